@@ -1,0 +1,1 @@
+"""The functions that users add to H, one file each."""

@@ -1,0 +1,140 @@
+"""What every elementwise atom shares."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array
+from qdsl.ir.curves import Curve, Polyline
+from qdsl.language import text
+from qdsl.language.constraints import checked_label
+from qdsl.language.expression import Expr, as_expr, broadcast, numbers_of
+from qdsl.language.variables import positive_integer
+
+_POLYLINE = Polyline()
+
+
+class Atom(Expr):
+    """``curve`` applied elementwise to ``args``. Each parameter is a float or an array that broadcasts."""
+
+    __slots__ = ("args", "bits", "curve", "label", "parameters", "weight", "wolfe")
+    _named: ClassVar[bool] = True  # whether reports list it apart from the objective
+
+    def __init__(
+        self,
+        curve: Curve,
+        args: Sequence[Any],
+        parameters: Sequence[Any] = (),
+        *,
+        label: str | None = None,
+        bits: int | None = None,
+        weight: float | None = None,
+        method: str = "auto",
+    ) -> None:
+        self.curve, self.args, self.label = curve, tuple(map(as_expr, args)), checked_label(label)
+        self.parameters = tuple(map(self._parameter, parameters))
+        shapes = [each.shape for each in (*self.args, *self.parameters) if type(each) is not float]
+        self.shape = shapes[0] if len(shapes) == 1 else broadcast(*shapes)
+        self.bits = 0 if bits is None else min(positive_integer(bits, f"bits of {self._kind}"), 52)
+        self.weight = math.nan if weight is None else self._parameter(weight)
+        if weight is not None and (np.ndim(self.weight) or self.weight <= 0):
+            raise QdslError(f"the weight of {self._kind} must be one positive number, not {weight!r}")
+        if method not in ("auto", "wolfe"):
+            raise QdslError(f'the method of {self._kind} is "auto" or "wolfe", not {method!r}')
+        self.wolfe = method == "wolfe"
+
+    @property
+    def _kind(self) -> str:
+        return type(self).__name__
+
+    def _parameter(self, value: Any) -> Any:
+        if isinstance(value, (int, float)) and math.isfinite(value):
+            return float(value)
+        values = numbers_of(value, f"a parameter of {self._kind}")
+        return values if values.ndim else float(values)
+
+    def _options(self) -> dict[str, Any]:
+        """The keywords that another atom needs to stand in for this one."""
+        weight = None if math.isnan(self.weight) else self.weight
+        return {"label": self._name({}), "bits": self.bits or None, "weight": weight}
+
+    def _by_kinks(self) -> Expr:
+        """The same function from piecewise-linear atoms, for where a smooth curve's own form is unsound."""
+        raise NotImplementedError
+
+    def _name(self, digests: dict[Expr, bytes]) -> str:
+        return self.label or text.label(self._kind, self._text(text.DEPTH), self, digests)
+
+    def _shown(self) -> list[str]:
+        """The parameters, as they would be written."""
+        return [text.array(np.asarray(parameter)) for parameter in self.parameters]
+
+    def _operands(self) -> Sequence[Expr]:
+        return self.args
+
+    def _formula(self, *args: Any) -> Any:
+        """One element in sympy, from the arguments and then the parameters."""
+        raise NotImplementedError
+
+    def _symbolic(self, values: list[Array]) -> Any:
+        inputs = [*values, *(text.exact(np.asarray(parameter)) for parameter in self.parameters)]
+        spread = [np.broadcast_to(each, self.shape).ravel() for each in inputs]
+        result = np.empty(self.size, dtype=object)
+        result[:] = [self._formula(*element) for element in zip(*spread, strict=True)]
+        return result.reshape(self.shape)
+
+    def _text(self, depth: int) -> str:
+        parts = [text.part(arg, depth) for arg in self.args] + self._shown()
+        parts += [f"bits={self.bits}"] * bool(self.bits) + ["method='wolfe'"] * self.wolfe
+        parts += [] if math.isnan(self.weight) else [f"weight={text.number(self.weight)}"]
+        return f"{self._kind}({', '.join(parts)})"
+
+    def _content(self) -> tuple[Any, ...]:
+        return self._kind, self.bits, self.weight, self.wolfe, *self.parameters
+
+
+class PiecewiseLinear(Atom):
+    """The base of piecewise-linear atoms: subclass it to add one.
+
+    The function is ``height`` at the first breakpoint, and has one more slope than breakpoints. The
+    passes derive its QUBO from these numbers alone.
+
+    >>> from qdsl import Integer
+    >>> class DeadZone(PiecewiseLinear):
+    ...     def __init__(self, m, width, **options):
+    ...         super().__init__(m, breakpoints=[-width, width], slopes=[-1, 0, 1], **options)
+    >>> DeadZone(Integer("n", -4, 4), 2).compile().guarantee.exact
+    True
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self, m: Any, *, breakpoints: Sequence[Any], slopes: Sequence[Any], height: Any = 0.0, **options: Any
+    ) -> None:
+        if not len(breakpoints) or len(slopes) != len(breakpoints) + 1:
+            raise QdslError(f"{self._kind} needs at least one breakpoint, and one more slope than breakpoints")
+        super().__init__(_POLYLINE, (m,), (height, *breakpoints, *slopes), **options)
+        points = self.parameters[1 : len(slopes)]
+        if len(points) > 1 and any(np.any(a > b) for a, b in zip(points, points[1:], strict=False)):
+            raise QdslError(f"the breakpoints of {self._kind} must be in increasing order")
+
+    @staticmethod
+    def _line(m: Any, parameters: Sequence[Any], positive_part: Any) -> Any:
+        kinks = len(parameters) // 2 - 1
+        points, slopes = parameters[1 : kinks + 1], parameters[kinks + 1 :]
+        bends = ((slopes[k + 1] - slopes[k]) * positive_part(m - points[k]) for k in range(kinks))
+        return parameters[0] + slopes[0] * (m - points[0]) + sum(bends)
+
+    def _compute(self, values: list[Array]) -> Any:
+        return self._line(values[0], self.parameters, lambda excess: np.maximum(0, excess))
+
+    def _formula(self, *args: Any) -> Any:
+        import sympy
+
+        return self._line(args[0], args[1:], lambda excess: sympy.Max(0, excess))

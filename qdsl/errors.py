@@ -1,0 +1,92 @@
+"""What qdsl raises and warns, and the guards that every layer shares."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import FrameType
+from typing import Any
+
+DEFAULT_MAX_TERMS = 200_000_000
+
+_max_terms: ContextVar[int] = ContextVar("max_terms", default=DEFAULT_MAX_TERMS)
+
+
+class QdslError(ValueError):
+    """A model, or an input to it, that qdsl cannot accept.
+
+    >>> from qdsl import Integer
+    >>> Integer("n", 3, 1)
+    Traceback (most recent call last):
+    qdsl.errors.QdslError: the lower bound of 'n' is above its upper bound
+    """
+
+
+class SizeError(QdslError):
+    """A model with more terms than ``max_terms`` allows.
+
+    >>> from qdsl import Binary
+    >>> (Binary("x", shape=100).sum() ** 2).compile(max_terms=1000)
+    Traceback (most recent call last):
+    qdsl.errors.SizeError: the QUBO needs about 4,950 terms, ...
+    """
+
+
+class QdslWarning(UserWarning):
+    """A model that compiles, or a result that stands, but may not be what was meant.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", QdslWarning)  # refuse anything approximate
+    """
+
+
+def warn(message: str) -> None:
+    """Warn at the user's own line, however deep in the package the cause was found."""
+    package = os.path.dirname(__file__) + os.sep
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame is not None and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, QdslWarning, stacklevel=level)
+
+
+def require(module: str, extra: str) -> Any:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'this needs {module.partition(".")[0]}: run `pip install ".[{extra}]"` in a clone of '
+            f'qubo-dsl, or `pip install "qubo-dsl[{extra}] @ git+<its URL>"`'
+        ) from error
+
+
+@contextmanager
+def term_limit(max_terms: int) -> Iterator[None]:
+    token = _max_terms.set(max_terms)
+    try:
+        yield
+    finally:
+        _max_terms.reset(token)
+
+
+def too_large(terms: float, what: str) -> SizeError:
+    return SizeError(
+        f"{what} needs about {int(terms):,} terms, and max_terms is {_max_terms.get():,}: "
+        "make the model smaller, or pass a larger max_terms to compile()"
+    )
+
+
+def check_size(terms: float, what: str) -> None:
+    """Refuse a working array before it is allocated.
+
+    It may list each pair in both orders, and terms that later merge, so it gets some headroom.
+    """
+    if terms > 2 * _max_terms.get() + 1_000_000:
+        raise too_large(terms, what)

@@ -1,0 +1,65 @@
+"""Index arithmetic on ragged data."""
+
+from __future__ import annotations
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+Sparse: TypeAlias = Any  # a SciPy sparse array
+
+
+def offsets(lengths: Array) -> Array:
+    """Where each run starts, and after them the total."""
+    starts = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def ranges(starts: Array, lengths: Array) -> Array:
+    """``arange(start, start + length)`` for each pair, joined."""
+    bounds = offsets(lengths)
+    joined: Array = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)
+    return joined
+
+
+def run_starts(*keys: Array) -> Array:
+    """The positions at which any of the keys changes."""
+    changed = np.zeros(len(keys[0]), dtype=bool)
+    changed[:1] = True
+    for key in keys:
+        changed[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(changed)
+
+
+def sum_by(group: Array, values: Array, count: int) -> Array:
+    return np.bincount(group, values, minlength=count).astype(float, copy=False)
+
+
+def max_by(group: Array, values: Array, count: int, initial: float = 0.0) -> Array:
+    largest = np.full(count, initial, dtype=float)
+    np.maximum.at(largest, group, values)
+    return largest
+
+
+def any_by(group: Array, count: int) -> Array:
+    """Which of ``count`` groups occur."""
+    seen = np.zeros(count, dtype=bool)
+    seen[group] = True
+    return seen
+
+
+def times(left: Array, right: Array | float) -> Array:
+    """A product of bounds, where zero times an unbounded number is zero."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        product: Array = left * right
+    product[np.isnan(product)] = 0.0
+    return product
+
+
+def subscript(flat: int, shape: Shape) -> str:
+    """``[1][2]`` for an element of an array, and nothing for a scalar."""
+    return "".join(f"[{index}]" for index in np.unravel_index(flat, shape)) if shape else ""

@@ -1,0 +1,194 @@
+"""Users' declarations, and which symbols their labels name."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array, Shape, subscript
+from qdsl.ir.symbols import Code, Role, Symbols
+
+_SUBSCRIPTED = re.compile(r"(.*?)((?:\[(?:0|[1-9][0-9]*)\])+)", re.DOTALL)
+
+Path = tuple[Hashable, tuple[int, ...]]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Declaration:
+    """One call of ``Binary``, ``Real``, …. A bound or a count of steps is a scalar or a flat array."""
+
+    name: Hashable
+    shape: Shape
+    kind: str
+    lower: Any
+    upper: Any
+    steps: Any
+    code: Code = Code.BINARY
+    parameter: int = 0
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def path(self) -> Path:
+        """The name apart from its subscripts: ``x[1]`` is ``("x", (1,))``."""
+        name = self.name
+        if isinstance(name, str) and name[-1] == "]" and (match := _SUBSCRIPTED.fullmatch(name)):
+            return match[1], tuple(map(int, match[2][1:-1].split("][")))
+        return name, ()
+
+    def label(self, flat: int) -> Hashable:
+        return f"{self.name}{subscript(flat, self.shape)}" if self.shape else self.name
+
+    def labels(self) -> list[Hashable]:
+        if not self.shape:
+            return [self.name]
+        axes = [[f"[{index}]" for index in range(length)] for length in self.shape]
+        return list(map("".join, itertools.product([str(self.name)], *axes)))
+
+    def __str__(self) -> str:
+        details = [repr(self.name)]
+        if self.kind not in ("Binary", "Spin"):
+            details += [f"{np.min(self.lower):g}", f"{np.max(self.upper):g}"]
+        if self.shape:
+            details.append(f"shape={self.shape}")
+        if self.kind == "Real":
+            details.append(f"steps={np.max(self.steps)}")
+        if self.code not in (Code.BINARY, Code.BIT):
+            details.append(f"encoding={self.code.name.lower()!r}")
+        return f"{self.kind}({', '.join(details)})"
+
+
+def _offset_within(whole: Declaration, part: Declaration) -> int | None:
+    """Where ``part`` starts among the elements of ``whole``, or None if they share no label."""
+    outer, inner = whole.path[1], part.path[1]
+    index = inner[len(outer) :]
+    if inner[: len(outer)] != outer:
+        return None
+    if index and (
+        len(index) + len(part.shape) != len(whole.shape)
+        or any(i >= n for i, n in zip(index, whole.shape, strict=False))
+    ):
+        return None
+    offset = int(np.ravel_multi_index(index, whole.shape[: len(index)])) * part.size if index else 0
+    equal = (part.kind, part.code, part.parameter) == (whole.kind, whole.code, whole.parameter)
+    equal = equal and part.shape == whole.shape[len(index) :]
+    for column in ("lower", "upper", "steps"):
+        mine, theirs = getattr(part, column), getattr(whole, column)
+        if isinstance(theirs, np.ndarray):
+            theirs = theirs[offset : offset + part.size]
+        equal = equal and (mine is theirs or bool(np.all(mine == theirs)))
+    if not equal:
+        raise QdslError(
+            f"{part.name!r} is declared in two ways, as {whole} and as {part}: rename one, or make them equal"
+        )
+    return offset
+
+
+def _natural_order(path: Path) -> tuple[int, Any, tuple[int, ...]]:
+    root, index = path
+    if isinstance(root, str):
+        return 1, root, index
+    return (0, root, index) if isinstance(root, int | np.integer) else (2, repr(root), index)
+
+
+class Catalog:
+    """The distinct declarations of a model, in the order of their names. Each has a run of symbols."""
+
+    def __init__(self, declarations: Iterable[Declaration]) -> None:
+        self.declarations: list[Declaration] = []
+        self.starts = [1]
+        self._by_path: dict[Path, int] = {}
+        named = [(declaration.path, declaration) for declaration in declarations]
+        for path, declaration in sorted(named, key=lambda pair: _natural_order(pair[0])):
+            if self._start_within(path, declaration) is None:
+                self._by_path[path] = len(self.declarations)
+                self.declarations.append(declaration)
+                self.starts.append(self.starts[-1] + declaration.size)
+
+    def start(self, declaration: Declaration) -> int | None:
+        """The first symbol of a declaration that equals one of the model's, or a part of one."""
+        return self._start_within(declaration.path, declaration)
+
+    def _start_within(self, path: Path, declaration: Declaration) -> int | None:
+        root, index = path
+        for length in range(len(index) + 1):
+            position = self._by_path.get((root, index[:length]))
+            if position is not None:
+                whole = self.declarations[position]
+                offset = 0 if whole is declaration else _offset_within(whole, declaration)
+                if offset is not None:
+                    return self.starts[position] + offset
+        return None
+
+    def locate(self, declaration: Declaration) -> Array:
+        """The symbol of each element of any declaration, or −1 where the model has none."""
+        start = self.start(declaration)
+        if start is not None:
+            return np.arange(start, start + declaration.size)
+        ids = np.full(declaration.size, -1)
+        for position in self._by_root.get(declaration.path[0], []) if declaration.shape else []:
+            part = self.declarations[position]
+            offset = _offset_within(declaration, part)
+            if offset is not None:
+                ids[offset : offset + part.size] = self.starts[position] + np.arange(part.size)
+        return ids
+
+    @cached_property
+    def _by_root(self) -> dict[Hashable, list[int]]:
+        positions: dict[Hashable, list[int]] = {}
+        for (root, _), position in self._by_path.items():
+            positions.setdefault(root, []).append(position)
+        return positions
+
+    def named(self, name: Hashable) -> Declaration | None:
+        found = (self.declarations[p] for p in self._by_root.get(_root(name), []))
+        return next((declaration for declaration in found if declaration.name == name), None)
+
+    def owner(self, ids: Array) -> Array:
+        """The position of each symbol's declaration."""
+        return np.asarray(np.searchsorted(self.starts, ids, side="right") - 1)
+
+    def label(self, symbol: int) -> Hashable:
+        position = int(self.owner(np.asarray(symbol)))
+        return self.declarations[position].label(symbol - self.starts[position])
+
+    def labels(self) -> list[Hashable]:
+        """The label of every symbol, ONE first."""
+        return ["1", *itertools.chain.from_iterable(each.labels() for each in self.declarations)]
+
+    def symbols(self) -> Symbols:
+        """ONE, and every element as it was declared."""
+        sizes = np.diff([0, *self.starts])
+
+        def column(first: float, values: list[Any], dtype: type) -> Array:
+            arrays = [position for position, value in enumerate(values) if isinstance(value, np.ndarray)]
+            scalars = [0 if isinstance(value, np.ndarray) else value for value in values]
+            filled: Array = np.repeat(np.array([first, *scalars], dtype=dtype), sizes)
+            for position in arrays:
+                filled[self.starts[position] : self.starts[position + 1]] = values[position]
+            return filled
+
+        declared = self.declarations
+        roles = [Role.PLACEHOLDER if each.kind == "Placeholder" else Role.VARIABLE for each in declared]
+        return Symbols(
+            role=column(Role.ONE, roles, np.int8),
+            lower=column(1, [each.lower for each in declared], float),
+            upper=column(1, [each.upper for each in declared], float),
+            steps=column(0, [each.steps for each in declared], np.int64),
+            code=column(0, [each.code for each in declared], np.int8),
+            parameter=column(0, [each.parameter for each in declared], np.int64),
+        )
+
+
+def _root(name: Hashable) -> Hashable:
+    return Declaration(name, (), "", 0, 0, 0).path[0] if name != "" else name

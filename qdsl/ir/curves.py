@@ -1,0 +1,174 @@
+"""The functions that atoms apply, as pieces of degree two or less."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from qdsl.ir.arrays import Array, times
+from qdsl.ir.intervals import Interval
+from qdsl.ir.rows import Rows
+
+
+class Pieces(NamedTuple):
+    """Between ``breaks[:, k - 1]`` and ``breaks[:, k]``, f is the polynomial ``coefs[:, k]``, constant first."""
+
+    breaks: Array
+    coefs: Array
+
+    def __call__(self, m: Array) -> Array:
+        piece = np.zeros(m.shape, dtype=np.intp)
+        for point in self.breaks.T:
+            piece += m > point[:, None]
+        constant, linear, quadratic = (np.take_along_axis(self.coefs[..., k], piece, 1) for k in range(3))
+        return np.asarray(constant + times(linear + times(quadratic, m), m))
+
+
+class Curve:
+    """A continuous function, applied to many rows at once with a row of parameters for each."""
+
+    def pieces(self, parameters: Array) -> Pieces:
+        raise NotImplementedError
+
+    def value(self, args: Sequence[Array], parameters: Array) -> Array:
+        return self.pieces(parameters)(args[0])
+
+    def bounds(self, args: Sequence[Interval], parameters: Array) -> Interval:
+        pieces, lower, upper = self.pieces(parameters), args[0].lower[:, None], args[0].upper[:, None]
+        curvature = 2 * pieces.coefs[..., 2]
+        vertices = -pieces.coefs[..., 1] / np.where(curvature == 0, np.inf, curvature)
+        values = pieces(np.clip(np.hstack([lower, upper, pieces.breaks, vertices]), lower, upper))
+        return Interval(values.min(axis=1), values.max(axis=1))
+
+    def slopes(self, args: Sequence[Interval], parameters: Array) -> list[Interval]:
+        """The range of the derivative along each argument."""
+        breaks, coefs = self.pieces(parameters)
+        outside = np.full((len(breaks), 1), np.inf)
+        left = np.maximum(np.hstack([-outside, breaks]), args[0].lower[:, None])
+        right = np.minimum(np.hstack([breaks, outside]), args[0].upper[:, None])
+        ends = Interval.spanning(*(coefs[..., 1] + 2 * times(coefs[..., 2], end) for end in (left, right)))
+        lower = np.where(left <= right, ends.lower, np.inf).min(axis=1)
+        return [Interval(lower, np.where(left <= right, ends.upper, -np.inf).max(axis=1))]
+
+
+@dataclass(frozen=True)
+class Square(Curve):
+    def pieces(self, parameters: Array) -> Pieces:
+        return Pieces(np.zeros((len(parameters), 0)), np.tile([0.0, 0.0, 1.0], (len(parameters), 1, 1)))
+
+    def value(self, args: Sequence[Array], parameters: Array) -> Array:
+        return args[0] ** 2
+
+
+@dataclass(frozen=True)
+class Polyline(Curve):
+    """The parameters are the height at the first breakpoint, k breakpoints, and k + 1 slopes."""
+
+    error: ClassVar[float] = 0.0
+
+    def outline(self, parameters: Array) -> tuple[Array, Array, Array]:
+        kinks = parameters.shape[1] // 2 - 1
+        return parameters[:, 0], parameters[:, 1 : kinks + 1], parameters[:, kinks + 1 :]
+
+    def operands(self, args: Sequence[Rows]) -> tuple[Rows, Rows]:
+        """``base`` and ``m``, where the atom's value is base + f(m)."""
+        return Rows.zeros(args[0].count), args[0]
+
+    def operand_bounds(self, args: Sequence[Interval]) -> tuple[Interval, Interval]:
+        return Interval.zeros(len(args[0].lower)), args[0]
+
+    def pieces(self, parameters: Array) -> Pieces:
+        height, breaks, slopes = self.outline(parameters)
+        first = (height - slopes[:, 0] * breaks[:, 0])[:, None]
+        constants = np.hstack([first, first - np.cumsum(np.diff(slopes) * breaks, axis=1)])
+        return Pieces(breaks, np.stack([constants, slopes, np.zeros_like(slopes)], axis=-1))
+
+
+@dataclass(frozen=True)
+class Extremum(Polyline):
+    """b + f(a − b), with slopes (0, 1) for the larger of a and b, and (1, 0) for the smaller."""
+
+    pick: np.ufunc
+
+    def operands(self, args: Sequence[Rows]) -> tuple[Rows, Rows]:
+        return args[1], args[0] - args[1]
+
+    def operand_bounds(self, args: Sequence[Interval]) -> tuple[Interval, Interval]:
+        return args[1], args[0] + -args[1]
+
+    def value(self, args: Sequence[Array], parameters: Array) -> Array:
+        return np.asarray(self.pick(*args))
+
+    def bounds(self, args: Sequence[Interval], parameters: Array) -> Interval:
+        return Interval(self.pick(args[0].lower, args[1].lower), self.pick(args[0].upper, args[1].upper))
+
+    def slopes(self, args: Sequence[Interval], parameters: Array) -> list[Interval]:
+        return [Interval(np.zeros(len(parameters)), np.ones(len(parameters)))] * 2
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled(Curve):
+    """Any function, until its argument's range is known and it can be tabulated."""
+
+    function: Callable[[Array], Array]
+    tolerance: float
+
+
+class Tabulated(Polyline):
+    """A polyline within ``error`` of a function, which was sampled at ``xs``."""
+
+    function: Callable[[Array], Array] | None
+    xs: Array
+    ys: Array
+    complete: bool  # whether the argument takes no value but these
+
+    def __init__(
+        self, function: Callable[[Array], Array] | None, xs: Array, ys: Array, error: float, complete: bool
+    ) -> None:
+        self.__dict__.update(function=function, xs=xs, ys=ys, error=error, complete=complete)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tabulated, (None, self.xs, self.ys, self.error, self.complete)
+
+    def value(self, args: Sequence[Array], parameters: Array) -> Array:
+        if self.function is None:
+            return np.asarray(np.interp(args[0], self.xs, self.ys))
+        return self.function(np.clip(args[0], self.xs[0], self.xs[-1]))
+
+    def bounds(self, args: Sequence[Interval], parameters: Array) -> Interval:
+        return super().bounds(args, parameters).widened(np.asarray(self.error))
+
+
+class Slack(NamedTuple):
+    """An auxiliary number on 0, step, …, steps·step."""
+
+    name: str
+    step: Array
+    steps: Array
+    best: Callable[[dict[str, Rows]], Rows]  # the point to round, from m and the earlier slacks
+    sign: bool = False  # it is 1 where that point is positive, instead
+
+
+class Smooth(Curve):
+    """A curve with a penalty-free form that holds under a positive factor, and only there."""
+
+    route: ClassVar[str]
+
+    def knots(self, parameters: Array) -> Array:
+        """The point from which the slacks count, which a grid must include for the form to be exact."""
+        raise NotImplementedError
+
+    def reach(self, m: Interval, parameters: Array) -> Array:
+        """The length of the longest slack."""
+        raise NotImplementedError
+
+    def slacks(self, m: Interval, step: Array, parameters: Array) -> tuple[list[Slack], dict[str, Array]]:
+        """The form's slacks, and the values of its other symbols."""
+        raise NotImplementedError
+
+    def definition(self, m: Any) -> Any:
+        """The function, as the symbolic passes need it."""
+        raise NotImplementedError

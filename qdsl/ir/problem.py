@@ -1,0 +1,210 @@
+"""What the user asked for, before any lowering: an objective, atoms and conditions over symbols."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+
+from qdsl.ir.arrays import Array
+from qdsl.ir.catalog import Catalog
+from qdsl.ir.curves import Curve
+from qdsl.ir.intervals import Interval
+from qdsl.ir.origins import Origin
+from qdsl.ir.rows import Rows
+from qdsl.ir.symbols import Role, Symbols, Table
+
+_SORT_LIMIT = 50_000  # a longer quadratic is left for the sparse matrix that will merge it anyway
+
+
+class Sense(IntEnum):
+    """How a row compares with zero."""
+
+    EQUAL = 0
+    AT_MOST = 1
+    BELOW = 2
+    UNEQUAL = 3
+    PENALTY = 4  # equal, and the row is its own penalty
+
+
+@dataclass(frozen=True, eq=False)
+class Pairwise:
+    """``factor · Σ_b scale[b] Σ_{i<j} matrix[i, j] · x[ids[b, i]] · x[ids[b, j]]``, kept unexpanded.
+
+    The matrix is symmetric with a zero diagonal, the symbols are distinct variables, and the factor is
+    one row in placeholders.
+    """
+
+    matrix: Array
+    ids: Array
+    scale: Array
+    factor: Rows
+    origin: int
+
+    @property
+    def terms(self) -> int:
+        batches, length = self.ids.shape
+        return int(batches * length * (length - 1) // 2)
+
+    def evaluate(self, values: Array) -> Array:
+        """Without the factor."""
+        total = np.zeros(values.shape[1])
+        for ids, scale in zip(self.ids, self.scale, strict=True):
+            x = values[ids]
+            total += 0.5 * scale * np.einsum("is,is->s", x, self.matrix @ x)
+        return total
+
+    def slopes(self, box: Interval) -> Interval:
+        """The range of the derivative along each of ``ids``, flattened."""
+        lower, upper = box.lower[self.ids], box.upper[self.ids]
+        positive = self.matrix if self.matrix.min() >= 0 else np.maximum(self.matrix, 0)
+        spread = (upper - lower) @ positive
+        field = Interval((upper @ self.matrix - spread).ravel(), (lower @ self.matrix + spread).ravel())
+        return field * np.repeat(self.scale, self.ids.shape[1]) * self.factor.bounds(box)
+
+    def bounds(self, box: Interval) -> Interval:
+        halves = self.slopes(box) * box[self.ids.ravel()] * np.asarray(0.5)
+        return halves.summed(np.zeros(self.ids.size, dtype=np.intp), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Uses(Table):
+    """The elements of some atoms. ``bits`` is 0 and ``weight`` is NaN where the user left them out."""
+
+    ids: Array
+    parameters: Array
+    origin: Array
+    element: Array
+    bits: Array
+    weight: Array
+    wolfe: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """Symbols ``uses.ids`` are ``curve(*args)``, where the arguments mention only earlier nodes."""
+
+    curve: Curve
+    args: tuple[Rows, ...]
+    uses: Uses
+
+    def take(self, index: Array) -> Node:
+        return Node(self.curve, tuple(arg.take(index) for arg in self.args), self.uses.take(index))
+
+
+@dataclass(frozen=True, eq=False)
+class Conditions(Table):
+    """``rows <sense> 0``. Where ``given``, the user's weight is a row in placeholders."""
+
+    sense: Array
+    rows: Rows
+    origin: Array
+    element: Array
+    given: Array
+    weight: Rows
+    tolerance: Array
+
+    def broken(self, residuals: Array) -> Array:
+        """Which conditions fail, from a column of residuals for each sample."""
+        sense, tolerance = self.sense[:, None], self.tolerance[:, None]
+        above, below = residuals > tolerance, residuals < -tolerance
+        ordered = np.where(sense == Sense.AT_MOST, above, ~below)
+        is_ordered = (sense == Sense.AT_MOST) | (sense == Sense.BELOW)
+        return np.where(is_ordered, ordered, (above | below) != (sense == Sense.UNEQUAL))
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """``objective`` has a row for each origin."""
+
+    catalog: Catalog
+    symbols: Symbols
+    origins: tuple[Origin, ...]
+    objective: Rows
+    pairwise: tuple[Pairwise, ...]
+    nodes: tuple[Node, ...]
+    conditions: Conditions
+
+    def beneath(self, *roots: Rows) -> Array:
+        """Which symbols the rows depend on, directly or through atoms."""
+        reached = np.zeros(len(self.symbols), dtype=bool)
+        for rows in roots:
+            reached[rows.ids] = True
+        for node in reversed(self.nodes):
+            live = reached[node.uses.ids]
+            for arg in node.args:
+                reached[arg.ids[:, live[arg.row]]] = True
+        return reached
+
+    def mentioned(self) -> Array:
+        factors = [block.factor for block in self.pairwise]
+        reached = self.beneath(self.objective, self.conditions.rows, self.conditions.weight, *factors)
+        for block in self.pairwise:
+            reached[block.ids] = True
+        return reached
+
+    @cached_property
+    def unbound(self) -> Array:
+        """The placeholders that still need a value."""
+        open_ = (self.symbols.role == Role.PLACEHOLDER) & ~self.symbols.is_fixed
+        return np.flatnonzero(open_ & self.mentioned() if open_.any() else open_)
+
+    def fixed(self, ids: Array, values: Array) -> Problem:
+        """With variables or placeholders held at values."""
+        return replace(self, symbols=self.symbols.fixed(ids, values)).simplified()
+
+    def simplified(self) -> Problem:
+        """In canonical form, and without the atoms that nothing uses."""
+        symbols, objective = self.symbols, self.objective
+        if len(objective.coef) <= _SORT_LIMIT:
+            objective = symbols.simplify(objective)
+        else:
+            special = ~symbols.is_number
+            special[0] = False
+            plain = ~special[objective.ids].any(axis=0) & ~objective.ids[2:].any(axis=0)
+            quadratic = objective.only(plain)
+            objective = replace(quadratic, ids=quadratic.ids[:2]) + symbols.simplify(objective.only(~plain))
+        rows, weight = symbols.simplify(self.conditions.rows), symbols.simplify(self.conditions.weight)
+        simple = replace(
+            self,
+            objective=objective,
+            pairwise=tuple(replace(each, factor=symbols.simplify(each.factor)) for each in self.pairwise),
+            nodes=tuple(replace(node, args=tuple(map(symbols.simplify, node.args))) for node in self.nodes),
+            conditions=replace(self.conditions, rows=rows, weight=weight),
+        )
+        if not simple.nodes:
+            return simple
+        used = simple.mentioned()
+        kept = [(node, np.flatnonzero(used[node.uses.ids])) for node in simple.nodes]
+        nodes = (node if len(live) == len(node.uses) else node.take(live) for node, live in kept if len(live))
+        return replace(simple, nodes=tuple(nodes))
+
+    @cached_property
+    def ranges(self) -> Interval:
+        """The range of every symbol, atoms included."""
+        box = self.symbols.box.copy()
+        for node in self.nodes:
+            args = [arg.bounds(box) for arg in node.args]
+            box[node.uses.ids] = node.curve.bounds(args, node.uses.parameters)
+        return box
+
+    def objective_bounds(self, box: Interval) -> tuple[float, float]:
+        parts = [self.objective.bounds(box), *(block.bounds(box) for block in self.pairwise)]
+        return float(sum(part.lower.sum() for part in parts)), float(sum(part.upper.sum() for part in parts))
+
+    def evaluate_atoms(self, values: Array) -> None:
+        """Fill in the atoms' rows of ``values`` from the variables'."""
+        for node in self.nodes:
+            args = [arg.evaluate(values) for arg in node.args]
+            values[node.uses.ids] = node.curve.value(args, node.uses.parameters)
+
+    def evaluate_objective(self, values: Array) -> Array:
+        total = self.objective.into(np.zeros(self.objective.count, dtype=np.intp), 1).evaluate(values)[0]
+        for block in self.pairwise:
+            total += block.factor.evaluate(values)[0] * block.evaluate(values)
+        return np.asarray(total)
+
+    def broken(self, values: Array) -> Array:
+        return self.conditions.broken(self.conditions.rows.evaluate(values))

@@ -1,0 +1,256 @@
+"""A vector of sparse polynomials: the one data structure that every pass computes with."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from qdsl.errors import check_size
+from qdsl.ir.arrays import Array, Sparse, any_by, max_by, offsets, ranges, run_starts, sum_by, times
+from qdsl.ir.intervals import Interval
+
+ONE = 0  # the symbol whose value is 1; it pads short monomials
+RESIDUE = 4e-15  # a sum this small beside its terms is a float cancellation
+
+_CHUNK = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """``count`` polynomials. Monomial k is ``coef[k] * prod(symbol[ids[:, k]])``, in row ``row[k]``."""
+
+    count: int
+    row: Array
+    ids: Array
+    coef: Array
+
+    @staticmethod
+    def zeros(count: int) -> Rows:
+        return Rows(count, np.zeros(0, dtype=np.int64), np.zeros((1, 0), dtype=np.int64), np.zeros(0))
+
+    @staticmethod
+    def of(ids: Array, coef: Array | float = 1.0) -> Rows:
+        """One monomial per row: a symbol, or the product down a column of a 2-D array."""
+        ids = np.atleast_2d(ids)
+        count = ids.shape[1]
+        return Rows(count, np.arange(count), ids, np.full(count, coef, dtype=float))
+
+    @staticmethod
+    def constant(values: Array) -> Rows:
+        return Rows.of(np.zeros(len(values), dtype=np.int64), values)
+
+    @staticmethod
+    def total(parts: Sequence[Rows], count: int) -> Rows:
+        """The sum of vectors of ``count`` rows."""
+        parts = [part for part in parts if len(part.coef)]
+        if len(parts) <= 1:
+            return replace(parts[0], count=count) if parts else Rows.zeros(count)
+        starts = offsets(np.array([len(part.coef) for part in parts])).tolist()
+        ids = np.zeros((max(part.degree for part in parts), starts[-1]), dtype=np.int64)
+        for part, start, stop in zip(parts, starts, starts[1:], strict=False):
+            ids[: part.degree, start:stop] = part.ids
+        row = np.concatenate([part.row for part in parts])
+        return Rows(count, row, ids, np.concatenate([part.coef for part in parts]))
+
+    @staticmethod
+    def stack(parts: Sequence[Rows]) -> Rows:
+        starts = offsets(np.array([part.count for part in parts], dtype=np.int64)).tolist()
+        moved = [replace(part, row=part.row + start) for part, start in zip(parts, starts, strict=False)]
+        return Rows.total(moved, starts[-1])
+
+    @property
+    def degree(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def lengths(self) -> Array:
+        return np.bincount(self.row, minlength=self.count)
+
+    @property
+    def is_constant(self) -> Array:
+        """Which monomials hold no symbol."""
+        return np.asarray(~self.ids.any(axis=0))
+
+    def constants(self) -> Array:
+        constant = self.is_constant
+        return sum_by(self.row[constant], self.coef[constant], self.count)
+
+    def holding(self, marked: Array) -> Array:
+        """How many marked symbols each monomial has."""
+        return np.asarray(marked[self.ids].sum(axis=0))
+
+    def touching(self, marked: Array) -> Array:
+        """Which rows have a marked symbol."""
+        return any_by(self.row[self.holding(marked) > 0], self.count)
+
+    def __add__(self, other: Rows | Array | float) -> Rows:
+        if not isinstance(other, Rows):
+            other = Rows.constant(np.broadcast_to(other, self.count))
+        return Rows.total([self, other], self.count)
+
+    def __neg__(self) -> Rows:
+        return replace(self, coef=-self.coef)
+
+    def __sub__(self, other: Rows | Array | float) -> Rows:
+        return self + -other
+
+    def __mul__(self, other: Rows | Array | float) -> Rows:
+        """The product, row by row."""
+        if not isinstance(other, Rows):
+            return replace(self, coef=self.coef * (other[self.row] if np.ndim(other) else other))  # type: ignore[index]
+        mine, theirs = other._pair_with(self.row)
+        ids = np.concatenate([self.ids[:, mine], other.ids[:, theirs]])
+        return Rows(self.count, self.row[mine], ids, self.coef[mine] * other.coef[theirs])._packed()
+
+    def _pair_with(self, wanted: Array) -> tuple[Array, Array]:
+        """Each position in ``wanted`` beside each monomial of the row that it names."""
+        lengths = self.lengths[wanted]
+        check_size(lengths.sum(dtype=float), "expanding a product")
+        order, starts = self._by_row
+        return np.repeat(np.arange(len(wanted)), lengths), order[ranges(starts[wanted], lengths)]
+
+    @cached_property
+    def _by_row(self) -> tuple[Array, Array]:
+        return np.argsort(self.row, kind="stable"), offsets(self.lengths)
+
+    def take(self, index: Array) -> Rows:
+        """The rows at ``index``, which may repeat."""
+        row, source = self._pair_with(index)
+        return Rows(len(index), row, self.ids[:, source], self.coef[source])
+
+    def into(self, target: Array, count: int) -> Rows:
+        """Row i added into row ``target[i]`` of a vector of ``count``."""
+        return replace(self, count=count, row=target[self.row])
+
+    def only(self, keep: Array) -> Rows:
+        """The monomials that a mask keeps."""
+        if keep.all():
+            return self
+        kept = np.flatnonzero(keep)
+        return Rows(self.count, self.row[kept], self.ids.take(kept, axis=1), self.coef[kept])
+
+    def substitute(self, symbols: Array, values: Rows) -> Rows:
+        """With ``values[i]`` in place of ``symbols[i]``, all at once."""
+        position = np.full(max(self.ids.max(initial=0), symbols.max(initial=0)) + 1, -1)
+        position[symbols] = np.arange(len(symbols))
+        touched = self.holding(position >= 0) > 0
+        if not touched.any():
+            return self
+        hit = self.only(touched)
+        product = Rows.constant(hit.coef)
+        for ids in hit.ids:
+            replaced, kept = np.flatnonzero(position[ids] >= 0), np.flatnonzero(position[ids] < 0)
+            factor = values.take(position[ids[replaced]]).into(replaced, len(ids))
+            product = product * (factor + Rows.of(ids[kept]).into(kept, len(ids)))
+            if self.degree > 2:
+                product = product.merged()
+        return self.only(~touched) + product.into(hit.row, self.count)
+
+    def _packed(self) -> Rows:
+        """Each monomial's symbols in falling order, without padding that none needs."""
+        if self.degree == 1:
+            return self
+        if self.degree == 2:
+            ids = np.stack([np.maximum(*self.ids), np.minimum(*self.ids)])
+        else:
+            ids = np.sort(self.ids, axis=0)[::-1]
+        return replace(self, ids=ids[: max(1, np.count_nonzero(ids.any(axis=1)))])
+
+    def merged(self) -> Rows:
+        """Sorted, with like monomials added and zeros dropped."""
+        packed = self._packed()
+        if not len(packed.coef):
+            return Rows.zeros(self.count)
+        keys: list[Array] = [packed.row, *packed.ids]
+        base = int(packed.ids.max()) + 1
+        if self.count * base**packed.degree < 2**63:
+            keys = [np.ravel_multi_index(tuple(keys), (self.count, *[base] * packed.degree))]
+        order = np.lexsort(keys[::-1])
+        starts = run_starts(*(key[order] for key in keys))
+        terms = packed.coef[order]
+        coef = np.add.reduceat(terms, starts)
+        size = np.add.reduceat(np.abs(terms), starts)
+        # Whole numbers cancel exactly, so what they leave is never residue.
+        exact = (size < 2.0**53) & np.logical_and.reduceat(terms == np.rint(terms), starts)
+        keep = ~(np.abs(coef) <= np.where(exact | np.isinf(size), 0.0, RESIDUE * size))
+        first = order[starts[keep]]
+        return Rows(self.count, packed.row[first], packed.ids[:, first], coef[keep])._packed()
+
+    def folded(self, known: Array, values: Array) -> Rows:
+        """With the ``known`` symbols replaced by their values."""
+        hit = known[self.ids] & (self.ids != ONE)
+        if not hit.any():
+            return self
+        coef = self.coef * np.where(hit, values[self.ids], 1.0).prod(axis=0)
+        return Rows(self.count, self.row, np.where(hit, ONE, self.ids), coef)._packed()
+
+    def without_powers(self, binary: Array, spin: Array) -> Rows:
+        """With x·x = x and s·s = 1 applied."""
+        if self.degree == 1:
+            return self
+        ids = self._packed().ids.copy()
+        for level in range(1, len(ids)):
+            repeated = ids[level] == ids[level - 1]
+            spins = repeated & spin[ids[level]]
+            ids[level - 1, spins | (repeated & binary[ids[level]])] = ONE
+            ids[level, spins] = ONE
+        return replace(self, ids=ids)._packed()
+
+    def matrix(self, symbols: int) -> Sparse:
+        """Affine rows as a matrix over the symbols; column ONE holds the constants."""
+        return sparse.csr_array((self.coef, (self.row, self.ids[0])), shape=(self.count, symbols))
+
+    def evaluate(self, values: Array) -> Array:
+        """The rows at ``values``, which has a row per symbol and a column per sample."""
+        if values.shape[1] == 1:
+            terms = self.coef * values[:, 0][self.ids].prod(axis=0)
+            return sum_by(self.row, terms, self.count)[:, None]
+        if self.degree == 1:
+            return np.asarray(self.matrix(len(values)) @ values)
+        result = np.zeros((self.count, values.shape[1]))
+        chunk = max(1, _CHUNK // max(1, values.shape[1]))
+        for start in range(0, len(self.coef), chunk):
+            part = slice(start, start + chunk)
+            products = values[self.ids[0, part]]
+            for ids in self.ids[1:, part]:
+                products *= values[ids]
+            rows, row = np.unique(self.row[part], return_inverse=True)
+            result[rows] += sparse.csr_array((self.coef[part], (row, np.arange(len(row))))) @ products
+        return result
+
+    def monomial_bounds(self, box: Interval, skip: int | None = None) -> Interval:
+        """The range of each monomial, or of its cofactor at one position."""
+        levels = [ids for level, ids in enumerate(self.ids) if level != skip]
+        bounds = Interval.point(self.coef)
+        for first, second in zip(levels[::2], levels[1::2], strict=False):
+            pair, square = box[first] * box[second], np.flatnonzero(first == second)
+            pair[square] = box[first[square]].squared()
+            bounds = pair * bounds
+        return box[levels[-1]] * bounds if len(levels) % 2 else bounds
+
+    def bounds(self, box: Interval) -> Interval:
+        return self.monomial_bounds(box).summed(self.row, self.count)
+
+    def largest_term(self, box: Interval) -> Array:
+        return max_by(self.row, self.monomial_bounds(box).magnitude, self.count)
+
+    def gradient(self, box: Interval, weights: Interval | None = None) -> Interval:
+        """The range of the slope of Σ weights·rows along each symbol."""
+        total = Interval.zeros(len(box.lower))
+        for level, ids in enumerate(self.ids):
+            slope = self.monomial_bounds(box, skip=level)
+            total += (slope if weights is None else slope * weights[self.row]).summed(ids, len(box.lower))
+        return total
+
+    def sensitivity(self, box: Interval, drift: Array) -> Array:
+        """How far each row can move when each symbol moves by ``drift`` inside the box."""
+        moving = self.only(self.holding(drift > 0) > 0)
+        total = np.zeros(self.count)
+        for level, ids in enumerate(moving.ids):
+            slope = moving.monomial_bounds(box, skip=level).magnitude
+            total += sum_by(moving.row, times(slope, drift[ids]), self.count)
+        return total

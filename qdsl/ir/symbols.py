@@ -1,0 +1,154 @@
+"""The table of everything a polynomial can mention."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from qdsl.ir.arrays import Array
+from qdsl.ir.intervals import Interval
+from qdsl.ir.rows import Rows
+
+
+class Role(IntEnum):
+    ONE = 0
+    VARIABLE = 1
+    PLACEHOLDER = 2
+    ATOM = 3  # the value of a function, until a pass replaces it
+    AUXILIARY = 4  # a number that a pass added
+    VIEW = 5  # some of another symbol's bits
+
+
+class Code(IntEnum):
+    """How a number is written in bits."""
+
+    BINARY = 0
+    UNARY = 1
+    ONE_HOT = 2
+    DOMAIN_WALL = 3
+    BOUNDED = 4  # `parameter` is the largest coefficient
+    SPLIT = 5  # z2 − z1 around the grid point `parameter`
+    BIT = 6  # a Binary or a Spin, which is its own bit
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Parallel arrays, one entry per record."""
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    @classmethod
+    def filled(cls, count: int, **columns: Any) -> Self:
+        """``count`` records; a scalar stands for a whole column."""
+        return cls(**{k: v if isinstance(v, Rows) else np.full(count, v) for k, v in columns.items()})
+
+    @classmethod
+    def joined(cls, tables: Sequence[Self]) -> Self:
+        columns: dict[str, Any] = {}
+        for field in fields(cls):
+            parts = [getattr(table, field.name) for table in tables]
+            columns[field.name] = Rows.stack(parts) if isinstance(parts[0], Rows) else np.concatenate(parts)
+        return cls(**columns)
+
+    def take(self, index: Array) -> Self:
+        index = np.flatnonzero(index) if index.dtype == bool else index
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return type(self)(**{k: v.take(index) if isinstance(v, Rows) else v[index] for k, v in columns.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Symbols(Table):
+    """A number takes ``steps`` equal steps from ``lower`` to ``upper``; only numbers own bits."""
+
+    role: Array
+    lower: Array
+    upper: Array
+    steps: Array
+    code: Array
+    parameter: Array
+
+    @staticmethod
+    def new(
+        count: int, role: Role, lower: Array | float, upper: Array | float, steps: Array | int = 0
+    ) -> Symbols:
+        ends = {"lower": np.asarray(lower, dtype=float), "upper": np.asarray(upper, dtype=float)}
+        whole = np.asarray(steps, dtype=np.int64)
+        return Symbols.filled(count, role=np.int8(role), steps=whole, code=np.int8(0), parameter=0, **ends)
+
+    @property
+    def box(self) -> Interval:
+        return Interval(self.lower, self.upper)
+
+    @cached_property
+    def is_number(self) -> Array:
+        return np.asarray(self.steps > 0)
+
+    @cached_property
+    def is_fixed(self) -> Array:
+        return np.asarray((self.lower == self.upper) & (self.role != Role.ATOM))
+
+    @cached_property
+    def is_binary(self) -> Array:
+        two_valued = (self.steps == 1) | ((self.role == Role.VIEW) & (self.code == Code.BIT))
+        return np.asarray(two_valued & (self.lower == 0) & (self.upper == 1))
+
+    @cached_property
+    def is_spin(self) -> Array:
+        return np.asarray((self.steps == 1) & (self.lower == -1) & (self.upper == 1))
+
+    @cached_property
+    def step(self) -> Array:
+        return np.asarray(np.where(self.is_number, self.upper - self.lower, 0.0) / np.maximum(self.steps, 1))
+
+    def value_at(self, ids: Array, index: Array) -> Array:
+        """The values of grid points, a row per symbol. Ends, whole numbers and zero come out exact."""
+        lower, upper, steps = self.lower[ids, None], self.upper[ids, None], self.steps[ids, None]
+        step = self.step[ids, None]
+        if (step == np.rint(step)).all():
+            return np.asarray(lower + step * index)
+        values = (lower * (steps - index) + upper * index) / np.maximum(steps, 1)
+        values = np.where(step == np.rint(step), lower + step * index, values)
+        values[np.abs(values) < 1e-9 * step] = 0.0
+        return np.where(index == 0, lower, np.where(index == steps, upper, values))
+
+    def fixed(self, ids: Array, values: Array) -> Symbols:
+        lower, upper, steps = self.lower.copy(), self.upper.copy(), self.steps.copy()
+        lower[ids] = upper[ids] = values
+        steps[ids] = 0
+        return replace(self, lower=lower, upper=upper, steps=steps)
+
+    def simplify(self, rows: Rows) -> Rows:
+        """The canonical form of polynomials over these symbols."""
+        return rows.folded(self.is_fixed, self.lower).without_powers(self.is_binary, self.is_spin).merged()
+
+    def to_index(self, rows: Rows) -> Rows:
+        """The same polynomials over grid indices: each number x becomes lower + step·k."""
+        ids = self._rescaled(rows)
+        return self._changed(rows, ids, Rows.of(ids, self.step[ids]) + self.lower[ids], self.steps == 1)
+
+    def from_index(self, rows: Rows) -> Rows:
+        ids = self._rescaled(rows)
+        inverse = (Rows.of(ids) - self.lower[ids]) * (1 / self.step[ids])
+        return self.simplify(rows.substitute(ids, inverse))
+
+    @cached_property
+    def index_box(self) -> Interval:
+        number = self.is_number
+        return Interval(np.where(number, 0.0, self.lower), np.where(number, self.steps, self.upper))
+
+    def _rescaled(self, rows: Rows) -> Array:
+        mentioned = np.zeros(len(self), dtype=bool)
+        mentioned[rows.ids] = True
+        return np.flatnonzero(mentioned & self.is_number & ((self.lower != 0) | (self.step != 1)))
+
+    def _changed(self, rows: Rows, ids: Array, values: Rows, binary: Array) -> Rows:
+        if not len(ids):
+            return rows
+        changed = rows.substitute(ids, values.merged())
+        return changed.without_powers(binary & (self.code != Code.ONE_HOT), np.zeros_like(binary)).merged()

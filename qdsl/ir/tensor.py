@@ -1,0 +1,222 @@
+"""Arrays of polynomials that stay factored, so that no spelling of a dense product is expanded early.
+
+A term is an unevaluated einsum: a product of number arrays and symbol arrays. Axes 0, 1, … are the
+result's, counted from the right so that broadcasting renames nothing. Negative axes are summed over.
+What has no such structure (sparse products, joined arrays) is kept as loose rows.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qdsl.errors import check_size
+from qdsl.ir.arrays import Array, Shape
+from qdsl.ir.rows import Rows
+
+_MAX_TERM_PAIRS = 64  # more pairs than this multiply faster as loose rows
+
+
+class Factor(NamedTuple):
+    array: Array
+    axes: tuple[int, ...]
+
+    @staticmethod
+    def of(array: Array, axes: Iterable[int] | None = None) -> Factor:
+        """Without axes of length 1, which broadcast."""
+        axes = range(array.ndim)[::-1] if axes is None else axes
+        return Factor(array.squeeze(), tuple(a for a, n in zip(axes, array.shape, strict=True) if n != 1))
+
+    def renamed(self, rename: Callable[[int], int]) -> Factor:
+        axes = [rename(axis) for axis in self.axes]
+        distinct = list(dict.fromkeys(axes))
+        if len(distinct) == len(axes):
+            return Factor(self.array, tuple(axes))
+        diagonal = np.einsum(self.array, [distinct.index(axis) for axis in axes], list(range(len(distinct))))
+        return Factor(diagonal, tuple(distinct))
+
+    def along(self, axes: Sequence[int]) -> Array:
+        """Laid out to broadcast over ``axes``."""
+        ordered = self.array.transpose([self.axes.index(axis) for axis in axes if axis in self.axes])
+        return ordered[tuple(slice(None) if axis in self.axes else None for axis in axes) or ...]
+
+    def gathered(self, coordinates: dict[int, Array]) -> Factor:
+        outer = [axis for axis in self.axes if axis >= 0]
+        if not outer:
+            return self
+        inner = [axis for axis in self.axes if axis < 0]
+        index = np.broadcast_arrays(*(coordinates[axis] for axis in outer))
+        ordered = self.along(outer + inner)
+        check_size(index[0].size * math.prod(ordered.shape[len(outer) :]), "indexing an expression")
+        return Factor.of(np.asarray(ordered[tuple(index)]), [*range(index[0].ndim)[::-1], *inner])
+
+
+def product(factors: Iterable[Factor], axes: Sequence[int], scale: float = 1.0) -> Array:
+    """The factors multiplied out over ``axes``, with length 1 where none varies."""
+    arrays = sorted((factor.along(axes) for factor in factors), key=np.size)
+    if scale != 1 or not arrays:
+        arrays.insert(0, np.full((1,) * len(axes), scale))
+    result = arrays[0]
+    for array in arrays[1:]:
+        result = result * array
+    return result
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    scale: float
+    data: tuple[Factor, ...] = ()
+    ids: tuple[Factor, ...] = ()
+    origin: int = 0
+
+    @property
+    def lengths(self) -> dict[int, int]:
+        factors = self.ids + self.data
+        return {a: n for factor in factors for a, n in zip(factor.axes, factor.array.shape, strict=True)}
+
+    @property
+    def depth(self) -> int:
+        """How many summed axes are named."""
+        return -min([0, *self.lengths])
+
+    def mapped(self, change: Callable[[Factor], Factor]) -> Term:
+        return Term(self.scale, tuple(map(change, self.data)), tuple(map(change, self.ids)), self.origin)
+
+    def renamed(self, rename: Callable[[int], int]) -> Term:
+        return self.mapped(lambda factor: factor.renamed(rename))
+
+    def __mul__(self, other: Term) -> Term:
+        if depth := self.depth:
+            other = other.renamed(lambda axis: axis - depth if axis < 0 else axis)
+        scale, origin = self.scale * other.scale, self.origin or other.origin
+        return Term(scale, self.data + other.data, self.ids + other.ids, origin)
+
+    def contracted(self) -> Term:
+        """With the sums that involve no symbol carried out, by BLAS where it applies."""
+        lengths = self.lengths
+        done = {a for a in lengths if a < 0} - {axis for factor in self.ids for axis in factor.axes}
+        if not done:
+            return self
+        involved = [factor for factor in self.data if done.intersection(factor.axes)]
+        names = list(dict.fromkeys(axis for factor in involved for axis in factor.axes))
+        kept = [axis for axis in names if axis not in done]
+        check_size(math.prod(lengths[axis] for axis in kept), "a product of arrays")
+        operands: list[Any] = []
+        for factor in involved:
+            operands += [factor.array, [names.index(axis) for axis in factor.axes]]
+        summed = np.einsum(*operands, [names.index(axis) for axis in kept], optimize=len(involved) > 1)
+        others = [factor for factor in self.data if not done.intersection(factor.axes)]
+        return replace(self, data=(*others, Factor(np.asarray(summed), tuple(kept))))
+
+    def rows(self, shape: Shape) -> Rows:
+        inner = {axis: length for axis, length in self.lengths.items() if axis < 0}
+        axes, full = [*range(len(shape))[::-1], *inner], (*shape, *inner.values())
+        size, count = math.prod(full), math.prod(shape)
+        check_size(size, "expanding an expression")
+        ids = np.zeros((max(1, len(self.ids)), *full), dtype=np.int64)
+        for level, factor in enumerate(self.ids):
+            ids[level] = factor.along(axes)
+        coef = np.broadcast_to(product(self.data, axes, self.scale), full).ravel()
+        row = np.repeat(np.arange(count), math.prod(inner.values()))
+        return Rows(count, row, ids.reshape(len(ids), size), coef)
+
+
+@dataclass(frozen=True)
+class Tensor:
+    shape: Shape
+    terms: tuple[Term, ...] = ()
+    loose: tuple[Rows, ...] = ()
+
+    @staticmethod
+    def constant(values: Array) -> Tensor:
+        return Tensor(values.shape, (Term(1.0, data=(Factor.of(values),)),))
+
+    @staticmethod
+    def symbols(ids: Array) -> Tensor:
+        return Tensor(ids.shape, (Term(1.0, ids=(Factor.of(ids),)),))
+
+    @staticmethod
+    def total(parts: Sequence[Tensor], shape: Shape) -> Tensor:
+        parts = [part.broadcast(shape) for part in parts]
+        terms = tuple(term for part in parts for term in part.terms)
+        return Tensor(shape, terms, tuple(rows for part in parts for rows in part.loose))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def rows(self) -> Rows:
+        return Rows.total([*(term.rows(self.shape) for term in self.terms), *self.loose], self.size)
+
+    def _loose_at(self, shape: Shape, index: Callable[[Array], Array]) -> tuple[Rows, ...]:
+        if not self.loose:
+            return ()
+        check_size(math.prod(shape), "broadcasting an expression")
+        positions = np.broadcast_to(index(np.arange(self.size).reshape(self.shape)), shape)
+        return (Rows.total(self.loose, self.size).take(positions.ravel()),)
+
+    def broadcast(self, shape: Shape) -> Tensor:
+        if shape == self.shape:
+            return self
+        return Tensor(shape, self.terms, self._loose_at(shape, lambda positions: positions))
+
+    def scaled(self, scale: float) -> Tensor:
+        if scale == 1:
+            return self
+        terms = tuple(replace(term, scale=term.scale * scale) for term in self.terms)
+        return Tensor(self.shape, terms, tuple(rows * scale for rows in self.loose))
+
+    def __mul__(self, other: Tensor) -> Tensor:
+        shape = np.broadcast_shapes(self.shape, other.shape)
+        left, right = self.broadcast(shape), other.broadcast(shape)
+        if len(left.terms) * len(right.terms) > _MAX_TERM_PAIRS:
+            return Tensor(shape, loose=((left.rows().merged() * right.rows().merged()),))
+        loose = []
+        if left.loose:
+            loose.append(replace(left, terms=()).rows() * right.rows())
+        if right.loose and left.terms:
+            loose.append(replace(left, loose=()).rows() * replace(right, terms=()).rows())
+        return Tensor(shape, tuple(a * b for a in left.terms for b in right.terms), tuple(loose))
+
+    def take(self, index: Array) -> Tensor:
+        """The elements at flat positions."""
+        coordinates = np.unravel_index(index, self.shape) if self.shape and self.terms else ()
+        by_axis = {axis: _collapsed(np.asarray(values)) for axis, values in enumerate(coordinates[::-1])}
+        terms = tuple(term.mapped(lambda factor: factor.gathered(by_axis)) for term in self.terms)
+        return Tensor(index.shape, terms, tuple(rows.take(index.ravel()) for rows in self.loose))
+
+    def placed(self, axes: Sequence[int], shape: Shape) -> Tensor:
+        """With its axes, left to right, laid along the named axes of a larger shape."""
+        target = axes[::-1]
+        terms = tuple(term.renamed(lambda axis: target[axis] if axis >= 0 else axis) for term in self.terms)
+
+        def index(positions: Array) -> Array:
+            return Factor.of(positions).renamed(target.__getitem__).along(range(len(shape))[::-1])
+
+        return Tensor(shape, terms, self._loose_at(shape, index))
+
+    def summed_to(self, ndim: int) -> Tensor:
+        """Summed over all but the last ``ndim`` axes."""
+        shape = self.shape[len(self.shape) - ndim :]
+        terms = []
+        for term in self.terms:
+            spanned, depth = term.lengths, term.depth
+            repeats = math.prod(n for a, n in enumerate(self.shape[::-1]) if a >= ndim and a not in spanned)
+            moved = term.renamed(lambda a, depth=depth: ndim - 1 - a - depth if a >= ndim else a)  # type: ignore[misc]
+            terms.append(replace(moved, scale=moved.scale * repeats).contracted())
+        size = math.prod(shape)
+        loose = tuple(replace(rows, count=size, row=rows.row % max(size, 1)) for rows in self.loose)
+        return Tensor(shape, tuple(terms), loose)
+
+
+def _collapsed(values: Array) -> Array:
+    """With length 1 along each axis on which it does not vary."""
+    for axis in range(values.ndim if values.size else 0):
+        first = values.take([0], axis=axis)
+        if (values == first).all():
+            values = first
+    return values

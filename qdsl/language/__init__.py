@@ -1,0 +1,1 @@
+"""What users write: variables, array expressions and conditions, recorded as a graph."""

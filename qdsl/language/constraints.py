@@ -1,0 +1,149 @@
+"""Hard constraints, as terms of H."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array
+from qdsl.ir.problem import Sense
+from qdsl.language import text
+from qdsl.language.expression import Condition, Expr, as_expr, broadcast, number_in
+
+
+def OneHot(q: Any, axis: int = -1) -> Condition:
+    """The condition that exactly one element along ``axis`` is 1.
+
+    >>> from qdsl import Binary
+    >>> OneHot(Binary("q", shape=(5, 3))).shape
+    (5,)
+    """
+    return _OneHot(as_expr(q), axis)
+
+
+class _OneHot(Condition):
+    __slots__ = ("_axis", "_bits")
+
+    def __init__(self, bits: Expr, axis: int) -> None:
+        if not bits.shape:
+            raise QdslError(f"OneHot needs an array, and {bits} is a scalar")
+        if (kind := getattr(getattr(bits, "declaration", None), "kind", "Binary")) == "Spin":
+            raise QdslError(f"OneHot needs 0/1 values, and {bits} is {kind}: write OneHot(({bits} + 1) / 2)")
+        super().__init__(bits.sum(None if bits.ndim == 1 and axis in (0, -1) else axis), "==", as_expr(1))
+        self._bits, self._axis = bits, axis
+
+    def _text(self, depth: int) -> str:
+        axis = "" if self._axis in (-1, self._bits.ndim - 1) else f", axis={self._axis}"
+        return f"OneHot({text.part(self._bits, depth)}{axis})"
+
+
+class Const(Expr):
+    """A condition as one scalar term of H, which costs ``weight`` times the square of each violation.
+
+    ``weight`` is a number, an array with an entry per element, or a placeholder. Left out, it is derived.
+    An expression in place of the condition is its own penalty, at weight 1, and holds where it is 0.
+
+    >>> from qdsl import Binary
+    >>> a, b = Binary("a"), Binary("b")
+    >>> (-10 * a - 10 * b + Const(a + b == 1, "one")).compile().weights
+    {'one': 11.0}
+    """
+
+    __slots__ = ("condition", "label", "residual", "sense", "weight")
+    _only_consts = True
+
+    def __init__(self, condition: Any, label: str | None = None, weight: Any = None) -> None:
+        self.shape, self.label = (), checked_label(label)
+        if isinstance(condition, Condition):
+            self.condition: Condition | None = condition
+            self.residual, self.sense = condition._residual(), condition._sense
+        elif isinstance(condition, bool | np.bool_) or getattr(condition, "dtype", None) == np.bool_:
+            if not np.all(condition):
+                raise QdslError(f"the constraint {label or 'Const(False)'!r} is false whatever the variables are")
+            self.condition, self.residual, self.sense = None, as_expr(0), Sense.EQUAL
+            weight = None
+        elif isinstance(condition, list | tuple) and any(isinstance(each, Condition) for each in condition):
+            raise QdslError("Const takes one condition: write sum(Const(c) for c in conditions)")
+        else:
+            self.condition, self.residual, self.sense = None, as_expr(condition), Sense.PENALTY
+            weight = 1.0 if weight is None else weight
+        self.weight = None if weight is None else self._checked(as_expr(weight))
+
+    def _checked(self, weight: Expr) -> Expr:
+        shape = self.residual.shape
+        if weight.shape and broadcast(weight.shape, shape) != shape:
+            raise QdslError(f"the weight of {self._name({})!r} has shape {weight.shape}, which is not {shape}")
+        least = number_in(weight) or np.min(getattr(weight, "values", 0.0), initial=0.0)
+        if least < 0:
+            raise QdslError(f"{self._name({})!r} has a negative weight or factor, which would reward breaking it")
+        return weight
+
+    def _scaled(self, coef: float) -> Expr:
+        return self._times(as_expr(coef))
+
+    def _times(self, other: Expr) -> Expr:
+        if other.shape or other._only_consts:
+            return super()._times(other)
+        scaled = object.__new__(type(self))
+        for name in ("shape", "condition", "label", "residual", "sense"):
+            setattr(scaled, name, getattr(self, name))
+        self._checked(other)
+        scaled.weight = other if self.weight is None else self.weight * other
+        return scaled
+
+    def _name(self, digests: dict[Expr, bytes]) -> str:
+        if self.label is not None:
+            return self.label
+        kind = "OneHot" if isinstance(self.condition, _OneHot) else "Const"
+        return text.label(kind, self._subject(text.DEPTH), self.residual, digests, self.sense)
+
+    def _subject(self, depth: int) -> str:
+        if self.condition is None:
+            return f"Const({text.part(self.residual, depth)})"
+        return self.condition._text(depth)
+
+    def _penalty(self, residual: Array) -> Array:
+        """The cost of each element at weight 1, for a reader; a lowering may charge more."""
+        near_zero = np.abs(residual) <= 1e-9
+        if self.sense == Sense.PENALTY:
+            return residual
+        if self.sense == Sense.UNEQUAL:
+            return near_zero.astype(float)
+        cost = np.where(near_zero, float(self.sense == Sense.BELOW), residual**2)
+        return cost if self.sense == Sense.EQUAL else np.where(residual < -1e-9, 0.0, cost)
+
+    def _operands(self) -> Sequence[Expr]:
+        return (self.residual,) if self.weight is None else (self.residual, self.weight)
+
+    def _symbolic(self, values: list[Array]) -> Any:
+        import sympy
+
+        forms = {
+            Sense.EQUAL: lambda r: r**2,
+            Sense.AT_MOST: lambda r: sympy.Max(0, r) ** 2,
+            Sense.BELOW: lambda r: sympy.Heaviside(r, 1),
+            Sense.UNEQUAL: lambda r: sympy.KroneckerDelta(r, 0),
+            Sense.PENALTY: lambda r: r,
+        }
+        weight = values[1] if self.weight is not None else sympy.Symbol(f"lambda_{self._name({})}")
+        return np.sum(np.asarray(np.frompyfunc(forms[self.sense], 1, 1)(values[0]), dtype=object) * weight)
+
+    def _text(self, depth: int) -> str:
+        written = text.part(self.residual, depth) if self.condition is None else self._subject(depth)
+        written += "" if self.label is None else f", {self.label!r}"
+        return f"Const({written}{'' if self.weight is None else f', weight={text.part(self.weight, depth)}'})"
+
+    def _content(self) -> tuple[Any, ...]:
+        return (int(self.sense),)
+
+
+Constraint = Const
+
+
+def checked_label(label: Any) -> str | None:
+    if label is not None and not (isinstance(label, str) and label):
+        raise QdslError(f"a label is a non-empty string, not {label!r}")
+    return label

@@ -1,0 +1,551 @@
+"""Expressions and their arithmetic.
+
+An expression records what was written and computes nothing. Sums and products are flat, so that a
+loop of ``H += w * x[i] * x[j]`` leaves one node behind and not one per operation.
+"""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from qdsl.errors import DEFAULT_MAX_TERMS, QdslError
+from qdsl.ir.arrays import Array, Shape
+from qdsl.ir.problem import Sense
+from qdsl.language import graph, text
+
+if TYPE_CHECKING:
+    from qdsl.model import Model
+
+Factors = tuple["Expr", ...]
+Axis = int | tuple[int, ...] | None
+
+_SHORT = 16  # a sum this short is copied and distributed over; a longer one is referred to
+
+# The modules that define an operation register it here, which keeps imports running one way.
+NUMPY: dict[Any, Callable[..., Any]] = {}
+
+
+class Expr:
+    """An immutable array of polynomials in variables, placeholders and atoms. It behaves as NumPy's do.
+
+    >>> from qdsl import Binary
+    >>> x = Binary("x", shape=3)
+    >>> 2 * x[0] * x[1] - x[2]
+    2*x[0]*x[1] - x[2]
+    >>> (x[:, None] * x).shape
+    (3, 3)
+    """
+
+    __slots__ = ("__weakref__", "shape")
+    __hash__ = object.__hash__
+    __pandas_priority__ = 5000
+
+    shape: Shape
+    _only_consts = False
+    _is_leaf: ClassVar[bool] = False
+
+    def _operands(self) -> Sequence[Expr]:
+        return ()
+
+    def _compute(self, values: list[Array]) -> Any:
+        """The value, from the operands' values."""
+        raise NotImplementedError
+
+    def _symbolic(self, values: list[Array]) -> Any:
+        return self._compute(values)
+
+    def _text(self, depth: int) -> str:
+        raise NotImplementedError
+
+    def _content(self) -> tuple[Any, ...]:
+        """What, besides its operands, tells this node from another of its class."""
+        return ()
+
+    def __repr__(self) -> str:
+        return text.describe(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return graph.rebuild, (graph.records(self),)
+
+    def __bool__(self) -> bool:
+        raise QdslError(f"{self} has no truth value until the model is solved")
+
+    def to_sympy(self) -> Any:
+        """The same formula in sympy, with a symbol for each element.
+
+        >>> from qdsl import Binary, ReLU
+        >>> ReLU(2 * Binary("a") - 1).to_sympy()
+        Max(0, 2*a - 1)
+        """
+        from qdsl.language.values import to_sympy
+
+        return to_sympy(self)
+
+    def compile(self, max_terms: int = DEFAULT_MAX_TERMS) -> Model:
+        """The QUBO that minimises this scalar. Past ``max_terms`` couplings it raises ``SizeError``.
+
+        >>> from qdsl import Binary
+        >>> (Binary("a") * Binary("b")).compile().to_qubo()
+        ({('a', 'a'): 0.0, ('b', 'b'): 0.0, ('a', 'b'): 1.0}, 0.0)
+        """
+        from qdsl.model import compile_expression
+
+        return compile_expression(self, max_terms)
+
+    # Arithmetic
+
+    def _plus(self, other: Expr, sign: float) -> Expr:
+        return Sum([], [], (), True)._extended(self, 1.0)._extended(other, sign)
+
+    def _scaled(self, coef: float) -> Expr:
+        return Product(coef, (self,), self.shape)
+
+    def _times(self, other: Expr) -> Expr:
+        if other._only_consts and not self._only_consts and not self.shape:
+            return other._times(self)
+        return _multiply(self, other)
+
+    def __add__(self, other: Any) -> Expr:
+        other = other if isinstance(other, Expr) else _operand(other)
+        return NotImplemented if other is None else self._plus(other, 1.0)
+
+    def __radd__(self, other: Any) -> Expr:
+        return NotImplemented if (other := _operand(other)) is None else as_expr(other)._plus(self, 1.0)
+
+    def __sub__(self, other: Any) -> Expr:
+        other = other if isinstance(other, Expr) else _operand(other)
+        return NotImplemented if other is None else self._plus(other, -1.0)
+
+    def __rsub__(self, other: Any) -> Expr:
+        return NotImplemented if (other := _operand(other)) is None else as_expr(other)._plus(self, -1.0)
+
+    def __mul__(self, other: Any) -> Expr:
+        if isinstance(other, Expr):
+            return self._times(other)
+        return self.__rmul__(other)
+
+    def __rmul__(self, other: Any) -> Expr:
+        if isinstance(other, (float, int)) and math.isfinite(other):
+            return self._scaled(float(other))
+        if (factor := _operand(other)) is None:
+            return NotImplemented
+        return factor._times(self) if (coef := number_in(factor)) is None else self._scaled(coef)
+
+    def __neg__(self) -> Expr:
+        return self._scaled(-1.0)
+
+    def __pos__(self) -> Expr:
+        return self
+
+    def __truediv__(self, other: Any) -> Expr:
+        if isinstance(other, Expr):
+            return other.__rtruediv__(self)
+        divisor = numbers_of(other, "a divisor")
+        if not divisor.all():
+            raise QdslError(f"{self} is divided by zero")
+        return self * (1 / divisor)
+
+    def __rtruediv__(self, other: Any) -> Expr:
+        raise QdslError(f"cannot divide by {self}: multiply through by it, or tabulate 1/m with Function")
+
+    def __pow__(self, exponent: Any) -> Expr:
+        if not isinstance(exponent, numbers.Real) or not float(exponent).is_integer() or exponent < 0:
+            raise QdslError(f"the power {exponent!r} of {self} is not a whole number ≥ 0: use Function for it")
+        power = int(float(exponent))
+        if power < 2:
+            return self if power else self * 0 + 1
+        square = self._times(self) ** (power // 2)
+        return square * self if power % 2 else square
+
+    def __matmul__(self, other: Any) -> Expr:
+        return self._call(np.matmul, self, other)
+
+    def __rmatmul__(self, other: Any) -> Expr:
+        return self._call(np.matmul, other, self)
+
+    def __abs__(self) -> Expr:
+        return self._call(np.absolute, self)
+
+    # Conditions
+
+    def __eq__(self, other: Any) -> Condition:  # type: ignore[override]
+        return _compare(self, "==", other)
+
+    def __ne__(self, other: Any) -> Condition:  # type: ignore[override]
+        return _compare(self, "!=", other)
+
+    def __le__(self, other: Any) -> Condition:
+        return _compare(self, "<=", other)
+
+    def __lt__(self, other: Any) -> Condition:
+        return _compare(self, "<", other)
+
+    def __ge__(self, other: Any) -> Condition:
+        return _compare(self, ">=", other)
+
+    def __gt__(self, other: Any) -> Condition:
+        return _compare(self, ">", other)
+
+    # The array interface
+
+    @staticmethod
+    def _call(function: Any, *args: Any, **options: Any) -> Expr:
+        result: Expr = NUMPY[function](*args, **options)
+        return result
+
+    def _rearranged(self, move: Callable[[Array], Any], written: str) -> Expr:
+        """The elements that ``move`` picks from an array of their positions."""
+        return self._call(Expr._rearranged, self, move, written)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError(f"{self} is a scalar, and has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Expr]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, key: Any) -> Expr:
+        if any(isinstance(part, Expr | Condition) for part in (key if isinstance(key, tuple) else (key,))):
+            raise QdslError(f"cannot index {self} by a variable: multiply by a one-hot array and sum")
+        return self._rearranged(lambda positions: positions[key], f"{{}}[{text.key(key)}]")
+
+    @property
+    def T(self) -> Expr:
+        return self._rearranged(np.transpose, "{}.T")
+
+    def transpose(self, *axes: Any) -> Expr:
+        return self._rearranged(lambda positions: positions.transpose(*axes), f"{{}}.transpose{axes}")
+
+    def reshape(self, *shape: Any) -> Expr:
+        written = f"{{}}.reshape({', '.join(map(str, shape))})"
+        return self._rearranged(lambda positions: positions.reshape(*shape), written)
+
+    def ravel(self) -> Expr:
+        return self._rearranged(np.ravel, "{}.ravel()")
+
+    flatten = ravel
+
+    def dot(self, other: Any) -> Expr:
+        return self._call(np.dot, self, other)
+
+    def sum(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        return self._call(np.sum, self, axis, keepdims=keepdims)
+
+    def mean(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        return self._call(np.mean, self, axis, keepdims=keepdims)
+
+    def prod(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        return self._call(np.prod, self, axis, keepdims=keepdims)
+
+    def max(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        return self._call(np.max, self, axis, keepdims=keepdims)
+
+    def min(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        return self._call(np.min, self, axis, keepdims=keepdims)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        # An opaque scalar, which is what makes SciPy's sparse matrices defer to __rmatmul__.
+        boxed = np.empty((), dtype=object)
+        boxed[()] = self
+        return boxed
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if ufunc is np.multiply and inputs[-1] is self and method == "__call__" and not options:
+            return self.__rmul__(inputs[0])
+        if method != "__call__" or options:
+            raise QdslError(f"np.{ufunc.__name__} of an expression makes a new one: write `a = a + x`, not `+=`")
+        return self.__array_function__(ufunc, (), inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function not in NUMPY:
+            raise QdslError(f"np.{function.__name__} is not defined on expressions; Function tabulates a curve")
+        return NUMPY[function](*args, **options)
+
+
+class Constant(Expr):
+    __slots__ = ("values",)
+
+    def __init__(self, values: Array) -> None:
+        self.values, self.shape = values, values.shape
+
+    def _compute(self, values: list[Array]) -> Any:
+        return self.values
+
+    def _symbolic(self, values: list[Array]) -> Any:
+        return text.exact(self.values)
+
+    def _text(self, depth: int) -> str:
+        return text.array(self.values)
+
+    def _content(self) -> tuple[Any, ...]:
+        return (self.values,)
+
+
+class Product(Expr):
+    """``coef`` times the factors, elementwise. With no factors it is a number."""
+
+    __slots__ = ("coef", "factors")
+
+    def __init__(self, coef: float, factors: Factors, shape: Shape) -> None:
+        self.coef, self.factors, self.shape = coef, factors, shape
+
+    def _scaled(self, coef: float) -> Expr:
+        return Product(self.coef * coef, self.factors, self.shape)
+
+    def __mul__(self, other: Any) -> Expr:
+        if isinstance(other, Expr) and other._is_leaf and not other.shape:
+            return Product(self.coef, (*self.factors, other), self.shape)
+        return super().__mul__(other)
+
+    def _operands(self) -> Sequence[Expr]:
+        return self.factors
+
+    def _compute(self, values: list[Array]) -> Any:
+        return math.prod(values, start=np.asarray(self.coef))
+
+    def _symbolic(self, values: list[Array]) -> Any:
+        return math.prod(values, start=text.exact(np.asarray(self.coef)))
+
+    def _text(self, depth: int) -> str:
+        return text.polynomial([self.coef], [self.factors], 1, depth)
+
+    def _content(self) -> tuple[Any, ...]:
+        return (self.coef,)
+
+
+class Sum(Expr):
+    """The first ``length`` monomials of two lists, which later sums share and only append to."""
+
+    __slots__ = ("_coefs", "_only_consts", "_terms", "length")
+
+    def __init__(self, coefs: list[float], terms: list[Factors], shape: Shape, only_consts: bool) -> None:
+        self._coefs, self._terms, self.length = coefs, terms, len(coefs)
+        self.shape, self._only_consts = shape, only_consts
+
+    @property
+    def coefs(self) -> list[float]:
+        return self._coefs[: self.length]
+
+    @property
+    def terms(self) -> list[Factors]:
+        return self._terms[: self.length]
+
+    def __add__(self, other: Any) -> Expr:
+        coefs = self._coefs
+        if type(other) is Product and other.factors and not other.shape and len(coefs) == self.length:
+            coefs.append(other.coef)
+            self._terms.append(other.factors)
+            return Sum(coefs, self._terms, self.shape, False)
+        return super().__add__(other)
+
+    def _plus(self, other: Expr, sign: float) -> Expr:
+        return (self if len(self._coefs) == self.length else Sum([], [], (), True)._extended(self, 1.0))._extended(
+            other, sign
+        )
+
+    def _extended(self, other: Expr, sign: float) -> Sum:
+        """This sum, which must be the last user of its lists, with more terms."""
+        shape = self.shape if self.shape == other.shape else broadcast(self.shape, other.shape)
+        only_consts = self._only_consts and other._only_consts
+        if sign < 0 and other._only_consts:
+            other._scaled(sign)  # raises, and names the constraint
+        if type(other) is Product:
+            if other.factors or other.coef:
+                self._coefs.append(sign * other.coef)
+                self._terms.append(other.factors)
+            else:
+                only_consts = self._only_consts  # the 0 that builtin sum starts from
+        elif type(other) is Sum and other.length <= _SHORT:
+            coefs, terms = other.coefs, other.terms
+            self._coefs += coefs if sign == 1 else [sign * coef for coef in coefs]
+            self._terms += terms
+        else:
+            self._coefs.append(sign)
+            self._terms.append((other,))
+        return Sum(self._coefs, self._terms, shape, only_consts)
+
+    def _scaled(self, coef: float) -> Expr:
+        if self._only_consts:
+            return self._reweighted(lambda const: const._scaled(coef))
+        if self.length <= _SHORT and not self.shape:
+            return Sum([coef * each for each in self.coefs], self.terms, (), False)
+        return super()._scaled(coef)
+
+    def _times(self, other: Expr) -> Expr:
+        if self._only_consts and not other.shape and not other._only_consts:
+            return self._reweighted(lambda const: const._times(other))
+        return super()._times(other)
+
+    def _reweighted(self, change: Callable[[Expr], Expr]) -> Expr:
+        terms: list[Factors] = []
+        pending: list[Expr] = [self]
+        while pending:
+            part = pending.pop()
+            if isinstance(part, Sum):
+                pending += [factors[0] for factors in reversed(part.terms)]
+            else:
+                terms.append((change(part),))
+        return Sum([1.0] * len(terms), terms, self.shape, bool(terms))
+
+    def _operands(self) -> Sequence[Expr]:
+        return [factor for factors in self.terms for factor in factors]
+
+    def _combine(self, coefs: Sequence[Any], values: list[Array], zero: Array) -> Any:
+        remaining = iter(values)
+        products = (
+            math.prod((next(remaining) for _ in factors), start=coef)
+            for coef, factors in zip(coefs, self.terms, strict=True)
+        )
+        return sum(products, zero)
+
+    def _compute(self, values: list[Array]) -> Any:
+        return self._combine(self.coefs, values, np.zeros(self.shape))
+
+    def _symbolic(self, values: list[Array]) -> Any:
+        return self._combine(list(text.exact(np.array(self.coefs))), values, text.exact(np.zeros(self.shape)))
+
+    def _text(self, depth: int) -> str:
+        return text.polynomial(self._coefs, self._terms, self.length, depth)
+
+    def _content(self) -> tuple[Any, ...]:
+        return self.coefs, list(map(len, self.terms))
+
+
+def _monomials(expr: Expr) -> list[tuple[float, Factors]]:
+    if type(expr) is Product:
+        return [(expr.coef, expr.factors)]
+    if type(expr) is Sum and expr.length <= _SHORT and not expr.shape:
+        return list(zip(expr.coefs, expr.terms, strict=True))
+    return [(1.0, (expr,))]
+
+
+def _multiply(left: Expr, right: Expr) -> Expr:
+    if left is right and not all(factor._is_leaf for factor in getattr(left, "factors", (left,))):
+        return Expr._call(np.square, left)
+    shape = left.shape if left.shape == right.shape else broadcast(left.shape, right.shape)
+    if left._is_leaf and right._is_leaf:
+        return Product(1.0, (left, right), shape)
+    mine, theirs = _monomials(left), _monomials(right)
+    if len(mine) * len(theirs) > _SHORT:
+        return Product(1.0, (left, right), shape)
+    coefs = [a * b for a, _ in mine for b, _ in theirs]
+    terms = [a + b for _, a in mine for _, b in theirs]
+    return Product(coefs[0], terms[0], shape) if len(coefs) == 1 else Sum(coefs, terms, shape, False)
+
+
+class Condition:
+    """An elementwise comparison of expressions. ``Const`` makes it a term of H.
+
+    >>> from qdsl import Binary
+    >>> x = Binary("x", shape=3)
+    >>> x[0] + x[1] <= 1
+    x[0] + x[1] <= 1
+    """
+
+    __slots__ = ("_left", "_relation", "_right", "shape")
+
+    def __init__(self, left: Expr, relation: str, right: Expr) -> None:
+        self._left, self._relation, self._right = left, relation, right
+        self.shape = left.shape if not right.shape else broadcast(left.shape, right.shape)
+
+    @property
+    def _sense(self) -> Sense:
+        return _SENSES[self._relation]
+
+    def _residual(self) -> Expr:
+        """The expression that ``_sense`` compares with zero."""
+        sign = -1.0 if self._relation[0] == ">" else 1.0
+        return Sum([], [], (), False)._extended(self._left, sign)._extended(self._right, -sign)
+
+    def __bool__(self) -> bool:
+        raise QdslError(
+            f"the condition {self} has no truth value: pass it to Const, and write a chain such as "
+            "0 <= x <= 1 as two conditions"
+        )
+
+    def _text(self, depth: int) -> str:
+        return f"{text.part(self._left, depth)} {self._relation} {text.part(self._right, depth)}"
+
+    def __repr__(self) -> str:
+        return self._text(text.DEPTH)
+
+
+_SENSES = {
+    "==": Sense.EQUAL,
+    "!=": Sense.UNEQUAL,
+    **dict.fromkeys(("<=", ">="), Sense.AT_MOST),
+    **dict.fromkeys(("<", ">"), Sense.BELOW),
+}
+
+
+def _compare(left: Expr, relation: str, other: Any) -> Condition:
+    right = other if isinstance(other, Expr) else _operand(other)
+    return NotImplemented if right is None else Condition(left, relation, right)
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise QdslError(f"shapes {' and '.join(map(str, shapes))} do not broadcast together") from None
+
+
+def numbers_of(data: Any, what: str) -> Array:
+    """A private, finite, real copy of the user's numbers."""
+    try:
+        if np.iscomplexobj(data):
+            raise TypeError
+        values = np.array(data.toarray() if sparse.issparse(data) else data, dtype=float)
+    except (TypeError, ValueError):
+        raise QdslError(f"{what} must be real numbers, not {data!r:.80}") from None
+    if not np.isfinite(values).all():
+        where = tuple(np.argwhere(~np.isfinite(values))[0].tolist())
+        place = f" (shape {values.shape}) holds {values[where]} at {list(where)}" if where else f" is {values}"
+        raise QdslError(f"{what}{place}: NaN and infinity have no QUBO")
+    return values
+
+
+def number_in(expr: Expr) -> float | None:
+    return expr.coef if type(expr) is Product and not expr.factors and not expr.shape else None
+
+
+def _operand(value: Any) -> Expr | None:
+    """An expression, or None for a type that arithmetic does not know."""
+    if isinstance(value, (float, int)) and math.isfinite(value):
+        return Product(float(value), (), ())
+    if isinstance(value, Expr):
+        return value
+    if isinstance(value, Condition):
+        raise QdslError(f"the condition {value} is not a number: write Const({value})")
+    if isinstance(value, list | tuple) and np.asarray(value, dtype=object).size:
+        value = np.asarray(value, dtype=object)
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        if any(isinstance(item, Expr | Condition) for item in value.flat):
+            stacked = Expr._call(np.stack, list(value.flat))
+            return stacked.reshape(value.shape + stacked.shape[1:])
+    elif not (isinstance(value, numbers.Number | list | tuple | range) or hasattr(value, "shape")):
+        return None
+    values = numbers_of(value, "an array in the expression" if np.ndim(value) else "a number in the expression")
+    return Constant(values) if values.ndim else Product(float(values), (), ())
+
+
+def as_expr(value: Any) -> Expr:
+    expr = value if isinstance(value, Expr) else _operand(value)
+    if expr is None:
+        raise QdslError(f"expected an expression, a number or an array, not {value!r:.80}")
+    return expr

@@ -1,0 +1,94 @@
+"""Walking expression graphs without recursion, which a long loop would overflow."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Container, Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from qdsl.language.expression import Expr
+
+
+def postorder(
+    root: Expr, operands: Callable[[Expr], Iterable[Expr]] | None = None, skip: Container[Expr] = ()
+) -> list[Expr]:
+    """Every node once, after its operands."""
+    operands = operands or (lambda node: node._operands())
+    order: list[Expr] = []
+    seen = {root}
+    stack = [(root, iter(operands(root)))]
+    while stack:
+        for operand in stack[-1][1]:
+            if operand not in seen and operand not in skip:
+                seen.add(operand)
+                if not operand._is_leaf:
+                    stack.append((operand, iter(operands(operand))))
+                    break
+                order.append(operand)
+        else:
+            order.append(stack.pop()[0])
+    return order
+
+
+def digest(root: Expr, known: dict[Expr, bytes], salt: int = 0) -> str:
+    """A short hash of what an expression says, the same on every run."""
+    for node in postorder(root, skip=known):
+        state = hashlib.blake2b(repr(node.shape).encode(), digest_size=16)
+        for item in node._content():
+            is_array = isinstance(item, np.ndarray)
+            state.update(np.ascontiguousarray(item, dtype="<f8").data if is_array else ascii(item).encode())
+        state.update(b"".join([known[operand] for operand in node._operands()]))
+        known[node] = state.digest()
+    return hashlib.blake2b(known[root] + bytes([salt]), digest_size=5).hexdigest()
+
+
+class _Reference(NamedTuple):
+    position: int
+
+
+Record = tuple[type, dict[str, Any]]
+
+
+@cache
+def _slots(kind: type) -> list[str]:
+    names = [name for base in kind.__mro__ for name in getattr(base, "__slots__", ())]
+    return [name for name in names if name not in ("__weakref__", "_cache")]
+
+
+def records(root: Expr) -> list[Record]:
+    """The graph as a flat list, for pickle."""
+    nodes = postorder(root)
+    position = {id(node): _Reference(index) for index, node in enumerate(nodes)}
+
+    def flat(value: Any) -> Any:
+        return type(value)(map(flat, value)) if type(value) in (list, tuple) else position.get(id(value), value)
+
+    listed = []
+    for node in nodes:
+        state = {name: getattr(node, name) for name in _slots(type(node))} | getattr(node, "__dict__", {})
+        if "length" in state:  # a sum owns only the start of its lists
+            state |= {name: state[name][: state["length"]] for name in ("_coefs", "_terms")}
+        listed.append((type(node), {name: flat(value) for name, value in state.items()}))
+    return listed  # type: ignore[return-value]
+
+
+def rebuild(listed: list[Record]) -> Any:
+    nodes: list[Any] = []
+
+    def linked(value: Any) -> Any:
+        if isinstance(value, _Reference):
+            return nodes[value.position]
+        return type(value)(map(linked, value)) if type(value) in (list, tuple) else value
+
+    for kind, state in listed:
+        node: Any = object.__new__(kind)
+        for name, value in state.items():
+            setattr(node, name, linked(value))
+        if hasattr(kind, "_cache"):
+            node._cache = None
+        nodes.append(node)
+    return nodes[-1]

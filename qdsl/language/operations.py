@@ -1,0 +1,368 @@
+"""The array operations. All of them reduce to four nodes: take, join, einsum and a sparse product."""
+
+from __future__ import annotations
+
+import math
+import operator
+import string
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from scipy import sparse
+
+from qdsl.errors import QdslError, check_size
+from qdsl.ir.arrays import Array, Shape, Sparse
+from qdsl.language import text
+from qdsl.language.expression import NUMPY, Axis, Condition, Expr, as_expr, broadcast, numbers_of
+
+
+class Operation(Expr):
+    """``written`` has ``{}`` where each operand goes."""
+
+    __slots__ = ("operands", "written")
+
+    operands: tuple[Expr, ...]
+    written: str
+
+    def _operands(self) -> Sequence[Expr]:
+        return self.operands
+
+    def _text(self, depth: int) -> str:
+        pieces = self.written.split("{}")
+        written = pieces[0]
+        for operand, piece in zip(self.operands, pieces[1:], strict=False):
+            enclosed = written[-1:] in ("(", "[") or written.endswith(", ")
+            written += (text.part if enclosed else text.tight)(operand, depth) + piece
+        return written
+
+
+class Take(Operation):
+    __slots__ = ("index",)
+
+    def __init__(self, operand: Expr, index: Array, written: str) -> None:
+        self.operands, self.index, self.written, self.shape = (operand,), index, written, index.shape
+
+    def _compute(self, values: list[Array]) -> Any:
+        return np.broadcast_to(values[0], self.operands[0].shape).ravel()[self.index]
+
+    def _content(self) -> tuple[Any, ...]:
+        return "take", self.index
+
+
+class Join(Operation):
+    """The operands flattened, one after another."""
+
+    __slots__ = ()
+
+    def __init__(self, operands: Sequence[Expr]) -> None:
+        self.operands, self.shape = tuple(operands), (sum(operand.size for operand in operands),)
+        shown = ["{}"] * len(operands) if len(operands) <= 4 else ["{}", "{}", text.CUT]
+        self.written = f"[{', '.join(shown)}]"
+
+    def _compute(self, values: list[Array]) -> Any:
+        return np.concatenate([value.ravel() for value in values])
+
+    def _content(self) -> tuple[Any, ...]:
+        return ("join",)
+
+
+class Einsum(Operation):
+    """Axis names are numbers. The last ``ndim`` of the ``space`` are kept, and the others summed."""
+
+    __slots__ = ("inputs", "space")
+
+    def __init__(
+        self, operands: Sequence[Expr], inputs: Sequence[Sequence[Any]], output: Sequence[Any], written: str
+    ) -> None:
+        lengths: dict[Any, int] = {}
+        for operand, names in zip(operands, inputs, strict=True):
+            for name, length in zip(names, operand.shape, strict=True):
+                if lengths.setdefault(name, length) == 1:
+                    lengths[name] = length
+                elif length not in (1, lengths[name]):
+                    raise _mismatch(operands)
+        order = [name for name in lengths if name not in output] + list(output)
+        self.operands, self.written = tuple(operands), written
+        self.inputs = tuple(tuple(order.index(name) for name in names) for names in inputs)
+        self.space = tuple(lengths[name] for name in order)
+        self.shape = tuple(lengths[name] for name in output)
+
+    def _contract(self, values: list[Array], optimize: bool) -> Any:
+        interleaved = [item for pair in zip(values, map(list, self.inputs), strict=True) for item in pair]
+        kept = list(range(len(self.space) - self.ndim, len(self.space)))
+        return np.einsum(*interleaved, kept, optimize=optimize)
+
+    def _compute(self, values: list[Array]) -> Any:
+        return self._contract(values, len(values) > 1)
+
+    def _symbolic(self, values: list[Array]) -> Any:
+        check_size(100 * math.prod(self.space), "to_sympy")
+        return self._contract(values, False)
+
+    def _content(self) -> tuple[Any, ...]:
+        return self.inputs, self.space
+
+
+class SparseProduct(Operation):
+    """A sparse matrix times the flattened operand."""
+
+    __slots__ = ("matrix",)
+
+    def __init__(self, matrix: Sparse, operand: Expr, shape: Shape, written: str) -> None:
+        self.matrix, self.operands, self.shape, self.written = matrix, (operand,), shape, written
+
+    def _compute(self, values: list[Array]) -> Any:
+        return (self.matrix @ values[0].ravel()).reshape(self.shape)
+
+    def _symbolic(self, values: list[Array]) -> Any:
+        check_size(100 * math.prod(self.matrix.shape), "to_sympy")
+        return (text.exact(self.matrix.toarray()) @ values[0].ravel()).reshape(self.shape)
+
+    def _content(self) -> tuple[Any, ...]:
+        return self.matrix.data, self.matrix.indices, self.matrix.indptr
+
+
+def _mismatch(operands: Sequence[Any]) -> QdslError:
+    shapes = " and ".join(str(operand.shape) for operand in operands)
+    return QdslError(f"shapes {shapes} do not agree along the axis that is summed")
+
+
+def implements(*functions: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def register(implementation: Callable[..., Any]) -> Callable[..., Any]:
+        NUMPY.update(dict.fromkeys(functions, implementation))
+        return implementation
+
+    return register
+
+
+_positions = np.arange(0)
+
+
+def positions(shape: Shape) -> Array:
+    """Each element's flat position. Small ones share a buffer, so a loop of ``y[i]`` is linear in time."""
+    global _positions
+    size = math.prod(shape)
+    check_size(size, "indexing an expression")
+    if size > 1 << 22:
+        return np.arange(size).reshape(shape)
+    if size > len(_positions):
+        _positions = np.arange(size)
+    return _positions[:size].reshape(shape)
+
+
+@implements(Expr._rearranged)
+def _take(operand: Expr, move: Callable[[Array], Any], written: str) -> Expr:
+    return Take(operand, np.asarray(move(positions(operand.shape))), written)
+
+
+def einsum(subscripts: str, *operands: Any, optimize: Any = None) -> Expr:
+    """``numpy.einsum`` on expressions and arrays. Nothing is expanded until the QUBO is written.
+
+    >>> from qdsl import Binary
+    >>> q = Binary("q", shape=(4, 2))
+    >>> einsum("ij,ia,ja->", np.ones((4, 4)), q, q).compile().num_interactions
+    12
+    """
+    exprs = [as_expr(operand) for operand in operands]
+    given, arrow, result = subscripts.replace(" ", "").partition("->")
+    if given.count(",") + 1 != len(exprs):
+        raise QdslError(f"einsum {subscripts!r} does not name its {len(exprs)} operands")
+    inputs = [_axis_names(each, expr.ndim, subscripts) for each, expr in zip(given.split(","), exprs, strict=True)]
+    counts = Counter(name for names in inputs for name in names)
+    dots = sorted(name for name in counts if isinstance(name, int))
+    if arrow:
+        output = _axis_names(result, len(result.replace("...", "")) + len(dots), subscripts)
+    else:
+        output = [*dots, *sorted(name for name in counts if isinstance(name, str) and counts[name] == 1)]
+    if len(set(output)) < len(output) or not set(output) <= set(counts):
+        raise QdslError(f"the result of einsum {subscripts!r} must name distinct axes of its operands")
+    return Einsum(exprs, inputs, output, f"einsum({subscripts!r}{', {}' * len(exprs)})")
+
+
+def _axis_names(letters: str, ndim: int, subscripts: str) -> list[Any]:
+    before, dots, after = letters.partition("...")
+    unnamed = ndim - len(before + after)
+    if unnamed < 0 or (unnamed and not dots) or not set(before + after) <= set(string.ascii_letters):
+        raise QdslError(f"in einsum {subscripts!r}, {letters!r} does not name {ndim} axes")
+    return [*before, *range(-unnamed, 0), *after]
+
+
+NUMPY[np.einsum] = einsum
+
+
+def _axes(expr: Expr, axis: Axis) -> tuple[int, ...]:
+    try:
+        return tuple(range(expr.ndim)) if axis is None else normalize_axis_tuple(axis, expr.ndim)
+    except (ValueError, TypeError):
+        raise QdslError(f"{expr} has shape {expr.shape}, and no axis {axis}") from None
+
+
+def _kept(expr: Expr, result: Expr, axes: tuple[int, ...], keepdims: bool) -> Expr:
+    return result.reshape(tuple(1 if a in axes else n for a, n in enumerate(expr.shape))) if keepdims else result
+
+
+@implements(np.sum)
+def _sum(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+    axes = _axes(expr, axis)
+    kept = [each for each in range(expr.ndim) if each not in axes]
+    written = "sum({})" if axis is None else f"sum({{}}, axis={axis})"
+    return _kept(expr, Einsum([expr], [range(expr.ndim)], kept, written), axes, keepdims) if axes else expr
+
+
+@implements(np.mean)
+def _mean(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+    return expr.sum(axis, keepdims=keepdims) / math.prod(expr.shape[each] for each in _axes(expr, axis))
+
+
+def reduction(combine: Callable[..., Expr]) -> Callable[..., Expr]:
+    """A NumPy-style reduction, from a function of all the slices along an axis."""
+
+    def reduced(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        axes = _axes(expr, axis)
+        length = math.prod(expr.shape[each] for each in axes)
+        if not length:
+            raise QdslError(f"{expr} has shape {expr.shape}, so there is nothing to reduce")
+        rest = tuple(n for a, n in enumerate(expr.shape) if a not in axes)
+        slices = expr._rearranged(lambda p: np.moveaxis(p, axes, range(len(axes))).reshape(length, *rest), "{}")
+        return _kept(expr, combine(slices), axes, keepdims)
+
+    return reduced
+
+
+NUMPY[np.prod] = reduction(lambda slices: reduce(operator.mul, slices))
+
+
+@implements(np.matmul)
+def _matmul(left: Any, right: Any) -> Expr:
+    if sparse.issparse(left) or sparse.issparse(right):
+        return _sparse_matmul(left, right)
+    a, b = as_expr(left), as_expr(right)
+    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(2, b.ndim)]:
+        raise _mismatch([a, b])
+    if a is b and a.ndim == 1:
+        return (a * a).sum()
+    rows, columns = ["i"] * (a.ndim > 1), ["k"] * (b.ndim > 1)
+    inputs = [[*range(2 - a.ndim, 0), *rows, "j"], [*range(2 - b.ndim, 0), "j", *columns]]
+    return Einsum([a, b], inputs, [*range(2 - max(a.ndim, b.ndim), 0), *rows, *columns], "{} @ {}")
+
+
+def _sparse_matmul(left: Any, right: Any) -> Expr:
+    on_left = sparse.issparse(left)
+    matrix, expr = (left, right) if on_left else (right, left)
+    if matrix.ndim != 2 or expr.ndim not in (1, 2) or left.shape[-1] != right.shape[0]:
+        raise _mismatch([left, right])
+    shown = f"[{matrix.shape[0]}x{matrix.shape[1]}{text.CUT}]"
+    matrix = sparse.csr_array(matrix if on_left else matrix.T, copy=True)
+    matrix.data = numbers_of(matrix.data, f"the data of the sparse matrix {shown}")
+    if expr.ndim == 2:
+        identity = sparse.eye_array(expr.shape[on_left])
+        matrix = sparse.csr_array(sparse.kron(*((matrix, identity) if on_left else (identity, matrix)), "csr"))
+    written = f"{shown} @ {{}}" if on_left else f"{{}} @ {shown}"
+    return SparseProduct(matrix, expr, (*left.shape[:-1], *right.shape[1:]), written)
+
+
+@implements(np.dot)
+def _dot(left: Any, right: Any) -> Expr:
+    if sparse.issparse(left) or sparse.issparse(right):
+        return _sparse_matmul(left, right)
+    a, b = as_expr(left), as_expr(right)
+    if not a.ndim or not b.ndim:
+        return a * b
+    if b.ndim <= 2 or a.shape[-1] != b.shape[-2]:
+        return a @ b
+    first, second = list(range(a.ndim - 1)), list(range(a.ndim, a.ndim + b.ndim - 1))
+    return Einsum([a, b], [[*first, "j"], [*second[:-1], "j", second[-1]]], first + second, "dot({}, {})")
+
+
+def joined(items: Sequence[Any], arrange: Callable[[list[Array]], Any], name: str) -> Expr:
+    """The items in one array, laid out as ``arrange`` lays out arrays of their shapes."""
+    exprs = [as_expr(item) for item in items]
+    starts = np.cumsum([0] + [expr.size for expr in exprs]).tolist()
+    blocks = [positions(expr.shape) + start for expr, start in zip(exprs, starts, strict=False)]
+    try:
+        return Take(Join(exprs), np.asarray(arrange(blocks)), f"{name}({{}})")
+    except ValueError as error:
+        shapes = list(dict.fromkeys(expr.shape for expr in exprs))[:6]
+        raise QdslError(f"cannot {name} shapes {shapes}: {error}") from None
+
+
+def _joining(function: Callable[..., Any]) -> Callable[..., Expr]:
+    def join(items: Any, *args: Any, **options: Any) -> Expr:
+        return joined(list(items), lambda blocks: function(blocks, *args, **options), _called(function, args, options))
+
+    return join
+
+
+def _moving(function: Callable[..., Any]) -> Callable[..., Expr]:
+    def move(expr: Expr, *args: Any, **options: Any) -> Expr:
+        shown = [*map(text.key, args), *(f"{name}={text.key(value)}" for name, value in options.items())]
+        written = f"{function.__name__}({', '.join(['{}', *shown])})"
+        return expr._rearranged(lambda index: function(index, *args, **options), written)
+
+    return move
+
+
+def _called(function: Callable[..., Any], args: Any, options: Any) -> str:
+    return function.__name__ + text.CUT * bool(args or options)
+
+
+@implements(np.where)
+def _where(mask: Any, if_true: Any, if_false: Any) -> Expr:
+    if isinstance(mask, Expr | Condition):
+        raise QdslError(f"np.where needs a known mask, not {mask}: for a binary b, write b*x + (1 - b)*y")
+    broadcast(np.shape(mask), as_expr(if_true).shape, as_expr(if_false).shape)
+    return joined([if_true, if_false], lambda blocks: np.where(mask, *blocks), f"where{text.CUT}")
+
+
+@implements(np.diff)
+def _diff(expr: Expr, n: int = 1, axis: int = -1) -> Expr:
+    before = (slice(None),) * _axes(expr, axis)[0]
+    for _ in range(n):
+        expr = expr[(*before, slice(1, None))] - expr[(*before, slice(None, -1))]
+    return expr
+
+
+@implements(np.cumsum)
+def _cumsum(expr: Expr, axis: int | None = None) -> Expr:
+    expr, (along,) = (expr.ravel(), (0,)) if axis is None else (expr, _axes(expr, axis))
+    check_size(expr.shape[along] ** 2, "cumsum")
+    output = ["k" if each == along else each for each in range(expr.ndim)]
+    earlier = as_expr(np.tri(expr.shape[along]))
+    return Einsum([expr, earlier], [range(expr.ndim), ["k", along]], output, f"cumsum({{}}, axis={along})")
+
+
+def _operator(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda left, right: function(as_expr(left), right)
+
+
+NUMPY.update({each: _joining(each) for each in (np.stack, np.concatenate, np.hstack, np.vstack, np.column_stack)})
+_MOVES = (np.roll, np.transpose, np.reshape, np.ravel, np.flip, np.swapaxes, np.moveaxis, np.squeeze)
+_PICKS = (np.expand_dims, np.broadcast_to, np.diagonal, np.take, np.repeat, np.tile)
+NUMPY.update({each: _moving(each) for each in _MOVES + _PICKS})
+NUMPY.update(
+    {
+        np.add: _operator(operator.add),
+        np.subtract: _operator(operator.sub),
+        np.multiply: _operator(operator.mul),
+        np.divide: _operator(operator.truediv),
+        np.power: _operator(operator.pow),
+        np.equal: _operator(operator.eq),
+        np.not_equal: _operator(operator.ne),
+        np.less: _operator(operator.lt),
+        np.less_equal: _operator(operator.le),
+        np.greater: _operator(operator.gt),
+        np.greater_equal: _operator(operator.ge),
+        np.negative: operator.neg,
+        np.positive: operator.pos,
+        np.shape: lambda expr: expr.shape,
+        np.ndim: lambda expr: expr.ndim,
+        np.size: lambda expr: expr.size,
+        np.iscomplexobj: lambda expr: False,
+        np.outer: lambda a, b: as_expr(a).ravel()[:, None] * as_expr(b).ravel(),
+        np.trace: lambda expr: np.diagonal(expr).sum(axis=-1),
+    }
+)

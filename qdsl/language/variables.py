@@ -1,0 +1,243 @@
+"""Declaring variables and placeholders."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import DEFAULT_MAX_TERMS, QdslError, SizeError
+from qdsl.ir.arrays import Array, Shape
+from qdsl.ir.catalog import Declaration
+from qdsl.ir.grids import denominators
+from qdsl.ir.symbols import Code
+from qdsl.language.expression import Axis, Expr, Sum, numbers_of
+
+_ENCODINGS = {code.name.lower(): code for code in Code if code < Code.SPLIT}
+_DEFAULT_STEPS = 255
+_MAX_BITS = 52
+_SHORT = 8  # a sum of this few elements is written out
+
+
+class Variables(Expr):
+    """Elements of one declaration, by their flat positions in it."""
+
+    __slots__ = ("_cache", "_written", "declaration", "index")
+    _is_leaf = True
+
+    def __init__(self, declaration: Declaration, index: Any = None, written: str | None = None) -> None:
+        if index is None:
+            index = np.arange(declaration.size).reshape(declaration.shape) if declaration.shape else 0
+        self.declaration, self.index, self._written = declaration, index, written
+        self.shape = () if type(index) is int else index.shape
+        self._cache: dict[Any, Expr] | None = None
+
+    def __getitem__(self, key: Any) -> Expr:
+        cache = self._cache
+        if cache is None:
+            cache = self._cache = {}
+        try:
+            return cache[key]
+        except KeyError:
+            plain = all(map(_is_position, key)) if type(key) is tuple else _is_position(key)
+        except TypeError:  # a slice or an array
+            plain = False
+        if plain and len(self.shape) == (len(key) if type(key) is tuple else 1):
+            found: Expr = Variables(self.declaration, self.index.item(key))
+        else:
+            found = super().__getitem__(key)
+        if plain:
+            cache[key] = found
+        return found
+
+    def _rearranged(self, move: Callable[[Array], Any], written: str) -> Expr:
+        index = move(np.asarray(self.index))
+        if not np.ndim(index):
+            return Variables(self.declaration, int(index))
+        return Variables(self.declaration, index, written.replace("{}", self._text(0), 1)[-200:])
+
+    def sum(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        if axis is None and not keepdims and self.shape and self.index.size <= _SHORT:
+            terms = [(Variables(self.declaration, flat),) for flat in self.index.ravel().tolist()]
+            return Sum([1.0] * len(terms), list(terms), (), False)
+        return super().sum(axis, keepdims=keepdims)
+
+    def _symbolic(self, values: list[Array]) -> Any:
+        import sympy
+
+        return np.frompyfunc(lambda flat: sympy.Symbol(str(self.declaration.label(flat))), 1, 1)(self.index)
+
+    def _text(self, depth: int) -> str:
+        if self._written is None:
+            self._written = str(self.declaration.name if self.shape else self.declaration.label(self.index))
+        return self._written
+
+    def _content(self) -> tuple[Any, ...]:
+        return self.declaration.name, self.index
+
+
+def _is_position(key: Any) -> bool:
+    return type(key) is int or isinstance(key, np.integer)
+
+
+class Binary(Variables):
+    """Variables that are 0 or 1. Elements are labelled ``q[0][1]``.
+
+    >>> Binary("q", shape=(2, 3))[0, 1]
+    q[0][1]
+    """
+
+    __slots__ = ()
+
+    def __init__(self, name: Hashable, shape: int | Shape = ()) -> None:
+        super().__init__(Declaration(name, _checked(name, shape), "Binary", 0.0, 1.0, 1, Code.BIT))
+
+
+class Spin(Variables):
+    """Variables that are −1 or 1. As a bit, s = 2x − 1.
+
+    >>> Spin("s").compile().to_qubo()
+    ({('s', 's'): 2.0}, -1.0)
+    """
+
+    __slots__ = ()
+
+    def __init__(self, name: Hashable, shape: int | Shape = ()) -> None:
+        super().__init__(Declaration(name, _checked(name, shape), "Spin", -1.0, 1.0, 1, Code.BIT))
+
+
+class Integer(Variables):
+    """The integers from ``lower`` to ``upper``, which may be arrays.
+
+    ``encoding`` is "binary", "unary", "one_hot", "domain_wall", or "bounded" with ``max_coefficient``.
+
+    >>> Integer("n", 0, 5).compile().variables
+    ['n.bit0', 'n.bit1', 'n.bit2']
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        name: Hashable,
+        lower: Any,
+        upper: Any,
+        shape: int | Shape = (),
+        encoding: str = "binary",
+        *,
+        max_coefficient: int | None = None,
+    ) -> None:
+        shape, lower, upper = _bounds(name, shape, lower, upper)
+        lower, upper = np.ceil(lower), np.floor(upper)
+        if np.any(lower > upper):
+            raise QdslError(f"no integer lies between the bounds of {name!r}")
+        if np.any(np.maximum(-lower, upper) >= 2.0**_MAX_BITS):
+            raise QdslError(f"the bounds of {name!r} pass 2**{_MAX_BITS}, where float64 loses whole numbers")
+        if encoding not in _ENCODINGS:
+            raise QdslError(f"{name!r} has the unknown encoding {encoding!r}: choose from {list(_ENCODINGS)}")
+        if (encoding == "bounded") != (max_coefficient is not None):
+            raise QdslError(f'{name!r}: encoding="bounded" and max_coefficient= go together')
+        cap = 0 if max_coefficient is None else positive_integer(max_coefficient, f"max_coefficient of {name!r}")
+        steps = (upper - lower).astype(np.int64)
+        super().__init__(Declaration(name, shape, "Integer", lower, upper, steps, _ENCODINGS[encoding], cap))
+
+
+class Real(Variables):
+    """Equal steps from ``lower`` to ``upper``, both included: ``2**bits - 1`` of them, or ``steps``.
+
+    The default is the most steps up to 255 that put 0 on the grid, or 255 where none does.
+
+    >>> r = Real("r", 0, 1, steps=8)
+    >>> float(((r - 0.3) ** 2).compile().solve(seed=0).best[r])
+    0.25
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        name: Hashable,
+        lower: Any,
+        upper: Any,
+        shape: int | Shape = (),
+        *,
+        bits: int | None = None,
+        steps: int | None = None,
+    ) -> None:
+        shape, lower, upper = _bounds(name, shape, lower, upper)
+        if bits is not None and steps is not None:
+            raise QdslError(f"give {name!r} bits= or steps=, not both")
+        if bits is not None:
+            steps = 2 ** min(positive_integer(bits, f"bits of {name!r}"), _MAX_BITS + 1) - 1
+        if steps is not None and positive_integer(steps, f"steps of {name!r}") >= 2**_MAX_BITS:
+            raise QdslError(f"{name!r} has more than {_MAX_BITS} bits, which float64 cannot tell apart")
+        counts = np.where(lower < upper, _steps_through_zero(lower, upper) if steps is None else int(steps), 0)
+        super().__init__(Declaration(name, shape, "Real", lower, upper, counts[()]))
+
+
+class Placeholder(Variables):
+    """A number that ``Model.bind`` supplies later. Inside an atom or a condition it needs both bounds.
+
+    >>> model = (Placeholder("p") * Binary("a")).compile()
+    >>> model.bind(p=3).to_qubo()
+    ({('a', 'a'): 3.0}, 0.0)
+    """
+
+    __slots__ = ()
+
+    def __init__(self, name: Hashable, shape: int | Shape = (), lower: Any = 0, upper: Any = None) -> None:
+        shape, least, most = _bounds(name, shape, lower, upper, may_be_open=True)
+        super().__init__(Declaration(name, shape, "Placeholder", least, most, 0))
+
+
+def positive_integer(value: Any, what: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
+        raise QdslError(f"{what} must be a whole number of at least 1, not {value!r}")
+    return int(value)
+
+
+def _checked(name: Any, shape: Any) -> Shape:
+    scalar = isinstance(shape, tuple) and not shape
+    if isinstance(name, str) and name and scalar:
+        return ()
+    if isinstance(name, Expr) or not isinstance(name, Hashable if scalar else str) or name in ("", None):
+        raise QdslError(f"a name is a non-empty string (for a scalar, any hashable), not {name!r}")
+    try:
+        lengths = tuple(map(operator.index, shape if np.iterable(shape) else (shape,)))
+    except TypeError:
+        lengths = (-1,)
+    if any(length < 0 for length in lengths):
+        raise QdslError(f"the shape of {name!r} must be whole numbers of at least 0, not {shape!r}")
+    if math.prod(lengths) > DEFAULT_MAX_TERMS:
+        raise SizeError(f"{name!r} has {math.prod(lengths):,} elements; the limit is {DEFAULT_MAX_TERMS:,}")
+    return lengths
+
+
+def _bounds(name: Any, shape: Any, lower: Any, upper: Any, may_be_open: bool = False) -> tuple[Shape, Any, Any]:
+    """The shape, which array bounds give if it was left out, and each bound as a scalar or flat."""
+    shape = _checked(name, shape)
+    ends = []
+    for end, side, open_end in ((lower, "lower", -np.inf), (upper, "upper", np.inf)):
+        is_open = may_be_open and (end is None or (isinstance(end, float) and end == open_end))
+        ends.append(np.asarray(open_end) if is_open else numbers_of(end, f"the {side} bound of {name!r}"))
+    try:
+        shape = shape or _checked(name, np.broadcast_shapes(ends[0].shape, ends[1].shape))
+        least, most = (np.broadcast_to(end, shape).ravel() if end.ndim else end[()] for end in ends)
+    except ValueError:
+        shapes = " and ".join(str(end.shape) for end in ends)
+        raise QdslError(f"the bounds of {name!r} have shapes {shapes}, which do not fit {shape}") from None
+    if np.any(least > most):
+        raise QdslError(f"the lower bound of {name!r} is above its upper bound")
+    return shape, least, most
+
+
+def _steps_through_zero(lower: Any, upper: Any) -> Array:
+    inside = (lower < 0) & (upper > 0)
+    position = np.where(inside, -lower, 0.0) / np.where(inside, upper - lower, 1.0)
+    period = denominators(position.ravel(), 1e-13, _DEFAULT_STEPS).reshape(position.shape)
+    return np.where(period > 0, _DEFAULT_STEPS - _DEFAULT_STEPS % np.maximum(period, 1), _DEFAULT_STEPS)
+
+
