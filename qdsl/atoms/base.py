@@ -118,7 +118,9 @@ class PiecewiseLinear(Atom):
         self, m: Any, *, breakpoints: Sequence[Any], slopes: Sequence[Any], height: Any = 0.0, **options: Any
     ) -> None:
         if not len(breakpoints) or len(slopes) != len(breakpoints) + 1:
-            raise QdslError(f"{self._kind} needs at least one breakpoint, and one more slope than breakpoints")
+            raise QdslError(
+                f"{self._kind} needs at least one breakpoint, and one more slope than breakpoints"
+            )
         super().__init__(_POLYLINE, (m,), (height, *breakpoints, *slopes), **options)
         points = self.parameters[1 : len(slopes)]
         if len(points) > 1 and any(np.any(a > b) for a, b in zip(points, points[1:], strict=False)):

@@ -29,7 +29,13 @@ class Distance(Expr):
     __slots__ = ("distances", "label", "q")
 
     def __init__(
-        self, points: Any, q: Any, metric: Any = "euclidean", normalize: bool = False, *, label: str | None = None
+        self,
+        points: Any,
+        q: Any,
+        metric: Any = "euclidean",
+        normalize: bool = False,
+        *,
+        label: str | None = None,
     ) -> None:
         self.shape, self.q, self.label = (), as_expr(q), checked_label(label)
         kind = getattr(getattr(self.q, "declaration", None), "kind", None)
@@ -40,7 +46,9 @@ class Distance(Expr):
             )
         points = numbers_of(points, "the points of Distance")
         if points.ndim not in (1, 2) or len(points) != len(self.q):
-            raise QdslError(f"the points have shape {points.shape} and {self.q} has {self.q.shape}: one row each")
+            raise QdslError(
+                f"the points have shape {points.shape} and {self.q} has {self.q.shape}: one row each"
+            )
         self.distances = _distances(points.reshape(len(points), -1 if points.size else 0), metric)
         if normalize and (largest := np.abs(self.distances).max(initial=0.0)):
             self.distances /= largest

@@ -23,7 +23,9 @@ class _Extremum(Atom):
         if len(args) == 1 and not isinstance(args[0], Expr):
             args = tuple(args[0]) if np.iterable(args[0]) else args
         if len(args) < 2:
-            raise QdslError(f"{self._kind} needs two or more arguments; over one array, use .{self._kind.lower()}()")
+            raise QdslError(
+                f"{self._kind} needs two or more arguments; over one array, use .{self._kind.lower()}()"
+            )
         halves = (args[: len(args) // 2], args[len(args) // 2 :])
         pair = [half[0] if len(half) == 1 else type(self)(*half, **options) for half in halves]
         super().__init__(self._curve, pair, (0.0, 0.0, *self._slopes), **options)

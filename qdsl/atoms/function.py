@@ -32,7 +32,11 @@ class _Elementwise:
     @cached_property
     def _callable(self) -> Callable[[Any], Any]:
         if not self.is_formula:
-            return self.source if isinstance(self.source, np.ufunc) else np.vectorize(self.source, otypes=[float])
+            return (
+                self.source
+                if isinstance(self.source, np.ufunc)
+                else np.vectorize(self.source, otypes=[float])
+            )
         import sympy
 
         # A fresh symbol keeps the user's own name for it out of the generated code.
@@ -90,4 +94,10 @@ class Function(Atom):
         captured = [cell.cell_contents for cell in getattr(source, "__closure__", None) or ()]
         values = [*getattr(code, "co_consts", ()), *captured, *(getattr(source, "__defaults__", None) or ())]
         plain = [value for value in values if isinstance(value, int | float)]
-        return *super()._content(), *self._shown(), getattr(code, "co_code", 0), getattr(code, "co_names", 0), plain
+        return (
+            *super()._content(),
+            *self._shown(),
+            getattr(code, "co_code", 0),
+            getattr(code, "co_names", 0),
+            plain,
+        )

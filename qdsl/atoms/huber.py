@@ -23,7 +23,8 @@ class HuberCurve(Smooth):
 
     route = "smooth"
 
-    def definition(self, m: Any) -> Any:
+    @staticmethod
+    def definition(m: Any) -> Any:
         return m**2 / 2
 
     def pieces(self, parameters: Array) -> Pieces:

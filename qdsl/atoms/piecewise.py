@@ -26,7 +26,9 @@ class Piecewise(PiecewiseLinear):
     def __init__(self, m: Any, xs: Any, ys: Any, **options: Any) -> None:
         xs, ys = numbers_of(xs, "xs of Piecewise"), numbers_of(ys, "ys of Piecewise")
         if xs.ndim != 1 or xs.shape != ys.shape or len(xs) < 2:
-            raise QdslError(f"Piecewise needs two or more points, not xs of shape {xs.shape} and ys of {ys.shape}")
+            raise QdslError(
+                f"Piecewise needs two or more points, not xs of shape {xs.shape} and ys of {ys.shape}"
+            )
         if (np.diff(xs) <= 0).any():
             raise QdslError("the xs of Piecewise must strictly increase")
         slopes = (np.diff(ys) / np.diff(xs)).tolist()

@@ -22,7 +22,8 @@ class QLossCurve(Smooth):
 
     route = "capped"
 
-    def definition(self, m: Any) -> Any:
+    @staticmethod
+    def definition(m: Any) -> Any:
         return (1 - m) ** 2
 
     def pieces(self, parameters: Array) -> Pieces:
@@ -75,4 +76,6 @@ class QLoss(Atom):
 
     def _by_kinks(self) -> Expr:
         q, options = self.parameters[0], self._options()
-        return PiecewiseLinear(self.args[0], breakpoints=(q, 1), slopes=(0, -1, 0), height=1 - q, **options) ** 2
+        return (
+            PiecewiseLinear(self.args[0], breakpoints=(q, 1), slopes=(0, -1, 0), height=1 - q, **options) ** 2
+        )

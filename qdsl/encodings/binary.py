@@ -73,4 +73,6 @@ class Split(Encoding):
     def encode(self, index: Array) -> Array:
         below, above = self.sides
         offset = index - self.parameter
-        return np.concatenate([below.encode(np.maximum(-offset, 0)), above.encode(np.maximum(offset, 0))], axis=-1)
+        return np.concatenate(
+            [below.encode(np.maximum(-offset, 0)), above.encode(np.maximum(offset, 0))], axis=-1
+        )

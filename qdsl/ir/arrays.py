@@ -62,4 +62,8 @@ def times(left: Array, right: Array | float) -> Array:
 
 def subscript(flat: int, shape: Shape) -> str:
     """``[1][2]`` for an element of an array, and nothing for a scalar."""
-    return "".join(f"[{index}]" for index in np.unravel_index(flat, shape)) if shape else ""
+    written = ""
+    for length in reversed(shape):
+        flat, index = divmod(flat, length)
+        written = f"[{index}]{written}"
+    return written

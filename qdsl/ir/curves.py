@@ -120,23 +120,21 @@ class Sampled(Curve):
 class Tabulated(Polyline):
     """A polyline within ``error`` of a function, which was sampled at ``xs``."""
 
-    function: Callable[[Array], Array] | None
+    source: Sampled | None  # None once stored, when the table stands for the function
     xs: Array
     ys: Array
     complete: bool  # whether the argument takes no value but these
 
-    def __init__(
-        self, function: Callable[[Array], Array] | None, xs: Array, ys: Array, error: float, complete: bool
-    ) -> None:
-        self.__dict__.update(function=function, xs=xs, ys=ys, error=error, complete=complete)
+    def __init__(self, source: Sampled | None, xs: Array, ys: Array, error: float, complete: bool) -> None:
+        self.__dict__.update(source=source, xs=xs, ys=ys, error=error, complete=complete)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tabulated, (None, self.xs, self.ys, self.error, self.complete)
 
     def value(self, args: Sequence[Array], parameters: Array) -> Array:
-        if self.function is None:
+        if self.source is None:
             return np.asarray(np.interp(args[0], self.xs, self.ys))
-        return self.function(np.clip(args[0], self.xs[0], self.xs[-1]))
+        return self.source.function(np.clip(args[0], self.xs[0], self.xs[-1]))
 
     def bounds(self, args: Sequence[Interval], parameters: Array) -> Interval:
         return super().bounds(args, parameters).widened(np.asarray(self.error))
@@ -169,6 +167,7 @@ class Smooth(Curve):
         """The form's slacks, and the values of its other symbols."""
         raise NotImplementedError
 
-    def definition(self, m: Any) -> Any:
+    @staticmethod
+    def definition(m: Any) -> Any:
         """The function, as the symbolic passes need it."""
         raise NotImplementedError

@@ -20,7 +20,11 @@ class Origin:
     __slots__ = ("_label", "detail", "kind", "shape")
 
     def __init__(
-        self, kind: str, label: str | Callable[[], str], shape: Shape = (), detail: dict[str, Any] | None = None
+        self,
+        kind: str,
+        label: str | Callable[[], str],
+        shape: Shape = (),
+        detail: dict[str, Any] | None = None,
     ) -> None:
         self.kind, self._label, self.shape, self.detail = kind, label, shape, detail
 

@@ -8,14 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, any_by
 from qdsl.ir.catalog import Catalog
 from qdsl.ir.curves import Curve
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Origin
 from qdsl.ir.rows import Rows
-from qdsl.ir.symbols import Role, Symbols, Table
+from qdsl.ir.symbols import Symbols, Table
 
+_TOLERANCE = 1e-9
 _SORT_LIMIT = 50_000  # a longer quadratic is left for the sparse matrix that will merge it anyway
 
 
@@ -148,12 +149,26 @@ class Problem:
     @cached_property
     def unbound(self) -> Array:
         """The placeholders that still need a value."""
-        open_ = (self.symbols.role == Role.PLACEHOLDER) & ~self.symbols.is_fixed
+        open_ = self.symbols.is_open
         return np.flatnonzero(open_ & self.mentioned() if open_.any() else open_)
 
     def fixed(self, ids: Array, values: Array) -> Problem:
         """With variables or placeholders held at values."""
-        return replace(self, symbols=self.symbols.fixed(ids, values)).simplified()
+        held = replace(self, symbols=self.symbols.fixed(ids, values)).simplified()
+        return held.with_tolerances(self.conditions.rows)
+
+    def with_tolerances(self, written: Rows) -> Problem:
+        """Letting each condition miss by 1e-9 of its largest known term, as ``written``."""
+        if not written.count:
+            return self
+        known = written.only(written.holding(self.symbols.is_open) == 0)
+        tolerance = _TOLERANCE * known.largest_term(self.ranges)
+        # However large whole numbers are, they differ by 1.
+        whole = ~any_by(written.row[written.coef != np.rint(written.coef)], written.count)
+        tolerance = np.maximum(
+            self.conditions.tolerance, np.where(whole, np.minimum(tolerance, 0.25), tolerance)
+        )
+        return replace(self, conditions=replace(self.conditions, tolerance=tolerance))
 
     def simplified(self) -> Problem:
         """In canonical form, and without the atoms that nothing uses."""
@@ -193,6 +208,23 @@ class Problem:
     def objective_bounds(self, box: Interval) -> tuple[float, float]:
         parts = [self.objective.bounds(box), *(block.bounds(box) for block in self.pairwise)]
         return float(sum(part.lower.sum() for part in parts)), float(sum(part.upper.sum() for part in parts))
+
+    def backpropagate(self, box: Interval, slopes: Interval) -> Interval:
+        """The range of a function's slope along every symbol, from its slopes with the atoms held."""
+        for node in reversed(self.nodes):
+            outer = slopes[node.uses.ids]
+            inner = node.curve.slopes([arg.bounds(box) for arg in node.args], node.uses.parameters)
+            for arg, slope in zip(node.args, inner, strict=True):
+                slopes += arg.gradient(box, outer * slope)
+        return slopes
+
+    def values_at(self, ids: Array, index: Array) -> Array:
+        """Every symbol's value, a column per sample, with the numbers ``ids`` at grid points ``index``."""
+        values = np.empty((len(self.symbols), index.shape[1]))
+        values[:] = np.where(self.symbols.is_open, 0.0, self.symbols.lower)[:, None]
+        values[ids] = self.symbols.value_at(ids, index)
+        self.evaluate_atoms(values)
+        return values
 
     def evaluate_atoms(self, values: Array) -> None:
         """Fill in the atoms' rows of ``values`` from the variables'."""

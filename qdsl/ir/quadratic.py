@@ -42,7 +42,9 @@ class Quadratic:
     def of_sum(rows: Rows, size: int) -> Quadratic:
         """The sum of all rows, which have degree two or less."""
         if rows.degree == 1:
-            return Quadratic(sum_by(rows.ids[0], rows.coef, size), np.zeros(size), sparse.csr_array((size, size)))
+            return Quadratic(
+                sum_by(rows.ids[0], rows.coef, size), np.zeros(size), sparse.csr_array((size, size))
+            )
         low, high = (pick(*rows.ids, dtype=np.int32, casting="unsafe") for pick in (np.minimum, np.maximum))
         coef = rows.coef
         special = np.flatnonzero((low == ONE) | (low == high))
@@ -67,7 +69,9 @@ class Quadratic:
         sparse_work = (np.diff(matrix.indptr).astype(float) ** 2).sum()
         if (rows.count + _BLAS_ADVANTAGE) * float(len(used)) ** 2 < _BLAS_ADVANTAGE * sparse_work:
             dense = matrix[:, used].toarray()
-            return Quadratic(linear, diagonal, _upper_triangles((dense.T * weights) @ dense, used[None], size))
+            return Quadratic(
+                linear, diagonal, _upper_triangles((dense.T * weights) @ dense, used[None], size)
+            )
         return Quadratic(linear, diagonal, _upper_gram(matrix, weights))
 
     @staticmethod
@@ -91,7 +95,9 @@ def _upper_triangles(matrix: Array, ids: Array, size: int, scales: Array | None 
     indptr = offsets(lengths)
     index_type = np.int32 if indptr[-1] < 2**31 else np.int64
     data, indices = np.empty(indptr[-1]), np.empty(indptr[-1], dtype=index_type)
-    for batch, scale in zip(ids.astype(index_type), np.ones(len(ids)) if scales is None else scales, strict=True):
+    for batch, scale in zip(
+        ids.astype(index_type), np.ones(len(ids)) if scales is None else scales, strict=True
+    ):
         for i, start in enumerate(indptr[batch].tolist(), start=1):
             stop = start + length - i
             np.multiply(matrix[i - 1, i:], scale, out=data[start:stop])

@@ -133,6 +133,10 @@ class Rows:
         kept = np.flatnonzero(keep)
         return Rows(self.count, self.row[kept], self.ids.take(kept, axis=1), self.coef[kept])
 
+    def without(self, marked: Array) -> Rows:
+        """With 1 in place of the marked symbols."""
+        return replace(self, ids=np.where(marked[self.ids], ONE, self.ids))._packed()
+
     def substitute(self, symbols: Array, values: Rows) -> Rows:
         """With ``values[i]`` in place of ``symbols[i]``, all at once."""
         position = np.full(max(self.ids.max(initial=0), symbols.max(initial=0)) + 1, -1)

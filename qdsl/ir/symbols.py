@@ -21,7 +21,7 @@ class Role(IntEnum):
     PLACEHOLDER = 2
     ATOM = 3  # the value of a function, until a pass replaces it
     AUXILIARY = 4  # a number that a pass added
-    VIEW = 5  # some of another symbol's bits
+    VIEW = 5  # one of another symbol's bits
 
 
 class Code(IntEnum):
@@ -59,7 +59,9 @@ class Table:
     def take(self, index: Array) -> Self:
         index = np.flatnonzero(index) if index.dtype == bool else index
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
-        return type(self)(**{k: v.take(index) if isinstance(v, Rows) else v[index] for k, v in columns.items()})
+        return type(self)(
+            **{k: v.take(index) if isinstance(v, Rows) else v[index] for k, v in columns.items()}
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ class Symbols(Table):
 
     @cached_property
     def is_binary(self) -> Array:
-        two_valued = (self.steps == 1) | ((self.role == Role.VIEW) & (self.code == Code.BIT))
+        two_valued = (self.steps == 1) | (self.role == Role.VIEW)
         return np.asarray(two_valued & (self.lower == 0) & (self.upper == 1))
 
     @cached_property
@@ -130,7 +132,7 @@ class Symbols(Table):
     def to_index(self, rows: Rows) -> Rows:
         """The same polynomials over grid indices: each number x becomes lower + step·k."""
         ids = self._rescaled(rows)
-        return self._changed(rows, ids, Rows.of(ids, self.step[ids]) + self.lower[ids], self.steps == 1)
+        return self._changed(rows, ids, Rows.of(ids, self.step[ids]) + self.lower[ids])
 
     def from_index(self, rows: Rows) -> Rows:
         ids = self._rescaled(rows)
@@ -142,13 +144,27 @@ class Symbols(Table):
         number = self.is_number
         return Interval(np.where(number, 0.0, self.lower), np.where(number, self.steps, self.upper))
 
+    @cached_property
+    def overshoot(self) -> Array:
+        """How many steps past ``upper`` an invalid one-hot pattern can reach."""
+        return np.where(self.code == Code.ONE_HOT, self.steps * (self.steps - 1.0) / 2, 0.0)
+
+    @cached_property
+    def wide_index_box(self) -> Interval:
+        return Interval(self.index_box.lower, self.index_box.upper + self.overshoot)
+
+    @cached_property
+    def is_open(self) -> Array:
+        """The placeholders that have no value yet."""
+        return np.asarray((self.role == Role.PLACEHOLDER) & ~self.is_fixed)
+
     def _rescaled(self, rows: Rows) -> Array:
         mentioned = np.zeros(len(self), dtype=bool)
         mentioned[rows.ids] = True
         return np.flatnonzero(mentioned & self.is_number & ((self.lower != 0) | (self.step != 1)))
 
-    def _changed(self, rows: Rows, ids: Array, values: Rows, binary: Array) -> Rows:
+    def _changed(self, rows: Rows, ids: Array, values: Rows) -> Rows:
         if not len(ids):
             return rows
         changed = rows.substitute(ids, values.merged())
-        return changed.without_powers(binary & (self.code != Code.ONE_HOT), np.zeros_like(binary)).merged()
+        return changed.without_powers(self.steps == 1, np.zeros(len(self), dtype=bool)).merged()

@@ -62,7 +62,9 @@ class Const(Expr):
             self.residual, self.sense = condition._residual(), condition._sense
         elif isinstance(condition, bool | np.bool_) or getattr(condition, "dtype", None) == np.bool_:
             if not np.all(condition):
-                raise QdslError(f"the constraint {label or 'Const(False)'!r} is false whatever the variables are")
+                raise QdslError(
+                    f"the constraint {label or 'Const(False)'!r} is false whatever the variables are"
+                )
             self.condition, self.residual, self.sense = None, as_expr(0), Sense.EQUAL
             weight = None
         elif isinstance(condition, list | tuple) and any(isinstance(each, Condition) for each in condition):
@@ -75,10 +77,14 @@ class Const(Expr):
     def _checked(self, weight: Expr) -> Expr:
         shape = self.residual.shape
         if weight.shape and broadcast(weight.shape, shape) != shape:
-            raise QdslError(f"the weight of {self._name({})!r} has shape {weight.shape}, which is not {shape}")
+            raise QdslError(
+                f"the weight of {self._name({})!r} has shape {weight.shape}, which is not {shape}"
+            )
         least = number_in(weight) or np.min(getattr(weight, "values", 0.0), initial=0.0)
         if least < 0:
-            raise QdslError(f"{self._name({})!r} has a negative weight or factor, which would reward breaking it")
+            raise QdslError(
+                f"{self._name({})!r} has a negative weight or factor, which would reward breaking it"
+            )
         return weight
 
     def _scaled(self, coef: float) -> Expr:

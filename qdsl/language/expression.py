@@ -156,7 +156,9 @@ class Expr:
 
     def __pow__(self, exponent: Any) -> Expr:
         if not isinstance(exponent, numbers.Real) or not float(exponent).is_integer() or exponent < 0:
-            raise QdslError(f"the power {exponent!r} of {self} is not a whole number ≥ 0: use Function for it")
+            raise QdslError(
+                f"the power {exponent!r} of {self} is not a whole number ≥ 0: use Function for it"
+            )
         power = int(float(exponent))
         if power < 2:
             return self if power else self * 0 + 1
@@ -268,12 +270,16 @@ class Expr:
         if ufunc is np.multiply and inputs[-1] is self and method == "__call__" and not options:
             return self.__rmul__(inputs[0])
         if method != "__call__" or options:
-            raise QdslError(f"np.{ufunc.__name__} of an expression makes a new one: write `a = a + x`, not `+=`")
+            raise QdslError(
+                f"np.{ufunc.__name__} of an expression makes a new one: write `a = a + x`, not `+=`"
+            )
         return self.__array_function__(ufunc, (), inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function not in NUMPY:
-            raise QdslError(f"np.{function.__name__} is not defined on expressions; Function tabulates a curve")
+            raise QdslError(
+                f"np.{function.__name__} is not defined on expressions; Function tabulates a curve"
+            )
         return NUMPY[function](*args, **options)
 
 
@@ -354,9 +360,9 @@ class Sum(Expr):
         return super().__add__(other)
 
     def _plus(self, other: Expr, sign: float) -> Expr:
-        return (self if len(self._coefs) == self.length else Sum([], [], (), True)._extended(self, 1.0))._extended(
-            other, sign
-        )
+        return (
+            self if len(self._coefs) == self.length else Sum([], [], (), True)._extended(self, 1.0)
+        )._extended(other, sign)
 
     def _extended(self, other: Expr, sign: float) -> Sum:
         """This sum, which must be the last user of its lists, with more terms."""
@@ -515,7 +521,9 @@ def numbers_of(data: Any, what: str) -> Array:
         raise QdslError(f"{what} must be real numbers, not {data!r:.80}") from None
     if not np.isfinite(values).all():
         where = tuple(np.argwhere(~np.isfinite(values))[0].tolist())
-        place = f" (shape {values.shape}) holds {values[where]} at {list(where)}" if where else f" is {values}"
+        place = (
+            f" (shape {values.shape}) holds {values[where]} at {list(where)}" if where else f" is {values}"
+        )
         raise QdslError(f"{what}{place}: NaN and infinity have no QUBO")
     return values
 
@@ -540,7 +548,9 @@ def _operand(value: Any) -> Expr | None:
             return stacked.reshape(value.shape + stacked.shape[1:])
     elif not (isinstance(value, numbers.Number | list | tuple | range) or hasattr(value, "shape")):
         return None
-    values = numbers_of(value, "an array in the expression" if np.ndim(value) else "a number in the expression")
+    values = numbers_of(
+        value, "an array in the expression" if np.ndim(value) else "a number in the expression"
+    )
     return Constant(values) if values.ndim else Product(float(values), (), ())
 
 

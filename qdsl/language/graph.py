@@ -65,7 +65,9 @@ def records(root: Expr) -> list[Record]:
     position = {id(node): _Reference(index) for index, node in enumerate(nodes)}
 
     def flat(value: Any) -> Any:
-        return type(value)(map(flat, value)) if type(value) in (list, tuple) else position.get(id(value), value)
+        return (
+            type(value)(map(flat, value)) if type(value) in (list, tuple) else position.get(id(value), value)
+        )
 
     listed = []
     for node in nodes:

@@ -171,7 +171,9 @@ def einsum(subscripts: str, *operands: Any, optimize: Any = None) -> Expr:
     given, arrow, result = subscripts.replace(" ", "").partition("->")
     if given.count(",") + 1 != len(exprs):
         raise QdslError(f"einsum {subscripts!r} does not name its {len(exprs)} operands")
-    inputs = [_axis_names(each, expr.ndim, subscripts) for each, expr in zip(given.split(","), exprs, strict=True)]
+    inputs = [
+        _axis_names(each, expr.ndim, subscripts) for each, expr in zip(given.split(","), exprs, strict=True)
+    ]
     counts = Counter(name for names in inputs for name in names)
     dots = sorted(name for name in counts if isinstance(name, int))
     if arrow:
@@ -202,7 +204,9 @@ def _axes(expr: Expr, axis: Axis) -> tuple[int, ...]:
 
 
 def _kept(expr: Expr, result: Expr, axes: tuple[int, ...], keepdims: bool) -> Expr:
-    return result.reshape(tuple(1 if a in axes else n for a, n in enumerate(expr.shape))) if keepdims else result
+    return (
+        result.reshape(tuple(1 if a in axes else n for a, n in enumerate(expr.shape))) if keepdims else result
+    )
 
 
 @implements(np.sum)
@@ -227,7 +231,9 @@ def reduction(combine: Callable[..., Expr]) -> Callable[..., Expr]:
         if not length:
             raise QdslError(f"{expr} has shape {expr.shape}, so there is nothing to reduce")
         rest = tuple(n for a, n in enumerate(expr.shape) if a not in axes)
-        slices = expr._rearranged(lambda p: np.moveaxis(p, axes, range(len(axes))).reshape(length, *rest), "{}")
+        slices = expr._rearranged(
+            lambda p: np.moveaxis(p, axes, range(len(axes))).reshape(length, *rest), "{}"
+        )
         return _kept(expr, combine(slices), axes, keepdims)
 
     return reduced
@@ -260,7 +266,9 @@ def _sparse_matmul(left: Any, right: Any) -> Expr:
     matrix.data = numbers_of(matrix.data, f"the data of the sparse matrix {shown}")
     if expr.ndim == 2:
         identity = sparse.eye_array(expr.shape[on_left])
-        matrix = sparse.csr_array(sparse.kron(*((matrix, identity) if on_left else (identity, matrix)), "csr"))
+        matrix = sparse.csr_array(
+            sparse.kron(*((matrix, identity) if on_left else (identity, matrix)), "csr")
+        )
     written = f"{shown} @ {{}}" if on_left else f"{{}} @ {shown}"
     return SparseProduct(matrix, expr, (*left.shape[:-1], *right.shape[1:]), written)
 
@@ -292,7 +300,9 @@ def joined(items: Sequence[Any], arrange: Callable[[list[Array]], Any], name: st
 
 def _joining(function: Callable[..., Any]) -> Callable[..., Expr]:
     def join(items: Any, *args: Any, **options: Any) -> Expr:
-        return joined(list(items), lambda blocks: function(blocks, *args, **options), _called(function, args, options))
+        return joined(
+            list(items), lambda blocks: function(blocks, *args, **options), _called(function, args, options)
+        )
 
     return join
 
@@ -339,7 +349,9 @@ def _operator(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return lambda left, right: function(as_expr(left), right)
 
 
-NUMPY.update({each: _joining(each) for each in (np.stack, np.concatenate, np.hstack, np.vstack, np.column_stack)})
+NUMPY.update(
+    {each: _joining(each) for each in (np.stack, np.concatenate, np.hstack, np.vstack, np.column_stack)}
+)
 _MOVES = (np.roll, np.transpose, np.reshape, np.ravel, np.flip, np.swapaxes, np.moveaxis, np.squeeze)
 _PICKS = (np.expand_dims, np.broadcast_to, np.diagonal, np.take, np.repeat, np.tile)
 NUMPY.update({each: _moving(each) for each in _MOVES + _PICKS})

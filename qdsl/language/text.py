@@ -70,7 +70,9 @@ def polynomial(coefs: Sequence[float], terms: Sequence[Sequence[Expr]], length: 
         if coef == 1 and len(factors) == 1:
             body = part(factors[0], depth)
         else:
-            parts = [tight(factor, depth) for factor in factors[:_MAX_TERMS]] + [CUT] * (len(factors) > _MAX_TERMS)
+            parts = [tight(factor, depth) for factor in factors[:_MAX_TERMS]] + [CUT] * (
+                len(factors) > _MAX_TERMS
+            )
             body = "*".join(parts if parts and abs(coef) == 1 else [number(abs(coef)), *parts])
         written += (" - " if coef < 0 else " + ") + body if written else "-" * (coef < 0) + body
     return f"{written} + {CUT} ({length:,} terms)" if length > _MAX_TERMS else written or "0"

@@ -18,8 +18,10 @@ from qdsl.language.variables import Variables
 _MAX_SYMPY_SIZE = 100_000
 
 
-def evaluate(expr: Expr, values_of: Callable[[Declaration], Array], weight_of: Callable[[Const], Any]) -> Array:
-    """``values_of`` gives a declaration's flat values, and ``weight_of`` a constraint's weight in force."""
+def evaluate(
+    expr: Expr, values_of: Callable[[Declaration], Array], weight_of: Callable[[Const], Any]
+) -> dict[Expr, Array]:
+    """Every node's value, from each declaration's flat values and each constraint's weight in force."""
     known: dict[Expr, Array] = {}
     for node in graph.postorder(expr):
         if isinstance(node, Variables):
@@ -30,7 +32,7 @@ def evaluate(expr: Expr, values_of: Callable[[Declaration], Array], weight_of: C
         else:
             value = node._compute([known[operand] for operand in node._operands()])
         known[node] = np.asarray(value)
-    return known[expr]
+    return known
 
 
 def to_sympy(expr: Expr) -> Any:

@@ -140,7 +140,11 @@ class Integer(Variables):
             raise QdslError(f"{name!r} has the unknown encoding {encoding!r}: choose from {list(_ENCODINGS)}")
         if (encoding == "bounded") != (max_coefficient is not None):
             raise QdslError(f'{name!r}: encoding="bounded" and max_coefficient= go together')
-        cap = 0 if max_coefficient is None else positive_integer(max_coefficient, f"max_coefficient of {name!r}")
+        cap = (
+            0
+            if max_coefficient is None
+            else positive_integer(max_coefficient, f"max_coefficient of {name!r}")
+        )
         steps = (upper - lower).astype(np.int64)
         super().__init__(Declaration(name, shape, "Integer", lower, upper, steps, _ENCODINGS[encoding], cap))
 
@@ -174,7 +178,9 @@ class Real(Variables):
             steps = 2 ** min(positive_integer(bits, f"bits of {name!r}"), _MAX_BITS + 1) - 1
         if steps is not None and positive_integer(steps, f"steps of {name!r}") >= 2**_MAX_BITS:
             raise QdslError(f"{name!r} has more than {_MAX_BITS} bits, which float64 cannot tell apart")
-        counts = np.where(lower < upper, _steps_through_zero(lower, upper) if steps is None else int(steps), 0)
+        counts = np.where(
+            lower < upper, _steps_through_zero(lower, upper) if steps is None else int(steps), 0
+        )
         super().__init__(Declaration(name, shape, "Real", lower, upper, counts[()]))
 
 
@@ -216,7 +222,9 @@ def _checked(name: Any, shape: Any) -> Shape:
     return lengths
 
 
-def _bounds(name: Any, shape: Any, lower: Any, upper: Any, may_be_open: bool = False) -> tuple[Shape, Any, Any]:
+def _bounds(
+    name: Any, shape: Any, lower: Any, upper: Any, may_be_open: bool = False
+) -> tuple[Shape, Any, Any]:
     """The shape, which array bounds give if it was left out, and each bound as a scalar or flat."""
     shape = _checked(name, shape)
     ends = []
@@ -239,5 +247,3 @@ def _steps_through_zero(lower: Any, upper: Any) -> Array:
     position = np.where(inside, -lower, 0.0) / np.where(inside, upper - lower, 1.0)
     period = denominators(position.ravel(), 1e-13, _DEFAULT_STEPS).reshape(position.shape)
     return np.where(period > 0, _DEFAULT_STEPS - _DEFAULT_STEPS % np.maximum(period, 1), _DEFAULT_STEPS)
-
-

@@ -1,0 +1,58 @@
+"""A compiler from symbolic objectives to QUBO and Ising models.
+
+>>> from qdsl import Binary, ReLU
+>>> x = Binary("x", shape=4)
+>>> H = -x @ [6, 5, 4, 3] + 10 * ReLU(x @ [4, 3, 2, 2] - 7)
+>>> H.compile().solve(seed=0).best[x]
+array([0, 1, 1, 1])
+"""
+
+from qdsl.atoms import square as _square  # noqa: F401  (registers m ** 2)
+from qdsl.atoms.abs import Abs
+from qdsl.atoms.base import PiecewiseLinear
+from qdsl.atoms.distance import Distance
+from qdsl.atoms.extrema import Max, Min
+from qdsl.atoms.function import Function
+from qdsl.atoms.huber import Huber
+from qdsl.atoms.piecewise import Piecewise
+from qdsl.atoms.qloss import QLoss
+from qdsl.atoms.relu import ReLU
+from qdsl.errors import QdslError, QdslWarning, SizeError
+from qdsl.language.constraints import Const, Constraint, OneHot
+from qdsl.language.expression import Condition, Expr
+from qdsl.language.operations import einsum
+from qdsl.language.variables import Binary, Integer, Placeholder, Real, Spin
+from qdsl.model import Model
+from qdsl.qubo.result import Result, Solution
+from qdsl.weights.guarantee import Guarantee
+
+__all__ = [
+    "Abs",
+    "Binary",
+    "Condition",
+    "Const",
+    "Constraint",
+    "Distance",
+    "Expr",
+    "Function",
+    "Guarantee",
+    "Huber",
+    "Integer",
+    "Max",
+    "Min",
+    "Model",
+    "OneHot",
+    "Piecewise",
+    "PiecewiseLinear",
+    "Placeholder",
+    "QLoss",
+    "QdslError",
+    "QdslWarning",
+    "ReLU",
+    "Real",
+    "Result",
+    "SizeError",
+    "Solution",
+    "Spin",
+    "einsum",
+]

@@ -1,0 +1,126 @@
+"""The QUBO as a table, a row for each origin of each term."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qdsl.diagnostics.tables import table
+from qdsl.errors import QdslError, require
+from qdsl.ir.arrays import Array, ranges
+from qdsl.language.variables import Variables
+from qdsl.qubo.compiled import Compiled
+
+_SHOWN = 16
+_CHUNK = 65_536
+
+
+class Term(NamedTuple):
+    u: Hashable
+    v: Hashable
+    coefficient: float
+    origin: str
+
+
+def columns_of(compiled: Compiled, variable: Any) -> Array:
+    """The bits of a variable, of some of its elements, or of a name or a bit's label."""
+    layout, catalog = compiled.layout, compiled.problem.catalog
+    if not isinstance(variable, Variables):
+        if isinstance(variable, Hashable) and variable in layout.columns:
+            return np.array([layout.columns[variable]])
+        declaration = catalog.named(variable) if isinstance(variable, str) else None
+        if declaration is None:
+            raise QdslError(
+                f"the model has no bit or variable {variable!r}; its bits start {layout.labels[:4]}"
+            )
+        variable = Variables(declaration)
+    ids = np.ravel(catalog.locate(variable.declaration)[variable.index])
+    if (ids < 0).all():
+        raise QdslError(f"{variable} is not a variable of the model")
+    return ranges(layout.first[ids[ids >= 0]], layout.widths[ids[ids >= 0]])
+
+
+class Terms:
+    """A lazy table with the columns ``u``, ``v``, ``coefficient`` and ``origin``. A linear row has ``v == u``.
+
+    >>> from qdsl import Binary, Const
+    >>> a, b = Binary("a"), Binary("b")
+    >>> (3 * a * b + Const(a + b == 1, "one", weight=2)).compile().terms()
+    u  v  coefficient  origin
+    a  b            3  objective
+    a  a           -2  one
+    b  b           -2  one
+    a  b            4  one
+    4 terms
+    """
+
+    def __init__(self, compiled: Compiled, spin: bool, origin: str | None, variable: Any) -> None:
+        compiled.require_bound()
+        self._compiled, self._spin = compiled, spin
+        self._label = None if origin is None else compiled.program.labels.position(origin)
+        self._bits = None if variable is None else columns_of(compiled, variable)
+
+    @cached_property
+    def _arrays(self) -> tuple[Array, Array, Array, Array]:
+        """Each row's two columns, coefficient and label."""
+        label, bit, linear, upper = self._compiled.provenance(self._spin)
+        rows = np.repeat(np.arange(len(bit), dtype=upper.indices.dtype), np.diff(upper.indptr))
+        single = np.flatnonzero(linear)
+        before = upper.indptr[np.searchsorted(label, label[single])]  # a label's linear rows come first
+        u, v, values = (
+            np.insert(pairs, before, own)
+            for pairs, own in ((rows, single), (upper.indices, single), (upper.data, linear[single]))
+        )
+        wanted = np.ones(len(bit), dtype=bool) if self._bits is None else np.isin(bit, self._bits)
+        wanted &= True if self._label is None else label == self._label
+        if not wanted.all():
+            kept = wanted[u] | wanted[v]
+            u, v, values = u[kept], v[kept], values[kept]
+        bit, label = bit.astype(np.int32), label.astype(np.int32)
+        return bit[u], bit[v], values, label[u]
+
+    def __len__(self) -> int:
+        return len(self._arrays[0])
+
+    def _rows(self, positions: Array | slice) -> list[Term]:
+        labels, names = self._compiled.layout.labels, self._compiled.program.labels.names
+        columns = (column[positions].tolist() for column in self._arrays)
+        return [
+            Term(labels[u], labels[v], value, names[origin])
+            for u, v, value, origin in zip(*columns, strict=True)
+        ]
+
+    def __iter__(self) -> Iterator[Term]:
+        for start in range(0, len(self), _CHUNK):
+            yield from self._rows(slice(start, start + _CHUNK))
+
+    def to_pandas(self) -> Any:
+        pandas, (u, v, values, origin) = require("pandas", "pandas"), self._arrays
+        labels = np.fromiter(self._compiled.layout.labels, dtype=object)
+        names = np.fromiter(self._compiled.program.labels.names, dtype=object)
+        return pandas.DataFrame(
+            dict(zip(Term._fields, (labels[u], labels[v], values, names[origin]), strict=True))
+        )
+
+    def _shown(self) -> list[tuple[object, ...]]:
+        """All rows if they are few, or else the first linear and quadratic rows of the first origins."""
+        u, v, _, origin = self._arrays
+        positions = np.arange(len(self))
+        if len(self) > _SHOWN:
+            starts = np.flatnonzero(np.diff(2 * origin + (u == v), prepend=-1))[: _SHOWN // 2]
+            positions = np.unique(
+                np.minimum(starts[:, None] + np.arange(_SHOWN // len(starts)), len(self) - 1)
+            )
+        rows: list[tuple[object, ...]] = []
+        for term, gap in zip(self._rows(positions), np.diff(positions, append=len(self)), strict=True):
+            rows += [
+                (term.u, term.v, f"{term.coefficient:.6g}", term.origin),
+                *[("...", "", "", "")] * (gap > 1),
+            ]
+        return rows
+
+    def __repr__(self) -> str:
+        return f"{table(Term._fields, self._shown(), right=(2,))}\n{len(self):,} terms"

@@ -1,0 +1,276 @@
+"""A problem on its way to a QUBO. Each pass takes a program and returns a new one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qdsl.ir.arrays import Array
+from qdsl.ir.curves import Curve
+from qdsl.ir.intervals import Interval
+from qdsl.ir.origins import Labels, Origin
+from qdsl.ir.problem import Problem
+from qdsl.ir.rows import Rows
+from qdsl.ir.symbols import Role, Symbols, Table
+
+UNIT = 0  # the slot whose weight is 1; condition i has slot i + 1
+
+
+class Purpose(IntEnum):
+    """What a weight is for."""
+
+    FACTOR = 0  # nothing to choose: 1, or a product of placeholders
+    CONDITION = 1
+    RESIDUAL = 2  # an atom's M
+    COMPLEMENT = 3  # keeps one of z1 and z2 at zero
+    PRODUCT = 4
+    ONE_HOT = 5
+    DOMAIN_WALL = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Slots(Table):
+    """The weights. Each is ``factor`` times ``weight`` where that is ``given``, or else times a derived one."""
+
+    purpose: Array
+    origin: Array
+    element: Array
+    factor: Rows
+    given: Array
+    weight: Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """``Σ weight[slot] · gain · rows``, or the same with each row squared."""
+
+    rows: Rows
+    squared: bool
+    gain: Array
+    slot: Array
+    origin: Array
+
+    def take(self, index: Array) -> Block:
+        return Block(
+            self.rows.take(index), self.squared, self.gain[index], self.slot[index], self.origin[index]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Added(Table):
+    """The symbols that passes added. A view is bit ``position`` of the symbol ``owner``."""
+
+    origin: Array
+    element: Array
+    name: Array
+    owner: Array
+    position: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """The best values of auxiliary numbers: the grid points nearest to ``rows``.
+
+    With ``sign``, the upper end where the row is positive. With ``pull``, the slack of a kink, for which
+    falling short of the row gains ``pull`` per unit, passing it costs ``push``, and ``slot`` holds M.
+    """
+
+    ids: Array
+    rows: Rows
+    sign: bool = False
+    pull: Array | None = None
+    push: Array | None = None
+    slot: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Application:
+    """One symbolic form, applied to many elements. The dictionaries are keyed by the form's symbols."""
+
+    route: str
+    curve: Curve
+    atom: Array
+    origin: Array
+    element: Array
+    sign: Array  # −1 for a concave kink, which is minus a convex one
+    constants: dict[str, Array]
+    numbers: dict[str, Array] = field(default_factory=dict)
+    slots: dict[str, Array] = field(default_factory=dict)
+    step: Array | None = None
+    on_grid: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Enforcement(Table):
+    """How each condition is penalised."""
+
+    least: Array  # the least cost of a violation at weight 1; 0 where the condition always holds
+    slip: Array  # how large a violation may go unpunished; infinite where nothing is known
+    strain: Array  # the most that a feasible point may pay at weight 1
+
+
+@dataclass(frozen=True, eq=False)
+class Reliance(Table):
+    """The product weighted by ``slot`` is part of a monomial, with ``coef``, in one of the blocks' rows."""
+
+    slot: Array
+    row: Array
+    coef: Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """The energy is the blocks plus the problem's pairwise terms.
+
+    ``honest`` bounds each symbol when the auxiliaries are at their best, and ``wide`` for any bits at all.
+    An atom's lowering is the polynomial ``values``; it is off by at most ``rounding`` on its own account,
+    and by ``drift`` with the atoms inside it.
+    """
+
+    problem: Problem
+    symbols: Symbols
+    origins: tuple[Origin, ...]
+    added: Added
+    slots: Slots
+    honest: Interval
+    wide: Interval
+    values: Rows
+    rounding: Array
+    drift: Array
+    enforcement: Enforcement
+    reliance: Reliance
+    blocks: tuple[Block, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    applications: tuple[Application, ...] = ()
+    provisional: bool = False  # whether it must be lowered again once its placeholders are known
+
+    @staticmethod
+    def start(problem: Problem) -> Program:
+        symbols, conditions, size = problem.symbols, problem.conditions, len(problem.symbols)
+        one = Rows.constant(np.ones(1))
+        unit = Slots.filled(
+            1, purpose=Purpose.FACTOR, origin=0, element=0, factor=one, given=True, weight=one
+        )
+        penalties = Slots.filled(
+            len(conditions),
+            purpose=Purpose.CONDITION,
+            origin=conditions.origin,
+            element=conditions.element,
+            factor=Rows.constant(np.ones(len(conditions))),
+            given=conditions.given,
+            weight=conditions.weight,
+        )
+        return Program(
+            problem=problem,
+            symbols=symbols,
+            origins=problem.origins,
+            added=Added.filled(0, origin=0, element=0, name="", owner=0, position=0),
+            slots=Slots.joined([unit, penalties]),
+            honest=symbols.box,
+            wide=Interval(symbols.lower, symbols.upper + symbols.overshoot * symbols.step),
+            values=Rows.zeros(size),
+            rounding=np.zeros(size),
+            drift=np.zeros(size),
+            enforcement=Enforcement.filled(len(conditions), least=0.0, slip=0.0, strain=0.0),
+            reliance=Reliance.filled(0, slot=0, row=0, coef=Rows.zeros(0)),
+        )
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.origins)
+
+    def lowered(self, rows: Rows) -> Rows:
+        """Polynomials of the problem, with each atom's lowering in its place."""
+        if not self.problem.nodes:
+            return rows
+        is_atom = self.symbols.role == Role.ATOM
+        with_atoms = rows.holding(is_atom) > 0
+        if not with_atoms.any():
+            return rows
+        touched = rows.only(with_atoms)
+        atoms = np.unique(touched.ids[is_atom[touched.ids]])
+        replaced = touched.substitute(atoms, self.values.take(atoms))
+        return self.symbols.simplify(rows.only(~with_atoms) + replaced)
+
+
+class Draft:
+    """The program that a pass is building."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
+    @property
+    def symbols(self) -> Symbols:
+        return self.program.symbols
+
+    def update(self, **changes: Any) -> None:
+        self.program = replace(self.program, **changes)
+
+    def add_origin(self, origin: Origin) -> int:
+        self.update(origins=(*self.program.origins, origin))
+        return len(self.program.origins) - 1
+
+    def _add_symbols(self, symbols: Symbols, added: Added) -> Array:
+        program = self.program
+        self.update(
+            symbols=Symbols.joined([program.symbols, symbols]),
+            added=Added.joined([program.added, added]),
+            honest=program.honest.extended(symbols.box),
+            wide=program.wide.extended(symbols.box),
+        )
+        return np.arange(len(program.symbols), len(self.symbols))
+
+    def add_numbers(
+        self, name: Any, origin: Any, element: Array, upper: Any, steps: Any, lower: Any = 0.0
+    ) -> Array:
+        added = Added.filled(len(element), origin=origin, element=element, name=name, owner=0, position=0)
+        return self._add_symbols(Symbols.new(len(element), Role.AUXILIARY, lower, upper, steps), added)
+
+    def views(self, owner: Array, position: Array) -> Array:
+        """Symbols for single bits of numbers, each made once."""
+        wanted, inverse = np.unique(owner << 32 | position, return_inverse=True)
+        new = np.setdiff1d(wanted, self._view_keys(), assume_unique=False)
+        added = Added.filled(
+            len(new), origin=0, element=0, name="", owner=new >> 32, position=new & 0xFFFFFFFF
+        )
+        self._add_symbols(Symbols.new(len(new), Role.VIEW, 0.0, 1.0), added)
+        keys = self._view_keys()
+        order = np.argsort(keys)
+        return np.asarray(
+            len(self.program.problem.symbols) + order[np.searchsorted(keys[order], wanted)][inverse]
+        )
+
+    def _view_keys(self) -> Array:
+        return np.asarray(self.program.added.owner << 32 | self.program.added.position)
+
+    def add_slots(
+        self, purpose: Purpose, origin: Any, element: Array, factor: Rows | None = None, weight: Any = np.nan
+    ) -> Array:
+        count, before = len(element), self.program.slots
+        weight = np.broadcast_to(weight, count)
+        slots = Slots.filled(
+            count,
+            purpose=purpose,
+            origin=origin,
+            element=element,
+            factor=Rows.constant(np.ones(count)) if factor is None else factor,
+            given=~np.isnan(weight),
+            weight=Rows.constant(np.nan_to_num(weight)),
+        )
+        self.update(slots=Slots.joined([before, slots]))
+        return np.arange(len(before), len(before) + count)
+
+    def add_block(
+        self, rows: Rows, origin: Any, slot: Any = UNIT, gain: Any = 1.0, squared: bool = False
+    ) -> None:
+        if len(rows.coef):
+            spread = (np.full(rows.count, each) for each in (np.asarray(gain, dtype=float), slot, origin))
+            self.update(blocks=(*self.program.blocks, Block(rows, squared, *spread)))
+
+    def add_rule(self, rule: Rule) -> None:
+        if len(rule.ids):
+            self.update(rules=(*self.program.rules, rule))

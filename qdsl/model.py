@@ -1,0 +1,201 @@
+"""The compiled model: a thin face over the packages that do the work."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import dimod
+import numpy as np
+
+from qdsl.diagnostics.derivation import Derivation
+from qdsl.diagnostics.explain import Explanation, explain
+from qdsl.diagnostics.summary import summary, weights_by_label
+from qdsl.diagnostics.terms import Terms
+from qdsl.errors import QdslError, term_limit
+from qdsl.interop import exports
+from qdsl.ir.arrays import Array, Sparse
+from qdsl.language.expression import Expr
+from qdsl.language.variables import positive_integer
+from qdsl.passes.extract import extract
+from qdsl.qubo import samples
+from qdsl.qubo.compiled import Compiled
+from qdsl.qubo.result import Result
+from qdsl.solve.driver import solve
+from qdsl.weights.guarantee import Guarantee
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Feed = Mapping[str, Any] | None
+
+
+def compile_expression(expr: Expr, max_terms: int) -> Model:
+    if isinstance(max_terms, float) and max_terms.is_integer():
+        max_terms = int(max_terms)
+    with term_limit(positive_integer(max_terms, "max_terms")):
+        return Model(Compiled.of(extract(expr), max_terms, {}, np.zeros(0, dtype=np.int64)))
+
+
+class Model:
+    """A QUBO, with the problem that it stands for. ``H.compile()`` makes one, and nothing changes it.
+
+    >>> from qdsl import Binary, Const, OneHot
+    >>> x = Binary("x", shape=3)
+    >>> model = (x @ [3, 1, 2] + Const(OneHot(x))).compile()
+    >>> model.solve(seed=0).best[x]
+    array([0, 1, 0])
+    """
+
+    def __init__(self, compiled: Compiled) -> None:
+        self._compiled = compiled
+
+    def __repr__(self) -> str:
+        return summary(self._compiled)
+
+    @property
+    def variables(self) -> list[Hashable]:
+        """The bits' labels, in column order."""
+        return list(self._compiled.layout.labels)
+
+    @property
+    def num_variables(self) -> int:
+        return self._compiled.layout.size
+
+    @cached_property
+    def num_interactions(self) -> int:
+        """The number of non-zero couplings. With a placeholder unbound, the number at a typical value."""
+        return int(self._compiled.at_typical_values().coefficients(spin=False).upper.nnz)
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        """Each label's weight in force: a number, or an array where its elements differ. NaN waits for ``bind``."""
+        return weights_by_label(self._compiled)
+
+    @property
+    def guarantee(self) -> Guarantee:
+        return self._compiled.guarantee
+
+    # New models
+
+    def bind(self, /, **values: Any) -> Model:
+        """With placeholders filled in. Derived weights and the guarantee follow.
+
+        The bits stay the same, unless a placeholder inside an atom or a condition gets a fraction, or
+        shares it with data that lie on no grid.
+        """
+        return Model(self._fed(values))
+
+    def _fed(self, values: Feed) -> Compiled:
+        if not values:
+            return self._compiled
+        return self._compiled.fixed(*samples.placeholder_values(self._compiled.problem, values))
+
+    def reweight(self, weights: Mapping[str, Any]) -> Model:
+        """With the weights of constraints, or the M of atoms, replaced by label.
+
+        >>> from qdsl import Binary, Const
+        >>> a, b = Binary("a"), Binary("b")
+        >>> (Const(a + b == 1, "one") - 10 * a - 10 * b).compile().reweight({"one": 5}).guarantee.proven
+        False
+        """
+        labels, overrides = self._compiled.program.labels, {}
+        for label, weight in weights.items():
+            position = labels.position(label)
+            if labels.kinds[position] not in ("constraint", "atom", "encoding"):
+                raise QdslError(f"{label!r} has no weight: only constraints, atoms and encodings do")
+            overrides[label] = samples.spread(weight, labels.shapes[position], f"the weight of {label!r}")
+        return Model(self._compiled.reweighted(overrides))
+
+    def fix(self, values: Mapping[Any, Any]) -> Model:
+        """With variables or elements held at values. Solutions still show them.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=3)
+        >>> x.sum().compile().fix({x[1]: 1}).solve(seed=0).best[x]
+        array([0, 1, 0])
+        """
+        problem = self._compiled.problem
+        ids, index = samples.assignment(problem, values)
+        held = problem.catalog.symbols().value_at(ids, index[:, None])[:, 0]
+        for symbol in ids[np.isin(ids, self._compiled.held) & (problem.symbols.lower[ids] != held)][:1]:
+            raise QdslError(
+                f"{problem.catalog.label(symbol)!r} is already fixed at {problem.symbols.lower[symbol]:g}"
+            )
+        return Model(self._compiled.fixed(ids, held))
+
+    # Exports
+
+    def to_arrays(self, vartype: Any = "BINARY", *, feed_dict: Feed = None) -> tuple[Array, Sparse, float]:
+        """Linear terms, a strictly upper-triangular CSR matrix, and the offset."""
+        linear, upper, offset = self._fed(feed_dict).coefficients(samples.is_spin(vartype))
+        return linear, upper, offset
+
+    def to_bqm(self, vartype: Any = "BINARY", index_label: bool = False, feed_dict: Feed = None) -> dimod.BQM:
+        """A dimod model. With ``index_label`` its variables are the columns 0, 1, …."""
+        return exports.to_bqm(self._fed(feed_dict), samples.is_spin(vartype), index_label)
+
+    def to_qubo(self, index_label: bool = False, feed_dict: Feed = None) -> tuple[dict[Any, float], float]:
+        """``(Q, offset)``, with every bit on the diagonal."""
+        linear, couplings, offset = exports.to_dicts(self._fed(feed_dict), False, index_label)
+        return {(label, label): bias for label, bias in linear.items()} | couplings, offset
+
+    def to_ising(
+        self, index_label: bool = False, feed_dict: Feed = None
+    ) -> tuple[dict[Any, float], dict[Any, float], float]:
+        """``(h, J, offset)``, with s = 2x − 1."""
+        return exports.to_dicts(self._fed(feed_dict), True, index_label)
+
+    # Inspection
+
+    def terms(self, vartype: Any = "BINARY", origin: str | None = None, variable: Any = None) -> Terms:
+        """The QUBO as a table, a row per origin of each term; only one origin's, or one variable's, if given."""
+        return Terms(self._compiled, samples.is_spin(vartype), origin, variable)
+
+    def explain(self, u: Any, v: Any = None, vartype: Any = "BINARY") -> Explanation:
+        """Which parts of H add up to a coefficient, and what its bits stand for."""
+        return explain(self._compiled, u, v, samples.is_spin(vartype))
+
+    def derivation(self, label: str | None = None) -> Derivation:
+        """The formula after each pass, for every part of H or for one."""
+        return Derivation(self._compiled, label)
+
+    # Solutions
+
+    def solve(
+        self,
+        sampler: Any = None,
+        *,
+        seed: int | None = None,
+        num_reads: int | None = None,
+        time_limit: float | None = None,
+        initial: Any = None,
+        polish: bool | None = None,
+        executor: Executor | None = None,
+        **sampler_args: Any,
+    ) -> Result:
+        """Minimise, with the built-in annealer or any dimod sampler.
+
+        A sampler's output is repaired and improved only with ``polish=True``. ``initial`` is a solution, a
+        dict of variables' values, or samples. ``executor`` spreads the reads over its workers.
+        """
+        return solve(
+            self._compiled, sampler, seed, num_reads, time_limit, initial, polish, executor, sampler_args
+        )
+
+    def decode(self, samples: Any, vartype: Any = None) -> Result:
+        """A ``Result`` from a SampleSet, a dict of bits, or a 2-D array in column order. No sample is changed."""
+        return Result.of_samples(self._compiled, samples, vartype)
+
+    def encode(self, values: Mapping[Any, Any]) -> dict[Hashable, int]:
+        """Every bit for these values of the variables, with the auxiliary bits at their best.
+
+        >>> from qdsl import Integer
+        >>> n = Integer("n", 0, 7)
+        >>> n.compile().encode({n: 6})
+        {'n.bit0': 0, 'n.bit1': 1, 'n.bit2': 1}
+        """
+        compiled = self._compiled
+        bits = compiled.complete(samples.full_assignment(compiled.problem, compiled.layout, values))
+        return dict(zip(compiled.layout.labels, bits[0].tolist(), strict=True))

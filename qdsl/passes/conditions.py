@@ -1,0 +1,281 @@
+"""Turning each condition into a penalty that is 0 where it holds, and at least a known amount elsewhere."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qdsl.errors import QdslError, warn
+from qdsl.ir.arrays import Array, any_by, offsets
+from qdsl.ir.grids import MAX_STEPS, fine_step, round_to, spacing, unit
+from qdsl.ir.intervals import Interval
+from qdsl.ir.problem import Sense
+from qdsl.ir.program import Draft, Enforcement, Program, Rule
+from qdsl.ir.rows import Rows
+from qdsl.ir.symbols import Role, Symbols, Table
+from qdsl.passes.kinks import ACCURACY
+from qdsl.passes.screening import condition_name, impossible, off_the_grid
+
+_MAX_ENUMERATED = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class _Batch(Table):
+    """Conditions ``index``, lowered as ``rows``, which take ``lower…upper`` with honest auxiliaries."""
+
+    index: Array
+    rows: Rows
+    indexed: Rows  # over grid indices
+    step: Array  # NaN where the values have no grid
+    lower: Array
+    upper: Array
+    drift: Array
+    tolerance: Array
+    open: Array
+
+
+@dataclass(frozen=True, eq=False)
+class _Whole(Table):
+    """Conditions ``index`` as polynomials n in whole numbers, of which a unit is worth ``step``."""
+
+    index: Array
+    n: Rows
+    step: Array
+    lower: Array
+    upper: Array
+
+
+def lower_conditions(program: Program) -> Program:
+    return _Lowering(program).run() if len(program.problem.conditions) else program
+
+
+class _Lowering:
+    def __init__(self, program: Program) -> None:
+        self.draft, self.problem, self.conditions = (
+            Draft(program),
+            program.problem,
+            program.problem.conditions,
+        )
+        self.least, self.slip, self.strain = (np.zeros(len(self.conditions)) for _ in range(3))
+
+    def run(self) -> Program:
+        program, conditions = self.draft.program, self.conditions
+        rows, honest = program.lowered(conditions.rows), conditions.rows.bounds(program.honest)
+        indexed = program.symbols.to_index(rows)
+        step, open_ = spacing(indexed), rows.touching(program.symbols.is_open)
+        step[step <= 2 * conditions.tolerance] = np.nan
+        drift = conditions.rows.sensitivity(program.honest, np.append(program.drift, 0.0))
+        tolerance = np.fmax(conditions.tolerance, 1e-9 * step)
+        batch = _Batch(
+            np.arange(len(step)), rows, indexed, step, honest.lower, honest.upper, drift, tolerance, open_
+        )
+        for senses, lower in (
+            ((Sense.EQUAL,), self._equalities),
+            ((Sense.AT_MOST, Sense.BELOW), self._inequalities),
+            ((Sense.UNEQUAL,), self._disequalities),
+            ((Sense.PENALTY,), self._written_penalties),
+        ):
+            chosen = np.isin(conditions.sense, senses) & (conditions.rows.lengths > 0)
+            if chosen.any():
+                lower(batch if chosen.all() else batch.take(chosen))
+        self._report(open_)
+        self.draft.update(enforcement=Enforcement(self.least, self.slip, self.strain))
+        return self.draft.program
+
+    def _add(self, index: Array, rows: Rows, gain: Array | float = 1.0, squared: bool = True) -> None:
+        self.draft.add_block(rows, self.conditions.origin[index], index + 1, gain, squared)
+
+    def _report(self, open_: Array) -> None:
+        if (open_ & (self.slip > 0)).any():
+            self.draft.update(provisional=True)
+        for row in np.flatnonzero(~open_ & np.isinf(self.slip))[:1]:
+            warn(
+                f"the penalty {condition_name(self.problem, row)!r} may be negative, or as near 0 as it likes, so "
+                "nothing is proven. Is a square missing? A condition such as Const(a == b) needs none"
+            )
+        approximate = np.flatnonzero(~open_ & (self.slip > 0) & np.isfinite(self.slip))
+        for row in approximate[:1]:
+            others = f" (and {len(approximate) - 1:,} more like it)" if len(approximate) > 1 else ""
+            warn(
+                f"the constraint {condition_name(self.problem, row)!r}{others} has no grid of {MAX_STEPS:,} steps "
+                f"or fewer, so it is enforced only to within {self.slip[row]:.3g}: round its data to make it exact"
+            )
+
+    def _equalities(self, batch: _Batch) -> None:
+        target = batch.indexed.constants() / batch.step
+        misses = np.abs(target - np.rint(target)) * batch.step > batch.tolerance
+        for row in np.flatnonzero(misses & ~batch.open & (batch.drift == 0))[:1]:
+            raise off_the_grid(self.problem, batch.index[row], batch.step[row])
+        exact = ~np.isnan(target) & ~misses
+        size = np.where(exact, batch.step, ACCURACY * np.maximum(batch.upper - batch.lower, batch.tolerance))
+        self.least[batch.index], self.strain[batch.index] = size**2, batch.drift**2
+        self.slip[batch.index] = np.where(exact, 0.0, size) + batch.drift
+        self._add(batch.index, batch.rows)
+
+    def _inequalities(self, batch: _Batch) -> None:
+        symbols, strict = self.draft.symbols, self.conditions.sense[batch.index] == Sense.BELOW
+        step, off = batch.step.copy(), ~(-batch.lower / batch.step <= MAX_STEPS)
+        self._need_grid(batch, strict & (off | (batch.drift > 0)))
+        if off.any():
+            rounded = np.flatnonzero(off)
+            step[rounded] = fine_step(batch.indexed.take(rounded), symbols.index_box, ACCURACY)
+        rounding = round_to(batch.indexed, step, symbols.index_box)
+        # The limit errs outwards, so that no feasible point is ever punished.
+        room = batch.drift - rounding.error.lower
+        limit = np.where(
+            strict & ~off,
+            np.ceil((room - batch.tolerance) / step) - 1,
+            np.floor((room + batch.tolerance) / step),
+        )
+        self.slip[batch.index] = np.where(off, rounding.error.width + batch.tolerance, 0.0) + 2 * batch.drift
+        n = (rounding.whole - limit).merged()
+        self._at_most_zero(self._whole(batch, n, step, rounding.error + limit * step))
+
+    def _need_grid(self, batch: _Batch, lacking: Array) -> None:
+        for row in np.flatnonzero(lacking & ~batch.open)[:1]:
+            raise QdslError(
+                f"the constraint {condition_name(self.problem, batch.index[row])!r} is strict, but its values lie "
+                "on no grid: use <= or >= with a margin, or round its data"
+            )
+
+    def _whole(self, batch: _Batch, n: Rows, step: Array, shift: Interval) -> _Whole:
+        """Where the row is ``step · n + shift``."""
+        bounds = n.bounds(self.draft.symbols.index_box)
+        lower = np.maximum(bounds.lower, np.ceil((batch.lower - shift.upper) / step - 1e-6))
+        upper = np.minimum(bounds.upper, np.floor((batch.upper - shift.lower) / step + 1e-6))
+        return _Whole(batch.index, n, step, lower, upper)
+
+    def _at_most_zero(self, whole: _Whole) -> None:
+        for row in whole.index[whole.lower > 0][:1]:
+            bounds = self.conditions.rows.bounds(self.problem.ranges)
+            raise impossible(self.problem, row, bounds.lower[row], bounds.upper[row])
+        symbols = self.draft.symbols
+        whole = _at_most_one(_tightened(whole.take(whole.upper > 0), symbols), symbols)
+        self.least[whole.index] = whole.step**2
+
+        never_negative = whole.n.bounds(symbols.wide_index_box).lower >= 0
+        plain = whole.take((whole.lower == 0) & never_negative)
+        self._add(plain.index, symbols.from_index(plain.n), plain.step**2, squared=False)
+
+        # n(n + 1)/2 is 0 at both −1 and 0, so it needs no slack.
+        narrow = whole.take(whole.lower == -1)
+        self._add(narrow.index, symbols.from_index(narrow.n + 0.5), narrow.step**2 / 2)
+        self._add(narrow.index, Rows.constant(-(narrow.step**2) / 8), squared=False)
+
+        rest = whole.take((whole.lower < -1) | ((whole.lower == 0) & ~never_negative))
+        n = symbols.from_index(rest.n)
+        self._add_residual(rest, n + self._slack("slack", rest, -n, -rest.lower))
+
+    def _slack(self, name: str, whole: _Whole, best: Rows, steps: Array, sign: bool = False) -> Rows:
+        origin, element = self.conditions.origin[whole.index], self.conditions.element[whole.index]
+        ids = self.draft.add_numbers(name, origin, element, steps, steps)
+        self.draft.add_rule(Rule(ids, best, sign=sign))
+        return Rows.of(ids)
+
+    def _add_residual(self, whole: _Whole, residual: Rows) -> None:
+        self._add(whole.index, self.draft.symbols.simplify(residual), whole.step**2)
+
+    def _disequalities(self, batch: _Batch) -> None:
+        symbols = self.draft.symbols
+        off = ~(np.maximum(-batch.lower, batch.upper) / batch.step <= MAX_STEPS) | (batch.drift > 0)
+        self._need_grid(batch, off)
+        self.slip[batch.index[off]] = np.inf
+        target = batch.indexed.constants() / batch.step
+        batch = batch.take(~off & (np.abs(target - np.rint(target)) * batch.step <= batch.tolerance))
+        n = replace(batch.indexed, coef=np.rint(batch.indexed.coef / batch.step[batch.indexed.row]))
+        whole = self._whole(batch, n, batch.step, Interval.zeros(len(batch)))
+        whole = whole.take((whole.lower <= 0) & (whole.upper >= 0))
+
+        rising, falling = whole.take(whole.lower == 0), whole.take((whole.upper == 0) & (whole.lower < 0))
+        above = replace(rising, n=-rising.n + 1.0, lower=1 - rising.upper, upper=1 - rising.lower)
+        below = replace(falling, n=falling.n + 1.0, lower=falling.lower + 1, upper=falling.upper + 1)
+        self._at_most_zero(_Whole.joined([above, below]))
+
+        whole = whole.take((whole.lower < 0) & (whole.upper > 0))
+        self.least[whole.index] = whole.step**2
+        curved = any_by(whole.n.row[whole.n.ids[1:].any(axis=0)], len(whole))
+        is_unit = (whole.n.bounds(symbols.wide_index_box).magnitude <= 1) & ~curved
+        near, far = whole.take(is_unit), whole.take(~is_unit)
+        n = symbols.from_index(near.n)
+        self._add(near.index, symbols.simplify(-(n * n) + 1.0), near.step**2, squared=False)
+
+        # n = 1 + slack, or the same less a jump that clears 0.
+        n, length = symbols.from_index(far.n), np.maximum(far.upper, -far.lower) - 1
+        shifted = n - 1.0 + self._slack("negative", far, -n, np.ones(len(far)), sign=True) * (length + 2)
+        self._add_residual(far, shifted - self._slack("slack", far, shifted, length))
+
+    def _written_penalties(self, batch: _Batch) -> None:
+        least = unit(batch.indexed, self.draft.symbols.index_box)
+        least[~((batch.lower >= -batch.tolerance - batch.drift) & (least > batch.tolerance))] = np.nan
+        unsure = np.flatnonzero(np.isnan(least))
+        written = self.conditions.rows.take(batch.index[unsure])
+        least[unsure] = _least_positive(written, self.problem.symbols, batch.tolerance[unsure])
+        self.least[batch.index] = np.where(np.isnan(least), 1.0, least)
+        self.slip[batch.index] = np.where(np.isnan(least), np.inf, batch.drift)
+        self._add(batch.index, batch.rows, squared=False)
+
+
+def _tightened(whole: _Whole, symbols: Symbols) -> _Whole:
+    """The same conditions with oversized coefficients cut: a bit need only outweigh the largest excess."""
+    n, bounds = whole.n, whole.n.bounds(symbols.index_box)
+    is_bit = (symbols.steps == 1) | (symbols.role == Role.ONE)
+    excess = np.where(~n.is_constant & is_bit[n.ids].all(axis=0), np.abs(n.coef) - bounds.upper[n.row], 0.0)
+    if not (excess > 0).any():
+        return whole
+    cut = replace(n, coef=np.sign(n.coef) * np.maximum(excess, 0.0))
+    n = (n - cut + replace(cut, ids=0 * cut.ids, coef=np.maximum(cut.coef, 0.0))).merged()
+    divisor = np.maximum(spacing(n), 1.0)
+    constant = np.ceil(n.constants() / divisor)
+    varying = n.only(~n.is_constant)
+    n = (replace(varying, coef=varying.coef / divisor[varying.row]) + constant).merged()
+    bounds = n.bounds(symbols.index_box)
+    lower = np.maximum(bounds.lower, np.ceil(whole.lower / divisor))
+    return _Whole(whole.index, n, whole.step * divisor, lower, bounds.upper)
+
+
+def _at_most_one(whole: _Whole, symbols: Symbols) -> _Whole:
+    """Where any one bit fits the limit and no two do, only their count matters."""
+    terms, room = whole.n.only(~whole.n.is_constant), -whole.n.constants()
+    is_bit = (symbols.steps == 1) | (symbols.role == Role.ONE)
+    unfit = ~is_bit[terms.ids].all(axis=0) | (terms.coef < 0) | (terms.coef > room[terms.row])
+    found = np.flatnonzero(~any_by(terms.row[unfit], len(whole)) & (terms.lengths > 1) & (whole.lower < -1))
+    ordered, first = terms.coef[np.lexsort((terms.coef, terms.row))], offsets(terms.lengths)[found]
+    excess = ordered[first] + ordered[first + 1] - room[found]
+    found, excess = found[excess > 0], excess[excess > 0]
+    if not len(found):
+        return whole
+    counts = replace(terms, coef=np.ones(len(terms.coef))).take(found)
+    counted = _Whole(
+        whole.index[found],
+        counts - 1.0,
+        whole.step[found] * excess,
+        -np.ones(len(found)),
+        counts.lengths - 1.0,
+    )
+    return _Whole.joined([whole.take(~any_by(found, len(whole))), counted])
+
+
+def _least_positive(rows: Rows, symbols: Symbols, tolerance: Array) -> Array:
+    """By enumeration, the least positive value of each short polynomial; NaN if it is long or can be negative."""
+    least = np.full(rows.count, np.nan)
+    known: dict[bytes, float] = {}
+    order, starts = np.argsort(rows.row, kind="stable"), offsets(rows.lengths)
+    for row in np.flatnonzero(~rows.touching(symbols.role > Role.VARIABLE)):
+        span = order[starts[row] : starts[row + 1]]
+        ids, local = np.unique(rows.ids[:, span], return_inverse=True)
+        sizes = (symbols.steps[ids[:64]] + 1).tolist()
+        if math.prod(sizes) > _MAX_ENUMERATED:
+            continue
+        parts = (local, rows.coef[span], symbols.lower[ids], symbols.upper[ids], symbols.steps[ids])
+        key = b"|".join(part.tobytes() for part in parts)
+        if key not in known:
+            points = symbols.value_at(ids, np.indices(sizes).reshape(len(ids), -1))
+            values = Rows(1, 0 * span, local.reshape(-1, len(span)), rows.coef[span]).evaluate(points)[0]
+            positive = values[values > tolerance[row]]
+            known[key] = (
+                np.nan if values.min() < -tolerance[row] else positive.min() if len(positive) else 0.0
+            )
+        least[row] = known[key]
+    return least

@@ -1,0 +1,221 @@
+"""From an expression graph to polynomials, with a symbol for each variable, atom and constraint.
+
+Scalar sums stay Python lists until many can become one array, and array operations stay factored.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Collection, Container, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import chain, repeat
+
+import numpy as np
+
+from qdsl.atoms.base import Atom
+from qdsl.atoms.distance import Distance
+from qdsl.errors import check_size
+from qdsl.ir.arrays import Shape, offsets
+from qdsl.ir.catalog import Catalog
+from qdsl.ir.origins import Origin
+from qdsl.ir.rows import ONE, Rows
+from qdsl.ir.tensor import Factor, Tensor, Term
+from qdsl.language import graph
+from qdsl.language.constraints import Const
+from qdsl.language.expression import Constant, Expr, Factors, Product, Sum
+from qdsl.language.operations import Einsum, Join, SparseProduct, Take
+from qdsl.language.variables import Variables
+
+Monomials = tuple[list[float], list[Factors]]
+
+_FEW = 8  # a scalar sum this short multiplies an array without expanding it
+_LINEAR = frozenset([Sum, Product])
+
+
+def _own_monomials(node: Expr) -> Monomials:
+    if isinstance(node, Sum):
+        return node.coefs, node.terms
+    assert isinstance(node, Product)
+    return [node.coef], [node.factors]
+
+
+def _inner_sums(node: Expr) -> list[Expr]:
+    return [term[0] for term in _own_monomials(node)[1] if len(term) == 1 and type(term[0]) in _LINEAR]
+
+
+def _flattened(root: Expr) -> Monomials:
+    """The monomials of nested sums, visiting each sum once however often it is used."""
+    multiplier = {root: 1.0}
+    coefs: list[float] = []
+    terms: list[Factors] = []
+    for node in reversed(graph.postorder(root, _inner_sums)):
+        scale = multiplier[node]
+        for coef, term in zip(*_own_monomials(node), strict=True):
+            if len(term) == 1 and type(term[0]) in _LINEAR:
+                multiplier[term[0]] = multiplier.get(term[0], 0.0) + scale * coef
+            else:
+                coefs.append(scale * coef)
+                terms.append(term)
+    return coefs, terms
+
+
+class Polynomials:
+    """The value of every node under ``root``. The atoms in ``by_kinks`` are replaced by their kinked forms."""
+
+    def __init__(self, root: Expr, by_kinks: Container[Expr] = ()) -> None:
+        self.origins = [Origin("objective", "objective")]
+        self.atoms: list[Atom] = []
+        self.consts: list[Const] = []
+        self.first: dict[Expr, int] = {}  # the first symbol of each atom and constraint
+        self.depth: dict[Expr, int] = {}  # how many atoms deep each node is
+        self._by_kinks = by_kinks
+        self._operands: dict[Expr, Collection[Expr]] = {}
+        self._monomials: dict[Expr, Monomials] = {}
+        self._symbols: dict[Expr, int] = {}
+        self._tensors: dict[Expr, Tensor] = {}
+
+        nodes = graph.postorder(root, self._expand)
+        declarations = dict.fromkeys(node.declaration for node in nodes if isinstance(node, Variables))
+        self.catalog = Catalog(declarations)
+        starts = {each: self.catalog.start(each) or 0 for each in declarations}
+        self.size = self.catalog.starts[-1]
+        for node in nodes:
+            if isinstance(node, Variables):
+                self._name(node, starts[node.declaration] + node.index)
+            else:
+                self._evaluate(node)
+
+    def _expand(self, node: Expr) -> Collection[Expr]:
+        operands: Collection[Expr]
+        if isinstance(node, Atom) and node in self._by_kinks:
+            operands = (node._by_kinks(),)
+            self._monomials[node] = [1.0], [tuple(operands)]
+        elif type(node) in _LINEAR:
+            monomials = _own_monomials(node)
+            operands = dict.fromkeys(chain.from_iterable(monomials[1]))
+            if not _LINEAR.isdisjoint(map(type, operands)):
+                monomials = _flattened(node)
+                operands = dict.fromkeys(chain.from_iterable(monomials[1]))
+            self._monomials[node] = monomials
+        else:
+            operands = node._operands()
+        self._operands[node] = operands
+        return operands
+
+    def _name(self, node: Expr, ids: int | np.ndarray) -> None:
+        if isinstance(ids, int):
+            self._symbols[node] = ids
+        else:
+            self._tensors[node] = Tensor.symbols(ids)
+
+    def _evaluate(self, node: Expr) -> None:
+        operands = self._operands.pop(node)
+        depth = max(map(self.depth.get, operands, repeat(0)), default=0)
+        if node in self._monomials:
+            if not all(map(self._symbols.__contains__, operands)):
+                self._tensors[node] = self._sum(self._monomials.pop(node), node.shape)
+        elif isinstance(node, Atom | Const):
+            depth += 1
+            start = self.first[node] = self.size
+            self.size += node.size
+            check_size(self.size, "the atoms")
+            self._name(node, np.arange(start, self.size).reshape(node.shape) if node.shape else start)
+            if isinstance(node, Atom):
+                self.atoms.append(node)
+            else:
+                self.consts.append(node)
+        else:
+            self._tensors[node] = self._operation(node)
+        self.depth[node] = depth
+
+    def _operation(self, node: Expr) -> Tensor:
+        if isinstance(node, Constant):
+            return Tensor.constant(node.values)
+        if isinstance(node, Take):
+            return self.tensor(node.operands[0]).take(node.index)
+        if isinstance(node, Einsum):
+            last = len(node.space) - 1
+            placed = (
+                self.tensor(operand).placed([last - axis for axis in axes], node.space)
+                for operand, axes in zip(node.operands, node.inputs, strict=True)
+            )
+            return reduce(operator.mul, placed).summed_to(node.ndim)
+        if isinstance(node, Join):
+            rows = self.rows(node.operands, [operand.shape for operand in node.operands])
+            if rows.degree == 1 and (rows.lengths == 1).all() and (rows.coef == 1).all():
+                return Tensor.symbols(rows.ids[0][np.argsort(rows.row)])
+            return Tensor(node.shape, loose=(rows,))
+        if isinstance(node, SparseProduct):
+            entries = node.matrix.tocoo()
+            rows = self.tensor(node.operands[0]).rows().take(entries.col) * entries.data
+            return Tensor(node.shape, loose=(rows.into(entries.row.astype(np.int64), node.size),))
+        assert isinstance(node, Distance)
+        return self._distance(node)
+
+    def _distance(self, node: Distance) -> Tensor:
+        points, clusters = len(node.q), math.prod(node.q.shape[1:])
+        space, q = (clusters, points, points), self.tensor(node.q)
+        detail = {"largest": float(node.distances.max(initial=0.0)), "shape": node.q.shape}
+        self.origins.append(Origin("distance", node._name(), (), detail))
+        halves = Term(0.5, data=(Factor.of(node.distances),), origin=len(self.origins) - 1)
+        left, right = (q.placed([axis, 2][: node.q.ndim], space) for axis in (1, 0))
+        return (Tensor(space, (halves,)) * left * right).summed_to(0)
+
+    def _sum(self, monomials: Monomials, shape: Shape) -> Tensor:
+        scalar: Monomials = ([], [])
+        parts = []
+        for coef, term in zip(*monomials, strict=True):
+            if all(map(self._symbols.__contains__, term)):
+                scalar[0].append(coef)
+                scalar[1].append(term)
+            else:
+                parts.append(reduce(operator.mul, map(self.tensor, term)).scaled(coef))
+        return Tensor.total([*parts, self._scalar(scalar)], shape)
+
+    def _scalar(self, monomials: Monomials) -> Tensor:
+        coefs, terms = monomials
+        if len(coefs) > _FEW:
+            return Tensor((), loose=(self._rows(1, np.zeros(len(coefs), dtype=np.int64), monomials),))
+        ids = (tuple(Factor(np.asarray(self._symbols[each]), ()) for each in term) for term in terms)
+        return Tensor((), tuple(Term(coef, ids=each) for coef, each in zip(coefs, ids, strict=True)))
+
+    def _rows(self, count: int, row: np.ndarray, monomials: Monomials) -> Rows:
+        coefs, terms = monomials
+        lengths = np.fromiter(map(len, terms), np.int64, len(terms))
+        symbols = np.fromiter(map(self._symbols.__getitem__, chain.from_iterable(terms)), np.int64)
+        degree = int(lengths.max(initial=1))
+        check_size(degree * len(terms) / 2, "a sum of long products")
+        ids = np.full((degree, len(terms)), ONE, dtype=np.int64)
+        level = np.arange(len(symbols)) - np.repeat(offsets(lengths)[:-1], lengths)
+        ids[level, np.repeat(np.arange(len(terms)), lengths)] = symbols
+        return Rows(count, row, ids, np.array(coefs, dtype=float))
+
+    def _listed(self, node: Expr) -> Monomials:
+        return self._monomials.get(node) or ([1.0], [(node,)])
+
+    def tensor(self, node: Expr) -> Tensor:
+        if node not in self._tensors:
+            self._tensors[node] = self._scalar(self._listed(node)).broadcast(node.shape)
+        return self._tensors[node]
+
+    def rows(self, nodes: Sequence[Expr], shapes: Sequence[Shape]) -> Rows:
+        """The nodes, each broadcast to its shape and flattened, one after another."""
+        coefs: list[float] = []
+        terms: list[Factors] = []
+        starts, lengths, parts, count = [], [], [], 0
+        for node, shape in zip(nodes, shapes, strict=True):
+            if shape or node in self._tensors:
+                rows = self.tensor(node).broadcast(shape).rows()
+                parts.append(replace(rows, row=rows.row + count))
+                count += rows.count
+            else:
+                own_coefs, own_terms = self._listed(node)
+                coefs += own_coefs
+                terms += own_terms
+                starts.append(count)
+                lengths.append(len(own_coefs))
+                count += 1
+        row = np.repeat(np.array(starts, dtype=np.int64), lengths)
+        return Rows.total([self._rows(count, row, (coefs, terms)), *parts], count)

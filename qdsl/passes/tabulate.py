@@ -1,0 +1,104 @@
+"""Replacing each ``Function`` by a polyline that is within its tolerance wherever the argument can be."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array, ranges
+from qdsl.ir.curves import Sampled, Tabulated
+from qdsl.ir.grids import spacing
+from qdsl.ir.problem import Node, Problem
+from qdsl.ir.rows import Rows
+from qdsl.ir.symbols import Role
+
+_MAX_POINTS = 2**18
+_DENSE_POINTS = 2**14 + 1
+_MAX_KNOTS = 4096
+
+
+def tabulate(problem: Problem) -> Problem:
+    nodes = list(problem.nodes)
+    for position, node in enumerate(nodes):
+        source = node.curve.source if isinstance(node.curve, Tabulated) else node.curve
+        if isinstance(source, Sampled):
+            nodes[position] = _tabulated(replace(problem, nodes=tuple(nodes[:position])), node, source)
+    return replace(problem, nodes=tuple(nodes)) if nodes else problem
+
+
+def _tabulated(earlier: Problem, node: Node, source: Sampled) -> Node:
+    (arg,) = node.args
+    points = _enumerated(earlier, arg)
+    if points is None:
+        points = _grid_points(earlier, arg)
+    complete = points is not None
+    if points is None:
+        bounds = arg.bounds(earlier.ranges)
+        points = np.linspace(bounds.lower.min(), bounds.upper.max(), _DENSE_POINTS)
+    xs = np.unique(points)
+    xs = xs[np.diff(xs, prepend=-np.inf) > 1e-13 * np.abs(xs).max()]
+    ys = source.function(xs)
+    label = earlier.origins[node.uses.origin[0]].label
+    if not np.isfinite(ys).all():
+        where = xs[~np.isfinite(ys)][0]
+        raise QdslError(f"{label!r} is not finite at {where:g}, in its argument's range {xs[0]:g}…{xs[-1]:g}")
+
+    knots = _knots(xs, ys, source.tolerance, label)
+    error = float(np.abs(np.interp(xs, xs[knots], ys[knots]) - ys).max())
+    if not complete:
+        error = source.tolerance
+    elif error <= 1e-14 * np.abs(ys).max():
+        error = 0.0
+    slopes = np.diff(ys[knots]) / np.diff(xs[knots]) if len(knots) > 1 else np.zeros(1)
+    outline = np.concatenate([ys[:1], xs[knots[: len(slopes)]], slopes[:1], slopes])
+    uses = replace(node.uses, parameters=np.tile(outline, (len(node.uses), 1)))
+    return Node(Tabulated(source, xs, ys, error, complete), node.args, uses)
+
+
+def _enumerated(problem: Problem, arg: Rows) -> Array | None:
+    """The argument at every assignment of the variables beneath it, if they are few."""
+    symbols, beneath = problem.symbols, problem.beneath(arg)
+    ids = np.flatnonzero(beneath & symbols.is_number)
+    sizes = (symbols.steps[ids[:64]] + 1).tolist()
+    if (beneath & symbols.is_open).any() or math.prod(sizes) * len(symbols) > 16 * _MAX_POINTS:
+        return None
+    index = np.indices(sizes).reshape(len(ids), math.prod(sizes))
+    return arg.evaluate(problem.values_at(ids, index))
+
+
+def _grid_points(problem: Problem, arg: Rows) -> Array | None:
+    symbols = problem.symbols
+    if arg.touching(symbols.role == Role.ATOM).any():
+        return None
+    indexed = symbols.to_index(arg)
+    step, start, bounds = spacing(indexed), indexed.constants(), arg.bounds(symbols.box)
+    if np.isnan(step).any():
+        return None
+    step[step == 0] = 1.0
+    first, last = (
+        np.ceil((bounds.lower - start) / step - 1e-7),
+        np.floor((bounds.upper - start) / step + 1e-7),
+    )
+    start, step, first, last = np.unique([start, step, first, last], axis=1)
+    if (last - first + 1).sum() > _MAX_POINTS:
+        return None
+    counts = (last - first + 1).astype(np.int64)
+    return np.asarray(
+        np.repeat(start, counts) + np.repeat(step, counts) * ranges(first.astype(np.int64), counts)
+    )
+
+
+def _knots(xs: Array, ys: Array, tolerance: float, label: str) -> list[int]:
+    """From each knot, the longest chord that stays within the tolerance of the points that it passes."""
+    knots = [0]
+    while (start := knots[-1]) < len(xs) - 1:
+        if len(knots) > _MAX_KNOTS:
+            raise QdslError(f"{label!r} needs more than {_MAX_KNOTS} pieces: raise its tolerance")
+        run, rise = xs[start + 1 :] - xs[start], ys[start + 1 :] - ys[start]
+        least = np.maximum.accumulate((rise - tolerance) / run)
+        most = np.minimum.accumulate((rise + tolerance) / run)
+        knots.append(start + 1 + int(np.flatnonzero((least <= rise / run) & (rise / run <= most))[-1]))
+    return knots

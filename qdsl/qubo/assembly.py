@@ -1,0 +1,115 @@
+"""Adding up the blocks into coefficients, as one QUBO or kept apart by origin."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from qdsl.ir.arrays import Array, Sparse, any_by, sum_by
+from qdsl.ir.problem import Pairwise
+from qdsl.ir.program import Block, Program
+from qdsl.ir.quadratic import Quadratic
+from qdsl.ir.rows import ONE, Rows
+from qdsl.passes.binary_expansion import Expansion, substitute
+
+
+class Coefficients(NamedTuple):
+    """``offset + linear @ x + x @ upper @ x``, with ``upper`` strictly triangular, sorted and free of zeros."""
+
+    linear: Array
+    upper: Sparse
+    offset: float
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """The energy with every weight and placeholder a number: a block's ``gain`` and a pairwise ``scale`` hold them."""
+
+    blocks: Sequence[Block]
+    pairwise: Sequence[Pairwise]
+
+    def energies(self, values: Array) -> Array:
+        """From every symbol's value, a column per sample."""
+        total = np.zeros(values.shape[1])
+        for block in self.blocks:
+            rows = block.rows.evaluate(values)
+            total += block.gain @ (rows**2 if block.squared else rows)
+        return sum((block.evaluate(values) for block in self.pairwise), total)
+
+    def quadratic(self, size: int) -> Quadratic:
+        sums = [
+            each.rows if (each.gain == 1).all() else each.rows * each.gain
+            for each in self.blocks
+            if not each.squared
+        ]
+        # A large sum is converted by itself, since joining it to the others would copy it.
+        large = [rows for rows in sums if len(rows.coef) > 100_000]
+        small = Rows.stack([rows for rows in sums if len(rows.coef) <= 100_000])
+        forms = [Quadratic.of_sum(replace(rows, ids=rows.ids[:2]), size) for rows in (*large, small)]
+        forms += [Quadratic.of_squares(each.rows, each.gain, size) for each in self.blocks if each.squared]
+        forms += [Quadratic.of_pairwise(block, 1.0, size) for block in self.pairwise]
+        return Quadratic.total(forms, size)
+
+    def assemble(self, expansion: Expansion) -> Coefficients:
+        return Coefficients(*substitute(self.quadratic(len(expansion.constant)), expansion))
+
+    def by_origin(self, expansion: Expansion, label_of: Array) -> Provenance:
+        """Each label gets its own copy of the symbols and bits that it touches, so one assembly serves them all."""
+        size, bits = expansion.matrix.shape
+        keys = [
+            np.where(each.rows.ids == ONE, ONE, label_of[each.origin][each.rows.row] * size + each.rows.ids)
+            for each in self.blocks
+        ]
+        keys += [label_of[block.origin] * size + block.ids for block in self.pairwise]
+        copies = np.unique(np.concatenate([[ONE], *(np.unique(key) for key in keys)]).astype(np.int64))
+        ids = [np.searchsorted(copies, key) for key in keys]
+        blocks = [
+            replace(each, rows=replace(each.rows, ids=new))
+            for each, new in zip(self.blocks, ids, strict=False)
+        ]
+        pairwise = [
+            replace(each, ids=new) for each, new in zip(self.pairwise, ids[len(blocks) :], strict=True)
+        ]
+
+        label, symbol = np.divmod(copies, size)
+        rows = expansion.matrix[symbol]
+        columns, indices = np.unique(
+            np.repeat(label, np.diff(rows.indptr)) * bits + rows.indices, return_inverse=True
+        )
+        matrix = sparse.csr_array((rows.data, indices, rows.indptr), shape=(len(copies), len(columns)))
+        apart = Expansion(matrix, expansion.constant[symbol], expansion.is_view[symbol], expansion.spin)
+        linear, upper, _ = Parts(blocks, pairwise).assemble(apart)
+        return Provenance(*np.divmod(columns, max(bits, 1)), linear, upper)
+
+
+class Provenance(NamedTuple):
+    """Coefficients over (label, bit) pairs, sorted by label. No coupling joins two labels."""
+
+    label: Array
+    bit: Array
+    linear: Array
+    upper: Sparse
+
+
+def estimate_terms(program: Program, widths: Array) -> float:
+    """An upper bound on the couplings, from the shape of the blocks alone."""
+    total = 0.0
+    for block in program.blocks:
+        rows = block.rows
+        if block.squared:
+            lengths = sum_by(rows.row, widths[rows.ids].sum(axis=0), rows.count)
+            span = float(widths[any_by(rows.ids, len(widths))].sum())
+            total += min((lengths * (lengths - 1) / 2).sum(), span * (span - 1) / 2)
+        elif rows.degree > 1:
+            total += (
+                len(rows.coef) if widths.max() <= 1 else np.maximum(widths, 1.0)[rows.ids].prod(axis=0).sum()
+            )
+    for each in program.problem.pairwise:
+        lengths = widths[each.ids].astype(float)
+        total += ((lengths.sum(axis=1) ** 2 - (lengths**2).sum(axis=1)) / 2).sum()
+    bits = float(widths.sum())
+    return float(min(total, bits * (bits - 1) / 2))

@@ -1,0 +1,259 @@
+"""Samples, decoded into the user's variables and judged by the user's own objective and conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, overload
+
+import dimod
+import numpy as np
+
+from qdsl.errors import QdslError, require, warn
+from qdsl.ir.arrays import Array
+from qdsl.ir.catalog import Declaration
+from qdsl.ir.program import Purpose
+from qdsl.ir.symbols import Role
+from qdsl.language.constraints import Const
+from qdsl.language.expression import Condition, Expr, as_expr
+from qdsl.language.values import evaluate
+from qdsl.language.variables import Variables
+from qdsl.passes.validity import encoding_label
+from qdsl.qubo.compiled import Compiled
+from qdsl.qubo.samples import bits_of
+
+_CHUNK = 1 << 22  # values held at once while judging samples
+_SHOWN = 8
+
+
+class Result(Sequence["Solution"]):
+    """Solutions, feasible ones first and then by objective.
+
+    ``raw`` is the result before polishing, or this one where nothing was polished.
+
+    >>> from qdsl import Binary, Const
+    >>> a, b = Binary("a"), Binary("b")
+    >>> result = (-a - 2 * b + Const(a + b == 1, "one")).compile().decode([[1, 1], [1, 0], [0, 1]])
+    >>> [(solution.objective, solution.feasible) for solution in result]
+    [(-2.0, True), (-1.0, True), (-3.0, False)]
+    """
+
+    def __init__(
+        self,
+        compiled: Compiled,
+        bits: Array,
+        occurrences: Array | None = None,
+        info: dict[str, Any] | None = None,
+        raw: Result | None = None,
+    ) -> None:
+        compiled.require_bound()
+        self._compiled, self._bits, self._raw, self.info = compiled, bits, raw, info or {}
+        self._occurrences = np.ones(len(bits), dtype=np.int64) if occurrences is None else occurrences
+        self._index, self._valid = compiled.layout.decode(bits)
+        self._objectives, self._feasible = np.empty(len(bits)), self._valid.all(axis=0)
+        chunk = max(1, _CHUNK // len(compiled.problem.symbols))
+        for start in range(0, len(bits), chunk):
+            part = slice(start, start + chunk)
+            values = self._values(part)
+            self._objectives[part] = compiled.problem.evaluate_objective(values)
+            self._feasible[part] &= ~compiled.problem.broken(values).any(axis=0)
+        self._order = np.lexsort((self._objectives, ~self._feasible))
+
+    @staticmethod
+    def of_samples(compiled: Compiled, samples: Any, vartype: Any = None) -> Result:
+        bits = bits_of(samples, vartype, compiled.layout)
+        if isinstance(samples, dimod.SampleSet):
+            return Result(compiled, bits, samples.record.num_occurrences.copy(), dict(samples.info))
+        return Result(compiled, bits)
+
+    def _values(self, samples: slice) -> Array:
+        return self._compiled.problem.values_at(self._compiled.layout.variables, self._index[:, samples])
+
+    @cached_property
+    def _energies(self) -> Array:
+        chunk = max(1, _CHUNK // len(self._compiled.program.symbols))
+        parts = (
+            self._compiled.energies(self._bits[start : start + chunk]) for start in range(0, len(self), chunk)
+        )
+        return np.concatenate([np.zeros(0), *parts])
+
+    def __len__(self) -> int:
+        return len(self._bits)
+
+    @overload
+    def __getitem__(self, position: int) -> Solution: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[Solution]: ...
+    def __getitem__(self, position: int | slice) -> Solution | list[Solution]:
+        if isinstance(position, slice):
+            return [Solution(self, row) for row in self._order[position].tolist()]
+        if isinstance(position, Expr):
+            raise QdslError(f"a Result holds many solutions: write result.best[{position}]")
+        return Solution(self, int(self._order[position]))
+
+    def __iter__(self) -> Iterator[Solution]:
+        return (Solution(self, row) for row in self._order.tolist())
+
+    @property
+    def raw(self) -> Result:
+        return self if self._raw is None else self._raw
+
+    @property
+    def best(self) -> Solution:
+        """The first solution. It warns if even that one is infeasible."""
+        if not len(self):
+            raise QdslError("the result holds no samples")
+        if not self[0].feasible:
+            guarantee = self._compiled.guarantee
+            if guarantee.proven:
+                cause = "The weights are proven, so the search failed or no assignment is feasible"
+            else:
+                cause = f"The weights are unproven: {guarantee.reasons[0]}"
+            warn(f"no sample is feasible; the best breaks {list(self[0].broken)[:_SHOWN]}. {cause}")
+        return self[0]
+
+    @property
+    def sampleset(self) -> dimod.SampleSet:
+        """The bits, in the order of the solutions, with ``objective`` and ``feasible`` beside the energy."""
+        order = self._order
+        return dimod.SampleSet.from_samples(
+            (self._bits[order], self._compiled.layout.labels),
+            "BINARY",
+            self._energies[order],
+            info=self.info,
+            num_occurrences=self._occurrences[order],
+            sort_labels=False,
+            objective=self._objectives[order],
+            feasible=self._feasible[order],
+        )
+
+    def to_pandas(self) -> Any:
+        """A row per solution: its objective, energy and feasibility, and a column for each variable."""
+        pandas, problem, order = require("pandas", "pandas"), self._compiled.problem, self._order
+        ids = np.flatnonzero(problem.symbols.role == Role.VARIABLE)
+        labels = problem.catalog.labels()
+        values = pandas.DataFrame(
+            self._values(slice(None))[ids][:, order].T, columns=[labels[each] for each in ids]
+        )
+        judged = {
+            "objective": self._objectives,
+            "energy": self._energies,
+            "feasible": self._feasible,
+            "num_occurrences": self._occurrences,
+        }
+        return pandas.concat(
+            [pandas.DataFrame({name: each[order] for name, each in judged.items()}), values], axis=1
+        )
+
+    def __repr__(self) -> str:
+        lines = [f"Result: {len(self):,} solutions, {np.count_nonzero(self._feasible):,} feasible"]
+        return "\n  ".join([*lines, *map(repr, self[:_SHOWN]), *["..."] * (len(self) > _SHOWN)])
+
+
+class Solution:
+    """One sample. Index it with any variable, expression or condition to get its true value.
+
+    >>> from qdsl import Binary, ReLU
+    >>> x = Binary("x", shape=3)
+    >>> solution = (2 * ReLU(x.sum() - 2) - x @ [3, 1, 4]).compile().solve(seed=0).best
+    >>> solution[x], solution.objective
+    (array([1, 0, 1]), -7.0)
+    """
+
+    def __init__(self, result: Result, row: int) -> None:
+        self._result, self._row, self._compiled = result, row, result._compiled
+
+    @property
+    def objective(self) -> float:
+        """H without its constraints, computed from the user's variables."""
+        return float(self._result._objectives[self._row])
+
+    @property
+    def energy(self) -> float:
+        """The QUBO's energy of the bits."""
+        return float(self._result._energies[self._row])
+
+    @property
+    def feasible(self) -> bool:
+        return bool(self._result._feasible[self._row])
+
+    @property
+    def num_occurrences(self) -> int:
+        return int(self._result._occurrences[self._row])
+
+    @property
+    def sample(self) -> dict[Hashable, int]:
+        """Each bit, as 0 or 1."""
+        return dict(zip(self._compiled.layout.labels, self._result._bits[self._row].tolist(), strict=True))
+
+    @cached_property
+    def _values(self) -> Array:
+        return self._result._values(slice(self._row, self._row + 1))
+
+    @property
+    def broken(self) -> dict[str, list[Any]]:
+        """The failing elements under each label: positions, as tuples for two or more axes; ``[()]`` for a scalar."""
+        if self.feasible:
+            return {}
+        problem, labels = self._compiled.problem, self._compiled.program.labels
+        failing = problem.conditions.take(problem.broken(self._values)[:, 0])
+        places = zip(
+            labels.of_origin[failing.origin].tolist(),
+            labels.element(failing.origin, failing.element).tolist(),
+            strict=True,
+        )
+        found = [
+            (labels.names[label], labels.shapes[label], element) for label, element in dict.fromkeys(places)
+        ]
+        invalid = self._compiled.layout.variables[~self._result._valid[:, self._row]]
+        for symbol, owner in zip(invalid, problem.catalog.owner(invalid), strict=True):
+            declared = problem.catalog.declarations[owner]
+            found.append(
+                (encoding_label(declared.name), declared.shape, symbol - problem.catalog.starts[owner])
+            )
+        broken: dict[str, list[Any]] = {}
+        for label, shape, element in found:
+            position = tuple(map(int, np.unravel_index(element, shape)))
+            broken.setdefault(label, []).append(position[0] if len(shape) == 1 else position)
+        return broken
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, Condition):
+            residual = self[key._residual()]
+            return Const(key)._penalty(np.asarray(residual)) == 0
+        if isinstance(key, str):
+            declaration = self._compiled.problem.catalog.named(key)
+            if declaration is None:
+                raise QdslError(f"the model has no variable named {key!r}")
+            key = Variables(declaration)
+        expr = as_expr(key)
+        value = np.array(np.broadcast_to(evaluate(expr, self._declared, self._weight)[expr], expr.shape))
+        is_whole = isinstance(expr, Variables) and expr.declaration.kind in ("Binary", "Spin", "Integer")
+        return (value.astype(np.int64) if is_whole else value)[()]
+
+    def _declared(self, declaration: Declaration) -> Array:
+        ids = self._compiled.problem.catalog.locate(declaration)
+        if declaration.kind == "Placeholder" and (
+            (ids < 0).any() or self._compiled.problem.symbols.is_open[ids].any()
+        ):
+            return np.zeros(len(ids)) if (ids >= 0).all() else _unbound(declaration)
+        return np.where(ids >= 0, self._values[ids, 0], declaration.lower)
+
+    def _weight(self, const: Const) -> Any:
+        program, name = self._compiled.program, const._name({})
+        slots, labels = program.slots, program.labels
+        if const.weight is not None and name not in self._compiled.overrides:
+            return self[const.weight]
+        chosen = (labels.of_origin[slots.origin] == labels.position(name)) & (
+            slots.purpose == Purpose.CONDITION
+        )
+        weights = self._compiled.weights.value[chosen]
+        return weights.reshape(const.residual.shape) if len(weights) == const.residual.size else weights.max()
+
+    def __repr__(self) -> str:
+        verdict = "feasible" if self.feasible else f"breaks {list(self.broken)[:_SHOWN]}"
+        return f"Solution(objective={self.objective:.10g}, energy={self.energy:.10g}, {verdict})"
+
+
+def _unbound(declaration: Declaration) -> Array:
+    raise QdslError(f"the placeholder {declaration.name!r} has no value in this model")

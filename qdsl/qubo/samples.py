@@ -1,0 +1,151 @@
+"""Reading what users pass in: samples of bits, values of variables, and weights."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import dimod
+import numpy as np
+
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array, Shape
+from qdsl.ir.problem import Problem
+from qdsl.ir.symbols import Role
+from qdsl.language.expression import numbers_of
+from qdsl.language.variables import Variables
+from qdsl.qubo.layout import Layout
+
+
+def is_spin(vartype: Any) -> bool:
+    try:
+        return bool(dimod.as_vartype(vartype) is dimod.SPIN)
+    except TypeError:
+        raise QdslError(f'vartype is "BINARY" or "SPIN", not {vartype!r}') from None
+
+
+def bits_of(samples: Any, vartype: Any, layout: Layout) -> Array:
+    """A 0/1 array in column order. Without a vartype, samples that hold a −1 are spins."""
+    if isinstance(samples, dimod.SampleSet):
+        if vartype is not None and is_spin(vartype) != (samples.vartype is dimod.SPIN):
+            raise QdslError(f"the SampleSet is {samples.vartype.name}, but vartype is {vartype!r}")
+        values, vartype = _in_order(samples.record.sample, list(samples.variables), layout), samples.vartype
+    elif isinstance(samples, Mapping) or (
+        isinstance(samples, list | tuple) and samples and isinstance(samples[0], Mapping)
+    ):
+        listed = [samples] if isinstance(samples, Mapping) else samples
+        values = np.vstack(
+            [_in_order(np.array([list(each.values())]), list(each), layout) for each in listed]
+        )
+    else:
+        values = np.atleast_2d(samples)
+        if values.ndim != 2 or values.shape[1] != layout.size:
+            raise QdslError(
+                f"samples of shape {np.shape(samples)} do not have a column for each of {layout.size:,} bits"
+            )
+    if values.dtype.kind not in "biuf":
+        raise QdslError(f"samples must be numbers, not {values.dtype}")
+    spin = bool(values.min(initial=0) < 0) if vartype is None else is_spin(vartype)
+    ones = values == 1
+    wrong = ~ones & (values != -spin)
+    if wrong.any():
+        sample, column = np.argwhere(wrong)[0]
+        raise QdslError(
+            f"{layout.labels[column]!r} is {values[sample, column]}, not {'-1' if spin else '0'} or 1"
+        )
+    return np.asarray(ones.view(np.int8))
+
+
+def _in_order(values: Array, labels: Sequence[Hashable], layout: Layout) -> Array:
+    if labels == layout.labels:
+        return values
+    position = {label: column for column, label in enumerate(labels)}
+    missing = [label for label in layout.labels if label not in position]
+    if not missing:
+        return values[:, [position[label] for label in layout.labels]]
+    if position.keys() == set(range(layout.size)):  # exported with index_label=True
+        return values[:, [position[column] for column in range(layout.size)]]
+    raise QdslError(
+        f"the sample lacks the bit {missing[0]!r}" + f" and {len(missing) - 1:,} more" * (len(missing) > 1)
+    )
+
+
+def spread(value: Any, shape: Shape, what: str) -> Array:
+    values = numbers_of(value, what)
+    try:
+        return np.broadcast_to(values, shape).ravel()
+    except ValueError:
+        raise QdslError(f"{what} has shape {values.shape}, which does not fit {shape}") from None
+
+
+def assignment(problem: Problem, values: Mapping[Any, Any], strict: bool = True) -> tuple[Array, Array]:
+    """The symbols that a mapping from variables, elements or names sets, and their grid indices as declared."""
+    if not isinstance(values, Mapping):
+        raise QdslError(f"expected a dict from variables to values, not {values!r:.80}")
+    catalog, symbols = problem.catalog, problem.catalog.symbols()
+    all_ids, all_values = [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
+    for key, value in values.items():
+        named = catalog.named(key) if isinstance(key, str) else None
+        key = key if named is None else Variables(named)
+        if not isinstance(key, Variables) or key.declaration.kind == "Placeholder":
+            raise QdslError(f"{key!r} is not a variable of the model, or a part of one")
+        ids = np.ravel(catalog.locate(key.declaration)[key.index])
+        if strict and len(ids) and (ids < 0).all():
+            raise QdslError(f"{key} is not a variable of the model")
+        all_ids.append(ids[ids >= 0])
+        all_values.append(spread(value, key.shape, f"the value of {key}")[ids >= 0])
+    ids, given = np.concatenate(all_ids), np.concatenate(all_values)
+    step = np.where(symbols.steps[ids] > 0, symbols.step[ids], 1.0)
+    index = np.clip(np.rint((given - symbols.lower[ids]) / step), 0, symbols.steps[ids]).astype(np.int64)
+    nearest = symbols.value_at(ids, index[:, None])[:, 0]
+    for at in np.flatnonzero(np.abs(nearest - given) > 1e-6 * step)[:1]:
+        raise QdslError(
+            f"{catalog.label(ids[at])!r} cannot be {given[at]:.12g}: its nearest value is {nearest[at]:.12g}"
+        )
+    last = np.zeros(len(symbols), dtype=np.int64)
+    last[ids] = index
+    for at in np.flatnonzero(last[ids] != index)[:1]:
+        raise QdslError(f"{catalog.label(ids[at])!r} is given two different values")
+    return ids, index
+
+
+def full_assignment(problem: Problem, layout: Layout, values: Mapping[Any, Any]) -> Array:
+    """A column with the grid index of every free variable."""
+    ids, index = assignment(problem, values, strict=False)
+    chosen = np.full(len(problem.symbols), -1)
+    chosen[ids] = index
+    for symbol in layout.variables[chosen[layout.variables] < 0][:1]:
+        raise QdslError(f"{problem.catalog.label(symbol)!r} is given no value")
+    return chosen[layout.variables, None]
+
+
+def placeholder_values(problem: Problem, values: Mapping[Any, Any]) -> tuple[Array, Array]:
+    """By name or by an element's label, checked against the declared bounds."""
+    catalog, symbols = problem.catalog, problem.symbols
+    placeholders = np.flatnonzero(symbols.role == Role.PLACEHOLDER)
+    all_ids, all_values = [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
+    by_label: dict[Hashable, int] = {}
+    for name, value in values.items():
+        declaration = catalog.named(name)
+        if declaration is not None and declaration.kind == "Placeholder":
+            ids, shape = catalog.locate(declaration), declaration.shape
+        else:
+            by_label = by_label or {catalog.label(symbol): symbol for symbol in placeholders}
+            if name not in by_label:
+                names = [each.name for each in catalog.declarations if each.kind == "Placeholder"]
+                raise QdslError(f"the model has no placeholder {name!r}; it has {names!r:.200}")
+            ids, shape = np.array([by_label[name]]), ()
+        all_ids.append(ids)
+        all_values.append(spread(value, shape, f"the value of {name!r}"))
+    ids, given = np.concatenate(all_ids), np.concatenate(all_values)
+    declared = catalog.symbols()
+    for at in np.flatnonzero((given < declared.lower[ids]) | (given > declared.upper[ids]))[:1]:
+        raise QdslError(
+            f"{catalog.label(ids[at])!r} cannot be {given[at]:g}: it was declared with lower={declared.lower[ids[at]]:g} "
+            f"and upper={declared.upper[ids[at]]:g}"
+        )
+    for at in np.flatnonzero(symbols.is_fixed[ids] & (given != symbols.lower[ids]))[:1]:
+        raise QdslError(
+            f"{catalog.label(ids[at])!r} is already {symbols.lower[ids[at]]:g}: bind the unbound model instead"
+        )
+    return ids, given

@@ -1,0 +1,1 @@
+"""Solving: the built-in annealer, and any dimod sampler."""

@@ -1,0 +1,2 @@
+def solve(compiled, *args):
+    raise NotImplementedError

@@ -1,0 +1,90 @@
+"""Bounds on what the objective pays when one variable moves by a step."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from qdsl.ir.arrays import Array, Sparse, sum_by, times
+from qdsl.ir.intervals import Interval
+from qdsl.ir.problem import Pairwise, Problem
+from qdsl.ir.quadratic import Quadratic, split_objective
+from qdsl.ir.structure import Groups
+
+_MAX_SQUARE = 256  # a longer square is bounded whole, which is looser but does not expand it
+
+
+class Costs:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.box, self.size = problem, problem.ranges, len(problem.symbols)
+        quadratic, rest = split_objective(problem, _MAX_SQUARE)
+        self.couplings: Sparse = sparse.csr_array(quadratic.upper + quadratic.upper.T)
+        self.alone = problem.backpropagate(self.box, rest.gradient(self.box))
+        self.alone += self.box * (2 * quadratic.diagonal) + quadratic.linear
+
+    @cached_property
+    def slopes(self) -> Interval:
+        """The range of the objective's slope along each variable, whatever the others are."""
+        variables = np.where(self.problem.symbols.role <= 1, [self.box.lower, self.box.upper], 0.0)
+        spread = self.couplings.maximum(0) @ (variables[1] - variables[0])
+        total = self.alone + Interval(
+            self.couplings @ variables[1] - spread, self.couplings @ variables[0] + spread
+        )
+        for block in self.problem.pairwise:
+            total += block.slopes(self.box).summed(block.ids.ravel(), self.size)
+        return total
+
+    def insertion(self, members: Sparse, exclusive: Groups) -> Array:
+        """For each row of ``members``, a bound on the mean cost of raising one of them from 0 to 1.
+
+        It assumes that each of the disjoint ``exclusive`` groups has at most one member at 1.
+        """
+        group = np.full(self.size, -1)
+        group[exclusive.members.indices] = np.repeat(np.arange(len(exclusive.rows)), exclusive.sizes)
+        total, couplings = members @ self.alone.upper, self.couplings
+        for block in self.problem.pairwise:
+            aligned = self._aligned(block, members, group)
+            if aligned is not None:
+                total = total + aligned
+            elif block.factor.is_constant.all():
+                upper = Quadratic.of_pairwise(block, float(block.factor.constants()[0]), self.size).upper
+                couplings = couplings + upper + upper.T
+            else:
+                total = total + members @ sum_by(block.ids.ravel(), block.slopes(self.box).upper, self.size)
+        return np.asarray((total + self._most(members @ couplings, group)) / np.diff(members.indptr))
+
+    def _aligned(self, block: Pairwise, members: Sparse, group: Array) -> Array | None:
+        """The total cost over each row's members, if each position of the block lies in one group, as in clustering."""
+        of_position = group[block.ids]
+        if (of_position != of_position[0]).any() or (of_position < 0).any() or members.nnz == 0:
+            return None
+        # A partner has one label at most, so it meets just one of a row's insertions.
+        scales = block.factor.bounds(self.box) * np.array([block.scale.min(), block.scale.max()])
+        least, most = min(scales.lower.min(), 0.0), max(scales.upper.max(), 0.0)
+        sums = block.matrix.sum(axis=1)
+        negative = np.minimum(block.matrix, 0).sum(axis=1) if block.matrix.min() < 0 else 0 * sums
+        cost = times(sums - negative, most) + times(negative, least)
+        positions = np.broadcast_to(np.arange(block.ids.shape[1]), block.ids.shape).ravel()
+        meets = members @ sparse.csr_array(
+            (np.ones(block.ids.size), (block.ids.ravel(), positions)), shape=(self.size, len(cost))
+        )
+        meets.data[:] = 1.0
+        return np.asarray(meets @ cost)
+
+    def _most(self, matrix: Sparse, group: Array) -> Array:
+        """The largest value of each row's product with the variables."""
+        count, groups = matrix.shape[0], int(group.max(initial=0)) + 1
+        row, of_column = np.repeat(np.arange(count), np.diff(matrix.indptr)), group[matrix.indices]
+        free = np.flatnonzero(of_column < 0)
+        total = sum_by(row[free], (self.box[matrix.indices[free]] * matrix.data[free]).upper, count)
+        keys, data = row * groups + of_column, matrix.data
+        if len(free):
+            keys, data = keys[of_column >= 0], data[of_column >= 0]
+        cells = np.arange(count * groups) if count * groups <= 4 * len(keys) + 1024 else None
+        if cells is None:
+            cells, keys = np.unique(keys, return_inverse=True)
+        best = np.zeros(len(cells))
+        np.maximum.at(best, keys, data)
+        return total + sum_by(cells // groups, best, count)

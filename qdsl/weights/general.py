@@ -1,0 +1,36 @@
+"""The bound that always holds: a violation must cost more than the objective could gain by it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from qdsl.ir.arrays import offsets
+from qdsl.ir.problem import Problem
+from qdsl.ir.structure import Groups
+
+
+def objective_gap(problem: Problem, groups: Groups) -> float:
+    """The objective at a feasible point if a simple one is found, or else its upper bound, less its lower bound."""
+    lowest, highest = problem.objective_bounds(problem.ranges)
+    if not len(problem.unbound):
+        highest = min(highest, _best_simple_point(problem, groups))
+    return max(0.0, highest - lowest)
+
+
+def _best_simple_point(problem: Problem, groups: Groups) -> float:
+    symbols = problem.symbols
+    with np.errstate(invalid="ignore", divide="ignore"):
+        zero = np.nan_to_num(np.clip(np.rint(-symbols.lower / symbols.step), 0, symbols.steps))
+    index = np.stack([0 * zero, zero, symbols.steps], axis=1)
+    if len(groups.rows):
+        in_turn = groups.members.indices[
+            offsets(groups.sizes)[:-1] + np.arange(len(groups.rows)) % groups.sizes
+        ]
+        index[groups.members.indices] = 0
+        index[in_turn] = 1
+        for permutation in groups.permutations():
+            index[permutation.ids] = np.eye(len(permutation.ids))[..., None]
+    ids = np.flatnonzero(symbols.is_number)
+    values = problem.values_at(ids, index[ids])
+    feasible = ~problem.broken(values).any(axis=0)
+    return float(problem.evaluate_objective(values[:, feasible]).min()) if feasible.any() else np.inf
