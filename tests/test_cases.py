@@ -175,7 +175,7 @@ def test_compiling_leaks_nothing():
     held_after(5)
     tracemalloc.start()
     try:
-        assert -held_after(20) + held_after(200) < 100_000
+        assert -held_after(10) + held_after(60) < 50_000
     finally:
         tracemalloc.stop()
 

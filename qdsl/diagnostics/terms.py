@@ -118,7 +118,7 @@ class Terms:
         for term, gap in zip(self._rows(positions), np.diff(positions, append=len(self)), strict=True):
             rows += [
                 (term.u, term.v, f"{term.coefficient:.6g}", term.origin),
-                *[("...", "", "", "")] * (gap > 1),
+                *[("...", "", "", "")] * bool(gap > 1),
             ]
         return rows
 

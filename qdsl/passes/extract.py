@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from qdsl.atoms.base import Atom
-from qdsl.errors import QdslError
+from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array, any_by, ranges
 from qdsl.ir.curves import Smooth, Square
 from qdsl.ir.origins import Origin

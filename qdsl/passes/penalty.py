@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from qdsl.passes.forms import Form, symbols
+from qdsl.passes.forms import Form, root, symbols
 
 
 def penalty(form: Form) -> Form:
