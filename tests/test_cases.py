@@ -181,7 +181,7 @@ def test_compiling_leaks_nothing():
 
 
 def test_a_weight_that_swamps_the_objective_warns():
-    with pytest.warns(QdslWarning, match="float64 cannot hold both.*'heavy'"):
+    with pytest.warns(QdslWarning, match=r"float64 cannot hold both.*'heavy'"):
         model = (a - b + Const(a + b == 1, "heavy", weight=1e20)).compile()
     assert not model.guarantee.exact
 
@@ -223,7 +223,7 @@ def test_a_weight_must_cover_a_coarse_slack(argument):
 
 
 def test_an_equality_off_the_grid_names_steps_that_work():
-    with pytest.raises(QdslError, match="no grid point.*steps=252"):
+    with pytest.raises(QdslError, match=r"no grid point.*steps=252"):
         Const(Real("w", 0, 0.35, shape=4, steps=255).sum() == 1).compile()
     w = Real("w", 0, 0.35, shape=4, steps=252)
     model = Const(w.sum() == 1).compile()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, ClassVar
 
 import numpy as np
@@ -123,7 +124,7 @@ class PiecewiseLinear(Atom):
             )
         super().__init__(_POLYLINE, (m,), (height, *breakpoints, *slopes), **options)
         points = self.parameters[1 : len(slopes)]
-        if len(points) > 1 and any(np.any(a > b) for a, b in zip(points, points[1:], strict=False)):
+        if len(points) > 1 and any(np.any(a > b) for a, b in pairwise(points)):
             raise QdslError(f"the breakpoints of {self._kind} must be in increasing order")
 
     @staticmethod

@@ -63,9 +63,7 @@ def substitute(form: Quadratic, expansion: Expansion) -> tuple[Array, Sparse, fl
     linear, squares = slope @ matrix, form.diagonal @ matrix.power(2)
 
     widths = np.diff(matrix.indptr)
-    if expansion.is_view.any() and (
-        np.diff(upper.indptr)[expansion.is_view].any() or expansion.is_view[upper.indices].any()
-    ):
+    if expansion.is_view.any() and _needs_views(upper, expansion):
         full = matrix.T.tocsr() @ (upper @ matrix)
         pairs, squares = sparse.csr_array(sparse.triu(full + full.T, 1)), squares + full.diagonal()
     else:
@@ -82,6 +80,13 @@ def substitute(form: Quadratic, expansion: Expansion) -> tuple[Array, Sparse, fl
     if expansion.spin:
         return linear, pairs, float(offset + squares.sum())
     return linear + squares, pairs, float(offset)
+
+
+def _needs_views(upper: Sparse, expansion: Expansion) -> bool:
+    """Whether a view is in a product, or shows a bit whose owner is not among the symbols."""
+    is_view, matrix = expansion.is_view, expansion.matrix
+    in_product = np.diff(upper.indptr)[is_view].any() or is_view[upper.indices].any()
+    return bool(in_product or matrix.nnz - np.count_nonzero(is_view) < matrix.shape[1])
 
 
 def _gathered(upper: Sparse, matrix: Sparse, widths: Array) -> Sparse:
