@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 Feed = Mapping[str, Any] | None
 
 
-def compile_expression(expr: Expr, max_terms: int) -> Model:
+def compile_expression(expr: Expr, max_terms: Any) -> Model:
     if isinstance(max_terms, float) and max_terms.is_integer():
         max_terms = int(max_terms)
     with term_limit(positive_integer(max_terms, "max_terms")):
@@ -70,7 +70,7 @@ class Model:
 
     @property
     def weights(self) -> dict[str, Any]:
-        """Each label's weight in force: a number, or an array where its elements differ. NaN waits for ``bind``."""
+        """Each label's weight in force, as an array where its elements differ. NaN waits for ``bind``."""
         return weights_by_label(self._compiled)
 
     @property
@@ -150,7 +150,7 @@ class Model:
     # Inspection
 
     def terms(self, vartype: Any = "BINARY", origin: str | None = None, variable: Any = None) -> Terms:
-        """The QUBO as a table, a row per origin of each term; only one origin's, or one variable's, if given."""
+        """The QUBO as a table, a row per origin of each term; of one origin or variable, if given."""
         return Terms(self._compiled, samples.is_spin(vartype), origin, variable)
 
     def explain(self, u: Any, v: Any = None, vartype: Any = "BINARY") -> Explanation:
@@ -185,7 +185,7 @@ class Model:
         )
 
     def decode(self, samples: Any, vartype: Any = None) -> Result:
-        """A ``Result`` from a SampleSet, a dict of bits, or a 2-D array in column order. No sample is changed."""
+        """A ``Result`` from a SampleSet, a dict of bits, or a 2-D array in column order, unchanged."""
         return Result.of_samples(self._compiled, samples, vartype)
 
     def encode(self, values: Mapping[Any, Any]) -> dict[Hashable, int]:

@@ -52,9 +52,9 @@ class _Elementwise:
 
 
 class Function(Atom):
-    """``f(m)`` to within ``tolerance`` over m's range. ``f`` is a callable, or a sympy expression of one symbol.
+    """``f(m)`` to within ``tolerance`` over m's range.
 
-    It takes the keywords of ``ReLU``.
+    ``f`` is a callable, or a sympy expression of one symbol. It takes the keywords of ``ReLU``.
 
     >>> from qdsl import Real
     >>> r = Real("r", 0, 4, steps=16)

@@ -47,7 +47,9 @@ class HuberCurve(Smooth):
 
 
 class Huber(Atom):
-    """``m**2 / 2`` within ``±delta``, and ``delta * (|m| - delta/2)`` outside. It takes the keywords of ``ReLU``.
+    """``m**2 / 2`` within ``±delta``, and ``delta * (|m| - delta/2)`` outside.
+
+    It takes the keywords of ``ReLU``.
 
     >>> from qdsl import Integer
     >>> Huber(Integer("n", 3, 5), 2).compile().solve(seed=0).best.objective

@@ -32,7 +32,7 @@ _MEANINGS = {
 
 @dataclass(frozen=True)
 class Explanation:
-    """``parts`` maps each origin to its share of ``coefficient``, and ``meanings`` says what the bits stand for.
+    """``parts`` maps each origin to its share of ``coefficient``; ``meanings`` says what bits stand for.
 
     >>> from qdsl import Binary, Const
     >>> a, b = Binary("a"), Binary("b")

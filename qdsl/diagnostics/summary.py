@@ -44,7 +44,8 @@ def size_line(compiled: Compiled) -> str:
     counted = terms <= _MAX_COUNTED
     couplings = compiled.at_typical_values().coefficients(spin=False).upper.nnz if counted else int(terms)
     auxiliary = layout.size - int(layout.widths[layout.variables].sum())
-    return f"Model: {layout.size:,} bits ({auxiliary:,} auxiliary), {'' if counted else 'up to '}{couplings:,} couplings"
+    bound = "" if counted else "up to "
+    return f"Model: {layout.size:,} bits ({auxiliary:,} auxiliary), {bound}{couplings:,} couplings"
 
 
 def variable_rows(compiled: Compiled) -> list[tuple[str, ...]]:

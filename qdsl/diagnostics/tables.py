@@ -1,10 +1,12 @@
-"""Plain-text tables that fit a screen."""
+"""Tables that fit a screen, as plain text and as HTML."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from html import escape
 
 _MAX_CELL = 48
+_NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'  # or a notebook would typeset a label with dollars in it
 
 
 def clipped(text: object, width: int = _MAX_CELL) -> str:
@@ -25,3 +27,22 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], right: Sequen
         for row in cells
     )
     return "\n".join(line.rstrip() for line in lines)
+
+
+def html_paragraph(text: object, width: int = 300) -> str:
+    """An escaped paragraph."""
+    return f"<p {_NO_MATHS}>{escape(clipped(text, width))}</p>"
+
+
+def html_table(header: Sequence[str], rows: Sequence[Sequence[object]], right: Sequence[int] = ()) -> str:
+    """The same table for a notebook. Every cell is escaped."""
+
+    def line(tag: str, cells: Sequence[object]) -> str:
+        written = (
+            f'<{tag} style="text-align:{"right" if at in right else "left"}">{cell}</{tag}>'
+            for at, cell in enumerate(escape(clipped(cell, 300)) for cell in cells)
+        )
+        return f"<tr>{''.join(written)}</tr>"
+
+    body = "".join(line("td", row) for row in rows)
+    return f"<table {_NO_MATHS}><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"

@@ -44,7 +44,7 @@ def columns_of(compiled: Compiled, variable: Any) -> Array:
 
 
 class Terms:
-    """A lazy table with the columns ``u``, ``v``, ``coefficient`` and ``origin``. A linear row has ``v == u``.
+    """A lazy table of ``u``, ``v``, ``coefficient`` and ``origin``. A linear row has ``v == u``.
 
     >>> from qdsl import Binary, Const
     >>> a, b = Binary("a"), Binary("b")

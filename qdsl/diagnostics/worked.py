@@ -139,7 +139,8 @@ class _Kink:
 
     def _values(self, name: str) -> Array:
         if name == "t" and name not in self.application.numbers:
-            return np.linspace(*(self.application.constants[end][self.at] for end in ("lo", "hi")), 3)
+            lo, hi = (float(self.application.constants[end][self.at]) for end in ("lo", "hi"))
+            return np.linspace(lo, hi, 3)
         start, worth = self._encoding(name)
         return np.linspace(
             start, start + worth.sum(), round(worth.sum() / worth.min()) + 1 if len(worth) else 1
@@ -156,7 +157,8 @@ class _Kink:
         )
 
     def _in_bits(self, spin: bool) -> Formula:
-        last, values, over = self._after(len(ROUTES[self.route])), {}, {}
+        last, values = self._after(len(ROUTES[self.route])), {}
+        over: dict[Any, Array] = {}
         for symbol in last.over:
             start, worth = self._encoding(symbol.name)
             bits = [

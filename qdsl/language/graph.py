@@ -71,11 +71,12 @@ def records(root: Expr) -> list[Record]:
 
     listed = []
     for node in nodes:
-        state = {name: getattr(node, name) for name in _slots(type(node))} | getattr(node, "__dict__", {})
+        kind: Any = type(node)
+        state = {name: getattr(node, name) for name in _slots(kind)} | getattr(node, "__dict__", {})
         if "length" in state:  # a sum owns only the start of its lists
             state |= {name: state[name][: state["length"]] for name in ("_coefs", "_terms")}
-        listed.append((type(node), {name: flat(value) for name, value in state.items()}))
-    return listed  # type: ignore[return-value]
+        listed.append((kind, {name: flat(value) for name, value in state.items()}))
+    return listed
 
 
 def rebuild(listed: list[Record]) -> Any:

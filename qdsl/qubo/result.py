@@ -50,7 +50,8 @@ class Result(Sequence["Solution"]):
         self._compiled, self._bits, self._raw, self.info = compiled, bits, raw, info or {}
         self._occurrences = np.ones(len(bits), dtype=np.int64) if occurrences is None else occurrences
         self._index, self._valid = compiled.layout.decode(bits)
-        self._objectives, self._feasible = np.empty(len(bits)), self._valid.all(axis=0)
+        self._objectives = np.empty(len(bits))
+        self._feasible: Array = np.asarray(self._valid.all(axis=0))
         chunk = max(1, _CHUNK // len(compiled.problem.symbols))
         for start in range(0, len(bits), chunk):
             part = slice(start, start + chunk)
@@ -192,7 +193,7 @@ class Solution:
 
     @property
     def broken(self) -> dict[str, list[Any]]:
-        """The failing elements under each label: positions, as tuples for two or more axes; ``[()]`` for a scalar."""
+        """The positions that fail under each label: tuples for two or more axes, and ``()`` for a scalar."""
         if self.feasible:
             return {}
         problem, labels = self._compiled.problem, self._compiled.program.labels
@@ -237,7 +238,7 @@ class Solution:
             (ids < 0).any() or self._compiled.problem.symbols.is_open[ids].any()
         ):
             return np.zeros(len(ids)) if (ids >= 0).all() else _unbound(declaration)
-        return np.where(ids >= 0, self._values[ids, 0], declaration.lower)
+        return np.asarray(np.where(ids >= 0, self._values[ids, 0], declaration.lower))
 
     def _weight(self, const: Const) -> Any:
         program, name = self._compiled.program, const._name({})

@@ -79,7 +79,7 @@ def spread(value: Any, shape: Shape, what: str) -> Array:
 
 
 def assignment(problem: Problem, values: Mapping[Any, Any], strict: bool = True) -> tuple[Array, Array]:
-    """The symbols that a mapping from variables, elements or names sets, and their grid indices as declared."""
+    """The symbols that a mapping from variables or names sets, and their grid indices as declared."""
     if not isinstance(values, Mapping):
         raise QdslError(f"expected a dict from variables to values, not {values!r:.80}")
     catalog, symbols = problem.catalog, problem.catalog.symbols()
@@ -130,7 +130,7 @@ def placeholder_values(problem: Problem, values: Mapping[Any, Any]) -> tuple[Arr
         if declaration is not None and declaration.kind == "Placeholder":
             ids, shape = catalog.locate(declaration), declaration.shape
         else:
-            by_label = by_label or {catalog.label(symbol): symbol for symbol in placeholders}
+            by_label = by_label or {catalog.label(symbol): symbol for symbol in placeholders.tolist()}
             if name not in by_label:
                 names = [each.name for each in catalog.declarations if each.kind == "Placeholder"]
                 raise QdslError(f"the model has no placeholder {name!r}; it has {names!r:.200}")
@@ -141,11 +141,11 @@ def placeholder_values(problem: Problem, values: Mapping[Any, Any]) -> tuple[Arr
     declared = catalog.symbols()
     for at in np.flatnonzero((given < declared.lower[ids]) | (given > declared.upper[ids]))[:1]:
         raise QdslError(
-            f"{catalog.label(ids[at])!r} cannot be {given[at]:g}: it was declared with lower={declared.lower[ids[at]]:g} "
-            f"and upper={declared.upper[ids[at]]:g}"
+            f"{catalog.label(ids[at])!r} cannot be {given[at]:g}: it was declared with "
+            f"lower={declared.lower[ids[at]]:g} and upper={declared.upper[ids[at]]:g}"
         )
     for at in np.flatnonzero(symbols.is_fixed[ids] & (given != symbols.lower[ids]))[:1]:
         raise QdslError(
-            f"{catalog.label(ids[at])!r} is already {symbols.lower[ids[at]]:g}: bind the unbound model instead"
+            f"{catalog.label(ids[at])!r} is already {symbols.lower[ids[at]]:g}: bind the unbound model"
         )
     return ids, given
