@@ -55,7 +55,8 @@ def check(H: Expr, model: Model | None = None) -> Check:
     sizes = (problem.symbols.steps[layout.variables[:64]] + 1).tolist()
     if layout.size > MAX_BITS or math.prod(sizes) > MAX_ASSIGNMENTS:
         raise SizeError(
-            f"check stops at {MAX_BITS} bits and {MAX_ASSIGNMENTS:,} assignments; the model has {layout.size} bits"
+            f"check stops at {MAX_BITS} bits and {MAX_ASSIGNMENTS:,} assignments; "
+            f"the model has {layout.size} bits"
         )
 
     linear, upper, offset = model.to_arrays()
@@ -64,8 +65,8 @@ def check(H: Expr, model: Model | None = None) -> Check:
     own = int(layout.widths[layout.variables].sum())
     least = _least_energies(linear, upper.toarray(), own) / scale + offset / scale
     index, valid = layout.decode(np.pad(_patterns(own), ((0, 0), (0, layout.size - own))))
-    assignment = np.ravel_multi_index(tuple(index), sizes) if sizes else np.zeros(1, dtype=np.intp)
-    valid = valid.all(axis=0)
+    assignment = np.asarray(np.ravel_multi_index(tuple(index), sizes) if sizes else [0])
+    valid = np.asarray(valid.all(axis=0))
 
     grid = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
     values = problem.values_at(layout.variables, grid)
@@ -77,7 +78,7 @@ def check(H: Expr, model: Model | None = None) -> Check:
     _expect(
         ((decoded._feasible == feasible) | doubtful).all(), "decode judges feasibility differently from H"
     )
-    feasible = decoded._feasible
+    feasible = np.asarray(decoded._feasible)
 
     energy = -max_by(assignment[valid], -least[valid], len(objective), -np.inf)
     error = float(np.abs(energy - objective)[feasible].max(initial=0.0))

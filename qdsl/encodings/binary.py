@@ -22,7 +22,7 @@ class Binary(Encoding):
         return weights
 
     def encode(self, index: Array) -> Array:
-        # No weight exceeds one more than the sum of those before it, so each is set only when they fall short.
+        # The weights before each one reach every number below it, so it is set only when they fall short.
         weights = self.weights
         bits = np.zeros((*index.shape, len(weights)), dtype=np.int8)
         for position, before in reversed(list(enumerate(np.cumsum(weights) - weights))):
@@ -51,7 +51,7 @@ class Bounded(Binary):
 
 
 class Split(Encoding):
-    """``parameter - z1 + z2``, with z1 and z2 in binary, so that a kink at that index is linear in the bits."""
+    """``parameter - z1 + z2``, both in binary, so that a kink at that index is linear in the bits."""
 
     @property
     def sides(self) -> tuple[Binary, Binary]:

@@ -14,7 +14,7 @@ from qdsl.ir.rows import Rows
 
 
 class Pieces(NamedTuple):
-    """Between ``breaks[:, k - 1]`` and ``breaks[:, k]``, f is the polynomial ``coefs[:, k]``, constant first."""
+    """Between ``breaks[:, k - 1]`` and ``breaks[:, k]``, f has ``coefs[:, k]``, constant first."""
 
     breaks: Array
     coefs: Array

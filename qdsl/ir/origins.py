@@ -75,5 +75,5 @@ class Labels:
         return np.asarray(self._offsets[origin] + element)
 
     def describe(self, origin: int, element: int) -> str:
-        position = self.of_origin[origin]
+        position = int(self.of_origin[origin])
         return self.names[position] + subscript(self._offsets[origin] + element, self.shapes[position])

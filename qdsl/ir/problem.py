@@ -178,7 +178,7 @@ class Problem:
         else:
             special = ~symbols.is_number
             special[0] = False
-            plain = ~special[objective.ids].any(axis=0) & ~objective.ids[2:].any(axis=0)
+            plain = (objective.holding(special) == 0) & ~objective.ids[2:].any(axis=0)
             quadratic = objective.only(plain)
             objective = replace(quadratic, ids=quadratic.ids[:2]) + symbols.simplify(objective.only(~plain))
         rows, weight = symbols.simplify(self.conditions.rows), symbols.simplify(self.conditions.weight)

@@ -34,7 +34,7 @@ class Purpose(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Slots(Table):
-    """The weights. Each is ``factor`` times ``weight`` where that is ``given``, or else times a derived one."""
+    """The weights. Each is ``factor`` times ``weight`` where ``given``, or else times a derived one."""
 
     purpose: Array
     origin: Array

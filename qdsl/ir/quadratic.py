@@ -124,7 +124,7 @@ def split_objective(problem: Problem, max_square: float = np.inf) -> tuple[Quadr
     symbols, size = problem.symbols, len(problem.symbols)
     objective = problem.objective.into(np.zeros(problem.objective.count, dtype=np.intp), 1)
     other = symbols.role > Role.VARIABLE
-    plain = ~other[objective.ids].any(axis=0) & ~objective.ids[2:].any(axis=0)
+    plain = (objective.holding(other) == 0) & ~objective.ids[2:].any(axis=0)
     simple, rest = objective.only(plain), objective.only(~plain)
     parts = [Quadratic.of_sum(replace(simple, ids=simple.ids[:2]), size)]
 

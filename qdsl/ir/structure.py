@@ -33,7 +33,7 @@ class Groups:
 
     @property
     def sizes(self) -> Array:
-        return np.diff(self.members.indptr)
+        return np.asarray(np.diff(self.members.indptr))
 
     def take(self, index: Array) -> Groups:
         return Groups(self.rows[index], self.members[index])

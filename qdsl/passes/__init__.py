@@ -1,1 +1,1 @@
-"""The steps from an expression to a QUBO. ``pipeline`` lists them in order, and ``routes`` the symbolic ones."""
+"""The steps from an expression to a QUBO. ``pipeline`` lists them, and ``routes`` the symbolic ones."""

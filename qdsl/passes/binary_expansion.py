@@ -53,7 +53,7 @@ def expand_in_bits(program: Program) -> Expansion:
 
 
 def substitute(form: Quadratic, expansion: Expansion) -> tuple[Array, Sparse, float]:
-    """Linear terms, the strict upper triangle in sorted order, and the offset. It may reuse the form's arrays."""
+    """Linear terms, the sorted strict upper triangle, and the offset. It may reuse the form's arrays."""
     matrix, constant, upper = expansion.matrix, expansion.constant, form.upper
     slope = form.linear + 2 * form.diagonal * constant
     offset = form.linear @ constant + form.diagonal @ constant**2

@@ -92,15 +92,16 @@ class _Lowering:
             self.draft.update(provisional=True)
         for row in np.flatnonzero(~open_ & np.isinf(self.slip))[:1]:
             warn(
-                f"the penalty {condition_name(self.problem, row)!r} may be negative, or as near 0 as it likes, so "
-                "nothing is proven. Is a square missing? A condition such as Const(a == b) needs none"
+                f"the penalty {condition_name(self.problem, row)!r} may be negative, or as near 0 as it "
+                "likes, so nothing is proven. Is a square missing? Const(a == b) needs none"
             )
         approximate = np.flatnonzero(~open_ & (self.slip > 0) & np.isfinite(self.slip))
         for row in approximate[:1]:
             others = f" (and {len(approximate) - 1:,} more like it)" if len(approximate) > 1 else ""
             warn(
-                f"the constraint {condition_name(self.problem, row)!r}{others} has no grid of {MAX_STEPS:,} steps "
-                f"or fewer, so it is enforced only to within {self.slip[row]:.3g}: round its data to make it exact"
+                f"the constraint {condition_name(self.problem, row)!r}{others} has no grid of "
+                f"{MAX_STEPS:,} steps or fewer, so it is enforced only to within {self.slip[row]:.3g}: "
+                "round its data to make it exact"
             )
 
     def _equalities(self, batch: _Batch) -> None:
@@ -136,8 +137,8 @@ class _Lowering:
     def _need_grid(self, batch: _Batch, lacking: Array) -> None:
         for row in np.flatnonzero(lacking & ~batch.open)[:1]:
             raise QdslError(
-                f"the constraint {condition_name(self.problem, batch.index[row])!r} is strict, but its values lie "
-                "on no grid: use <= or >= with a margin, or round its data"
+                f"the constraint {condition_name(self.problem, batch.index[row])!r} is strict, but its "
+                "values lie on no grid: use <= or >= with a margin, or round its data"
             )
 
     def _whole(self, batch: _Batch, n: Rows, step: Array, shift: Interval) -> _Whole:
@@ -258,7 +259,7 @@ def _at_most_one(whole: _Whole, symbols: Symbols) -> _Whole:
 
 
 def _least_positive(rows: Rows, symbols: Symbols, tolerance: Array) -> Array:
-    """By enumeration, the least positive value of each short polynomial; NaN if it is long or can be negative."""
+    """The least positive value of each polynomial; NaN if it is too long to enumerate, or can be negative."""
     least = np.full(rows.count, np.nan)
     known: dict[bytes, float] = {}
     order, starts = np.argsort(rows.row, kind="stable"), offsets(rows.lengths)

@@ -65,7 +65,7 @@ def _prepared(draft: Draft, block: Block, origin: int) -> list[Block]:
     if not block.squared:
         return [block, *parities]
 
-    # A hard penalty is multiplied out only if that leaves no product, whose weight would have to exceed its own.
+    # A penalty is multiplied out only if that leaves no product, whose weight would exceed its own.
     short = np.flatnonzero((terms.lengths > 0) & (block.rows.lengths <= _MAX_EXPANDED))
     bases = in_bits(draft, block.rows.take(short))
     short, bases = (

@@ -75,5 +75,5 @@ def instantiate(expr: Any, numbers: Mapping[str, Array], unknowns: Mapping[str, 
             Rows.constant(np.ones(count))
         ]
         if scale.any():
-            parts.append(math.prod(others, start=first * scale))  # type: ignore[call-overload]
+            parts.append(math.prod(others, start=first * scale))
     return Rows.total(parts, count)

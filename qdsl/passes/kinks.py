@@ -113,8 +113,8 @@ class _PolylineLowering:
         concave = self.exposure.exposed[uses.ids] & (factor.upper <= 0) & ~convex
         for origin in np.unique(uses.origin[uses.wolfe & ~convex])[:3]:
             warn(
-                f'method="wolfe" is unsound for {self.draft.program.origins[origin].label!r}, which is not simply '
-                "added to H as a convex term: it takes the cheapest sound form instead"
+                f'method="wolfe" is unsound for {self.draft.program.origins[origin].label!r}, which is '
+                "not simply added to H as a convex term: it takes the cheapest sound form instead"
             )
         split = self._split_variables(kinks, convex & ~uses.wolfe & (uses.bits == 0) & np.isnan(uses.weight))
         masks = {

@@ -37,7 +37,7 @@ def complementarity(form: Form) -> Form:
 
 
 def cap(form: Form) -> Form:
-    """A curve that is flat beyond 1 and capped below q: slide it by z, or pay its height at q for a jump R."""
+    """A curve flat beyond 1 and capped below q: slide it by z, or pay its height at q for a jump R."""
     m, q, jump, z, b = symbols("m q R z b")
     square = (form.value.diff(m, 2) / 2, m - root(form.value.diff(m), m) - z + jump * b)
     note = "z slides the parabola along the flat part, and the bit b pays the cap"

@@ -62,7 +62,7 @@ def _flattened(root: Expr) -> Monomials:
 
 
 class Polynomials:
-    """The value of every node under ``root``. The atoms in ``by_kinks`` are replaced by their kinked forms."""
+    """The value of every node under ``root``. The atoms in ``by_kinks`` take their kinked forms."""
 
     def __init__(self, root: Expr, by_kinks: Container[Expr] = ()) -> None:
         self.origins = [Origin("objective", "objective")]

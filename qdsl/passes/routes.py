@@ -29,7 +29,7 @@ ROUTES: dict[str, tuple[Callable[[Form], Form], ...]] = {
 
 
 def kink(m: Any) -> Any:
-    """Slope ``lo`` up to ``v`` and the larger slope ``hi`` after it. Every polyline is a signed sum of these."""
+    """Slope ``lo`` up to ``v``, and the larger ``hi`` after it. Every polyline is a signed sum of these."""
     import sympy
 
     lo, hi, v = symbols("lo hi v")

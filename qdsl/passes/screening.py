@@ -34,8 +34,8 @@ def screen(problem: Problem) -> Problem:
 
 
 def condition_name(problem: Problem, row: int) -> str:
-    origin = problem.origins[problem.conditions.origin[row]]
-    return origin.label + subscript(problem.conditions.element[row], origin.shape)
+    origin = problem.origins[int(problem.conditions.origin[row])]
+    return origin.label + subscript(int(problem.conditions.element[row]), origin.shape)
 
 
 def impossible(problem: Problem, row: int, lower: float, upper: float) -> QdslError:
@@ -52,8 +52,8 @@ def impossible(problem: Problem, row: int, lower: float, upper: float) -> QdslEr
 def off_the_grid(problem: Problem, row: int, step: float) -> QdslError:
     """For an equality whose target lies between the values that its terms can take."""
     message = (
-        f"no grid point satisfies the constraint {condition_name(problem, row)!r}: its terms move in steps of "
-        f"{step:.6g}, and none lands on the target"
+        f"no grid point satisfies the constraint {condition_name(problem, row)!r}: its terms move in "
+        f"steps of {step:.6g}, and none lands on the target"
     )
     rows, catalog, symbols = problem.conditions.rows.take(np.array([row])), problem.catalog, problem.symbols
     ids = np.flatnonzero(problem.beneath(rows) & symbols.is_number)

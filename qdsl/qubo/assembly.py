@@ -18,7 +18,7 @@ from qdsl.passes.binary_expansion import Expansion, substitute
 
 
 class Coefficients(NamedTuple):
-    """``offset + linear @ x + x @ upper @ x``, with ``upper`` strictly triangular, sorted and free of zeros."""
+    """``offset + linear @ x + x @ upper @ x``; ``upper`` is strictly triangular, sorted and free of zeros."""
 
     linear: Array
     upper: Sparse
@@ -27,7 +27,7 @@ class Coefficients(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Parts:
-    """The energy with every weight and placeholder a number: a block's ``gain`` and a pairwise ``scale`` hold them."""
+    """The energy, with the weights and placeholders multiplied into each ``gain`` and ``scale``."""
 
     blocks: Sequence[Block]
     pairwise: Sequence[Pairwise]
@@ -58,7 +58,7 @@ class Parts:
         return Coefficients(*substitute(self.quadratic(len(expansion.constant)), expansion))
 
     def by_origin(self, expansion: Expansion, label_of: Array) -> Provenance:
-        """Each label gets its own copy of the symbols and bits that it touches, so one assembly serves them all."""
+        """Each label gets a copy of the symbols and bits that it touches, so one assembly serves all."""
         size, bits = expansion.matrix.shape
         keys = [
             np.where(each.rows.ids == ONE, ONE, label_of[each.origin][each.rows.row] * size + each.rows.ids)

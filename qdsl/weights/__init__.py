@@ -1,1 +1,1 @@
-"""Deriving the smallest weights that can be proven, and saying what they guarantee. The proofs are in the manual."""
+"""Deriving the smallest weights that can be proven, and saying what they guarantee."""

@@ -56,7 +56,7 @@ class Costs:
         return np.asarray((total + self._most(members @ couplings, group)) / np.diff(members.indptr))
 
     def _aligned(self, block: Pairwise, members: Sparse, group: Array) -> Array | None:
-        """The total cost over each row's members, if each position of the block lies in one group, as in clustering."""
+        """The total cost over each row's members, if each position of the block lies in one group."""
         of_position = group[block.ids]
         if (of_position != of_position[0]).any() or (of_position < 0).any() or members.nnz == 0:
             return None

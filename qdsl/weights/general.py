@@ -10,7 +10,7 @@ from qdsl.ir.structure import Groups
 
 
 def objective_gap(problem: Problem, groups: Groups) -> float:
-    """The objective at a feasible point if a simple one is found, or else its upper bound, less its lower bound."""
+    """The objective at a simple feasible point, or else its upper bound, less its lower bound."""
     lowest, highest = problem.objective_bounds(problem.ranges)
     if not len(problem.unbound):
         highest = min(highest, _best_simple_point(problem, groups))

@@ -71,7 +71,7 @@ def too_weak(weights: Weights) -> Array:
 
 
 def swamping(program: Program, problem: Problem, weights: Weights) -> tuple[int, float] | None:
-    """The slot whose terms are so large that float64 rounds the objective away, and the size of that rounding."""
+    """The slot whose terms make float64 round the objective away, and the size of that rounding."""
     steps = Interval.point(np.where(program.symbols.is_number, program.symbols.step, 1.0))
     largest = np.zeros(len(program.slots))
     for block in program.blocks:
@@ -161,7 +161,8 @@ def _by_label(program: Program, weights: Weights) -> list[str]:
             low = hard[weak[hard]]
             obstacles.append(
                 name
-                + f"weight {span(weights.value[low])} is not proven; any above {weights.needed[low].max():.6g} is"
+                + f"weight {span(weights.value[low])} is not proven; "
+                + f"any above {weights.needed[low].max():.6g} is"
             )
         elif len(hard) and not slips[position]:
             why = " and ".join(ARGUMENTS[argument] for argument in np.unique(weights.argument[hard]))

@@ -99,7 +99,7 @@ def _knapsack_rows(problem: Problem, linear: Rows, entangled: Array) -> Rows:
 
 
 def _knapsack(costs: Costs, rows: Rows) -> Array:
-    """The dearest items fit by themselves, so an overfull set holds one at or after the first that does not."""
+    """The dearest items fit by themselves, so an overfull set holds one from the first misfit on."""
     problem, ids = costs.problem, rows.ids[0]
     symbols, conditions = problem.symbols, problem.conditions
     cost = (costs.slopes[ids] * (-np.sign(rows.coef) * symbols.step[ids])).upper
