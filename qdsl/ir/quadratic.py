@@ -70,7 +70,7 @@ class Quadratic:
         if (rows.count + _BLAS_ADVANTAGE) * float(len(used)) ** 2 < _BLAS_ADVANTAGE * sparse_work:
             dense = matrix[:, used].toarray()
             return Quadratic(
-                linear, diagonal, _upper_triangles((dense.T * weights) @ dense, used[None], size)
+                linear, diagonal, _upper_triangles((dense.T * (2 * weights)) @ dense, used[None], size)
             )
         return Quadratic(linear, diagonal, _upper_gram(matrix, weights))
 
