@@ -1,22 +1,133 @@
-"""``Model.solve``."""
+"""What ``Model.solve`` does: check the arguments, search, and turn the points found into samples of the QUBO."""
 
 from __future__ import annotations
 
-from typing import Any
+import numbers
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qdsl.interop.exports import to_bqm
+from qdsl.errors import QdslError, term_limit
+from qdsl.ir.arrays import Array
+from qdsl.language.variables import Variables, positive_integer
 from qdsl.qubo.compiled import Compiled
-from qdsl.qubo.result import Result
+from qdsl.qubo.result import Result, Solution
+from qdsl.qubo.samples import bits_of, full_assignment
+from qdsl.solve.samplers import sample
+
+if TYPE_CHECKING:
+    from qdsl.solve.reads import Outcome
+    from qdsl.solve.search import Search
+
+_MAX_STORED = 2**31  # bits of all the samples together
 
 
-def solve(compiled: Compiled, sampler: Any, seed: int | None, *rest: Any) -> Result:
-    import neal
-
+def solve(
+    compiled: Compiled,
+    sampler: Any,
+    seed: int | None,
+    num_reads: int | None,
+    time_limit: float | None,
+    initial: Any,
+    polish: bool | None,
+    executor: Any,
+    extra: dict[str, Any],
+) -> Result:
+    compiled.require_bound()
+    _check(seed, num_reads, time_limit, compiled.layout.size)
+    bits = None if initial is None else _initial_bits(compiled, initial)
+    sweeps = _sweeps(extra) if sampler is None else None
     if not compiled.layout.size:
-        return Result(compiled, np.zeros((1, 0), dtype=np.int8))
-    bqm = to_bqm(compiled, False, False)
-    if sampler is None:
-        return Result.of_samples(compiled, neal.SimulatedAnnealingSampler().sample(bqm, seed=seed, num_reads=30))
-    return Result.of_samples(compiled, sampler.sample(bqm, **rest[-1]))
+        return Result(compiled, np.zeros((num_reads or 1, 0), dtype=np.int8))
+    if sampler is not None:
+        raw = Result.of_samples(
+            compiled, sample(compiled, sampler, seed, num_reads, time_limit, bits, executor, extra)
+        )
+        if not polish or not len(raw):
+            return raw
+        outcomes = _search(compiled, seed, None, None, None, executor).polish(_points(compiled, raw._bits))
+        return Result(compiled, _completed(compiled, outcomes), raw._occurrences, raw.info, raw)
+
+    search = _search(compiled, seed, num_reads, time_limit, sweeps, executor)
+    outcomes = search.solve([] if bits is None else _points(compiled, bits))
+    info = {"num_reads": len(outcomes), "interrupted": search.interrupted}
+    if num_reads is not None:
+        return Result(compiled, _completed(compiled, outcomes), info=info)
+    alike: dict[bytes, list[Outcome]] = {}
+    for outcome in outcomes:
+        alike.setdefault(outcome.point.tobytes(), []).append(outcome)
+    occurrences = np.array([len(each) for each in alike.values()])
+    return Result(compiled, _completed(compiled, [each[0] for each in alike.values()]), occurrences, info)
+
+
+def _search(
+    compiled: Compiled,
+    seed: int | None,
+    num_reads: int | None,
+    time_limit: float | None,
+    sweeps: int | None,
+    executor: Any,
+) -> Search:
+    # Imported here, since Numba is slow to load.
+    from qdsl.solve.landscape import build_landscape
+    from qdsl.solve.reads import compile_kernels
+    from qdsl.solve.search import Options, Search
+
+    started = time.time()
+    with term_limit(compiled.max_terms):
+        land = build_landscape(compiled.problem, compiled.known)
+    spent = time.time() - started
+    compile_kernels(land)
+    return Search(land, Options(seed, num_reads, time_limit, sweeps, executor), spent)
+
+
+def _check(seed: Any, num_reads: Any, time_limit: Any, size: int) -> None:
+    if seed is not None and (not isinstance(seed, numbers.Integral) or seed < 0):
+        raise QdslError(f"seed must be a whole number of at least 0, not {seed!r}")
+    if num_reads is not None and positive_integer(num_reads, "num_reads") * max(size, 100) > _MAX_STORED:
+        raise QdslError(f"{num_reads:,} reads of {size:,} bits are too many to hold: lower num_reads")
+    if time_limit is not None and not (
+        isinstance(time_limit, numbers.Real) and 0 < float(time_limit) < np.inf
+    ):
+        raise QdslError(f"time_limit must be a positive number of seconds, not {time_limit!r}")
+
+
+def _sweeps(extra: dict[str, Any]) -> int | None:
+    for name in extra.keys() - {"sweeps"}:
+        raise QdslError(
+            f"the built-in solver takes no argument {name!r}; it takes seed, num_reads, time_limit, initial, "
+            "executor and sweeps"
+        )
+    sweeps = extra.get("sweeps")
+    return sweeps if sweeps is None or sweeps == 0 else positive_integer(sweeps, "sweeps")
+
+
+def _initial_bits(compiled: Compiled, initial: Any) -> Array:
+    layout = compiled.layout
+    if isinstance(initial, Result):
+        return np.concatenate([_initial_bits(compiled, solution) for solution in initial])
+    if isinstance(initial, Solution):  # by value, since another model of the same variables has other bits
+        declared = compiled.problem.catalog.declarations
+        initial = {
+            variable: initial[variable]
+            for variable in (Variables(each) for each in declared if each.kind != "Placeholder")
+        }
+    if isinstance(initial, Mapping) and any(
+        isinstance(key, Variables) or key not in layout.columns for key in initial
+    ):
+        return compiled.complete(full_assignment(compiled.problem, layout, initial))
+    return bits_of(initial, None, layout)
+
+
+def _points(compiled: Compiled, bits: Array) -> list[Array]:
+    points = np.zeros((len(bits), compiled.problem.catalog.starts[-1]), dtype=np.int64)
+    points[:, compiled.layout.variables] = compiled.layout.decode(bits)[0].T
+    return list(points)
+
+
+def _completed(compiled: Compiled, outcomes: list[Outcome]) -> Array:
+    return compiled.complete(
+        np.stack([outcome.point[compiled.layout.variables] for outcome in outcomes], axis=1)
+    )

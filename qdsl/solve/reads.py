@@ -1,0 +1,160 @@
+"""One read: start somewhere, cool, and descend. It returns to Python often enough to be stopped."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from qdsl.ir.arrays import Array, max_by
+from qdsl.solve.landscape import Landscape
+from qdsl.solve.network import WITHIN
+from qdsl.solve.state import BEST_ENERGY, BEST_EXCESS, IMPROVED, WORK, State, load, new_state
+from qdsl.solve.sweeps import sweep
+
+_SLICE = 10_000_000  # work between looks at the clock; a unit of work takes about a nanosecond
+_NO_RISES = np.zeros(0)
+_PROBES = 2000
+_HOT_ACCEPTANCE = 0.2
+
+
+class Temperatures(NamedTuple):
+    hot: float
+    cold: float
+
+
+@dataclass(frozen=True)
+class Read:
+    """With no ``sweeps`` it only descends. A ``start`` may break groups, which are mended first."""
+
+    seed: int
+    sweeps: int = 0
+    temperatures: Temperatures = Temperatures(1.0, 1.0)
+    start: Array | None = None
+    deadline: float = math.inf  # by time.time(), since it may run in another process
+
+
+class Outcome(NamedTuple):
+    excess: float  # 0 where feasible
+    energy: float
+    work: int
+    point: Array  # each declared symbol's grid index
+
+
+def run_read(land: Landscape, read: Read, stop: threading.Event | None = None) -> Outcome:
+    stop = stop or threading.Event()
+    state = _started(land, read)
+    if read.sweeps:
+        _cool(land, state, read, stop)
+        load(land, state, state.best.copy())
+    _descend(land, state, read.deadline, stop)
+    return Outcome(
+        float(state.totals[BEST_EXCESS]),
+        float(state.totals[BEST_ENERGY]),
+        int(state.counts[WORK]),
+        state.best,
+    )
+
+
+def _started(land: Landscape, read: Read) -> State:
+    random = np.random.default_rng(read.seed)
+    state = new_state(land, int(random.integers(2**63)))
+    index = random.integers(land.steps + 1) if read.start is None else read.start.astype(np.int64)
+    load(land, state, _one_hot(land, index, random))
+    state.history[:] = state.index[land.drifting]
+    return state
+
+
+def _one_hot(land: Landscape, index: Array, random: np.random.Generator) -> Array:
+    """The nearest point at which every group has one member at 1, with ties broken at random."""
+    groups = land.structure
+    if not len(groups.members):
+        return index
+    score = index[groups.members] + random.random(len(groups.members)) / len(groups.members)
+    owner = np.repeat(np.arange(len(groups.permutation)), np.diff(groups.start))
+    winners = np.flatnonzero(score == max_by(owner, score, len(groups.permutation))[owner])
+    index[groups.members] = 0
+    index[groups.members[winners[np.unique(owner[winners], return_index=True)[1]]]] = 1
+    for first, side in np.unique(groups.permutation[groups.permutation[:, 1] > 0], axis=0):
+        from scipy.optimize import linear_sum_assignment
+
+        span = slice(groups.start[first], groups.start[first + side])
+        cells = groups.members[span].reshape(side, side)
+        index[cells] = 0
+        index[cells[linear_sum_assignment(score[span].reshape(side, side), maximize=True)]] = 1
+    return index
+
+
+def _cool(land: Landscape, state: State, read: Read, stop: threading.Event) -> None:
+    hot, cold = read.temperatures
+    state.weight[:] = 2 * hot
+    started, progress, pace = time.time(), 0.0, 1 / read.sweeps
+    end = started + 0.95 * (read.deadline - started)  # the rest is for the descent
+    work = _SLICE if math.isinf(end) else _SLICE // 10
+    while progress < 1 - pace / 2 and not stop.is_set() and (before := time.time()) < end:
+        temperature, cooling = hot * (cold / hot) ** progress, (cold / hot) ** pace
+        done = sweep(land, state, temperature, cooling, round((1 - progress) / pace), work, 0.0, _NO_RISES)
+        progress += done * pace
+        load(land, state, state.index)
+        if math.isfinite(end):  # cool faster if the sweeps that are left would not fit
+            now = time.time()
+            pace = max(1 / read.sweeps, (1 - progress) * (now - before) / done / max(end - now, 1e-9))
+            work = min(_SLICE, 2 * work)
+
+
+def _descend(land: Landscape, state: State, deadline: float, stop: threading.Event) -> None:
+    """Until no single step helps, and random compound moves have failed for a while."""
+    compound = len(land.network.kind) or land.structure.permutation.any() or land.steps.max() > 1
+    patience = int(np.clip(400 // max(1, len(land.sites)), 3, 40)) if compound else 1
+    noise = 1e-13 * float(
+        np.abs(state.field[1:] * land.step[1:]).max(initial=0.0)
+        + abs(state.totals[BEST_ENERGY]) / len(land.step)
+    )
+    while not stop.is_set():
+        improved = state.counts[IMPROVED]
+        sweep(land, state, 0.0, 1.0, patience, _SLICE, noise, _NO_RISES)
+        if state.counts[IMPROVED] == improved or time.time() > deadline:
+            break
+
+
+def measure_temperatures(land: Landscape, point: Array, seed: int) -> Temperatures:
+    """From the cost of moves at a local minimum: hot takes a fifth of them, and cold next to none."""
+    state = _started(land, Read(seed, start=point))
+    sites = len(land.sites) + len(land.plain)
+    rises = np.zeros(_PROBES)
+    sweep(
+        land,
+        state,
+        1.0,
+        1.0,
+        -(-_PROBES // len(land.sites)) if len(land.sites) else 0,
+        10 * _SLICE,
+        0.0,
+        rises,
+    )
+    flips = (state.field * land.step)[land.plain[:: 1 + len(land.plain) // _PROBES]]
+    costs = np.abs(np.concatenate([rises, flips]))
+    costs = costs[costs > 1e-11 * costs.max()]
+    if not len(costs):
+        has_conditions = (land.network.kind >= WITHIN).any()
+        scale = (
+            1.0
+            if has_conditions
+            else max(np.abs(land.couplings.coef).max(initial=0.0), np.abs(land.network.cost).max(initial=0.0))
+            or 1.0
+        )
+        return Temperatures(scale, scale / 10)
+    candidates = np.geomspace(costs.min() / 30, costs.max(), 100)
+    acceptance = np.exp(-costs / candidates[:, None]).mean(axis=1)
+    hot, cold = np.interp([_HOT_ACCEPTANCE, min(0.002, 0.2 / min(sites, _PROBES))], acceptance, candidates)
+    return Temperatures(float(hot), float(cold))
+
+
+def compile_kernels(land: Landscape) -> None:
+    """Compile them, or load them from the disk cache, before any clock starts."""
+    if not sweep.signatures:  # type: ignore[attr-defined]
+        sweep(land, _started(land, Read(0)), 0.0, 1.0, 0, 0, 0.0, _NO_RISES)

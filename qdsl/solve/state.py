@@ -1,0 +1,278 @@
+"""A point of the search, and the kernels that price a move and then keep or undo it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numba
+import numpy as np
+
+from qdsl.ir.arrays import Array
+from qdsl.solve.landscape import Couplings, Landscape
+from qdsl.solve.network import CURVE, OUTSIDE, PRODUCT, SUM, WITHIN, Network
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Places in `State.totals` and `State.counts`.
+ENERGY, EXCESS, BEST_ENERGY, BEST_EXCESS = range(4)
+MOVED, BROKEN, WORK, SWEEPS, IMPROVED, WAS_FEASIBLE = range(6)
+
+HISTORY = 16
+_THRESHOLD = 0.25  # what the smallest violation counts for, in typical steps
+
+
+def kernel(function: Function) -> Function:
+    # Kernels allocate nothing, and counting references to their forty arrays would take most of the time.
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+
+
+def inlined(function: Function) -> Function:
+    return cast(Function, numba.njit(error_model="numpy", _nrt=False, forceinline=True)(function))
+
+
+class State(NamedTuple):
+    index: Array
+    value: Array  # of every node
+    trial: Array  # the same, after the move that is being priced
+    field: Array  # the slope of the linear terms and couplings along each variable
+    hot: Array  # each group's member at 1
+    total: Array  # each unit's input
+    shift: Array
+    weight: Array  # what a condition's violation costs
+    queued: Array
+    queue: Array  # the units that the move touches, by level
+    queue_length: Array
+    move: Array  # each moved variable and its new index
+    best: Array
+    history: Array
+    totals: Array
+    counts: Array
+    random: Array
+
+
+def new_state(land: Landscape, seed: int) -> State:
+    size, units = len(land.lower), len(land.network.kind)
+    return State(
+        index=np.zeros(size, np.int64),
+        value=np.zeros(size + units),
+        trial=np.zeros(size + units),
+        field=land.linear.copy(),
+        hot=np.zeros(len(land.structure.permutation), np.int64),
+        total=np.zeros(units),
+        shift=np.zeros(units),
+        weight=np.ones(units),
+        queued=np.zeros(units, np.bool_),
+        queue=np.zeros(units, np.int64),
+        queue_length=np.zeros(len(land.network.level_start) - 1, np.int64),
+        move=np.zeros((size, 2), np.int64),
+        best=np.zeros(size, np.int64),
+        history=np.zeros((HISTORY, len(land.drifting)), np.int64),
+        totals=np.array([0.0, 0.0, np.inf, np.inf]),
+        counts=np.zeros(6, np.int64),
+        random=np.array([seed | 1], np.uint64),
+    )
+
+
+@inlined
+def uniform(state: State) -> Any:
+    """Marsaglia's xorshift, scrambled by a multiplication."""
+    bits = state.random[0]
+    bits ^= bits >> np.uint64(12)
+    bits ^= bits << np.uint64(25)
+    bits ^= bits >> np.uint64(27)
+    state.random[0] = bits
+    return np.int64((bits * np.uint64(0x2545F4914F6CDD1D)) >> np.uint64(11)) * 2.0**-53
+
+
+@inlined
+def below(state: State, count: Any) -> Any:
+    return np.int64(uniform(state) * count)
+
+
+@inlined
+def violation(net: Network, unit: Any, total: Any) -> Any:
+    excess = max(net.limits[unit, 0] - total, total - net.limits[unit, 1])
+    if net.kind[unit] == OUTSIDE:
+        return 0.0 if excess > 0 else 1.0
+    return _THRESHOLD + excess / net.limits[unit, 2] if excess > 0 else 0.0
+
+
+@inlined
+def _output(net: Network, state: State, unit: Any, total: Any) -> Any:
+    kind = net.kind[unit]
+    if kind == CURVE:
+        piece, last = net.pieces[unit, 0], net.pieces[unit, 1] - 1
+        while piece < last:
+            middle = (piece + last) >> 1
+            piece, last = (middle + 1, last) if total > net.breaks[middle] else (piece, middle)
+        return net.polynomials[piece, 0] + total * (
+            net.polynomials[piece, 1] + total * net.polynomials[piece, 2]
+        )
+    if kind == PRODUCT:
+        product = 1.0
+        for at in range(net.input_start[unit], net.input_start[unit + 1]):
+            product *= state.trial[net.input_node[at]]
+        return product
+    return total if kind == SUM else violation(net, unit, total)
+
+
+@inlined
+def _spread(net: Network, state: State, node: Any, change: Any) -> None:
+    for at in range(net.output_start[node], net.output_start[node + 1]):
+        unit = net.output_unit[at]
+        state.shift[unit] += net.output_coef[at] * change
+        if not state.queued[unit]:
+            state.queued[unit] = True
+            level = net.level[unit]
+            state.queue[net.level_start[level] + state.queue_length[level]] = unit
+            state.queue_length[level] += 1
+    state.counts[WORK] += 10 + 8 * (net.output_start[node + 1] - net.output_start[node])
+
+
+@inlined
+def push(land: Landscape, state: State, variable: Any, index: Any) -> None:
+    """Add a variable to the move. It must not be in it already."""
+    if index != state.index[variable]:
+        state.move[state.counts[MOVED], 0], state.move[state.counts[MOVED], 1] = variable, index
+        state.counts[MOVED] += 1
+        state.trial[variable] = land.lower[variable] + land.step[variable] * index
+        _spread(land.network, state, variable, state.trial[variable] - state.value[variable])
+
+
+@inlined
+def coupling(pairs: Couplings, first: Any, second: Any) -> Any:
+    coef = 0.0
+    if len(pairs.table):
+        coef = pairs.table[first, second]
+    else:
+        at, stop = pairs.start[first], pairs.start[first + 1]
+        while at < stop:
+            middle = (at + stop) >> 1
+            if pairs.other[middle] == second:
+                coef = pairs.coef[middle]
+                break
+            at, stop = (middle + 1, stop) if pairs.other[middle] < second else (at, middle)
+    for mine in range(pairs.dense_start[first], pairs.dense_start[first + 1]):
+        for theirs in range(pairs.dense_start[second], pairs.dense_start[second + 1]):
+            if pairs.dense_entry[mine, 0] == pairs.dense_entry[theirs, 0]:
+                cell = pairs.dense_entry[mine, 3] + pairs.dense_entry[theirs, 2]
+                coef += pairs.dense_scale[mine] * pairs.dense_matrix[cell]
+    return coef
+
+
+@inlined
+def update_fields(pairs: Couplings, state: State, variable: Any, change: Any) -> None:
+    field, start, stop = state.field, pairs.start[variable], pairs.start[variable + 1]
+    for at in range(np.uint64(start), np.uint64(stop)):
+        field[pairs.other[at]] += pairs.coef[at] * change
+    state.counts[WORK] += stop - start
+    for entry in range(pairs.dense_start[variable], pairs.dense_start[variable + 1]):
+        ids, row = np.uint64(pairs.dense_entry[entry, 0]), np.uint64(pairs.dense_entry[entry, 3])
+        scale = pairs.dense_scale[entry] * change
+        for position in range(np.uint64(pairs.dense_entry[entry, 1])):
+            field[pairs.dense_ids[ids + position]] += scale * pairs.dense_matrix[row + position]
+        state.counts[WORK] += pairs.dense_entry[entry, 1]
+
+
+@inlined
+def price(land: Landscape, state: State) -> tuple[float, float, float, int]:
+    """The move's change in the objective, the weighted penalty, the violation, and the conditions broken."""
+    net, energy, penalty, excess, broken = land.network, 0.0, 0.0, 0.0, 0
+    for position in range(state.counts[MOVED]):
+        variable = state.move[position, 0]
+        old, new = state.value[variable], state.trial[variable]
+        slope = state.field[variable] + land.diagonal[variable] * (old + new)
+        if len(land.couplings.coef) or len(land.couplings.dense_ids):
+            for earlier in range(position):
+                other = state.move[earlier, 0]
+                slope += coupling(land.couplings, variable, other) * (state.trial[other] - state.value[other])
+            state.counts[WORK] += position * (3 if len(land.couplings.table) else 15)
+        energy += slope * (new - old)
+    for level in range(len(state.queue_length)):
+        for at in range(net.level_start[level], net.level_start[level] + state.queue_length[level]):
+            unit = state.queue[at]
+            node = len(land.lower) + unit
+            state.trial[node] = _output(net, state, unit, state.total[unit] + state.shift[unit])
+            change = state.trial[node] - state.value[node]
+            if net.kind[unit] >= WITHIN:
+                penalty, excess = penalty + state.weight[unit] * change, excess + change
+                broken += int(state.trial[node] > 0) - int(state.value[node] > 0)
+            else:
+                energy += net.cost[unit] * change
+                if net.output_start[node] < net.output_start[node + 1] and change != 0:
+                    _spread(net, state, node, change)
+    return energy, penalty, excess, broken
+
+
+@inlined
+def _set(land: Landscape, state: State, variable: Any, index: Any) -> None:
+    value = land.lower[variable] + land.step[variable] * index
+    if value != state.value[variable]:
+        update_fields(land.couplings, state, variable, value - state.value[variable])
+    state.index[variable], state.value[variable], state.trial[variable] = index, value, value
+    if index == 1 and land.structure.group[variable] >= 0:
+        state.hot[land.structure.group[variable]] = variable
+        if land.structure.cross[variable] >= 0:
+            state.hot[land.structure.cross[variable]] = variable
+
+
+@inlined
+def finish(land: Landscape, state: State, keep: Any) -> None:
+    net = land.network
+    for position in range(state.counts[MOVED]):
+        variable = state.move[position, 0]
+        if keep:
+            _set(land, state, variable, state.move[position, 1])
+        else:
+            state.trial[variable] = state.value[variable]
+    state.counts[MOVED] = 0
+    for level in range(len(state.queue_length)):
+        for at in range(net.level_start[level], net.level_start[level] + state.queue_length[level]):
+            unit = state.queue[at]
+            node = len(land.lower) + unit
+            if keep:
+                state.total[unit] += state.shift[unit]
+                state.value[node] = state.trial[node]
+            else:
+                state.trial[node] = state.value[node]
+            state.shift[unit], state.queued[unit] = 0.0, False
+        state.queue_length[level] = 0
+
+
+@inlined
+def remember(state: State) -> None:
+    """Keep the state if it is the best yet: less violation first, then a lower objective."""
+    totals = state.totals
+    if state.counts[BROKEN] == 0:
+        totals[EXCESS], state.counts[WAS_FEASIBLE] = 0.0, 1
+    gain = totals[BEST_EXCESS] - totals[EXCESS]
+    if gain > 1e-9 or (gain >= -1e-9 and totals[ENERGY] < totals[BEST_ENERGY] - 1e-14 * abs(totals[ENERGY])):
+        totals[BEST_ENERGY], totals[BEST_EXCESS] = totals[ENERGY], totals[EXCESS]
+        for variable in range(len(state.index)):
+            state.best[variable] = state.index[variable]
+
+
+@kernel
+def load(land: Landscape, state: State, index: Array) -> None:
+    """Move to a point whose groups are one-hot. Sums are taken afresh, which also clears their float drift."""
+    net, size, energy, excess, broken = land.network, len(land.lower), 0.0, 0.0, 0
+    for variable in range(size):
+        _set(land, state, variable, index[variable])
+    for variable in range(size):
+        value = state.value[variable]
+        energy += value * (
+            (land.linear[variable] + state.field[variable]) / 2 + land.diagonal[variable] * value
+        )
+    for unit in range(len(net.kind)):
+        total = 0.0
+        for at in range(net.input_start[unit], net.input_start[unit + 1]):
+            total += net.input_coef[at] * state.value[net.input_node[at]]
+        output = _output(net, state, unit, total)
+        state.total[unit], state.value[size + unit], state.trial[size + unit] = total, output, output
+        if net.kind[unit] >= WITHIN:
+            excess, broken = excess + output, broken + int(output > 0)
+        else:
+            energy += net.cost[unit] * output
+    state.totals[ENERGY], state.totals[EXCESS], state.counts[BROKEN] = energy, excess, broken
+    remember(state)

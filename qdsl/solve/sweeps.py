@@ -1,0 +1,127 @@
+"""The annealing loop."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from qdsl.ir.arrays import Array
+from qdsl.solve.landscape import Landscape
+from qdsl.solve.moves import propose, simple_moves
+from qdsl.solve.network import WITHIN
+from qdsl.solve.state import (
+    BROKEN,
+    ENERGY,
+    EXCESS,
+    HISTORY,
+    IMPROVED,
+    MOVED,
+    SWEEPS,
+    WAS_FEASIBLE,
+    WORK,
+    State,
+    finish,
+    inlined,
+    kernel,
+    price,
+    remember,
+    uniform,
+    update_fields,
+)
+
+_HOPELESS = 16.0  # a rise of this many temperatures is refused without drawing a number
+_MAX_WATCHED = 4096  # a larger state is compared with the best only after each sweep
+_RAISE, _EASE, _FORGET = 1.25, 0.9, 0.995
+
+
+@inlined
+def _accepts(state: State, rise: Any, temperature: Any, noise: Any) -> Any:
+    if temperature == 0:
+        return rise < -noise
+    return rise <= 0 or (rise < _HOPELESS * temperature and uniform(state) < math.exp(-rise / temperature))
+
+
+@inlined
+def _flip_plain_bits(land: Landscape, state: State, temperature: Any, noise: Any) -> None:
+    for position in range(len(land.plain)):
+        bit = land.plain[position]
+        change = land.step[bit] * (1 - 2 * state.index[bit])
+        rise = change * state.field[bit]
+        if _accepts(state, rise, temperature, noise):
+            update_fields(land.couplings, state, bit, change)
+            state.index[bit] = 1 - state.index[bit]
+            state.value[bit] = state.trial[bit] = land.lower[bit] + land.step[bit] * state.index[bit]
+            state.totals[ENERGY] += rise
+            state.counts[IMPROVED] += 1
+    state.counts[WORK] += 8 * len(land.plain)
+
+
+@inlined
+def _adapt_weights(land: Landscape, state: State, temperature: Any) -> None:
+    """Keep the search at the edge of feasibility, where it can cross from one feasible region to another."""
+    for unit in range(len(state.weight)):
+        if land.network.kind[unit] >= WITHIN:
+            broken = state.value[len(land.lower) + unit] > 0
+            if state.counts[WAS_FEASIBLE]:
+                factor = 1.0 if broken else _EASE
+            else:
+                factor = _RAISE if broken else _FORGET
+            state.weight[unit] = min(max(state.weight[unit] * factor, 0.1 * temperature), 1e12 * temperature)
+    state.counts[WAS_FEASIBLE] = 0
+
+
+@kernel
+def sweep(
+    land: Landscape,
+    state: State,
+    temperature: float,
+    cooling: float,
+    sweeps: int,
+    work: int,
+    noise: float,
+    rises: Array,
+) -> int:
+    """Run up to ``sweeps`` sweeps, or until ``work`` is spent, and return how many ran.
+
+    At temperature 0 it descends, trying every single step as well, and puts violation before the objective.
+    Given room in ``rises``, it moves nothing and records what the sites' proposals would cost.
+    """
+    counts, recorded = state.counts, 0
+    limit = counts[WORK] + work
+    for done in range(sweeps):
+        if counts[WORK] >= limit:
+            return done
+        if not len(rises):
+            _flip_plain_bits(land, state, temperature, noise)
+        for position in range(len(land.sites)):
+            site = land.sites[position]
+            for attempt in range(-1, simple_moves(land, site) if temperature == 0 else 0):
+                propose(land, state, site, attempt)
+                counts[WORK] += 40
+                if counts[MOVED] == 0:
+                    continue
+                energy, penalty, excess, broken = price(land, state)
+                if len(rises):
+                    rises[recorded % len(rises)], recorded, keep = energy, recorded + 1, False
+                elif temperature == 0:
+                    keep = excess < -1e-9 or (excess <= 1e-12 and energy < -noise)
+                else:
+                    keep = _accepts(state, energy + penalty, temperature, noise)
+                finish(land, state, keep)
+                if keep:
+                    state.totals[ENERGY] += energy
+                    state.totals[EXCESS] += excess
+                    counts[BROKEN] += broken
+                    counts[IMPROVED] += 1
+                    if len(land.lower) <= _MAX_WATCHED:
+                        remember(state)
+        remember(state)
+        if temperature > 0:
+            _adapt_weights(land, state, temperature)
+        counts[SWEEPS] += 1
+        if counts[SWEEPS] % 4 == 0 or counts[SWEEPS] <= 4 * HISTORY:
+            slot = (counts[SWEEPS] // 4 + counts[SWEEPS] % 4 * 4) % HISTORY
+            for position in range(len(land.drifting)):
+                state.history[slot, position] = state.index[land.drifting[position]]
+        temperature *= cooling
+    return sweeps
