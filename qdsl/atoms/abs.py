@@ -8,6 +8,7 @@ import numpy as np
 
 from qdsl.atoms.base import PiecewiseLinear
 from qdsl.ir.arrays import Array
+from qdsl.language import latex
 from qdsl.language.expression import NUMPY
 
 
@@ -29,6 +30,9 @@ class Abs(PiecewiseLinear):
 
     def _formula(self, *args: Any) -> Any:
         return abs(args[0])
+
+    def _latex(self, depth: int) -> str:
+        return rf"\left|{latex.part(self.args[0], depth)}\right|"
 
     def _shown(self) -> list[str]:
         return []

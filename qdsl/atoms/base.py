@@ -12,7 +12,7 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Curve, Polyline
-from qdsl.language import text
+from qdsl.language import latex, text
 from qdsl.language.constraints import checked_label
 from qdsl.language.expression import Expr, as_expr, broadcast, numbers_of
 from qdsl.language.variables import positive_integer
@@ -69,7 +69,7 @@ class Atom(Expr):
         raise NotImplementedError
 
     def _name(self, digests: dict[Expr, bytes]) -> str:
-        return self.label or text.label(self._kind, self._text(text.DEPTH), self, digests)
+        return self.label or text.label(self._text(text.DEPTH), self, digests)
 
     def _shown(self) -> list[str]:
         """The parameters, as they would be written."""
@@ -94,6 +94,10 @@ class Atom(Expr):
         parts += [f"bits={self.bits}"] * bool(self.bits) + ["method='wolfe'"] * self.wolfe
         parts += [] if math.isnan(self.weight) else [f"weight={text.number(self.weight)}"]
         return f"{self._kind}({', '.join(parts)})"
+
+    def _latex(self, depth: int) -> str:
+        parts = [latex.part(arg, depth) for arg in self.args] + list(map(latex.as_text, self._shown()))
+        return latex.call(self._kind, parts)
 
     def _content(self) -> tuple[Any, ...]:
         return self._kind, self.bits, self.weight, self.wolfe, *self.parameters

@@ -9,7 +9,7 @@ import numpy as np
 
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array
-from qdsl.language import text
+from qdsl.language import latex, text
 from qdsl.language.constraints import checked_label
 from qdsl.language.expression import Expr, as_expr, numbers_of
 
@@ -68,6 +68,11 @@ class Distance(Expr):
 
     def _text(self, depth: int) -> str:
         return f"Distance({text.array(self.distances)}, {text.part(self.q, depth)})"
+
+    def _latex(self, depth: int) -> str:
+        q = f"{{{latex.tight(self.q, depth)}}}"
+        pair = rf"\sum_a {q}_{{ia}} {q}_{{ja}}" if self.q.ndim == 2 else f"{q}_i {q}_j"
+        return rf"\tfrac{{1}}{{2}} \sum_{{ij}} d_{{ij}} {pair}"
 
     def _content(self) -> tuple[Any, ...]:
         return (self.distances,)

@@ -10,8 +10,9 @@ from qdsl.atoms.base import Atom
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Extremum
+from qdsl.language import text
 from qdsl.language.expression import NUMPY, Expr, as_expr
-from qdsl.language.operations import implements, reduction
+from qdsl.language.operations import implements, reduction, shown_as
 
 
 class _Extremum(Atom):
@@ -31,12 +32,13 @@ class _Extremum(Atom):
         super().__init__(self._curve, pair, (0.0, 0.0, *self._slopes), **options)
 
     @classmethod
-    def _along_first_axis(cls, slices: Expr) -> Expr:
+    def _along_first_axis(cls, slices: Expr, written: str) -> Expr:
+        label = text.label(written, slices, {})  # one for all rounds, so reports show one part
         while (length := len(slices)) > 1:
             half = length // 2
-            winners = cls(slices[:half], slices[half : 2 * half])
+            winners = cls(slices[:half], slices[half : 2 * half], label=label)
             slices = Expr._call(np.concatenate, [winners, slices[-1:]]) if length % 2 else winners
-        return slices[0]
+        return shown_as(slices[0], written)
 
     def _compute(self, values: list[Array]) -> Any:
         return self._curve.pick(*values)
@@ -77,11 +79,12 @@ class Min(_Extremum):
 
 
 @implements(np.clip)
-def _clip(m: Any, a_min: Any = None, a_max: Any = None) -> Expr:
+def _clip(m: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Expr:
+    a_min, a_max = min if a_min is None else a_min, max if a_max is None else a_max
     raised = as_expr(m) if a_min is None else Max(m, a_min)
     return raised if a_max is None else Min(raised, a_max)
 
 
 NUMPY[np.maximum], NUMPY[np.minimum] = Max, Min
-NUMPY[np.max] = NUMPY[np.amax] = reduction(Max._along_first_axis)
-NUMPY[np.min] = NUMPY[np.amin] = reduction(Min._along_first_axis)
+NUMPY[np.max] = NUMPY[np.amax] = reduction("max", Max._along_first_axis)
+NUMPY[np.min] = NUMPY[np.amin] = reduction("min", Min._along_first_axis)

@@ -9,7 +9,7 @@ import numpy as np
 from qdsl.atoms.base import Atom
 from qdsl.ir import curves
 from qdsl.ir.arrays import Array
-from qdsl.language import text
+from qdsl.language import latex, text
 from qdsl.language.expression import NUMPY
 
 _SQUARE = curves.Square()
@@ -30,6 +30,9 @@ class Square(Atom):
 
     def _text(self, depth: int) -> str:
         return f"{text.tight(self.args[0], depth)}**2"
+
+    def _latex(self, depth: int) -> str:
+        return f"{{{latex.tight(self.args[0], depth)}}}^{{2}}"
 
 
 NUMPY[np.square] = Square

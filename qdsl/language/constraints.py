@@ -10,7 +10,7 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Sense
-from qdsl.language import text
+from qdsl.language import latex, text
 from qdsl.language.expression import Condition, Expr, as_expr, broadcast, number_in
 
 
@@ -38,6 +38,9 @@ class _OneHot(Condition):
     def _text(self, depth: int) -> str:
         axis = "" if self._axis in (-1, self._bits.ndim - 1) else f", axis={self._axis}"
         return f"OneHot({text.part(self._bits, depth)}{axis})"
+
+    def _latex(self, depth: int) -> str:
+        return latex.as_text(self._text(depth))
 
 
 class Const(Expr):
@@ -103,8 +106,7 @@ class Const(Expr):
     def _name(self, digests: dict[Expr, bytes]) -> str:
         if self.label is not None:
             return self.label
-        kind = "OneHot" if isinstance(self.condition, _OneHot) else "Const"
-        return text.label(kind, self._subject(text.DEPTH), self.residual, digests, self.sense)
+        return text.label(self._subject(text.DEPTH), self.residual, digests, self.sense)
 
     def _subject(self, depth: int) -> str:
         if self.condition is None:
@@ -141,6 +143,12 @@ class Const(Expr):
         written = text.part(self.residual, depth) if self.condition is None else self._subject(depth)
         written += "" if self.label is None else f", {self.label!r}"
         return f"Const({written}{'' if self.weight is None else f', weight={text.part(self.weight, depth)}'})"
+
+    def _latex(self, depth: int) -> str:
+        parts = [latex.part(self.residual, depth) if self.condition is None else self.condition._latex(depth)]
+        parts += [] if self.label is None else [latex.as_text(self.label)]
+        parts += [] if self.weight is None else [rf"\lambda = {latex.part(self.weight, depth)}"]
+        return latex.call("Const", parts)
 
     def _content(self) -> tuple[Any, ...]:
         return (int(self.sense),)

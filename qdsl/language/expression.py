@@ -17,7 +17,7 @@ from scipy import sparse
 from qdsl.errors import DEFAULT_MAX_TERMS, QdslError
 from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.problem import Sense
-from qdsl.language import graph, text
+from qdsl.language import graph, latex, text
 
 if TYPE_CHECKING:
     from qdsl.model import Model
@@ -63,12 +63,18 @@ class Expr:
     def _text(self, depth: int) -> str:
         raise NotImplementedError
 
+    def _latex(self, depth: int) -> str:
+        return latex.as_text(self._text(depth))
+
     def _content(self) -> tuple[Any, ...]:
         """What, besides its operands, tells this node from another of its class."""
         return ()
 
     def __repr__(self) -> str:
         return text.describe(self)
+
+    def _repr_latex_(self) -> str:
+        return latex.describe(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return graph.rebuild, (graph.records(self),)
@@ -165,6 +171,9 @@ class Expr:
         square = self._times(self) ** (power // 2)
         return square * self if power % 2 else square
 
+    def __rpow__(self, base: Any) -> Expr:
+        raise QdslError(f"{self} cannot be an exponent: tabulate the power with Function")
+
     def __matmul__(self, other: Any) -> Expr:
         return self._call(np.matmul, self, other)
 
@@ -207,10 +216,22 @@ class Expr:
 
     @property
     def ndim(self) -> int:
+        """The number of axes.
+
+        >>> from qdsl import Binary
+        >>> Binary("q", shape=(2, 3)).ndim
+        2
+        """
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements.
+
+        >>> from qdsl import Binary
+        >>> Binary("q", shape=(2, 3)).size
+        6
+        """
         return math.prod(self.shape)
 
     def __len__(self) -> int:
@@ -228,36 +249,96 @@ class Expr:
 
     @property
     def T(self) -> Expr:
+        """With the axes reversed.
+
+        >>> from qdsl import Binary
+        >>> Binary("q", shape=(2, 3)).T[2, 0]
+        q[0][2]
+        """
         return self._rearranged(np.transpose, "{}.T")
 
     def transpose(self, *axes: Any) -> Expr:
+        """With the axes in the order given, or reversed.
+
+        >>> from qdsl import Binary
+        >>> Binary("q", shape=(2, 3)).transpose(1, 0).shape
+        (3, 2)
+        """
         return self._rearranged(lambda positions: positions.transpose(*axes), f"{{}}.transpose{axes}")
 
     def reshape(self, *shape: Any) -> Expr:
+        """The same elements, row by row, in another shape.
+
+        >>> from qdsl import Binary
+        >>> Binary("q", shape=(2, 3)).reshape(3, -1)[1, 0]
+        q[0][2]
+        """
         written = f"{{}}.reshape({', '.join(map(str, shape))})"
         return self._rearranged(lambda positions: positions.reshape(*shape), written)
 
     def ravel(self) -> Expr:
+        """The elements along one axis; also ``flatten``.
+
+        >>> from qdsl import Binary
+        >>> Binary("q", shape=(2, 3)).ravel()[4]
+        q[1][1]
+        """
         return self._rearranged(np.ravel, "{}.ravel()")
 
     flatten = ravel
 
     def dot(self, other: Any) -> Expr:
+        """``numpy.dot``.
+
+        >>> from qdsl import Binary
+        >>> Binary("q", shape=(2, 3)).dot([1, 2, 3])
+        q @ [1, 2, 3]
+        """
         return self._call(np.dot, self, other)
 
     def sum(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        """The sum along the axes given, or all.
+
+        >>> from qdsl import Binary
+        >>> Binary("q", shape=(2, 3)).sum(axis=1)
+        sum(q, axis=1)
+        """
         return self._call(np.sum, self, axis, keepdims=keepdims)
 
     def mean(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        """The mean along the axes given, or all.
+
+        >>> from qdsl import Binary
+        >>> Binary("q", shape=(2, 3)).mean(axis=0)
+        0.5*sum(q, axis=0)
+        """
         return self._call(np.mean, self, axis, keepdims=keepdims)
 
     def prod(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        """The product along the axes given, or all. Past degree two it costs auxiliary bits.
+
+        >>> from qdsl import Binary
+        >>> Binary("x", shape=3).prod()
+        x[0]*x[1]*x[2]
+        """
         return self._call(np.prod, self, axis, keepdims=keepdims)
 
     def max(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        """The largest element along the axes given, or all, as a tournament of ``Max``.
+
+        >>> from qdsl import Binary
+        >>> Binary("q", shape=(2, 3)).max(axis=1)
+        max(q, axis=1)
+        """
         return self._call(np.max, self, axis, keepdims=keepdims)
 
     def min(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        """The smallest element along the axes given, or all, as a tournament of ``Min``.
+
+        >>> from qdsl import Binary
+        >>> Binary("q", shape=(2, 3)).min()
+        min(q)
+        """
         return self._call(np.min, self, axis, keepdims=keepdims)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
@@ -280,7 +361,10 @@ class Expr:
             raise QdslError(
                 f"np.{function.__name__} is not defined on expressions; Function tabulates a curve"
             )
-        return NUMPY[function](*args, **options)
+        try:
+            return NUMPY[function](*args, **options)
+        except TypeError as error:
+            raise QdslError(f"np.{function.__name__} cannot take that with an expression: {error}") from error
 
 
 class Constant(Expr):
@@ -297,6 +381,9 @@ class Constant(Expr):
 
     def _text(self, depth: int) -> str:
         return text.array(self.values)
+
+    def _latex(self, depth: int) -> str:
+        return latex.array(self.values)
 
     def _content(self) -> tuple[Any, ...]:
         return (self.values,)
@@ -329,6 +416,9 @@ class Product(Expr):
 
     def _text(self, depth: int) -> str:
         return text.polynomial([self.coef], [self.factors], 1, depth)
+
+    def _latex(self, depth: int) -> str:
+        return latex.polynomial([self.coef], [self.factors], 1, depth)
 
     def _content(self) -> tuple[Any, ...]:
         return (self.coef,)
@@ -428,6 +518,9 @@ class Sum(Expr):
     def _text(self, depth: int) -> str:
         return text.polynomial(self._coefs, self._terms, self.length, depth)
 
+    def _latex(self, depth: int) -> str:
+        return latex.polynomial(self._coefs, self._terms, self.length, depth)
+
     def _content(self) -> tuple[Any, ...]:
         return self.coefs, list(map(len, self.terms))
 
@@ -480,15 +573,22 @@ class Condition:
 
     def __bool__(self) -> bool:
         raise QdslError(
-            f"the condition {self} has no truth value: pass it to Const, and write a chain such as "
-            "0 <= x <= 1 as two conditions"
+            f"the condition {self} has no truth value: pass it to Const. Write a chain such as "
+            "0 <= x <= 1 as two conditions, and Max or Min for the builtin max or min"
         )
 
     def _text(self, depth: int) -> str:
         return f"{text.part(self._left, depth)} {self._relation} {text.part(self._right, depth)}"
 
+    def _latex(self, depth: int) -> str:
+        relation = latex.RELATIONS[self._relation]
+        return f"{latex.part(self._left, depth)} {relation} {latex.part(self._right, depth)}"
+
     def __repr__(self) -> str:
         return self._text(text.DEPTH)
+
+    def _repr_latex_(self) -> str:
+        return latex.describe(self)
 
 
 _SENSES = {
@@ -511,13 +611,22 @@ def broadcast(*shapes: Shape) -> Shape:
         raise QdslError(f"shapes {' and '.join(map(str, shapes))} do not broadcast together") from None
 
 
+def misfit(expr: Expr, error: Exception) -> Exception:
+    """NumPy's complaint about an index or a shape, with the expression named."""
+    kind = IndexError if type(error) is IndexError else QdslError
+    return kind(f"{expr} has shape {expr.shape}: {error}")
+
+
 def numbers_of(data: Any, what: str) -> Array:
     """A private, finite, real copy of the user's numbers."""
+    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
+        raise QdslError(f"{what} has masked entries: choose their value with .filled()")
     try:
-        if np.iscomplexobj(data):
+        given = np.asarray(data.toarray() if sparse.issparse(data) else data)
+        if given.dtype.kind not in "biufO":  # NumPy would read text and dates as numbers
             raise TypeError
-        values = np.array(data.toarray() if sparse.issparse(data) else data, dtype=float)
-    except (TypeError, ValueError):
+        values = np.array(given, dtype=float)
+    except (TypeError, ValueError, OverflowError):
         raise QdslError(f"{what} must be real numbers, not {data!r:.80}") from None
     if not np.isfinite(values).all():
         where = tuple(np.argwhere(~np.isfinite(values))[0].tolist())

@@ -1,6 +1,22 @@
-"""LaTeX in which users' labels are only ever text."""
+"""Expressions as short LaTeX, in which users' labels are only ever text."""
 
 from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from qdsl.ir.arrays import Array
+from qdsl.language import text
+
+if TYPE_CHECKING:
+    from qdsl.language.expression import Condition, Expr
+
+RELATIONS = {"==": "=", "!=": r"\ne", "<=": r"\le", ">=": r"\ge", "<": "<", ">": ">"}
+
+_MAX_TERMS = 8
+_MAX_LENGTH = 2000
+_ELEMENT = re.compile(r"([^][]+)((?:\[[0-9]+\])+)")
 
 # KaTeX and MathJax disagree on escapes inside \text, so special characters are written outside it.
 _SPECIAL = {
@@ -19,3 +35,76 @@ def as_text(label: object) -> str:
         for each in " ".join(str(label).splitlines())
     )
     return f"\\text{{{written}}}".replace("\\text{}", "")
+
+
+def name(label: str) -> str:
+    """A label, with ``q[0][1]`` as subscripts."""
+    element = _ELEMENT.fullmatch(label)
+    return (
+        f"{{{as_text(element[1])}}}_{{{element[2][1:-1].replace('][', ',')}}}" if element else as_text(label)
+    )
+
+
+def number(value: float) -> str:
+    digits, _, exponent = f"{value:.6g}".partition("e")
+    return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
+
+
+def array(values: Array) -> str:
+    if values.size > 16 or values.ndim > 2 or max(values.shape) > 6:
+        return "[\\cdots]_{" + r" \times ".join(map(str, values.shape)) + "}"
+    rows = (" & ".join(map(number, row)) for row in (values if values.ndim == 2 else [values]))
+    return r"\begin{bmatrix}" + r" \\ ".join(rows) + r"\end{bmatrix}"
+
+
+def call(function: str, parts: Sequence[str]) -> str:
+    return rf"{as_text(function)}\left({', '.join(parts)}\right)"
+
+
+def part(expr: Expr, depth: int) -> str:
+    return expr._latex(depth - 1) if depth > 0 or expr._is_leaf else r"\dots"
+
+
+def tight(expr: Expr, depth: int) -> str:
+    """In brackets wherever the plain text is, and around a summation sign."""
+    written = part(expr, depth)
+    is_tight = text.tight(expr, 1) == text.part(expr, 1) and not written.startswith((r"\sum", r"\tfrac"))
+    return written if is_tight else rf"\left({written}\right)"
+
+
+def operation(written: str, operands: Sequence[Expr], depth: int) -> str:
+    """``written`` is the plain text, with ``{}`` where each operand goes."""
+    if written == "{} @ {}":
+        return r" \cdot ".join(tight(operand, depth) for operand in operands)
+    if written == "{}.T":
+        return rf"{{{tight(operands[0], depth)}}}^\top"
+    if written.startswith("sum({}"):
+        axis = written.removeprefix("sum({}")[2:-1]
+        return rf"\sum_{{{as_text(axis)}}} {tight(operands[0], depth)}"
+    first, *pieces = written.split("{}")
+    inner = part if first else tight
+    filled = (
+        inner(operand, depth) + as_text(piece) for operand, piece in zip(operands, pieces, strict=False)
+    )
+    return as_text(first) + "".join(filled)
+
+
+def polynomial(coefs: Sequence[float], terms: Sequence[Sequence[Expr]], length: int, depth: int) -> str:
+    written = ""
+    for coef, factors in zip(coefs[: min(length, _MAX_TERMS)], terms, strict=False):
+        if len(written) > _MAX_LENGTH:
+            break
+        show = part if coef == 1 and len(factors) == 1 else tight
+        parts = [show(factor, depth) for factor in factors[:_MAX_TERMS]] + [r"\cdots"] * (
+            len(factors) > _MAX_TERMS
+        )
+        body = r" \, ".join(parts if parts and abs(coef) == 1 else [number(abs(coef)), *parts])
+        written += (" - " if coef < 0 else " + ") + body if written else "-" * (coef < 0) + body
+    more = rf" + \dots \; {as_text(f'({length:,} terms)')}" * (length > _MAX_TERMS)
+    return written + more or "0"
+
+
+def describe(expr: Expr | Condition) -> str:
+    """For a notebook. Markup cannot be cut short, so a long formula is shown as its plain text."""
+    written = expr._latex(text.DEPTH)
+    return f"$\\displaystyle {written if len(written) <= _MAX_LENGTH else as_text(repr(expr))}$"

@@ -16,8 +16,8 @@ from scipy import sparse
 
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array, Shape, Sparse
-from qdsl.language import text
-from qdsl.language.expression import NUMPY, Axis, Condition, Expr, as_expr, broadcast, numbers_of
+from qdsl.language import latex, text
+from qdsl.language.expression import NUMPY, Axis, Condition, Expr, as_expr, broadcast, misfit, numbers_of
 
 
 class Operation(Expr):
@@ -38,6 +38,9 @@ class Operation(Expr):
             enclosed = written[-1:] in ("(", "[") or written.endswith(", ")
             written += (text.part if enclosed else text.tight)(operand, depth) + piece
         return written
+
+    def _latex(self, depth: int) -> str:
+        return latex.operation(self.written, self.operands, depth)
 
 
 class Take(Operation):
@@ -156,7 +159,16 @@ def positions(shape: Shape) -> Array:
 
 @implements(Expr._rearranged)
 def _take(operand: Expr, move: Callable[[Array], Any], written: str) -> Expr:
-    return Take(operand, np.asarray(move(positions(operand.shape))), written)
+    everywhere = positions(operand.shape)
+    try:
+        return Take(operand, np.asarray(move(everywhere)), written)
+    except (IndexError, ValueError) as error:
+        raise misfit(operand, error) from None
+
+
+def shown_as(expr: Expr, written: str) -> Expr:
+    """The same values under another text, for an operation that is built from many nodes."""
+    return Take(expr, positions(expr.shape), written.replace("{}", "{ }"))
 
 
 def einsum(subscripts: str, *operands: Any, optimize: Any = None) -> Expr:
@@ -219,27 +231,48 @@ def _sum(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
 
 @implements(np.mean)
 def _mean(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
-    return expr.sum(axis, keepdims=keepdims) / math.prod(expr.shape[each] for each in _axes(expr, axis))
+    count = math.prod(expr.shape[each] for each in _axes(expr, axis))
+    if not count:
+        raise QdslError(f"{expr} has shape {expr.shape}, so there is nothing to average")
+    return expr.sum(axis, keepdims=keepdims) / count
 
 
-def reduction(combine: Callable[..., Expr]) -> Callable[..., Expr]:
-    """A NumPy-style reduction, from a function of all the slices along an axis."""
+@implements(np.average)
+def _average(values: Any, axis: Axis = None, weights: Any = None) -> Expr:
+    expr = as_expr(values)
+    if weights is None:
+        return expr.mean(axis)
+    weights = numbers_of(weights, "the weights of np.average")
+    if weights.shape == expr.shape:
+        return as_expr((expr * weights).sum(axis) / weights.sum(axis))
+    if not isinstance(axis, int):
+        raise QdslError(f"weights of shape {weights.shape} need an axis of {expr}, of shape {expr.shape}")
+    return _tensordot(expr, weights, (axis, 0)) / float(weights.sum())
+
+
+def reduction(
+    name: str, combine: Callable[[Expr, str], Expr], empty: float | None = None
+) -> Callable[..., Expr]:
+    """A NumPy-style reduction, from a function of all the slices along an axis and of the call's text."""
 
     def reduced(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
         axes = _axes(expr, axis)
         length = math.prod(expr.shape[each] for each in axes)
-        if not length:
-            raise QdslError(f"{expr} has shape {expr.shape}, so there is nothing to reduce")
         rest = tuple(n for a, n in enumerate(expr.shape) if a not in axes)
+        if not length:
+            if empty is None:
+                raise QdslError(f"{expr} has shape {expr.shape}, so there is nothing to reduce")
+            return _kept(expr, as_expr(np.full(rest, empty)), axes, keepdims)
         slices = expr._rearranged(
             lambda p: np.moveaxis(p, axes, range(len(axes))).reshape(length, *rest), "{}"
         )
-        return _kept(expr, combine(slices), axes, keepdims)
+        written = f"{name}({expr}{'' if axis is None else f', axis={axis}'})"
+        return _kept(expr, combine(slices, written), axes, keepdims)
 
     return reduced
 
 
-NUMPY[np.prod] = reduction(lambda slices: reduce(operator.mul, slices))
+NUMPY[np.prod] = reduction("prod", lambda slices, _: reduce(operator.mul, slices), empty=1.0)
 
 
 @implements(np.matmul)
@@ -259,6 +292,9 @@ def _matmul(left: Any, right: Any) -> Expr:
 def _sparse_matmul(left: Any, right: Any) -> Expr:
     on_left = sparse.issparse(left)
     matrix, expr = (left, right) if on_left else (right, left)
+    if matrix.ndim == 1:
+        a, b = (as_expr(each.toarray() if each is matrix else each) for each in (left, right))
+        return a @ b
     if matrix.ndim != 2 or expr.ndim not in (1, 2) or left.shape[-1] != right.shape[0]:
         raise _mismatch([left, right])
     shown = f"[{matrix.shape[0]}x{matrix.shape[1]}{text.CUT}]"
@@ -284,6 +320,35 @@ def _dot(left: Any, right: Any) -> Expr:
         return a @ b
     first, second = list(range(a.ndim - 1)), list(range(a.ndim, a.ndim + b.ndim - 1))
     return Einsum([a, b], [[*first, "j"], [*second[:-1], "j", second[-1]]], first + second, "dot({}, {})")
+
+
+@implements(np.tensordot)
+def _tensordot(left: Any, right: Any, axes: Any = 2) -> Expr:
+    a, b = as_expr(left), as_expr(right)
+    given: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    mine, theirs = _axes(a, given[0]), _axes(b, given[1])
+    if [a.shape[each] for each in mine] != [b.shape[each] for each in theirs]:
+        raise _mismatch([a, b])
+    second = [mine[theirs.index(each)] if each in theirs else a.ndim + each for each in range(b.ndim)]
+    output = [name for name in (*range(a.ndim), *second) if name not in mine]
+    return Einsum([a, b], [range(a.ndim), second], output, f"tensordot({{}}, {{}}, {axes})")
+
+
+@implements(np.inner)
+def _inner(left: Any, right: Any) -> Expr:
+    a, b = as_expr(left), as_expr(right)
+    return _tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
+
+
+@implements(np.kron)
+def _kron(left: Any, right: Any) -> Expr:
+    a, b = as_expr(left), as_expr(right)
+    first = a._rearranged(
+        lambda index: np.kron(index, np.ones(b.shape, dtype=int)), f"repeat({{}}, {b.shape})"
+    )
+    return first * b._rearranged(
+        lambda index: np.kron(np.ones(a.shape, dtype=int), index), f"tile({{}}, {a.shape})"
+    )
 
 
 def joined(items: Sequence[Any], arrange: Callable[[list[Array]], Any], name: str) -> Expr:
@@ -314,6 +379,15 @@ def _moving(function: Callable[..., Any]) -> Callable[..., Expr]:
         return expr._rearranged(lambda index: function(index, *args, **options), written)
 
     return move
+
+
+def _padding(function: Callable[..., Any]) -> Callable[..., Expr]:
+    """For a function that fills with zeros: position 0 of the joined array is a zero."""
+
+    def pad(expr: Expr, k: int = 0) -> Expr:
+        return joined([0, expr], lambda blocks: function(blocks[1], k), _called(function, [k] * bool(k), {}))
+
+    return pad
 
 
 def _called(function: Callable[..., Any], args: Any, options: Any) -> str:
@@ -354,6 +428,7 @@ NUMPY.update(
 )
 _MOVES = (np.roll, np.transpose, np.reshape, np.ravel, np.flip, np.swapaxes, np.moveaxis, np.squeeze)
 _PICKS = (np.expand_dims, np.broadcast_to, np.diagonal, np.take, np.repeat, np.tile)
+NUMPY.update({each: _padding(each) for each in (np.triu, np.tril, np.diag)})
 NUMPY.update({each: _moving(each) for each in _MOVES + _PICKS})
 NUMPY.update(
     {
@@ -375,6 +450,8 @@ NUMPY.update(
         np.size: lambda expr: expr.size,
         np.iscomplexobj: lambda expr: False,
         np.outer: lambda a, b: as_expr(a).ravel()[:, None] * as_expr(b).ravel(),
+        np.vdot: lambda a, b: as_expr(a).ravel() @ as_expr(b).ravel(),
+        np.append: lambda a, b, axis=None: NUMPY[np.concatenate]([a, b], axis=axis),
         np.trace: lambda expr: np.diagonal(expr).sum(axis=-1),
     }
 )

@@ -19,6 +19,7 @@ DEPTH = 8
 _MAX_TERMS = 8
 _MAX_LINE = 400
 _MAX_LABEL = 48
+_MAX_START = 36
 
 
 def number(value: float) -> str:
@@ -83,11 +84,12 @@ def describe(expr: Expr) -> str:
     return written if len(written) <= _MAX_LINE else written[:_MAX_LINE] + CUT
 
 
-def label(kind: str, written: str, expr: Expr, digests: dict[Expr, bytes], salt: int = 0) -> str:
-    """The text itself where it is short and complete, or else the kind and a hash of the content."""
+def label(written: str, expr: Expr, digests: dict[Expr, bytes], salt: int = 0) -> str:
+    """The text itself where it is short and complete, or else its start and a hash of the content."""
     if len(written) <= _MAX_LABEL and CUT not in written:
         return written
-    return f"{kind}#{graph.digest(expr, digests, salt)}"
+    start = written if len(written) <= _MAX_START else written[: _MAX_START - len(CUT)].rstrip(". ") + CUT
+    return f"{start}#{graph.digest(expr, digests, salt)}"
 
 
 def exact(values: Array) -> Array:

@@ -14,7 +14,8 @@ from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.catalog import Declaration
 from qdsl.ir.grids import denominators
 from qdsl.ir.symbols import Code
-from qdsl.language.expression import Axis, Expr, Sum, numbers_of
+from qdsl.language import latex
+from qdsl.language.expression import Axis, Expr, Sum, misfit, numbers_of
 
 _ENCODINGS = {code.name.lower(): code for code in Code if code < Code.SPLIT}
 _DEFAULT_STEPS = 255
@@ -45,8 +46,11 @@ class Variables(Expr):
             plain = all(map(_is_position, key)) if type(key) is tuple else _is_position(key)
         except TypeError:  # a slice or an array
             plain = False
-        if plain and len(self.shape) == (len(key) if type(key) is tuple else 1):
-            found: Expr = Variables(self.declaration, self.index.item(key))
+        if plain and self.shape and len(self.shape) == (len(key) if type(key) is tuple else 1):
+            try:
+                found: Expr = Variables(self.declaration, self.index.item(key))
+            except IndexError as error:
+                raise misfit(self, error) from None
         else:
             found = super().__getitem__(key)
         if plain:
@@ -54,7 +58,10 @@ class Variables(Expr):
         return found
 
     def _rearranged(self, move: Callable[[Array], Any], written: str) -> Expr:
-        index = move(np.asarray(self.index))
+        try:
+            index = move(np.asarray(self.index))
+        except (IndexError, ValueError) as error:
+            raise misfit(self, error) from None
         if not np.ndim(index):
             return Variables(self.declaration, int(index))
         return Variables(self.declaration, index, written.replace("{}", self._text(0), 1)[-200:])
@@ -74,6 +81,9 @@ class Variables(Expr):
         if self._written is None:
             self._written = str(self.declaration.name if self.shape else self.declaration.label(self.index))
         return self._written
+
+    def _latex(self, depth: int) -> str:
+        return latex.name(self._text(depth))
 
     def _content(self) -> tuple[Any, ...]:
         return self.declaration.name, self.index
@@ -136,7 +146,7 @@ class Integer(Variables):
             raise QdslError(f"no integer lies between the bounds of {name!r}")
         if np.any(np.maximum(-lower, upper) >= 2.0**_MAX_BITS):
             raise QdslError(f"the bounds of {name!r} pass 2**{_MAX_BITS}, where float64 loses whole numbers")
-        if encoding not in _ENCODINGS:
+        if not isinstance(encoding, str) or encoding not in _ENCODINGS:
             raise QdslError(f"{name!r} has the unknown encoding {encoding!r}: choose from {list(_ENCODINGS)}")
         if (encoding == "bounded") != (max_coefficient is not None):
             raise QdslError(f'{name!r}: encoding="bounded" and max_coefficient= go together')
