@@ -18,6 +18,9 @@ from qdsl.atoms.piecewise import Piecewise
 from qdsl.atoms.qloss import QLoss
 from qdsl.atoms.relu import ReLU
 from qdsl.errors import QdslError, QdslWarning, SizeError
+from qdsl.interop.dimod_in import from_dimod
+from qdsl.interop.pyqubo_in import from_pyqubo
+from qdsl.interop.qbsolv import read_qubo
 from qdsl.language.constraints import Const, Constraint, OneHot
 from qdsl.language.expression import Condition, Expr
 from qdsl.language.operations import einsum
@@ -55,4 +58,7 @@ __all__ = [
     "Solution",
     "Spin",
     "einsum",
+    "from_dimod",
+    "from_pyqubo",
+    "read_qubo",
 ]

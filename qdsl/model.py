@@ -14,7 +14,8 @@ from qdsl.diagnostics.explain import Explanation, explain
 from qdsl.diagnostics.summary import summary, weights_by_label
 from qdsl.diagnostics.terms import Terms
 from qdsl.errors import QdslError, term_limit
-from qdsl.interop import exports
+from qdsl.interop import cqm, exports, pyqubo_out, qbsolv
+from qdsl.interop.atomic import PathLike
 from qdsl.ir.arrays import Array, Sparse
 from qdsl.language.expression import Expr
 from qdsl.language.variables import positive_integer
@@ -146,6 +147,46 @@ class Model:
     ) -> tuple[dict[Any, float], dict[Any, float], float]:
         """``(h, J, offset)``, with s = 2x − 1."""
         return exports.to_dicts(self._fed(feed_dict), True, index_label)
+
+    def to_pyqubo(self, compile: bool = True) -> Any:
+        """A ``pyqubo.Model``, with constraints under their labels and placeholders left for ``feed_dict``.
+
+        With ``compile=False`` it is a PyQUBO expression to add to another. The labels of its auxiliary bits
+        then end in a hash of the model, so that two such terms never share one by accident.
+
+        >>> import pyqubo
+        >>> from qdsl import Binary, ReLU
+        >>> over = ReLU(Binary("a") + Binary("b") - 1).compile().to_pyqubo(compile=False)
+        >>> bqm = (-2 * pyqubo.Binary("a") - 3 * pyqubo.Binary("b") + 5 * over).compile().to_bqm()
+        >>> float(dimod.ExactSolver().sample(bqm).first.energy)
+        -3.0
+        """
+        return pyqubo_out.to_pyqubo(self._compiled, compile)
+
+    def to_cqm(self, *, feed_dict: Feed = None) -> dimod.CQM:
+        """A dimod CQM: constraints as constraints and integers as integers, with no weight or slack.
+
+        A ``Real`` named ``w`` becomes the integer ``w.step``, which counts steps from its lower bound.
+
+        >>> from qdsl import Const, Integer
+        >>> n = Integer("n", 0, 9)
+        >>> cqm = (Const(2 * n <= 7, "cap") - n).compile().to_cqm()
+        >>> list(cqm.variables), list(cqm.constraints)
+        (['n'], ['cap'])
+        """
+        return cqm.to_cqm(self._fed(feed_dict))
+
+    def write_qubo(self, path: PathLike) -> None:
+        """Write the QUBO in qbsolv's format, at full precision, with labels and offset in comments.
+
+        >>> import tempfile
+        >>> from qdsl import Binary, read_qubo
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     (0.1 * Binary("a") + 2).compile().write_qubo(f"{folder}/a.qubo")
+        ...     read_qubo(f"{folder}/a.qubo").compile().to_qubo()
+        ({('a', 'a'): 0.1}, 2.0)
+        """
+        qbsolv.write_qubo(self._compiled, path)
 
     # Inspection
 

@@ -664,7 +664,10 @@ def _operand(value: Any) -> Expr | None:
 
 
 def as_expr(value: Any) -> Expr:
-    expr = value if isinstance(value, Expr) else _operand(value)
+    if isinstance(value, Expr):
+        return value
+    # qdsl.compat.pyqubo wraps expressions, to give == another meaning.
+    expr: Expr | None = value._unwrapped() if hasattr(type(value), "_unwrapped") else _operand(value)
     if expr is None:
         raise QdslError(f"expected an expression, a number or an array, not {value!r:.80}")
     return expr

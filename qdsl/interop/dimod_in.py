@@ -1,0 +1,97 @@
+"""dimod's models as expressions."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import dimod
+import numpy as np
+
+from qdsl.atoms.abs import Abs
+from qdsl.atoms.relu import ReLU
+from qdsl.errors import QdslError
+from qdsl.interop.forms import quadratic_form, vector
+from qdsl.language.constraints import Const
+from qdsl.language.expression import Expr
+from qdsl.language.variables import Binary, Integer, Real, Spin
+
+_RELATIONS = {"==": operator.eq, "<=": operator.le, ">=": operator.ge}
+_UNBOUNDED = 2.0**52  # dimod's default bounds lie beyond this
+_TRIPLE = np.dtype([("row", np.int64), ("column", np.int64), ("bias", float)])
+
+
+def from_dimod(model: Any, *, steps: int | None = None) -> Expr:
+    """A dimod BQM, QM or CQM as an expression, whose variables keep their labels, types and bounds.
+
+    Each hard constraint becomes a ``Const`` with a derived weight, and each soft one its own penalty.
+    ``steps`` is the grid of the real variables, as in ``Real``.
+
+    >>> import dimod
+    >>> from qdsl import Binary, ReLU
+    >>> bqm = dimod.BQM({"a": -2, (0, 1): -3}, {}, 0, "BINARY")
+    >>> H = from_dimod(bqm) + 5 * ReLU(Binary("a") + Binary((0, 1)) - 1)
+    >>> best = H.compile().solve(seed=0).best
+    >>> best.sample["a"], best.sample[0, 1]
+    (0, 1)
+    """
+    if isinstance(model, dimod.BinaryQuadraticModel):
+        labels, kind = list(model.variables), Spin if model.vartype is dimod.SPIN else Binary
+        linear, couplings, offset = model.to_numpy_vectors(labels)
+        return quadratic_form(vector([kind(label) for label in labels]), linear, couplings, offset)
+    if not isinstance(model, dimod.QuadraticModel | dimod.ConstrainedQuadraticModel):
+        raise QdslError(
+            f"from_dimod takes a BQM, a QM or a CQM, not {type(model).__name__}; for a dict Q, pass "
+            "dimod.BQM.from_qubo(Q)"
+        )
+    variables = {label: _variable(model, label, steps) for label in model.variables}
+    if isinstance(model, dimod.QuadraticModel):
+        return _polynomial(model, variables)
+    total = _polynomial(model.objective, variables) + (0 * vector(list(variables.values()))).sum()
+    taken = {label for label in model.constraints if isinstance(label, str)}
+    for label, constraint in model.constraints.items():
+        name = label if isinstance(label, str) and label else repr(label)
+        while name is not label and name in taken:
+            name += "'"
+        taken.add(name)
+        total = total + _constraint(constraint, name, variables)
+    return total
+
+
+def _variable(model: Any, label: Hashable, steps: int | None) -> Expr:
+    vartype = model.vartype(label)
+    if vartype in (dimod.BINARY, dimod.SPIN):
+        return Binary(label) if vartype is dimod.BINARY else Spin(label)
+    lower, upper = float(model.lower_bound(label)), float(model.upper_bound(label))
+    if max(-lower, upper) >= _UNBOUNDED:
+        raise QdslError(
+            f"{label!r} is unbounded, so no bits can hold it: call set_lower_bound and set_upper_bound first"
+        )
+    return (
+        Integer(label, lower, upper) if vartype is dimod.INTEGER else Real(label, lower, upper, steps=steps)
+    )
+
+
+def _polynomial(model: Any, variables: Mapping[Hashable, Expr]) -> Expr:
+    position = {label: index for index, label in enumerate(model.variables)}
+    linear = np.fromiter(map(model.get_linear, position), float, len(position))
+    terms = np.fromiter(((position[u], position[v], bias) for u, v, bias in model.iter_quadratic()), _TRIPLE)
+    x = vector([variables[label] for label in position])
+    return quadratic_form(x, linear, (terms["row"], terms["column"], terms["bias"]), model.offset)
+
+
+def _constraint(constraint: Any, label: str, variables: Mapping[Hashable, Expr]) -> Expr:
+    left, right, relation = (
+        _polynomial(constraint.lhs, variables),
+        float(constraint.rhs),
+        constraint.sense.value,
+    )
+    if not constraint.lhs.is_soft():
+        return Const(_RELATIONS[relation](left, right), label)
+    excess, weight = right - left if relation == ">=" else left - right, float(constraint.lhs.weight())
+    squared = constraint.lhs.penalty() == "quadratic"
+    if relation == "==":
+        return weight * (excess**2 if squared else Abs(excess, label=label))
+    violation = ReLU(excess, label=label)
+    return weight * (violation**2 if squared else violation)

@@ -1,0 +1,166 @@
+"""PyQUBO's expressions and models as expressions.
+
+PyQUBO shows an expression's numbers only to six decimals, so they are read from its compiled QUBO.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError
+from qdsl.interop.forms import quadratic_form, vector
+from qdsl.language.expression import Expr, as_expr
+from qdsl.language.variables import Binary, Placeholder, Spin
+
+Terms = dict[tuple[str, ...], float]
+
+_UNFED = re.compile(r"the value of (.*) is not provided in feed_dict\.", re.DOTALL)
+_DECLARED = re.compile(r"(Binary|Spin)\('(.*?)'\)", re.DOTALL)
+_STRENGTH = "\0strength"
+_LARGE = 2.0**200  # a placeholder's share of a coefficient then leaves no digit of the rest
+
+
+def from_pyqubo(
+    source: Any, feed_dict: Mapping[str, float] | None = None, *, spins: Collection[str] = ()
+) -> Expr:
+    """A PyQUBO expression or compiled model as an expression, whose variables keep their labels.
+
+    Its constraints become plain terms, at the weights that they were given. Placeholders that are not in
+    ``feed_dict`` stay placeholders. A compiled model has forgotten which variables were spins, so name
+    them in ``spins``.
+
+    >>> import pyqubo
+    >>> from qdsl import Binary, ReLU
+    >>> a, b = pyqubo.Binary("a"), pyqubo.Binary("b")
+    >>> H = from_pyqubo(-2 * a - 3 * b) + 5 * ReLU(Binary("a") + Binary("b") - 1)
+    >>> H.compile().solve(seed=0).best.objective
+    -3.0
+    """
+    if hasattr(source, "_hamiltonian"):  # from qdsl.compat.pyqubo
+        if feed_dict or spins:
+            raise QdslError(
+                "this is already a qdsl expression: leave out feed_dict and spins, and bind() later"
+            )
+        return as_expr(source._hamiltonian())
+    pyqubo = sys.modules.get("pyqubo")  # if it is not loaded, the source is not one of its objects
+    if pyqubo is None or not isinstance(source, pyqubo.Base | pyqubo.Model):
+        raise QdslError(f"from_pyqubo takes a PyQUBO expression or model, not {type(source).__name__}")
+    is_model = isinstance(source, pyqubo.Model)
+    model = source if is_model else source.compile(pyqubo.Placeholder(_STRENGTH))
+    reader = _Reader(model, {**(feed_dict or {}), _STRENGTH: 0.0})
+    labels, spins, products = list(model.variables), set(spins), {}
+    for label in sorted(spins.difference(labels))[:1]:
+        raise QdslError(f"spins names {label!r}, which is not a variable of the model")
+    if not is_model:
+        text = pyqubo.Base.__repr__(source)
+        kinds = _kinds(text, labels)
+        spins |= {label for label, kind in kinds.items() if kind == "Spin"}
+        products = reader.products(kinds)
+
+    bits: dict[str, Expr] = {}
+    for label in labels:
+        if label not in products:
+            bits[label] = 0.5 * Spin(label) + 0.5 if label in spins else Binary(label)
+    for label, (left, right) in products.items():
+        bits[label] = bits[left] * bits[right]
+    x, position = vector([bits[label] for label in labels]), {label: i for i, label in enumerate(labels)}
+    total = _form(x, position, reader.constant)
+    for name, terms in reader.slopes().items():
+        total = total + Placeholder(name) * _form(x, position, terms)
+    return total
+
+
+def _kinds(text: str, labels: list[str]) -> dict[str, str]:
+    """Each label that was declared, as "Binary" or "Spin". One used as both is a bit, like a Binary."""
+    declared = set(_DECLARED.findall(text))
+    # PyQUBO does not escape quotes, so the pattern can cut such a label short.
+    quoted = [(kind, label) for label in labels if "'" in label for kind in ("Binary", "Spin")]
+    declared |= {(kind, label) for kind, label in quoted if f"{kind}('{label}')" in text}
+    return {label: kind for kind in ("Spin", "Binary") for label in labels if (kind, label) in declared}
+
+
+def _form(x: Expr, position: Mapping[str, int], terms: Terms) -> Expr:
+    pairs = [key for key in terms if key]
+    rows, columns = (np.array([position[key[side]] for key in pairs], dtype=np.int64) for side in (0, 1))
+    biases, diagonal = np.array([terms[key] for key in pairs]), rows == columns
+    linear = np.zeros(len(position))
+    linear[rows[diagonal]] = biases[diagonal]
+    couplings = rows[~diagonal], columns[~diagonal], biases[~diagonal]
+    return quadratic_form(x, linear, couplings, terms.get((), 0.0))
+
+
+class _Reader:
+    """A model's QUBO with its open placeholders at 0, and its slope along each of them."""
+
+    def __init__(self, model: Any, feed: dict[str, float]) -> None:
+        self.model, self.feed = model, feed
+        self.open: list[str] = []
+        while True:
+            try:
+                self.constant = self._at({})
+                return
+            except ValueError as error:
+                unfed = _UNFED.fullmatch(str(error))
+                if unfed is None or unfed[1] in feed:
+                    raise
+                self.open.append(unfed[1])
+                feed[unfed[1]] = 0.0
+
+    def _at(self, values: Mapping[str, float]) -> Terms:
+        qubo, offset = self.model.to_qubo(feed_dict={**self.feed, **values})
+        return {**qubo, (): offset}
+
+    def _slope(self, name: str) -> Terms:
+        moved = self._at({name: _LARGE})
+        changes = {key: bias - self.constant.get(key, 0.0) for key, bias in moved.items()}
+        # Where the placeholder's terms cancel, they may take digits of the rest with them.
+        noise = 1e6 * max(map(abs, self.constant.values()))
+        return {key: change / _LARGE for key, change in changes.items() if not abs(change) <= noise}
+
+    def slopes(self) -> dict[str, Terms]:
+        slopes = {name: self._slope(name) for name in self.open}
+        if not slopes:
+            return slopes
+        trial = dict(zip(slopes, (1 + np.random.default_rng(0).random(len(slopes))).tolist(), strict=True))
+        parts = [(-1.0, self._at(trial)), (1.0, self.constant), *((trial[n], slopes[n]) for n in slopes)]
+        gap: Terms = {}
+        size: Terms = {}
+        for factor, terms in parts:
+            for key, bias in terms.items():
+                gap[key] = gap.get(key, 0.0) + factor * bias
+                size[key] = size.get(key, 0.0) + abs(factor * bias)
+        noise = 1e-14 * max(size.values())
+        if not (np.isfinite(noise) and all(abs(gap[key]) <= 1e-11 * size[key] + noise for key in gap)):
+            raise QdslError(
+                f"the placeholders {self.open!r:.200} multiply each other or themselves, which from_pyqubo "
+                "cannot read back: give such ones a value in feed_dict"
+            )
+        return slopes
+
+    def products(self, declared: Collection[str]) -> dict[str, tuple[str, str]]:
+        """The factors of each bit that PyQUBO's degree reduction added, in the order that it did."""
+        labels = self.model.variables
+        if not any(" * " in label for label in labels):
+            return {}
+        penalties, known, found = self._slope(_STRENGTH), set(labels), {}
+        for label in labels:
+            if penalties.get((label, label), 0.0) > 0:
+                cuts = (match.start() for match in re.finditer(r"(?= \* )", label))
+                pairs = [(label[:cut], label[cut + 3 :]) for cut in cuts]
+                pairs = [
+                    pair
+                    for pair in pairs
+                    if known.issuperset(pair)
+                    and all(
+                        penalties.get((side, label), 0) + penalties.get((label, side), 0) for side in pair
+                    )
+                ]
+                if label in declared or len(pairs) != 1:
+                    raise QdslError(f"PyQUBO gave the label {label!r} two meanings: keep ' * ' out of labels")
+                found[label] = pairs[0]
+        return found
