@@ -1,0 +1,199 @@
+"""The scikit-learn face of the package."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+
+from qdsl.cluster import geometry
+from qdsl.cluster.one_hot import OneHotQubo
+from qdsl.cluster.rules import Rules
+from qdsl.cluster.search import minimise_inertia
+from qdsl.cluster.solver import Solver
+from qdsl.cluster.split import PairwiseSplitter
+from qdsl.cluster.tree import ClusterTree, grow, leaf_labels, route
+from qdsl.errors import DEFAULT_MAX_TERMS, QdslError, SizeError
+from qdsl.ir.arrays import Array
+
+MAX_DENSE_POINTS = 10_000  # where a fit holds the distances between all the points
+MAX_CLUSTERS = 1_000
+MAX_CELLS = 20_000_000  # points × clusters
+
+
+class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+    """Clustering by QUBOs, as a scikit-learn estimator.
+
+    Parameters
+    ----------
+    n_clusters : the number of clusters, none of which is left empty.
+    method : ``"one_hot"`` gives a point a bit per cluster on offer. ``"binary"`` uses only QUBOs with one
+        bit a point and no constraint, and splits hierarchically.
+    objective : ``"inertia"``, which k-means minimises, or ``"pairwise"``, the distances within clusters.
+    metric : for ``"pairwise"``, any of SciPy's, a callable on two points, or ``"precomputed"``.
+    sampler : a dimod sampler that gets every QUBO, or None for the built-in annealer.
+    random_state : an integer or a ``RandomState``, for repeatable fits.
+    min_cluster_size, max_cluster_size : bounds on the number of points in every cluster.
+    solve_args : keywords for every ``Model.solve``. A sampler's output is polished unless they say otherwise.
+
+    Attributes
+    ----------
+    labels_ : each point's cluster.
+    cluster_centers_ : the clusters' means, or None for precomputed distances.
+    inertia_ : the sum of squared distances to the means. Precomputed distances are taken as Euclidean.
+    objective_ : the value of the chosen objective.
+    tree_ : for ``"binary"``, the ``ClusterTree`` of splits before any refinement; otherwise None.
+    model_ : the last ``Model`` solved, or None if none was needed.
+    n_qubos_ : how many QUBOs were solved.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [0, 1], [1, 0], [9, 9], [9, 8], [8, 9]]
+    >>> clustering = QuboClustering(2, random_state=0).fit(X)
+    >>> clustering.labels_, round(clustering.inertia_, 3)
+    (array([0, 0, 0, 1, 1, 1]), 2.667)
+    >>> clustering.predict([[7, 7]])
+    array([1])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        method: str = "one_hot",
+        objective: str = "inertia",
+        metric: Any = "euclidean",
+        sampler: Any = None,
+        random_state: Any = None,
+        *,
+        min_cluster_size: int | None = None,
+        max_cluster_size: int | None = None,
+        solve_args: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.n_clusters, self.method, self.objective, self.metric = n_clusters, method, objective, metric
+        self.sampler, self.random_state, self.solve_args = sampler, random_state, solve_args
+        self.min_cluster_size, self.max_cluster_size = min_cluster_size, max_cluster_size
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+    def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
+        """Cluster the rows of X. ``must_link`` and ``cannot_link`` are pairs of row numbers; y is ignored.
+
+        >>> QuboClustering(2, random_state=0).fit([[0], [1], [9], [11]], cannot_link=[(0, 1)]).labels_
+        array([0, 1, 1, 1])
+        """
+        self._check_parameters()
+        X = validate_data(self, X, dtype=np.float64, order="C")
+        if self.n_clusters > len(X):
+            raise QdslError(f"n_clusters={self.n_clusters} is more than the n_samples={len(X)} points")
+        bounds = self.min_cluster_size, self.max_cluster_size
+        rules = Rules(len(X), int(self.n_clusters), must_link, cannot_link, *bounds)
+        if rules.binding and self.method == "binary":
+            raise QdslError('links and bounds on cluster sizes need method="one_hot"')
+        self._check_size(X, rules)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        solver = Solver(self.sampler, self.solve_args or {}, rng)
+
+        metric = geometry.Metric(self.metric, X) if self.objective == "pairwise" else None
+        distances = None if metric is None else metric.within(X)
+        labels, tree = self._search(X, distances, rules, solver)
+        self.model_, self.n_qubos_ = solver.model, solver.count
+        if labels is None:
+            cause = "the links and sizes may contradict each other, or " * rules.binding
+            raise QdslError(
+                f"no sample met the constraints: {cause}the solver needs more effort, which solve_args "
+                'can give ({"num_reads": 100}, {"polish": True})'
+            )
+        if tree is None or distances is None:  # number the clusters as they first appear
+            labels = np.argsort(np.argsort(np.unique(labels, return_index=True)[1]))[labels]
+
+        self.labels_, self.tree_, self._metric = labels, tree, metric
+        if distances is not None and self.metric == "precomputed":
+            self.cluster_centers_ = None
+            self.inertia_ = geometry.pair_sum(distances**2 / np.bincount(labels)[labels], labels)
+        else:
+            self.cluster_centers_, self.inertia_ = geometry.means(X, labels)[0], geometry.inertia(X, labels)
+        self.objective_ = self.inertia_ if distances is None else geometry.pair_sum(distances, labels)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The nearest mean or, for ``"pairwise"``, the cluster whose sum a point adds least to.
+
+        Links and size bounds do not apply. Precomputed distances run from the new points to the fitted ones.
+
+        >>> QuboClustering(2, random_state=0).fit([[0], [1], [8], [9]]).predict([[2], [7]])
+        array([0, 1])
+        """
+        check_is_fitted(self, "labels_")
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+        step = max(1, 2**22 // (self.n_clusters if self._metric is None else len(self.labels_)))
+        return np.concatenate([self._predicted(X[at : at + step]) for at in range(0, len(X), step)])
+
+    def _predicted(self, X: Array) -> Array:
+        if self._metric is None:
+            assert self.cluster_centers_ is not None
+            costs = geometry.squared(X, self.cluster_centers_)
+        elif self.tree_ is not None:
+            return route(self.tree_, self._metric.to_fitted(X))
+        else:
+            costs = self._metric.to_fitted(X) @ geometry.indicator(self.labels_, self.labels_.max() + 1)
+        return np.asarray(costs.argmin(axis=1))
+
+    def _search(
+        self, X: Array, distances: Array | None, rules: Rules, solver: Solver
+    ) -> tuple[Array | None, ClusterTree | None]:
+        if self.method == "binary" and distances is not None:
+            tree = grow(PairwiseSplitter(distances, solver), len(X), rules.count)
+            return leaf_labels(tree), tree
+        if self.method == "binary":
+            return minimise_inertia(X, rules, solver, one_hot=False)
+        if rules.count in (1, len(X)):
+            return np.arange(len(X)) % rules.count, None
+        if distances is not None:
+            return OneHotQubo(distances, rules, solver).pairwise(), None
+        return minimise_inertia(X, rules, solver, one_hot=True)[0], None
+
+    def _check_parameters(self) -> None:
+        for name in ("n_clusters", "min_cluster_size", "max_cluster_size"):
+            value = getattr(self, name)
+            whole = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
+            if not whole and (value is not None or name == "n_clusters"):
+                raise QdslError(f"{name} must be a positive integer, not {value!r}")
+        for name, choices in (("method", ("one_hot", "binary")), ("objective", ("inertia", "pairwise"))):
+            if getattr(self, name) not in choices:
+                raise QdslError(f"{name} is {choices[0]!r} or {choices[1]!r}, not {getattr(self, name)!r}")
+        if self.objective == "inertia" and self.metric not in ("euclidean", "sqeuclidean"):
+            raise QdslError(
+                f'objective="inertia" needs Euclidean geometry, and the metric is {self.metric!r}: '
+                'use objective="pairwise"'
+            )
+        if self.sampler is not None and (
+            isinstance(self.sampler, type) or not hasattr(self.sampler, "sample")
+        ):
+            raise QdslError(f"sampler must be an instance of a dimod sampler, not {self.sampler!r}")
+        if self.solve_args is not None and not isinstance(self.solve_args, Mapping):
+            raise QdslError(f"solve_args must be a dict of keywords for Model.solve, not {self.solve_args!r}")
+
+    def _check_size(self, X: Array, rules: Rules) -> None:
+        size, count = len(X), rules.count
+        if geometry.largest(X) > 1e140:
+            raise QdslError("the squared distances would overflow float64: rescale X")
+        if size * count > MAX_CELLS or count > MAX_CLUSTERS:
+            raise SizeError(
+                f"{size:,} points in {count:,} clusters pass the limit of {MAX_CLUSTERS:,} clusters or "
+                f"{MAX_CELLS:,} points × clusters"
+            )
+        if self.objective == "pairwise" or rules.binding:
+            terms = size * count * (size + count - 2) // 2 if self.method == "one_hot" else 0
+            if size > MAX_DENSE_POINTS or (count < size and terms > DEFAULT_MAX_TERMS):
+                raise SizeError(
+                    f'objective="pairwise", links and size bounds put all {size:,} points in one QUBO, whose '
+                    f"limits are {MAX_DENSE_POINTS:,} points and {DEFAULT_MAX_TERMS:,} terms (about "
+                    'points² × clusters / 2): use fewer points, or objective="inertia" with no constraint'
+                )

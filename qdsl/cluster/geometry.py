@@ -1,0 +1,96 @@
+"""Means, inertia and distances: the arithmetic that judges what the QUBOs propose."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist, pdist, squareform
+
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array
+
+_ROUNDING = 1e-10
+
+
+def improves(new: float, old: float) -> bool:
+    """Lower by more than rounding, so that no search can cycle."""
+    return new < old * (1 - _ROUNDING)
+
+
+def indicator(labels: Array, count: int) -> Array:
+    return np.asarray(labels[:, None] == np.arange(count), dtype=float)
+
+
+def means(points: Array, labels: Array) -> tuple[Array, Array]:
+    """Each cluster's mean and size. No cluster may be empty."""
+    sizes = np.bincount(labels)
+    ordered = points[np.argsort(labels, kind="stable")]
+    return np.add.reduceat(ordered, np.cumsum(sizes) - sizes) / sizes[:, None], sizes
+
+
+def inertia(points: Array, labels: Array) -> float:
+    offsets = points - means(points, labels)[0][labels]
+    return float(np.vdot(offsets, offsets))
+
+
+def squared(left: Array, right: Array) -> Array:
+    return np.asarray(cdist(left, right, "sqeuclidean"))
+
+
+def pair_sum(distances: Array, labels: Array) -> float:
+    return float(np.sum(distances, where=labels[:, None] == labels) / 2)
+
+
+def largest(*arrays: Array) -> float:
+    """What to divide by so that a QUBO does not depend on the data's units."""
+    return float(max(max(array.max(initial=0.0), -array.min(initial=0.0)) for array in arrays)) or 1.0
+
+
+class Metric:
+    """A metric tied to the fitted points, from which two of SciPy's take their scales."""
+
+    def __init__(self, metric: Any, points: Array) -> None:
+        self.metric, self.precomputed = metric, isinstance(metric, str) and metric == "precomputed"
+        self.points = None if self.precomputed else points.copy()
+
+    def within(self, data: Array) -> Array:
+        if not self.precomputed:
+            return np.asarray(squareform(self._measured(pdist, data)))
+        if data.shape[0] != data.shape[1]:
+            raise QdslError(f"precomputed distances must be square, not of shape {data.shape}")
+        slack = 1e-6 * largest(data)
+        if np.abs(self.to_fitted(data) - data.T).max() > slack:
+            raise QdslError("precomputed distances must be symmetric: pass (D + D.T) / 2")
+        if np.diagonal(data).max() > slack:
+            raise QdslError("precomputed distances need a zero diagonal: are these similarities?")
+        distances: Array = (data + data.T) / 2
+        np.fill_diagonal(distances, 0.0)
+        return distances
+
+    def to_fitted(self, data: Array) -> Array:
+        if not self.precomputed:
+            return self._measured(cdist, data, self.points)
+        if data.min() < 0:
+            raise QdslError("Negative values in data: precomputed distances must be at least 0")
+        return data
+
+    def _measured(self, measure: Any, *points: Any) -> Array:
+        try:
+            distances: Array = measure(*points, self.metric, **(self._scales() if len(points) > 1 else {}))
+        except (ValueError, TypeError) as error:
+            raise QdslError(f"cannot use the metric {self.metric!r}: {error}") from error
+        if not np.isfinite(distances).all():
+            raise QdslError(f"the metric {self.metric!r} gives NaN or infinity between some of the points")
+        if distances.min(initial=0.0) < -1e-9 * largest(distances):
+            raise QdslError(f"the metric {self.metric!r} gives negative distances")
+        return np.asarray(np.maximum(distances, 0.0, out=distances))
+
+    def _scales(self) -> dict[str, Array]:
+        assert self.points is not None
+        name = self.metric.lower() if isinstance(self.metric, str) else getattr(self.metric, "__name__", "")
+        if name in ("seuclidean", "se", "s"):
+            return {"V": self.points.var(axis=0, ddof=1)}
+        if name in ("mahalanobis", "mahal", "mah"):
+            return {"VI": np.linalg.inv(np.atleast_2d(np.cov(self.points.T)))}
+        return {}

@@ -1,0 +1,31 @@
+"""The one door through which every QUBO of a fit is solved."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from qdsl import Expr, Model
+from qdsl.ir.arrays import Array
+
+
+class Solver:
+    """Sends models to the user's sampler or the built-in annealer, counts them and keeps the last."""
+
+    def __init__(self, sampler: Any, arguments: Mapping[str, Any], rng: np.random.Generator) -> None:
+        self.sampler, self.arguments, self.rng = sampler, arguments, rng
+        self.model: Model | None = None
+        self.count = 0
+
+    def solve(self, model: Model, variable: Expr, start: Array | None = None, **effort: int) -> Array | None:
+        """The variable in the best feasible sample, if any. ``effort`` is for the built-in annealer alone."""
+        self.model, self.count = model, self.count + 1
+        arguments: dict[str, Any] = {"seed": int(self.rng.integers(2**31))}
+        if self.sampler is None:
+            arguments |= effort if start is None else {**effort, "initial": {variable: start}}
+        else:
+            arguments["polish"] = True
+        best = model.solve(self.sampler, **{**arguments, **self.arguments})[0]
+        return np.asarray(best[variable]) if best.feasible else None
