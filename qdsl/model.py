@@ -11,7 +11,7 @@ import numpy as np
 
 from qdsl.diagnostics.derivation import Derivation
 from qdsl.diagnostics.explain import Explanation, explain
-from qdsl.diagnostics.summary import summary, weights_by_label
+from qdsl.diagnostics.summary import html_summary, summary, weights_by_label
 from qdsl.diagnostics.terms import Terms
 from qdsl.errors import QdslError, term_limit
 from qdsl.interop import cqm, exports, pyqubo_out, qbsolv
@@ -55,27 +55,59 @@ class Model:
     def __repr__(self) -> str:
         return summary(self._compiled)
 
+    def _repr_html_(self) -> str:
+        return html_summary(self._compiled)
+
     @property
     def variables(self) -> list[Hashable]:
-        """The bits' labels, in column order."""
+        """The bits' labels, in column order.
+
+        >>> from qdsl import Binary, Integer
+        >>> (Binary("a") + Integer("n", 0, 3)).compile().variables
+        ['a', 'n.bit0', 'n.bit1']
+        """
         return list(self._compiled.layout.labels)
 
     @property
     def num_variables(self) -> int:
+        """The number of bits, auxiliary ones included.
+
+        >>> from qdsl import Integer
+        >>> Integer("n", 0, 7).compile().num_variables
+        3
+        """
         return self._compiled.layout.size
 
     @cached_property
     def num_interactions(self) -> int:
-        """The number of non-zero couplings. With a placeholder unbound, the number at a typical value."""
+        """The number of non-zero couplings. With a placeholder unbound, the number at a typical value.
+
+        >>> from qdsl import Binary
+        >>> (Binary("x", shape=4).sum() ** 2).compile().num_interactions
+        6
+        """
         return int(self._compiled.at_typical_values().coefficients(spin=False).upper.nnz)
 
     @property
     def weights(self) -> dict[str, Any]:
-        """Each label's weight in force, as an array where its elements differ. NaN waits for ``bind``."""
+        """Each label's weight in force, as an array where its elements differ. NaN waits for ``bind``.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> q = Binary("q", shape=(2, 2))
+        >>> (3 * Const(OneHot(q), "rows", weight=[1, 2])).compile().weights
+        {'rows': array([3., 6.])}
+        """
         return weights_by_label(self._compiled)
 
     @property
     def guarantee(self) -> Guarantee:
+        """What holds for certain of the QUBO's ground states, and why.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> q = Binary("q", shape=(2, 2))
+        >>> (q[0, 0] + Const(OneHot(q))).compile().guarantee.exact
+        True
+        """
         return self._compiled.guarantee
 
     # New models
@@ -85,6 +117,10 @@ class Model:
 
         The bits stay the same, unless a placeholder inside an atom or a condition gets a fraction, or
         shares it with data that lie on no grid.
+
+        >>> from qdsl import Binary, Placeholder
+        >>> (Placeholder("price") * Binary("a")).compile().bind(price=3).to_qubo()
+        ({('a', 'a'): 3.0}, 0.0)
         """
         return Model(self._fed(values))
 
@@ -129,23 +165,48 @@ class Model:
     # Exports
 
     def to_arrays(self, vartype: Any = "BINARY", *, feed_dict: Feed = None) -> tuple[Array, Sparse, float]:
-        """Linear terms, a strictly upper-triangular CSR matrix, and the offset."""
+        """Linear terms, a strictly upper-triangular CSR matrix, and the offset.
+
+        >>> from qdsl import Binary
+        >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
+        >>> linear, upper, offset = model.to_arrays()
+        >>> linear.tolist(), upper.toarray().tolist(), offset
+        ([1.0, 0.0], [[0.0, 4.0], [0.0, 0.0]], 0.0)
+        """
         linear, upper, offset = self._fed(feed_dict).coefficients(samples.is_spin(vartype))
         return linear, upper, offset
 
     def to_bqm(self, vartype: Any = "BINARY", index_label: bool = False, feed_dict: Feed = None) -> dimod.BQM:
-        """A dimod model. With ``index_label`` its variables are the columns 0, 1, …."""
+        """A dimod model. With ``index_label`` its variables are the columns 0, 1, ….
+
+        >>> from qdsl import Binary
+        >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
+        >>> float(model.to_bqm("SPIN").energy({"a": 1, "b": 1}))
+        5.0
+        """
         return exports.to_bqm(self._fed(feed_dict), samples.is_spin(vartype), index_label)
 
     def to_qubo(self, index_label: bool = False, feed_dict: Feed = None) -> tuple[dict[Any, float], float]:
-        """``(Q, offset)``, with every bit on the diagonal."""
+        """``(Q, offset)``, with every bit on the diagonal.
+
+        >>> from qdsl import Binary
+        >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
+        >>> model.to_qubo()
+        ({('a', 'a'): 1.0, ('b', 'b'): 0.0, ('a', 'b'): 4.0}, 0.0)
+        """
         linear, couplings, offset = exports.to_dicts(self._fed(feed_dict), False, index_label)
         return {(label, label): bias for label, bias in linear.items()} | couplings, offset
 
     def to_ising(
         self, index_label: bool = False, feed_dict: Feed = None
     ) -> tuple[dict[Any, float], dict[Any, float], float]:
-        """``(h, J, offset)``, with s = 2x − 1."""
+        """``(h, J, offset)``, with s = 2x − 1.
+
+        >>> from qdsl import Binary
+        >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
+        >>> model.to_ising()
+        ({'a': 1.5, 'b': 1.0}, {('a', 'b'): 1.0}, 1.5)
+        """
         return exports.to_dicts(self._fed(feed_dict), True, index_label)
 
     def to_pyqubo(self, compile: bool = True) -> Any:
@@ -191,15 +252,33 @@ class Model:
     # Inspection
 
     def terms(self, vartype: Any = "BINARY", origin: str | None = None, variable: Any = None) -> Terms:
-        """The QUBO as a table, a row per origin of each term; of one origin or variable, if given."""
+        """The QUBO as a table, a row per origin of each term; of one origin or variable, if given.
+
+        >>> from qdsl import Binary
+        >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
+        >>> list(model.terms(variable="b"))
+        [Term(u='a', v='b', coefficient=4.0, origin='objective')]
+        """
         return Terms(self._compiled, samples.is_spin(vartype), origin, variable)
 
     def explain(self, u: Any, v: Any = None, vartype: Any = "BINARY") -> Explanation:
-        """Which parts of H add up to a coefficient, and what its bits stand for."""
+        """Which parts of H add up to a coefficient, and what its bits stand for.
+
+        >>> from qdsl import Binary
+        >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
+        >>> model.explain("a", "b").parts
+        {'objective': 4.0}
+        """
         return explain(self._compiled, u, v, samples.is_spin(vartype))
 
     def derivation(self, label: str | None = None) -> Derivation:
-        """The formula after each pass, for every part of H or for one."""
+        """The formula after each pass, for every part of H or for one.
+
+        >>> from qdsl import Binary, Const
+        >>> model = Const(Binary("a") + Binary("b") == 1, "one", weight=3).compile()
+        >>> model.derivation("one").steps[0].expr
+        3*(a + b - 1)**2
+        """
         return Derivation(self._compiled, label)
 
     # Solutions
@@ -220,13 +299,24 @@ class Model:
 
         A sampler's output is repaired and improved only with ``polish=True``. ``initial`` is a solution, a
         dict of variables' values, or samples. ``executor`` spreads the reads over its workers.
+
+        >>> from qdsl import Integer
+        >>> n = Integer("n", 0, 9)
+        >>> int(((n - 6.8) ** 2).compile().solve(seed=0).best[n])
+        7
         """
         return solve(
             self._compiled, sampler, seed, num_reads, time_limit, initial, polish, executor, sampler_args
         )
 
     def decode(self, samples: Any, vartype: Any = None) -> Result:
-        """A ``Result`` from a SampleSet, a dict of bits, or a 2-D array in column order, unchanged."""
+        """A ``Result`` from a SampleSet, a dict of bits, or a 2-D array in column order, unchanged.
+
+        >>> from qdsl import Binary
+        >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
+        >>> model.decode({"a": 1, "b": 1}).best.objective
+        5.0
+        """
         return Result.of_samples(self._compiled, samples, vartype)
 
     def encode(self, values: Mapping[Any, Any]) -> dict[Hashable, int]:

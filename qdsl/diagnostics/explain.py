@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.diagnostics.tables import clipped
 from qdsl.diagnostics.terms import columns_of
 from qdsl.errors import QdslError
 from qdsl.ir.symbols import Code, Role
 from qdsl.qubo.compiled import Compiled
+from qdsl.tables import clipped, html_lines
 
 _SHOWN = 12
 
@@ -49,16 +49,27 @@ class Explanation:
 
     @property
     def coefficient(self) -> float:
+        """The sum of the parts."""
         return float(sum(self.parts.values()))
 
-    def __repr__(self) -> str:
+    def _lines(self) -> list[str]:
         what = f"linear term of {self.u}" if self.u == self.v else f"coupling of {self.u} and {self.v}"
         lines = [f"The {what} is {self.coefficient:.10g}{':' if self.parts else ''}"]
-        lines += [
-            f"  {share:+.10g} from {clipped(origin)}" for origin, share in list(self.parts.items())[:_SHOWN]
-        ]
-        lines += [f"  ... and {len(self.parts) - _SHOWN:,} more"] * (len(self.parts) > _SHOWN)
-        return "\n".join(lines + [f"{label} {meaning}" for label, meaning in self.meanings.items()])
+        shares = (
+            sorted(self.parts.items(), key=lambda part: -abs(part[1]))
+            if len(self.parts) > _SHOWN
+            else list(self.parts.items())
+        )
+        lines += [f"  {share:+.10g} from {clipped(origin)}" for origin, share in shares[:_SHOWN]]
+        if rest := [share for _, share in shares[_SHOWN:]]:
+            lines.append(f"  {sum(rest):+.10g} from {len(rest):,} more")
+        return lines + [f"{label} {meaning}" for label, meaning in self.meanings.items()]
+
+    def __repr__(self) -> str:
+        return "\n".join(self._lines())
+
+    def _repr_html_(self) -> str:
+        return html_lines(self._lines())
 
 
 def explain(compiled: Compiled, u: Any, v: Any, spin: bool) -> Explanation:
@@ -90,9 +101,10 @@ def _meaning(compiled: Compiled, column: int) -> str:
     if program.symbols.code[symbol] == Code.BIT:
         return ""
     worth = matrix.data[matrix.indptr[symbol] + column - layout.first[symbol]]
-    number = f"{worth:.6g} to a number that starts at {layout.expansion.constant[symbol]:.6g}"
+    start = layout.expansion.constant[symbol]
+    base = f" ({start:.6g} with no bit set)" if start else ""
     if program.symbols.role[symbol] == Role.VARIABLE:
-        return f"adds {number}: the variable {program.problem.catalog.label(symbol)}"
+        return f"adds {worth:.6g} to the variable {program.problem.catalog.label(symbol)}{base}"
     added = program.added.take(np.array([symbol - len(program.problem.symbols)]))
     name = str(added.name[0]).partition("_")[0]
     if program.origins[added.origin[0]].kind == "product":
@@ -101,5 +113,7 @@ def _meaning(compiled: Compiled, column: int) -> str:
         )
     else:
         subject = program.labels.describe(added.origin[0], added.element[0])
-    meaning = _MEANINGS[name].format(clipped(subject, 100))
-    return f"stands for {meaning}" if program.symbols.is_binary[symbol] else f"adds {number}: {meaning}"
+    meaning = _MEANINGS.get(name, "an auxiliary of {}").format(clipped(subject, 100))
+    if program.symbols.is_binary[symbol]:
+        return f"stands for {meaning}"
+    return f"adds {worth:.6g} to {name}{base}, which stands for {meaning}"

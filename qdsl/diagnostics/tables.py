@@ -1,48 +1,5 @@
-"""Tables that fit a screen, as plain text and as HTML."""
+"""The tables that reports are made of. They live below ``qubo``, whose results use them too."""
 
-from __future__ import annotations
+from qdsl.tables import clipped, html_paragraph, html_table, table
 
-from collections.abc import Sequence
-from html import escape
-
-_MAX_CELL = 48
-_NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'  # or a notebook would typeset a label with dollars in it
-
-
-def clipped(text: object, width: int = _MAX_CELL) -> str:
-    """On one line, with the middle cut out if it is long."""
-    line = " ".join(str(text).splitlines())
-    return line if len(line) <= width else f"{line[: width - 15]}...{line[-12:]}"
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[object]], right: Sequence[int] = ()) -> str:
-    """Columns at the positions ``right`` are aligned as numbers. The last column is never cut."""
-    cells = [[*map(clipped, row[:-1]), clipped(row[-1], 120)] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = (
-        "  ".join(
-            cell.rjust(width) if at in right else cell.ljust(width)
-            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in cells
-    )
-    return "\n".join(line.rstrip() for line in lines)
-
-
-def html_paragraph(text: object, width: int = 300) -> str:
-    """An escaped paragraph."""
-    return f"<p {_NO_MATHS}>{escape(clipped(text, width))}</p>"
-
-
-def html_table(header: Sequence[str], rows: Sequence[Sequence[object]], right: Sequence[int] = ()) -> str:
-    """The same table for a notebook. Every cell is escaped."""
-
-    def line(tag: str, cells: Sequence[object]) -> str:
-        written = (
-            f'<{tag} style="text-align:{"right" if at in right else "left"}">{cell}</{tag}>'
-            for at, cell in enumerate(escape(clipped(cell, 300)) for cell in cells)
-        )
-        return f"<tr>{''.join(written)}</tr>"
-
-    body = "".join(line("td", row) for row in rows)
-    return f"<table {_NO_MATHS}><thead>{line('th', header)}</thead><tbody>{body}</tbody></table>"
+__all__ = ["clipped", "html_paragraph", "html_table", "table"]

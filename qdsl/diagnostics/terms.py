@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from qdsl.diagnostics.tables import table
 from qdsl.errors import QdslError, require
 from qdsl.ir.arrays import Array, ranges
+from qdsl.language.expression import Expr
 from qdsl.language.variables import Variables
 from qdsl.qubo.compiled import Compiled
+from qdsl.tables import counted, html_paragraph, html_table, table
 
-_SHOWN = 16
+_SHOWN = 24  # rows of a table that is printed whole
+_RUNS = 6
+_ORIGINS = 10
 _CHUNK = 65_536
 
 
 class Term(NamedTuple):
+    """One origin's share of one coefficient."""
+
     u: Hashable
     v: Hashable
     coefficient: float
@@ -29,6 +35,8 @@ def columns_of(compiled: Compiled, variable: Any) -> Array:
     """The bits of a variable, of some of its elements, or of a name or a bit's label."""
     layout, catalog = compiled.layout, compiled.problem.catalog
     if not isinstance(variable, Variables):
+        if isinstance(variable, Expr):
+            raise QdslError(f"{variable} is not a variable, a part of one, or a bit's label")
         if isinstance(variable, Hashable) and variable in layout.columns:
             return np.array([layout.columns[variable]])
         declaration = catalog.named(variable) if isinstance(variable, str) else None
@@ -98,6 +106,12 @@ class Terms:
             yield from self._rows(slice(start, start + _CHUNK))
 
     def to_pandas(self) -> Any:
+        """The whole table as a DataFrame.
+
+        >>> from qdsl import Binary
+        >>> (Binary("x", shape=3).sum() ** 2).compile().terms().to_pandas().coefficient.tolist()
+        [1.0, 1.0, 1.0, 2.0, 2.0, 2.0]
+        """
         pandas, (u, v, values, origin) = require("pandas", "pandas"), self._arrays
         labels = np.fromiter(self._compiled.layout.labels, dtype=object)
         names = np.fromiter(self._compiled.program.labels.names, dtype=object)
@@ -105,22 +119,42 @@ class Terms:
             dict(zip(Term._fields, (labels[u], labels[v], values, names[origin]), strict=True))
         )
 
-    def _shown(self) -> list[tuple[object, ...]]:
+    def _sample(self) -> list[tuple[object, ...]]:
         """All rows if they are few, or else the first linear and quadratic rows of the first origins."""
         u, v, _, origin = self._arrays
-        positions = np.arange(len(self))
+        positions = np.arange(min(len(self), _SHOWN))
         if len(self) > _SHOWN:
-            starts = np.flatnonzero(np.diff(2 * origin + (u == v), prepend=-1))[: _SHOWN // 2]
-            positions = np.unique(
-                np.minimum(starts[:, None] + np.arange(_SHOWN // len(starts)), len(self) - 1)
-            )
+            starts = np.flatnonzero(np.diff(2 * origin + (u == v), prepend=-1))[:_RUNS]
+            each = np.arange(2 * _RUNS // len(starts))
+            positions = np.unique(np.minimum(starts[:, None] + each, len(self) - 1))
         rows: list[tuple[object, ...]] = []
         for term, gap in zip(self._rows(positions), np.diff(positions, append=len(self)), strict=True):
-            rows += [
-                (term.u, term.v, f"{term.coefficient:.6g}", term.origin),
-                *[("...", "", "", "")] * bool(gap > 1),
-            ]
+            rows.append((term.u, term.v, f"{term.coefficient:.6g}", term.origin))
+            rows += [("...", "", "", "")] * bool(gap > 1)
         return rows
 
+    def _by_origin(self) -> list[tuple[object, ...]]:
+        u, v, values, origin = self._arrays
+        starts = np.flatnonzero(np.diff(origin, prepend=-1)).tolist()
+        names = [self._compiled.program.labels.names[origin[start]] for start in starts[:_ORIGINS]]
+        names += [f"... and {len(starts) - _ORIGINS:,} more"] * (len(starts) > _ORIGINS)
+        rows: list[tuple[object, ...]] = []
+        for name, (start, stop) in zip(names, pairwise([*starts[: len(names)], len(self)]), strict=True):
+            linear, part = np.count_nonzero(u[start:stop] == v[start:stop]), values[start:stop]
+            rows.append(
+                (name, f"{linear:,}", f"{len(part) - linear:,}", f"{part.min():.6g}", f"{part.max():.6g}")
+            )
+        return rows
+
+    def _tables(self) -> list[tuple[Sequence[str], list[tuple[object, ...]], Sequence[int]]]:
+        sample = (Term._fields, self._sample(), (2,))
+        header = ("origin", "linear", "couplings", "least", "greatest")
+        return [sample] if len(self) <= _SHOWN else [sample, (header, self._by_origin(), (1, 2, 3, 4))]
+
     def __repr__(self) -> str:
-        return f"{table(Term._fields, self._shown(), right=(2,))}\n{len(self):,} terms"
+        return "\n\n".join(table(*each) for each in self._tables()) + f"\n{counted(len(self), 'term')}"
+
+    def _repr_html_(self) -> str:
+        return "".join(html_table(*each) for each in self._tables()) + html_paragraph(
+            counted(len(self), "term")
+        )

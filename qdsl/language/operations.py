@@ -247,7 +247,7 @@ def _average(values: Any, axis: Axis = None, weights: Any = None) -> Expr:
         return as_expr((expr * weights).sum(axis) / weights.sum(axis))
     if not isinstance(axis, int):
         raise QdslError(f"weights of shape {weights.shape} need an axis of {expr}, of shape {expr.shape}")
-    return _tensordot(expr, weights, (axis, 0)) / float(weights.sum())
+    return as_expr(_tensordot(expr, weights, (axis, 0)) / weights.sum())
 
 
 def reduction(

@@ -21,6 +21,7 @@ from qdsl.language.variables import Variables
 from qdsl.passes.validity import encoding_label
 from qdsl.qubo.compiled import Compiled
 from qdsl.qubo.samples import bits_of
+from qdsl.tables import counted, html_paragraph, html_table, table
 
 _CHUNK = 1 << 22  # values held at once while judging samples
 _SHOWN = 8
@@ -29,7 +30,7 @@ _SHOWN = 8
 class Result(Sequence["Solution"]):
     """Solutions, feasible ones first and then by objective.
 
-    ``raw`` is the result before polishing, or this one where nothing was polished.
+    ``info`` holds what the sampler reported.
 
     >>> from qdsl import Binary, Const
     >>> a, b = Binary("a"), Binary("b")
@@ -62,6 +63,7 @@ class Result(Sequence["Solution"]):
 
     @staticmethod
     def of_samples(compiled: Compiled, samples: Any, vartype: Any = None) -> Result:
+        """What ``Model.decode`` returns."""
         bits = bits_of(samples, vartype, compiled.layout)
         if isinstance(samples, dimod.SampleSet):
             return Result(compiled, bits, samples.record.num_occurrences.copy(), dict(samples.info))
@@ -97,11 +99,26 @@ class Result(Sequence["Solution"]):
 
     @property
     def raw(self) -> Result:
+        """The result before polishing, or this one where nothing was polished.
+
+        >>> import dimod
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> result = x.sum().compile().solve(dimod.ExactSolver())
+        >>> result.raw is result
+        True
+        """
         return self if self._raw is None else self._raw
 
     @property
     def best(self) -> Solution:
-        """The first solution. It warns if even that one is infeasible."""
+        """The first solution. It warns if even that one is infeasible.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> x.sum().compile().decode([[1, 1], [0, 1]]).best[x]
+        array([0, 1])
+        """
         if not len(self):
             raise QdslError("the result holds no samples")
         if not self[0].feasible:
@@ -115,7 +132,13 @@ class Result(Sequence["Solution"]):
 
     @property
     def sampleset(self) -> dimod.SampleSet:
-        """The bits, in the order of the solutions, with ``objective`` and ``feasible`` beside the energy."""
+        """The bits, in the order of the solutions, with ``objective`` and ``feasible`` beside the energy.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> x.sum().compile().decode([[1, 1], [0, 1]]).sampleset.record.objective
+        array([1., 2.])
+        """
         order = self._order
         return dimod.SampleSet.from_samples(
             (self._bits[order], self._compiled.layout.labels),
@@ -129,13 +152,23 @@ class Result(Sequence["Solution"]):
         )
 
     def to_pandas(self) -> Any:
-        """A row per solution: its objective, energy and feasibility, and a column for each variable."""
+        """A row per solution: its objective, energy and feasibility, and a column for each variable.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> x.sum().compile().decode([[0, 1]]).to_pandas()
+           objective  energy  feasible  num_occurrences  x[0]  x[1]
+        0        1.0     1.0      True                1     0     1
+        """
         pandas, problem, order = require("pandas", "pandas"), self._compiled.problem, self._order
         ids = np.flatnonzero(problem.symbols.role == Role.VARIABLE)
         labels = problem.catalog.labels()
-        values = pandas.DataFrame(
-            self._values(slice(None))[ids][:, order].T, columns=[labels[each] for each in ids]
-        )
+        values = pandas.DataFrame(self._values(slice(None))[ids][:, order].T)
+        owners = problem.catalog.owner(ids)
+        whole = np.array([each.kind != "Real" for each in problem.catalog.declarations], dtype=bool)[owners]
+        values = pandas.concat([values.loc[:, whole].astype(np.int64), values.loc[:, ~whole]], axis=1)
+        values = values.sort_index(axis=1)
+        values.columns = pandas.Index([labels[each] for each in ids], tupleize_cols=False)
         judged = {
             "objective": self._objectives,
             "energy": self._energies,
@@ -147,8 +180,21 @@ class Result(Sequence["Solution"]):
         )
 
     def __repr__(self) -> str:
-        lines = [f"Result: {len(self):,} solutions, {np.count_nonzero(self._feasible):,} feasible"]
-        return "\n  ".join([*lines, *map(repr, self[:_SHOWN]), *["..."] * (len(self) > _SHOWN)])
+        return "\n".join([self._headline(), *[table(*self._table())] * bool(len(self))])
+
+    def _repr_html_(self) -> str:
+        return html_paragraph(self._headline()) + html_table(*self._table())
+
+    def _headline(self) -> str:
+        return f"Result: {counted(len(self), 'solution')}, {np.count_nonzero(self._feasible):,} feasible"
+
+    def _table(self) -> tuple[list[str], list[list[str]], list[int]]:
+        rows = [
+            [f"{each.objective:.8g}", f"{each.energy:.8g}", f"{each.num_occurrences:,}", each._verdict()]
+            for each in self[:_SHOWN]
+        ]
+        rows += [["...", "", "", ""]] * (len(self) > _SHOWN)
+        return ["objective", "energy", "count", "status"], rows, [0, 1, 2]
 
 
 class Solution:
@@ -166,25 +212,57 @@ class Solution:
 
     @property
     def objective(self) -> float:
-        """H without its constraints, computed from the user's variables."""
+        """H without its constraints, computed from the user's variables.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> q = Binary("q", shape=(2, 2))
+        >>> (q.sum() + Const(OneHot(q), weight=5)).compile().decode([1, 1, 0, 1])[0].objective
+        3.0
+        """
         return float(self._result._objectives[self._row])
 
     @property
     def energy(self) -> float:
-        """The QUBO's energy of the bits."""
+        """The QUBO's energy of the bits.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> q = Binary("q", shape=(2, 2))
+        >>> (q.sum() + Const(OneHot(q), weight=5)).compile().decode([1, 1, 0, 1])[0].energy
+        8.0
+        """
         return float(self._result._energies[self._row])
 
     @property
     def feasible(self) -> bool:
+        """Whether every condition holds as it was written, and every encoded number is valid.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> q = Binary("q", shape=(2, 2))
+        >>> Const(OneHot(q)).compile().decode([1, 0, 0, 1])[0].feasible
+        True
+        """
         return bool(self._result._feasible[self._row])
 
     @property
     def num_occurrences(self) -> int:
+        """How often the sampler returned these bits.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> x.sum().compile().decode([0, 1])[0].num_occurrences
+        1
+        """
         return int(self._result._occurrences[self._row])
 
     @property
     def sample(self) -> dict[Hashable, int]:
-        """Each bit, as 0 or 1."""
+        """Each bit, as 0 or 1.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> x.sum().compile().decode([-1, 1])[0].sample
+        {'x[0]': 0, 'x[1]': 1}
+        """
         return dict(zip(self._compiled.layout.labels, self._result._bits[self._row].tolist(), strict=True))
 
     @cached_property
@@ -193,7 +271,13 @@ class Solution:
 
     @property
     def broken(self) -> dict[str, list[Any]]:
-        """The positions that fail under each label: tuples for two or more axes, and ``()`` for a scalar."""
+        """The positions that fail under each label: tuples for two or more axes, and ``()`` for a scalar.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> q = Binary("q", shape=(2, 2))
+        >>> Const(OneHot(q)).compile().decode([1, 0, 1, 1])[0].broken
+        {'OneHot(q)': [1]}
+        """
         if self.feasible:
             return {}
         problem, labels = self._compiled.problem, self._compiled.program.labels
@@ -252,8 +336,24 @@ class Solution:
         return weights.reshape(const.residual.shape) if len(weights) == const.residual.size else weights.max()
 
     def __repr__(self) -> str:
-        verdict = "feasible" if self.feasible else f"breaks {list(self.broken)[:_SHOWN]}"
-        return f"Solution(objective={self.objective:.10g}, energy={self.energy:.10g}, {verdict})"
+        return f"Solution(objective={self.objective:.10g}, energy={self.energy:.10g}, {self._verdict()})"
+
+    def _repr_html_(self) -> str:
+        declared = [
+            each for each in self._compiled.problem.catalog.declarations if each.kind != "Placeholder"
+        ]
+        rows = [
+            (each.name, np.array2string(np.asarray(self[Variables(each)]), threshold=24, precision=6))
+            for each in declared[: 2 * _SHOWN]
+        ]
+        rows += [("...", "")] * (len(declared) > len(rows))
+        return html_paragraph(repr(self)) + html_table(("variable", "value"), rows)
+
+    def _verdict(self) -> str:
+        if self.feasible:
+            return "feasible"
+        labels = list(self.broken)
+        return f"breaks {labels[:3]}" + f" and {len(labels) - 3:,} more" * (len(labels) > 3)
 
 
 def _unbound(declaration: Declaration) -> Array:

@@ -1,0 +1,1 @@
+"""Each part of H as a worked example: the passes' formulas with its own numbers."""
