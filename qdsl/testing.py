@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from qdsl.errors import SizeError
-from qdsl.ir.arrays import Array, max_by
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.arrays import Array, Sparse, max_by
+from qdsl.ir.catalog import Catalog, Declaration
 from qdsl.ir.problem import Sense
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr
@@ -19,7 +20,6 @@ from qdsl.model import Model
 
 __all__ = ["Check", "check"]
 
-MAX_BITS = 24
 MAX_ASSIGNMENTS = 2**14
 
 
@@ -38,11 +38,12 @@ class Check:
     error: float
 
 
-def check(H: Expr, model: Model | None = None) -> Check:
+def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     """Raise ``AssertionError`` if the QUBO falls short of its guarantee, or ``decode`` disagrees with H.
 
     H is evaluated as it was written, by NumPy and not by the compiler. Pass ``model`` to check a bound,
-    reweighted, fixed or quantised model of H. The limits are 24 bits and 16,384 assignments.
+    reweighted, fixed or quantised model of H. ``SizeError`` is raised past 16,384 assignments, or where
+    the variables' bits and one coupled set of auxiliary bits come to more than ``max_bits``.
 
     >>> from qdsl import Binary, Const
     >>> a, b = Binary("a"), Binary("b")
@@ -50,52 +51,44 @@ def check(H: Expr, model: Model | None = None) -> Check:
     [{'a': 0.0, 'b': 1.0}]
     """
     model = H.compile() if model is None else model
-    compiled, guarantee = model._compiled, model.guarantee
+    compiled, guarantee, scale = model._compiled, model.guarantee, getattr(model, "scale", 1.0)
     layout, problem = compiled.layout, compiled.problem
     sizes = (problem.symbols.steps[layout.variables[:64]] + 1).tolist()
-    if layout.size > MAX_BITS or math.prod(sizes) > MAX_ASSIGNMENTS:
-        raise SizeError(
-            f"check stops at {MAX_BITS} bits and {MAX_ASSIGNMENTS:,} assignments; "
-            f"the model has {layout.size} bits"
-        )
+    if math.prod(sizes) > MAX_ASSIGNMENTS:
+        raise SizeError(f"check stops at {MAX_ASSIGNMENTS:,} assignments, and the model has more")
 
     linear, upper, offset = model.to_arrays()
-    scale = getattr(model, "scale", 1.0)
-    noise = 2e-15 * (np.abs(linear).sum() + np.abs(upper.data).sum() + abs(offset)) / scale + 1e-12
+    _expect(np.isfinite([linear.sum(), upper.sum(), offset]).all(), "a coefficient is not finite")
     own = int(layout.widths[layout.variables].sum())
-    least = _least_energies(linear, upper.toarray(), own) / scale + offset / scale
-    index, valid = layout.decode(np.pad(_patterns(own), ((0, 0), (0, layout.size - own))))
+    least = (_least_energies(linear, upper, own, max_bits) + offset) / scale
+    index, valid_numbers = layout.decode(np.pad(_patterns(own), ((0, 0), (0, layout.size - own))))
     assignment = np.asarray(np.ravel_multi_index(tuple(index), sizes) if sizes else [0])
-    valid = np.asarray(valid.all(axis=0))
+    valid = valid_numbers.all(axis=0)
 
     grid = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
     values = problem.values_at(layout.variables, grid)
     judged = [_as_written(H, problem.catalog, column) for column in values.T]
-    objective, feasible, doubtful = (np.array(column) for column in zip(*judged, strict=True))
-    noise += 1e-11 * np.abs(objective).max()
-    decoded = model.decode(compiled.complete(grid))
-    _expect(np.abs(decoded._objectives - objective).max() <= noise, "decode gives another objective than H")
-    _expect(
-        ((decoded._feasible == feasible) | doubtful).all(), "decode judges feasibility differently from H"
-    )
-    feasible = np.asarray(decoded._feasible)
+    objective, holds, doubtful = (np.array(column) for column in zip(*judged, strict=True))
+    noise = 2e-15 * (np.abs(linear).sum() + np.abs(upper.data).sum() + abs(offset)) / scale
+    noise += 1e-11 * np.abs(objective).max() + 1e-12
 
-    energy = -max_by(assignment[valid], -least[valid], len(objective), -np.inf)
-    error = float(np.abs(energy - objective)[feasible].max(initial=0.0))
-    _expect(
-        error <= guarantee.error + noise, f"the error is {error:g}, and {guarantee.error:g} is guaranteed"
+    decoded = model.decode(compiled.complete(grid))
+    feasible = decoded._feasible
+    _expect(np.abs(decoded._objectives - objective).max() <= noise, "decode gives another objective than H")
+    _expect(((feasible == holds) | doubtful).all(), "decode judges feasibility differently from H")
+
+    lowest = -max_by(assignment[valid], -least[valid], len(objective), -np.inf)
+    error, encoded = (
+        float(np.abs(energy - objective)[feasible].max(initial=0.0))
+        for energy in (lowest, decoded._energies / scale)
     )
-    encoded = np.abs(decoded._energies / scale - objective)[feasible].max(initial=0.0)
-    _expect(
-        encoded <= guarantee.error + noise,
-        f"encode is off by {encoded:g}, and {guarantee.error:g} is guaranteed",
-    )
-    ground = least <= least.min() + noise
-    sound = bool((valid & feasible[assignment])[ground].all())
-    _expect(
-        sound or not guarantee.proven or not feasible.any(),
-        "a ground state is infeasible, but it is proven not to be",
-    )
+    for name, found in (("the least energy", error), ("encode", encoded)):
+        message = f"{name} is off by {found:g}, and {guarantee.error:g} is guaranteed"
+        _expect(found <= guarantee.error + noise, message)
+    ground, allowed = least <= least.min() + noise, valid & feasible[assignment]
+    sound = bool(allowed[ground].all())
+    if guarantee.proven and feasible.any():
+        _expect(sound, "a ground state is infeasible, but it is proven not to be")
 
     labels = [problem.catalog.label(symbol) for symbol in layout.variables]
     states = [
@@ -112,23 +105,36 @@ def _expect(holds: Any, message: str) -> None:
 
 
 def _patterns(bits: int) -> Array:
-    return (np.arange(2**bits, dtype=np.int32)[:, None] >> np.arange(bits, dtype=np.int32) & 1).astype(
-        np.int8
-    )
+    return np.asarray(np.arange(2**bits)[:, None] >> np.arange(bits) & 1, dtype=np.int8)
 
 
-def _least_energies(linear: Array, upper: Array, own: int) -> Array:
-    """For each pattern of the first ``own`` bits, the least energy over the others."""
-    energies = np.zeros(1)
-    for bit in range(len(linear)):
+def _least_energies(linear: Array, upper: Sparse, own: int, max_bits: int) -> Array:
+    """For each pattern of the first ``own`` bits, the least energy over the others.
+
+    Sets of other bits with no coupling between them are minimised apart.
+    """
+    count, coupled = connected_components(upper[own:, own:], directed=False)
+    needed = own + np.bincount(coupled).max(initial=0)
+    if needed > max_bits:
+        raise SizeError(f"check stops at {max_bits} bits tried together, and the model needs {needed}")
+    least = _extended(np.zeros(1), linear[:own], upper[:own, :own].toarray())
+    for each in range(count):
+        bits = np.append(np.arange(own), own + np.flatnonzero(coupled == each))
+        least = _extended(least, linear[bits], upper[bits][:, bits].toarray()).reshape(-1, 2**own).min(axis=0)
+    return least
+
+
+def _extended(energies: Array, linear: Array, upper: Array) -> Array:
+    """The energy of every pattern of all the bits, from that of every pattern of the first few."""
+    for bit in range(len(energies).bit_length() - 1, len(linear)):
         field = np.full(1, linear[bit])
         for coupling in upper[:bit, bit]:
             field = np.concatenate([field, field + coupling])
         energies = np.concatenate([energies, energies + field])
-    return np.asarray(energies.reshape(-1, 2**own).min(axis=0))
+    return energies
 
 
-def _as_written(H: Expr, catalog: Any, column: Array) -> tuple[float, bool, bool]:
+def _as_written(H: Expr, catalog: Catalog, column: Array) -> tuple[float, bool, bool]:
     """The objective, whether every condition holds, and whether one is too close to call."""
 
     def values_of(declaration: Declaration) -> Array:
@@ -139,8 +145,7 @@ def _as_written(H: Expr, catalog: Any, column: Array) -> tuple[float, bool, bool
     for const in known:
         if isinstance(const, Const):
             residual = known[const.residual]
-            feasible &= not const._penalty(
-                residual if const.sense != Sense.PENALTY else np.abs(residual) > 1e-9
-            ).any()
-            doubtful |= bool(((np.abs(residual) > 1e-13) & (np.abs(residual) < 1e-6)).any())
+            size = np.abs(residual)
+            feasible &= not (size > 1e-9 if const.sense == Sense.PENALTY else const._penalty(residual)).any()
+            doubtful |= bool(((size > 1e-13) & (size < 1e-6)).any())
     return float(known[H]), feasible, doubtful

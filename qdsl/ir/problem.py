@@ -139,6 +139,13 @@ class Problem:
                 reached[arg.ids[:, live[arg.row]]] = True
         return reached
 
+    def open_rows(self, rows: Rows) -> Array:
+        """Which rows depend on an unbound placeholder, directly or through atoms."""
+        waiting = self.symbols.is_open.copy()
+        for node in self.nodes if waiting.any() else ():
+            waiting[node.uses.ids] = np.any([arg.touching(waiting) for arg in node.args], axis=0)
+        return rows.touching(waiting)
+
     def mentioned(self) -> Array:
         factors = [block.factor for block in self.pairwise]
         reached = self.beneath(self.objective, self.conditions.rows, self.conditions.weight, *factors)

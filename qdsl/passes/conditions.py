@@ -53,23 +53,21 @@ def lower_conditions(program: Program) -> Program:
 
 class _Lowering:
     def __init__(self, program: Program) -> None:
-        self.draft, self.problem, self.conditions = (
-            Draft(program),
-            program.problem,
-            program.problem.conditions,
-        )
+        self.draft, self.problem = Draft(program), program.problem
+        self.conditions = program.problem.conditions
+        self.open = self.problem.open_rows(self.conditions.rows)
         self.least, self.slip, self.strain = (np.zeros(len(self.conditions)) for _ in range(3))
 
     def run(self) -> Program:
         program, conditions = self.draft.program, self.conditions
         rows, honest = program.lowered(conditions.rows), conditions.rows.bounds(program.honest)
         indexed = program.symbols.to_index(rows)
-        step, open_ = spacing(indexed), rows.touching(program.symbols.is_open)
+        step = spacing(indexed)
         step[step <= 2 * conditions.tolerance] = np.nan
         drift = conditions.rows.sensitivity(program.honest, np.append(program.drift, 0.0))
         tolerance = np.fmax(conditions.tolerance, 1e-9 * step)
         batch = _Batch(
-            np.arange(len(step)), rows, indexed, step, honest.lower, honest.upper, drift, tolerance, open_
+            np.arange(len(step)), rows, indexed, step, honest.lower, honest.upper, drift, tolerance, self.open
         )
         for senses, lower in (
             ((Sense.EQUAL,), self._equalities),
@@ -80,22 +78,22 @@ class _Lowering:
             chosen = np.isin(conditions.sense, senses) & (conditions.rows.lengths > 0)
             if chosen.any():
                 lower(batch if chosen.all() else batch.take(chosen))
-        self._report(open_)
+        self._report()
         self.draft.update(enforcement=Enforcement(self.least, self.slip, self.strain))
         return self.draft.program
 
     def _add(self, index: Array, rows: Rows, gain: Array | float = 1.0, squared: bool = True) -> None:
         self.draft.add_block(rows, self.conditions.origin[index], index + 1, gain, squared)
 
-    def _report(self, open_: Array) -> None:
-        if (open_ & (self.slip > 0)).any():
+    def _report(self) -> None:
+        if (self.open & (self.slip > 0)).any():
             self.draft.update(provisional=True)
-        for row in np.flatnonzero(~open_ & np.isinf(self.slip))[:1]:
+        for row in np.flatnonzero(~self.open & np.isinf(self.slip))[:1]:
             warn(
                 f"the penalty {condition_name(self.problem, row)!r} may be negative, or as near 0 as it "
                 "likes, so nothing is proven. Is a square missing? Const(a == b) needs none"
             )
-        approximate = np.flatnonzero(~open_ & (self.slip > 0) & np.isfinite(self.slip))
+        approximate = np.flatnonzero(~self.open & (self.slip > 0) & np.isfinite(self.slip))
         for row in approximate[:1]:
             others = f" (and {len(approximate) - 1:,} more like it)" if len(approximate) > 1 else ""
             warn(
@@ -106,12 +104,17 @@ class _Lowering:
 
     def _equalities(self, batch: _Batch) -> None:
         target = batch.indexed.constants() / batch.step
-        misses = np.abs(target - np.rint(target)) * batch.step > batch.tolerance
+        miss = np.abs(target - np.rint(target)) * batch.step
+        misses = miss > batch.tolerance
         for row in np.flatnonzero(misses & ~batch.open & (batch.drift == 0))[:1]:
             raise off_the_grid(self.problem, batch.index[row], batch.step[row])
         exact = ~np.isnan(target) & ~misses
         size = np.where(exact, batch.step, ACCURACY * np.maximum(batch.upper - batch.lower, batch.tolerance))
-        self.least[batch.index], self.strain[batch.index] = size**2, batch.drift**2
+        # A target that is only within the tolerance of the grid makes feasible points pay too.
+        noise = 1e-13 * np.maximum(batch.upper, -batch.lower)
+        miss = np.where(exact, np.where(miss > np.maximum(noise, 1e-9 * size), miss, 0.0), batch.tolerance)
+        self.least[batch.index] = size * (size - 2 * miss * exact)
+        self.strain[batch.index] = (batch.drift + miss) ** 2
         self.slip[batch.index] = np.where(exact, 0.0, size) + batch.drift
         self._add(batch.index, batch.rows)
 
@@ -143,17 +146,20 @@ class _Lowering:
 
     def _whole(self, batch: _Batch, n: Rows, step: Array, shift: Interval) -> _Whole:
         """Where the row is ``step · n + shift``."""
-        bounds = n.bounds(self.draft.symbols.index_box)
+        bounds = _whole_bounds(n, self.draft.symbols)
         lower = np.maximum(bounds.lower, np.ceil((batch.lower - shift.upper) / step - 1e-6))
         upper = np.minimum(bounds.upper, np.floor((batch.upper - shift.lower) / step + 1e-6))
         return _Whole(batch.index, n, step, lower, upper)
 
     def _at_most_zero(self, whole: _Whole) -> None:
-        for row in whole.index[whole.lower > 0][:1]:
+        never = whole.lower > 0
+        if self.open[whole.index[never]].any():  # a placeholder may yet hold it with a fraction
+            self.draft.update(provisional=True)
+        for row in whole.index[never & ~self.open[whole.index]][:1]:
             bounds = self.conditions.rows.bounds(self.problem.ranges)
             raise impossible(self.problem, row, bounds.lower[row], bounds.upper[row])
         symbols = self.draft.symbols
-        whole = _at_most_one(_tightened(whole.take(whole.upper > 0), symbols), symbols)
+        whole = _at_most_one(_tightened(whole.take(~never & (whole.upper > 0)), symbols), symbols)
         self.least[whole.index] = whole.step**2
 
         never_negative = whole.n.bounds(symbols.wide_index_box).lower >= 0
@@ -218,9 +224,15 @@ class _Lowering:
         self._add(batch.index, batch.rows, squared=False)
 
 
+def _whole_bounds(n: Rows, symbols: Symbols) -> Interval:
+    """A placeholder's bounds may be fractions, but this lowering is kept only for its whole values."""
+    bounds = n.bounds(symbols.index_box)
+    return Interval(np.ceil(bounds.lower - 1e-6), np.floor(bounds.upper + 1e-6))
+
+
 def _tightened(whole: _Whole, symbols: Symbols) -> _Whole:
     """The same conditions with oversized coefficients cut: a bit need only outweigh the largest excess."""
-    n, bounds = whole.n, whole.n.bounds(symbols.index_box)
+    n, bounds = whole.n, _whole_bounds(whole.n, symbols)
     is_bit = (symbols.steps == 1) | (symbols.role == Role.ONE)
     excess = np.where(~n.is_constant & is_bit[n.ids].all(axis=0), np.abs(n.coef) - bounds.upper[n.row], 0.0)
     if not (excess > 0).any():
@@ -231,7 +243,7 @@ def _tightened(whole: _Whole, symbols: Symbols) -> _Whole:
     constant = np.ceil(n.constants() / divisor)
     varying = n.only(~n.is_constant)
     n = (replace(varying, coef=varying.coef / divisor[varying.row]) + constant).merged()
-    bounds = n.bounds(symbols.index_box)
+    bounds = _whole_bounds(n, symbols)
     lower = np.maximum(bounds.lower, np.ceil(whole.lower / divisor))
     return _Whole(whole.index, n, whole.step * divisor, lower, bounds.upper)
 

@@ -15,6 +15,7 @@ from qdsl.ir.problem import Node, Problem
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role
 
+_MAX_ENUMERATED = 2**22  # values of symbols, over all assignments
 _MAX_POINTS = 2**18
 _DENSE_POINTS = 2**14 + 1
 _MAX_KNOTS = 4096
@@ -46,7 +47,9 @@ def _tabulated(earlier: Problem, node: Node, source: Sampled) -> Node:
         where = xs[~np.isfinite(ys)][0]
         raise QdslError(f"{label!r} is not finite at {where:g}, in its argument's range {xs[0]:g}…{xs[-1]:g}")
 
-    knots = _knots(xs, ys, source.tolerance, label)
+    # Part of the tolerance is kept for what the function does between samples.
+    between = 0.0 if complete else min(np.abs(np.diff(ys, 2)).max(initial=0.0), source.tolerance / 2)
+    knots = _knots(xs, ys, source.tolerance - between, label)
     error = float(np.abs(np.interp(xs, xs[knots], ys[knots]) - ys).max())
     if not complete:
         error = source.tolerance
@@ -63,7 +66,7 @@ def _enumerated(problem: Problem, arg: Rows) -> Array | None:
     symbols, beneath = problem.symbols, problem.beneath(arg)
     ids = np.flatnonzero(beneath & symbols.is_number)
     sizes = (symbols.steps[ids[:64]] + 1).tolist()
-    if (beneath & symbols.is_open).any() or math.prod(sizes) * len(symbols) > 16 * _MAX_POINTS:
+    if (beneath & symbols.is_open).any() or math.prod(sizes) * len(symbols) > _MAX_ENUMERATED:
         return None
     index = np.indices(sizes).reshape(len(ids), math.prod(sizes))
     return arg.evaluate(problem.values_at(ids, index))

@@ -23,7 +23,8 @@ from qdsl.qubo.assembly import Coefficients, Parts, Provenance, estimate_terms
 from qdsl.qubo.completion import complete
 from qdsl.qubo.layout import Layout
 from qdsl.weights.derive import Weights, derive_weights
-from qdsl.weights.guarantee import Guarantee, assess, swamping
+from qdsl.weights.guarantee import Guarantee, assess
+from qdsl.weights.swamping import swamping
 
 _MAX_COUNTED = 5_000_000  # an estimate over max_terms but under this is checked by counting
 
@@ -51,6 +52,10 @@ class Compiled:
             return compiled.checked()
 
     def checked(self) -> Compiled:
+        if not len(self.problem.unbound):
+            for slot in np.flatnonzero(~np.isfinite(self.weights.value))[:1]:
+                label = self.program.origins[self.program.slots.origin[slot]].label
+                raise QdslError(f"the weight of {label!r} overflows float64: rescale the data")
         if self._swamped:
             label = self.program.origins[self.program.slots.origin[self._swamped[0]]].label
             warn(

@@ -11,7 +11,9 @@ from qdsl.ir.arrays import Array, Sparse, sum_by, times
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.quadratic import Quadratic, split_objective
+from qdsl.ir.rows import Rows
 from qdsl.ir.structure import Groups
+from qdsl.ir.symbols import Role
 
 _MAX_SQUARE = 256  # a longer square is bounded whole, which is looser but does not expand it
 
@@ -19,15 +21,30 @@ _MAX_SQUARE = 256  # a longer square is bounded whole, which is looser but does 
 class Costs:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.box, self.size = problem, problem.ranges, len(problem.symbols)
-        quadratic, rest = split_objective(problem, _MAX_SQUARE)
-        self.couplings: Sparse = sparse.csr_array(quadratic.upper + quadratic.upper.T)
-        self.alone = problem.backpropagate(self.box, rest.gradient(self.box))
-        self.alone += self.box * (2 * quadratic.diagonal) + quadratic.linear
+
+    @cached_property
+    def _split(self) -> tuple[Quadratic, Rows]:
+        return split_objective(self.problem, _MAX_SQUARE)
+
+    @cached_property
+    def couplings(self) -> Sparse:
+        """The symmetric matrix of the products of two variables, pairwise blocks apart."""
+        upper = self._split[0].upper
+        return sparse.csr_array(upper + upper.T)
+
+    @cached_property
+    def alone(self) -> Interval:
+        """The range of each slope without the couplings and the pairwise blocks."""
+        quadratic, rest = self._split
+        slopes = self.problem.backpropagate(self.box, rest.gradient(self.box))
+        return slopes + self.box * (2 * quadratic.diagonal) + quadratic.linear
 
     @cached_property
     def slopes(self) -> Interval:
         """The range of the objective's slope along each variable, whatever the others are."""
-        variables = np.where(self.problem.symbols.role <= 1, [self.box.lower, self.box.upper], 0.0)
+        variables = np.where(
+            self.problem.symbols.role <= Role.VARIABLE, [self.box.lower, self.box.upper], 0.0
+        )
         spread = self.couplings.maximum(0) @ (variables[1] - variables[0])
         total = self.alone + Interval(
             self.couplings @ variables[1] - spread, self.couplings @ variables[0] + spread

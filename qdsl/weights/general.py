@@ -9,25 +9,24 @@ from qdsl.ir.problem import Problem
 from qdsl.ir.structure import Groups
 
 
-def objective_gap(problem: Problem, groups: Groups) -> float:
-    """The objective at a simple feasible point, or else its upper bound, less its lower bound."""
+def optimum_bounds(problem: Problem, groups: Groups) -> tuple[float, float]:
+    """The objective's lower bound, and its value at a simple feasible point or else its upper bound."""
     lowest, highest = problem.objective_bounds(problem.ranges)
     if not len(problem.unbound):
         highest = min(highest, _best_simple_point(problem, groups))
-    return max(0.0, highest - lowest)
+    return lowest, highest
 
 
 def _best_simple_point(problem: Problem, groups: Groups) -> float:
+    """Tries every number at its lowest, nearest to 0 and at its highest, with one-hot groups filled in."""
     symbols = problem.symbols
     with np.errstate(invalid="ignore", divide="ignore"):
         zero = np.nan_to_num(np.clip(np.rint(-symbols.lower / symbols.step), 0, symbols.steps))
     index = np.stack([0 * zero, zero, symbols.steps], axis=1)
     if len(groups.rows):
-        in_turn = groups.members.indices[
-            offsets(groups.sizes)[:-1] + np.arange(len(groups.rows)) % groups.sizes
-        ]
+        in_turn = offsets(groups.sizes)[:-1] + np.arange(len(groups.rows)) % groups.sizes
         index[groups.members.indices] = 0
-        index[in_turn] = 1
+        index[groups.members.indices[in_turn]] = 1
         for permutation in groups.permutations():
             index[permutation.ids] = np.eye(len(permutation.ids))[..., None]
     ids = np.flatnonzero(symbols.is_number)

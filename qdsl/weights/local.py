@@ -7,14 +7,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from qdsl.ir.arrays import Array, any_by, max_by, offsets
+from qdsl.ir.arrays import Array, any_by, max_by, offsets, sum_by, times
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.rows import Rows
-from qdsl.ir.structure import Groups
+from qdsl.ir.structure import Groups, Permutation
+from qdsl.ir.symbols import Role
 from qdsl.weights.costs import Costs
 
 
@@ -25,6 +28,11 @@ class Argument(IntEnum):
     ONE_HOT = 1
     PERMUTATION = 2
     KNAPSACK = 3
+    COUNT = 4
+    COMPONENT = 5
+    GUARD = 6  # an atom whose value a condition reads
+    PATTERNS = 7  # a one-hot encoding
+    DOMAIN_WALL = 8
 
 
 @dataclass(frozen=True)
@@ -34,76 +42,104 @@ class Repairs:
     cost: Array
     argument: Array
 
+    def offer(self, index: Array, cost: Array | float, argument: Argument) -> None:
+        better = cost < self.cost[index]
+        self.cost[index[better]] = np.broadcast_to(cost, len(index))[better]
+        self.argument[index[better]] = argument
+
 
 def repair_costs(problem: Problem, groups: Groups, live: Array) -> Repairs:
-    conditions, size = problem.conditions, len(problem.symbols)
-    repairs = Repairs(np.full(len(conditions), np.inf), np.full(len(conditions), Argument.GENERAL))
-    rows = conditions.rows.only(live[conditions.rows.row] & ~conditions.rows.is_constant)
-    curved = rows.ids[1:].any(axis=0) | ~problem.symbols.is_number[rows.ids[0]]
-    linear = rows.only(~any_by(rows.row[curved], rows.count)[rows.row])
-    entangled = problem.beneath(rows.only(any_by(rows.row[curved], rows.count)[rows.row]))
-    uses = np.where(entangled, -1, np.bincount(linear.ids[0], minlength=size))
-
-    disjoint = groups.take(groups.within(uses == 1))
-    permutations = groups.take(groups.within(uses == 2)).permutations()
-    limits = _knapsack_rows(problem, linear, entangled)
-    if not (len(disjoint.rows) or permutations or len(limits.coef)):
-        return repairs
-    costs = Costs(problem)
-
+    """``live`` marks the conditions that have a penalty."""
+    repairs = Repairs(np.full(len(live), np.inf), np.full(len(live), Argument.GENERAL))
+    links, costs = _Links(problem, live), Costs(problem)
+    disjoint = groups.take(groups.within(links.uses == 1))
     if len(disjoint.rows):
-        repairs.cost[disjoint.rows] = _one_hot(costs, disjoint)
-        repairs.argument[disjoint.rows] = Argument.ONE_HOT
-    for permutation in permutations:
-        cells, side = permutation.ids.ravel(), len(permutation.ids)
-        singles = Rows.of(cells).matrix(size)
-        lines = (
-            Groups(
-                permutation.rows[:side],
-                Rows(side, np.repeat(np.arange(side), side), ids.reshape(1, -1), np.ones(side**2)).matrix(
-                    size
-                ),
-            )
-            for ids in (permutation.ids, permutation.ids.T)
-        )
-        insertion = min(costs.insertion(singles, each).max() for each in lines)
-        repairs.cost[permutation.rows] = max(0.0, -costs.slopes.lower[cells].min()) + max(0.0, insertion) / 2
-        repairs.argument[permutation.rows] = Argument.PERMUTATION
-    if len(limits.coef):
-        found = np.flatnonzero(limits.lengths)
-        repairs.cost[found] = _knapsack(costs, limits)[found]
-        repairs.argument[found] = Argument.KNAPSACK
+        repairs.offer(disjoint.rows, _one_hot(costs, disjoint), Argument.ONE_HOT)
+    for permutation in groups.take(groups.within(links.uses == 2)).permutations():
+        repairs.offer(permutation.rows, _permutation(costs, permutation), Argument.PERMUTATION)
+
+    constants = problem.conditions.rows.constants()
+    knapsacks, counts = links.knapsacks(), links.counts(np.isinf(repairs.cost))
+    if len(found := np.flatnonzero(knapsacks.lengths)):
+        repairs.offer(found, _dropping(costs, knapsacks, constants)[found], Argument.KNAPSACK)
+    if len(found := np.flatnonzero(counts.lengths)):
+        cost = np.maximum(_dropping(costs, counts, constants), _dropping(costs, -counts, -constants))
+        repairs.offer(found, cost[found], Argument.COUNT)
+    if len(found := np.flatnonzero(live & np.isinf(repairs.cost))):
+        repairs.offer(found, _resetting(costs, links.rows)[found], Argument.COMPONENT)
     return repairs
+
+
+class _Links:
+    """How the live conditions share variables."""
+
+    def __init__(self, problem: Problem, live: Array) -> None:
+        self.problem, self.size, rows = problem, len(problem.symbols), problem.conditions.rows
+        self.rows = rows = rows.only(live[rows.row] & ~rows.is_constant)
+        is_linear = problem.symbols.is_number[rows.ids[0]] & ~rows.ids[1:].any(axis=0)
+        self.linear = _rows_where_all(rows, is_linear)
+        self.entangled = problem.beneath(rows.only(self.linear.lengths[rows.row] == 0))
+
+    @cached_property
+    def uses(self) -> Array:
+        """How many conditions each variable is in, or −1 if any of them is not linear."""
+        return np.where(self.entangled, -1, np.bincount(self.linear.ids[0], minlength=self.size))
+
+    def knapsacks(self) -> Rows:
+        """The linear inequalities whose variables push the same way in every condition that they are in."""
+        linear, ids = self.linear, self.linear.ids[0]
+        ordered = np.isin(self.problem.conditions.sense, (Sense.AT_MOST, Sense.BELOW))[linear.row]
+        both_ways = any_by(ids[linear.coef > 0], self.size) & any_by(ids[linear.coef < 0], self.size)
+        unsafe = self.entangled | both_ways | any_by(ids[~ordered], self.size)
+        return _rows_where_all(linear, ~unsafe[ids])
+
+    def counts(self, wanted: Array) -> Rows:
+        """The wanted equalities that share no variable, and that every variable's step moves equally."""
+        linear, ids = self.linear, self.linear.ids[0]
+        stride = np.abs(linear.coef) * self.problem.symbols.step[ids]
+        even = stride >= (1 - 1e-12) * max_by(linear.row, stride, linear.count)[linear.row]
+        wanted = wanted & (self.problem.conditions.sense == Sense.EQUAL)
+        return _rows_where_all(linear, even & (self.uses[ids] == 1) & wanted[linear.row])
+
+
+def _rows_where_all(rows: Rows, fits: Array) -> Rows:
+    """With every row emptied in which some monomial does not fit."""
+    return rows.only(~any_by(rows.row[~fits], rows.count)[rows.row])
 
 
 def _one_hot(costs: Costs, groups: Groups) -> Array:
     """A crowded group drops the cheaper of two members; an empty one takes the cheapest."""
     members, count = groups.members.indices, len(groups.rows)
     group, ends = np.repeat(np.arange(count), groups.sizes), offsets(groups.sizes)[1:]
-    removal = -costs.slopes.lower[members]
-    second = np.where(groups.sizes > 1, removal[np.lexsort((removal, group))][np.maximum(ends - 2, 0)], 0.0)
-    singles = sparse.csr_array(Rows.of(members).matrix(costs.size))
-    cheapest = -max_by(group, -costs.insertion(singles, groups), count, -np.inf)
-    return np.asarray(
-        np.maximum(np.maximum(second, 0.0), np.minimum(cheapest, costs.insertion(groups.members, groups)))
-    )
+    removals = -costs.slopes.lower[members]
+    second_dearest = removals[np.lexsort((removals, group))][np.maximum(ends - 2, 0)]
+    removal = np.where(groups.sizes > 1, np.maximum(second_dearest, 0.0), 0.0)
+    cheapest = -max_by(group, -costs.insertion(Rows.of(members).matrix(costs.size), groups), count, -np.inf)
+    mean = costs.insertion(groups.members, groups)
+    return np.asarray(np.maximum(removal, np.minimum(cheapest, mean)))
 
 
-def _knapsack_rows(problem: Problem, linear: Rows, entangled: Array) -> Rows:
-    """The linear inequalities whose variables push the same way in every condition that they are in."""
-    ids, size = linear.ids[0], len(entangled)
-    ordered = np.isin(problem.conditions.sense, (Sense.AT_MOST, Sense.BELOW))[linear.row]
-    both_ways = any_by(ids[linear.coef > 0], size) & any_by(ids[linear.coef < 0], size)
-    unsafe = entangled | both_ways | any_by(ids[~ordered], size)
-    return linear.only(~any_by(linear.row[unsafe[ids]], linear.count)[linear.row])
+def _permutation(costs: Costs, permutation: Permutation) -> float:
+    """Each insertion closes two open lines, and at most two removals were needed to open them."""
+    cells, side = permutation.ids.ravel(), len(permutation.ids)
+    singles, line = Rows.of(cells).matrix(costs.size), np.repeat(np.arange(side), side)
+
+    def insertion(ids: Array) -> float:
+        lines = Groups(permutation.rows[:side], Rows.of(ids.ravel()).into(line, side).matrix(costs.size))
+        return float(costs.insertion(singles, lines).max())
+
+    removal = float(-costs.slopes.lower[cells].min())
+    return max(0.0, removal) + max(0.0, min(insertion(permutation.ids), insertion(permutation.ids.T))) / 2
 
 
-def _knapsack(costs: Costs, rows: Rows) -> Array:
-    """The dearest items fit by themselves, so an overfull set holds one from the first misfit on."""
-    problem, ids = costs.problem, rows.ids[0]
-    symbols, conditions = problem.symbols, problem.conditions
+def _dropping(costs: Costs, rows: Rows, constants: Array) -> Array:
+    """The cost of one step towards ``rows + constants <= 0``.
+
+    The dearest items fit by themselves, so an overfull set holds one from the first misfit on.
+    """
+    ids, symbols, conditions = rows.ids[0], costs.problem.symbols, costs.problem.conditions
     cost = (costs.slopes[ids] * (-np.sign(rows.coef) * symbols.step[ids])).upper
-    room = -rows.bounds(symbols.box).lower - conditions.rows.constants()
+    room = -rows.bounds(symbols.box).lower - constants
     room += np.where(conditions.sense == Sense.BELOW, -1.0, 0.5) * conditions.tolerance
     order = np.lexsort((-cost, rows.row))
     row, size = rows.row[order], (np.abs(rows.coef) * symbols.box.width[ids])[order]
@@ -111,3 +147,23 @@ def _knapsack(costs: Costs, rows: Rows) -> Array:
     filled = running - (running - size)[offsets(rows.lengths)[row]]
     overfull = filled + 4e-16 * running * (size != np.rint(size)).any() > room[row]
     return max_by(row[overfull], cost[order][overfull], rows.count)
+
+
+def _resetting(costs: Costs, rows: Rows) -> Array:
+    """The cost of copying, from a feasible point, all the variables that conditions tie to each row's."""
+    problem, size, symbols = costs.problem, costs.size, costs.problem.symbols
+    ties = symbols.is_number | (symbols.role == Role.ATOM)
+    used = problem.beneath(rows)
+    readers = [(size + np.arange(rows.count), rows)]
+    readers += [
+        (node.uses.ids, arg.only(used[node.uses.ids][arg.row])) for node in problem.nodes for arg in node.args
+    ]
+    edges = np.hstack([np.stack([vertex[each.row], ids]) for vertex, each in readers for ids in each.ids])
+    edges = edges[:, ties[edges[1]]]
+    graph = sparse.coo_array((np.ones(edges.shape[1]), tuple(edges)), shape=(size + rows.count,) * 2)
+    count, component = connected_components(graph, directed=False)
+    variables = np.flatnonzero(symbols.is_number)
+    if len(np.unique(component[variables])) <= 1:  # nothing is left in place, so the general bound is better
+        return np.full(rows.count, np.inf)
+    moves = times(costs.slopes[variables].magnitude, symbols.box.width[variables])
+    return np.asarray(sum_by(component[variables], moves, count)[component[size:]])

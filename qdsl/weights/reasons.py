@@ -1,0 +1,120 @@
+"""The words in which a guarantee explains itself, one or two lines for each label."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from qdsl.ir.arrays import Array, max_by, sum_by
+from qdsl.ir.curves import Tabulated
+from qdsl.ir.problem import Node, Sense
+from qdsl.ir.program import Program
+from qdsl.weights.derive import Weights
+from qdsl.weights.local import Argument
+
+ARGUMENTS = {
+    Argument.GENERAL: "the objective's range",
+    Argument.ONE_HOT: "the cost of mending a one-hot group",
+    Argument.PERMUTATION: "the cost of mending a permutation",
+    Argument.KNAPSACK: "the cost of dropping an item",
+    Argument.COUNT: "the cost of one step towards the total",
+    Argument.COMPONENT: "the cost of resetting the variables that constraints tie to it",
+    Argument.GUARD: "the objective's range, as a constraint reads its value",
+    Argument.PATTERNS: "the objective's range over all bit patterns, valid or not",
+    Argument.DOMAIN_WALL: "an invalid pattern's having the objective of a valid one",
+}
+
+_UNWEIGHTED = {
+    "atom": "its least energy is its true value at every grid point",
+    "constraint": "it always holds, so it has no terms",
+    "product": "each product outweighs the terms that use it",
+}
+
+
+def too_weak(weights: Weights) -> Array:
+    """The slots on which feasibility rests, and whose weight is not shown to be enough."""
+    return np.asarray(weights.hard & ~(weights.value > weights.needed * (1 + 1e-13)))
+
+
+def partly_sampled(program: Program) -> list[tuple[Node, int]]:
+    """Each ``Function`` whose argument has more values than were tried, with the number tried."""
+    curves = ((node, node.curve) for node in program.problem.nodes)
+    return [(node, len(f.xs)) for node, f in curves if isinstance(f, Tabulated) and not f.complete]
+
+
+def span(values: Array) -> str:
+    least, most = f"{values.min():.6g}", f"{values.max():.6g}"
+    return least if least == most else f"{values.min():.4g} to {values.max():.4g}"
+
+
+def slots_by_label(program: Program) -> list[Array]:
+    label = program.labels.of_origin[program.slots.origin]
+    order = np.argsort(label, kind="stable")
+    return np.split(order, np.searchsorted(label[order], np.arange(1, len(program.labels.names))))
+
+
+def reasons_by_label(program: Program, weights: Weights) -> list[str]:
+    """What stands in the way of each part, and then why each of the others is sound."""
+    labels, findings = program.labels, _Findings(program, weights)
+    obstacles: list[str] = []
+    grounds: list[str] = []
+    for position, slots in enumerate(slots_by_label(program)):
+        name = labels.names[position]
+        if found := list(findings.obstacles(position, slots)):
+            obstacles += (f"{name!r}: {each}" for each in found)
+        elif ground := findings.ground(position, slots):
+            grounds.append(f"{name!r}: {ground}")
+    return obstacles + grounds
+
+
+class _Findings:
+    def __init__(self, program: Program, weights: Weights) -> None:
+        labels, conditions, slip = program.labels, program.problem.conditions, program.enforcement.slip
+        count, of_condition = len(labels.names), labels.of_origin[conditions.origin]
+        self.weights, self.kinds, self.weak = weights, labels.kinds, too_weak(weights)
+        self.errors = sum_by(labels.of_origin, weights.errors, count)
+        self.slips = max_by(of_condition, slip, count)
+        self.written = set(of_condition[conditions.sense == Sense.PENALTY].tolist())
+        self.samples = {
+            position: samples
+            for node, samples in partly_sampled(program)
+            for position in np.unique(labels.of_origin[node.uses.origin]).tolist()
+        }
+
+    def obstacles(self, position: int, slots: Array) -> Iterator[str]:
+        weights, slip, error = self.weights, self.slips[position], self.errors[position]
+        if np.isinf(slip):
+            negative = "the penalty may be negative, or as near 0 as it likes"
+            yield negative if position in self.written else "its penalty waits for a placeholder"
+        elif slip:
+            yield f"it has no usable grid, so it is enforced only to within {slip:.3g}"
+        if (weights.pending[slots] & weights.hard[slots]).any():
+            yield "its weight waits for a placeholder"
+        elif len(low := slots[self.weak[slots]]):
+            enough = weights.needed[low].max()
+            yield f"weight {span(weights.value[low])} is not proven; any above {enough:.6g} is"
+        if error:
+            yield f"{self._cause(position, slots)}, which moves the energy by at most {error:.3g}"
+        if position in self.samples:
+            yield (
+                f"its argument has too many values to try, so its bound holds only if the function is "
+                f"smooth between {self.samples[position]:,} samples"
+            )
+
+    def _cause(self, position: int, slots: Array) -> str:
+        if self.kinds[position] == "constraint":
+            return "a feasible point may pay a little of its penalty"
+        low = slots[self.weights.value[slots] < self.weights.needed[slots]]
+        return (
+            f"M is below {self.weights.needed[low].max():.6g}" if len(low) else "it is approximated on a grid"
+        )
+
+    def ground(self, position: int, slots: Array) -> str | None:
+        weights, hard = self.weights, slots[self.weights.hard[slots]]
+        if not len(hard):
+            return _UNWEIGHTED.get(self.kinds[position])
+        if (weights.argument[hard] == Argument.DOMAIN_WALL).all():
+            return "any positive weight is enough, as an invalid pattern still counts to a number in range"
+        why = " and ".join(ARGUMENTS[argument] for argument in np.unique(weights.argument[hard]))
+        return f"weight {span(weights.value[hard])} is above {span(weights.needed[hard])}, from {why}"
