@@ -14,9 +14,9 @@ import numpy as np
 from problems import clustering, suite
 
 
-def timed(function):
+def timed(function, *args, **options):
     start = time.perf_counter()
-    return function(), time.perf_counter() - start
+    return function(*args, **options), time.perf_counter() - start
 
 
 def neal_for(model, seconds, seed):
@@ -43,7 +43,7 @@ def quality(problems, seeds, seconds, with_neal):
         model = problem.H.compile()
         model.solve(sweeps=0)
         limit = seconds * problem.share
-        runs = [timed(lambda: model.solve(seed=seed, time_limit=0.95 * limit)) for seed in range(seeds)]  # noqa: B023
+        runs = [timed(model.solve, seed=seed, time_limit=0.95 * limit) for seed in range(seeds)]
         gaps = np.array([gap(result, problem.optimum) for result, _ in runs])
         theirs = [gap(neal_for(model, limit, seed), problem.optimum) for seed in range(3 * with_neal)]
         print(
@@ -57,27 +57,22 @@ def quality(problems, seeds, seconds, with_neal):
 def large_clustering(seeds):
     model = clustering(2000, 6).compile()
     bqm = model.to_bqm()
-    samples, took = timed(lambda: neal.SimulatedAnnealingSampler().sample(bqm, seed=0))
-    runs = [
-        timed(lambda: model.solve(seed=seed, time_limit=min(3, took / 10) * 0.85)) for seed in range(seeds)
-    ]  # noqa: B023
+    samples, took = timed(neal.SimulatedAnnealingSampler().sample, bqm, seed=0)
+    runs = [timed(model.solve, seed=seed, time_limit=min(3, took / 10) * 0.85) for seed in range(seeds)]
     energies = np.array([result.best.energy for result, _ in runs])
-    print(
-        f"\nClustering, N=2000, K=6: one neal read takes {took:.1f} s and reaches {samples.first.energy:,.0f}. "
-        f"In at most {max(each for _, each in runs):.2f} s, {np.count_nonzero(energies < samples.first.energy)}/{seeds} "
-        f"seeds are lower; the worst reaches {energies.max():,.0f}."
-    )
+    theirs, longest = samples.first.energy, max(each for _, each in runs)
+    print(f"\nClustering, N=2000, K=6: one neal read takes {took:.1f} s and reaches {theirs:,.0f}.")
+    print(f"Within {longest:.2f} s, {np.count_nonzero(energies < theirs)}/{seeds} seeds are lower;", end=" ")
+    print(f"the worst reaches {energies.max():,.0f}.")
 
 
 def unstructured(problems, seeds):
     """The time to match the median energy of neal's reads, with the shortest reads that do."""
-    print(
-        "\n| Problem | neal's median energy | A neal read | A read of ours that matches it |\n|---|---|---|---|"
-    )
+    print("\n| Problem | neal's median energy | A neal read | Ours, to match it |\n|---|---|---|---|")
     for problem in problems:
         model = problem.H.compile()
         bqm, reads = model.to_bqm(), 4 * seeds
-        samples, took = timed(lambda: neal.SimulatedAnnealingSampler().sample(bqm, num_reads=reads, seed=0))  # noqa: B023
+        samples, took = timed(neal.SimulatedAnnealingSampler().sample, bqm, num_reads=reads, seed=0)
         target = np.median(samples.record.energy)
         for sweeps in (10, 30, 100, 200, 300, 500, 700, 1000, 1500, 2000, 4000):
             start = time.process_time()  # summed over the cores, since neal uses one
@@ -88,7 +83,7 @@ def unstructured(problems, seeds):
         else:
             ours = np.inf
         print(
-            f"| {problem.name} | {target:,.0f} | {1000 * took / reads:.2f} ms | {1000 * ours / reads:.2f} ms |"
+            f"| {problem.name} | {target:,.0f} | {1e3 * took / reads:.2f} ms | {1e3 * ours / reads:.2f} ms |"
         )
 
 

@@ -1,4 +1,4 @@
-"""What ``Model.solve`` does: check the arguments, search, and turn the points found into samples of the QUBO."""
+"""What ``Model.solve`` does: check the arguments, search, and turn the points found into samples."""
 
 from __future__ import annotations
 

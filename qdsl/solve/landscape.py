@@ -33,7 +33,7 @@ class Couplings(NamedTuple):
 
 
 class Structure(NamedTuple):
-    """Groups that keep exactly one member at 1. A permutation is a run of row groups, then as many column groups."""
+    """Groups that keep one member at 1. A permutation is a run of row groups, then as many column groups."""
 
     start: Array
     members: Array
@@ -121,7 +121,7 @@ def _couplings(problem: Problem, upper: sparse.csr_array, known: Array, size: in
 
 
 def _structure(problem: Problem, size: int) -> tuple[Structure, Array]:
-    """Permutations, then as many disjoint one-hot groups as fit; and the conditions that these keep by themselves."""
+    """Permutations, then as many disjoint one-hot groups as fit; and the conditions that they stand for."""
     groups = Groups.find(problem)
     group, cross = np.full(size, -1), np.full(size, -1)
     members, sizes, permutation, kept = [], [], [], []

@@ -30,12 +30,12 @@ def _is_moved(state: State, variable: Any) -> Any:
 @inlined
 def _shifted(land: Landscape, state: State, variable: Any, steps: Any) -> Any:
     """The index nearest to that many steps away."""
-    return np.int64(min(max(np.rint(state.index[variable] + steps), 0.0), land.steps[variable]))
+    return np.int64(min(max(np.rint(state.point[variable] + steps), 0.0), land.steps[variable]))
 
 
 @inlined
 def _step(land: Landscape, state: State, variable: Any) -> None:
-    most, index = land.steps[variable], state.index[variable]
+    most, index = land.steps[variable], state.point[variable]
     if most == 1:
         push(land, state, variable, 1 - index)
         return
@@ -163,7 +163,7 @@ def _balance(land: Landscape, state: State, unit: Any, wanted: Any, hard: Any) -
             np.ceil(abs(steps) - 1e-3) if hard else abs(steps) + uniform(state) - 0.5, steps
         )
         index = _shifted(land, state, variable, steps if abs(steps) >= 1 else math.copysign(1.0, steps))
-        if index == state.index[variable] or groups.cross[variable] >= 0:
+        if index == state.point[variable] or groups.cross[variable] >= 0:
             continue
         group, partner = groups.group[variable], -1
         if group >= 0:
@@ -173,13 +173,13 @@ def _balance(land: Landscape, state: State, unit: Any, wanted: Any, hard: Any) -
                 continue
         # With one condition at stake any variable will do, and choosing would only narrow the search.
         alone = group < 0 and net.output_start[variable + 1] - net.output_start[variable] == 1
-        relief = 0.0 if alone or not hard else _relief(land, state, variable, index - state.index[variable])
-        if hard and group >= 0:
-            relief += _relief(land, state, partner, 1 - 2 * index)
+        relief = 0.0 if alone or not hard else _relief(land, state, variable, index - state.point[variable])
+        also = _relief(land, state, partner, 1 - 2 * index) if hard and group >= 0 else 0.0
+        closes, relief = relief > 0 and also > 0, relief + also
         if relief > best + 1e-9:
             best, chosen, chosen_index, chosen_partner = relief, variable, index, partner
         seen += 1
-        if alone or not hard or seen == _CANDIDATES:
+        if alone or closes or not hard or seen == _CANDIDATES:
             break
     if chosen >= 0:
         push(land, state, chosen, chosen_index)

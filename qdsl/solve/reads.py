@@ -22,9 +22,13 @@ _PROBES = 2000
 _HOT_ACCEPTANCE = 0.2
 
 
-class Temperatures(NamedTuple):
+class Schedule(NamedTuple):
     hot: float
     cold: float
+    loose: bool = False  # whether the weights of conditions may ease
+
+
+NO_SCHEDULE = Schedule(1.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Read:
 
     seed: int
     sweeps: int = 0
-    temperatures: Temperatures = Temperatures(1.0, 1.0)
+    schedule: Schedule = NO_SCHEDULE
     start: Array | None = None
     deadline: float = math.inf  # by time.time(), since it may run in another process
 
@@ -65,7 +69,7 @@ def _started(land: Landscape, read: Read) -> State:
     state = new_state(land, int(random.integers(2**63)))
     index = random.integers(land.steps + 1) if read.start is None else read.start.astype(np.int64)
     load(land, state, _one_hot(land, index, random))
-    state.history[:] = state.index[land.drifting]
+    state.history[:] = state.point[land.drifting]
     return state
 
 
@@ -90,16 +94,18 @@ def _one_hot(land: Landscape, index: Array, random: np.random.Generator) -> Arra
 
 
 def _cool(land: Landscape, state: State, read: Read, stop: threading.Event) -> None:
-    hot, cold = read.temperatures
+    hot, cold, loose = read.schedule
     state.weight[:] = 2 * hot
     started, progress, pace = time.time(), 0.0, 1 / read.sweeps
     end = started + 0.95 * (read.deadline - started)  # the rest is for the descent
     work = _SLICE if math.isinf(end) else _SLICE // 10
     while progress < 1 - pace / 2 and not stop.is_set() and (before := time.time()) < end:
         temperature, cooling = hot * (cold / hot) ** progress, (cold / hot) ** pace
-        done = sweep(land, state, temperature, cooling, round((1 - progress) / pace), work, 0.0, _NO_RISES)
+        done = sweep(
+            land, state, temperature, cooling, loose, round((1 - progress) / pace), work, 0.0, _NO_RISES
+        )
         progress += done * pace
-        load(land, state, state.index)
+        load(land, state, state.point)
         if math.isfinite(end):  # cool faster if the sweeps that are left would not fit
             now = time.time()
             pace = max(1 / read.sweeps, (1 - progress) * (now - before) / done / max(end - now, 1e-9))
@@ -116,12 +122,12 @@ def _descend(land: Landscape, state: State, deadline: float, stop: threading.Eve
     )
     while not stop.is_set():
         improved = state.counts[IMPROVED]
-        sweep(land, state, 0.0, 1.0, patience, _SLICE, noise, _NO_RISES)
+        sweep(land, state, 0.0, 1.0, False, patience, _SLICE, noise, _NO_RISES)
         if state.counts[IMPROVED] == improved or time.time() > deadline:
             break
 
 
-def measure_temperatures(land: Landscape, point: Array, seed: int) -> Temperatures:
+def measure_schedule(land: Landscape, point: Array, seed: int) -> Schedule:
     """From the cost of moves at a local minimum: hot takes a fifth of them, and cold next to none."""
     state = _started(land, Read(seed, start=point))
     sites = len(land.sites) + len(land.plain)
@@ -131,6 +137,7 @@ def measure_temperatures(land: Landscape, point: Array, seed: int) -> Temperatur
         state,
         1.0,
         1.0,
+        False,
         -(-_PROBES // len(land.sites)) if len(land.sites) else 0,
         10 * _SLICE,
         0.0,
@@ -147,14 +154,16 @@ def measure_temperatures(land: Landscape, point: Array, seed: int) -> Temperatur
             else max(np.abs(land.couplings.coef).max(initial=0.0), np.abs(land.network.cost).max(initial=0.0))
             or 1.0
         )
-        return Temperatures(scale, scale / 10)
+        return Schedule(scale, scale / 10)
     candidates = np.geomspace(costs.min() / 30, costs.max(), 100)
     acceptance = np.exp(-costs / candidates[:, None]).mean(axis=1)
     hot, cold = np.interp([_HOT_ACCEPTANCE, min(0.002, 0.2 / min(sites, _PROBES))], acceptance, candidates)
-    return Temperatures(float(hot), float(cold))
+    if np.isinf(land.network.limits).any():  # at an inequality, the moves that matter are rare exchanges
+        cold /= 4
+    return Schedule(float(hot), float(cold))
 
 
 def compile_kernels(land: Landscape) -> None:
     """Compile them, or load them from the disk cache, before any clock starts."""
     if not sweep.signatures:  # type: ignore[attr-defined]
-        sweep(land, _started(land, Read(0)), 0.0, 1.0, 0, 0, 0.0, _NO_RISES)
+        sweep(land, _started(land, Read(0)), 0.0, 1.0, False, 0, 0, 0.0, _NO_RISES)

@@ -12,12 +12,13 @@ import numpy as np
 
 from qdsl.ir.arrays import Array
 from qdsl.solve.landscape import Landscape
-from qdsl.solve.reads import Outcome, Read, Temperatures, measure_temperatures, run_read
+from qdsl.solve.reads import NO_SCHEDULE, Outcome, Read, Schedule, measure_schedule, run_read
 from qdsl.solve.workers import Remote, Threads
 
 _ROUND = 8  # reads in a round, whatever the number of cores, so that a seed gives one result everywhere
 _GROWTH = 3
-_FIRST_SWEEPS = 24
+_FIRST_SWEEPS, _UNTIL_THE_DEADLINE = 24, 2**40
+_LONG_ROUNDS = 5  # under a time limit, reads grow until this many rounds would fill it
 _AGREEING = 4  # fresh reads that must reach the best value before the search ends early
 _MIN_WORK, _WORK_PER_VARIABLE, _MAX_WORK = 2e9, 4e6, 6e10
 _QUIET_SECONDS = 2.0
@@ -67,7 +68,7 @@ class Search:
         found = self._run([self._read(start=start) for start in starts])
         stuck = [position for position, outcome in enumerate(found) if outcome.excess > 0]
         if stuck:
-            warm = self._warm(measure_temperatures(self.land, found[stuck[0]].point, self._seed()))
+            warm = self._warm(measure_schedule(self.land, found[stuck[0]].point, self._seed()))
             again = self._run([self._read(200, warm, found[position].point) for position in stuck])
             for position, outcome in zip(stuck, again, strict=True):
                 found[position] = outcome
@@ -80,13 +81,13 @@ class Search:
             self._run([self._read(start=starts[at % len(starts)] if starts else None) for at in range(count)])
             return
         self._run([self._read(start=start) for start in starts] or [self._read()])
-        temperatures = measure_temperatures(self.land, self._best().point, self._seed())
+        schedule = measure_schedule(self.land, self._best().point, self._seed())
         if reads is None and sweeps is None:
-            self._rounds(temperatures)
+            self._rounds(schedule)
             return
         reads = reads or _ROUND
         if sweeps is None and self.options.time_limit is None:
-            (trial,) = self._run([self._read(_FIRST_SWEEPS, temperatures)])
+            (trial,) = self._run([self._read(_FIRST_SWEEPS, schedule)])
             sweeps = int(
                 np.clip(
                     self.budget / reads * _FIRST_SWEEPS / trial.work,
@@ -94,10 +95,10 @@ class Search:
                     1000 + 10 * self.variables,
                 )
             )
-        warm, earlier = self._warm(temperatures), self._best()
+        warm, earlier = self._warm(schedule), self._best()
         batch = [
             self._read(
-                sweeps or sys.maxsize, *((warm, starts[at % len(starts)]) if starts else (temperatures,))
+                sweeps or _UNTIL_THE_DEADLINE, *((warm, starts[at % len(starts)]) if starts else (schedule,))
             )
             for at in range(reads)
         ]
@@ -106,45 +107,46 @@ class Search:
         if earlier[:2] < self._best()[:2]:
             self.outcomes[worst] = earlier
 
-    def _rounds(self, temperatures: Temperatures) -> None:
-        timed, sweeps, count = math.isfinite(self.deadline), _FIRST_SWEEPS, _ROUND
+    def _rounds(self, measured: Schedule) -> None:
+        timed, sweeps, count, favourite = math.isfinite(self.deadline), _FIRST_SWEEPS, _ROUND, measured
+        if self.outcomes[0].work * _ROUND * _FIRST_SWEEPS / 5 > self.budget:
+            count = 2  # for a huge model
         if timed:
-            count = self.workers.width
-        elif (
-            self.outcomes[0].work * _ROUND * _FIRST_SWEEPS / 5 > self.budget
-        ):  # a huge model gets two reads a round
-            count = 2
+            count = self.workers.width * (2 if count > 2 * self.workers.width else 1)
         for turn in range(sys.maxsize):
             before, work, best = time.time(), self.work, self._best()
-            # Every fourth read reheats the best point, and the others start afresh from differing heats.
-            reheated = [(turn * count + at) % 4 == 3 for at in range(count)]
-            fresh = (
-                Temperatures(temperatures.hot * 2 ** self.random.uniform(-1, 1), temperatures.cold)
-                for _ in reheated
-            )
+            # Every fourth read reheats the best point. Of the fresh ones, the winner sets the schedule.
+            fresh = [at for at in range(count) if (turn * count + at) % 4 != 3]
             batch = [
-                self._read(sweeps, self._warm(heat), best.point) if again else self._read(sweeps, heat)
-                for again, heat in zip(reheated, fresh, strict=True)
+                self._read(sweeps, self._varied(favourite, measured))
+                if at in fresh
+                else self._read(sweeps, self._warm(favourite), best.point)
+                for at in range(count)
             ]
             found = self._run(self._staggered(batch))
+            if len({found[at][:2] for at in fresh}) > 1:
+                favourite = batch[min(fresh, key=lambda at: found[at][:2])].schedule
             if timed:
-                now = time.time()
-                left, took = self.deadline - now, now - before
-                if left < 0.04 * (self.deadline - self.started):
+                now, span = time.time(), self.deadline - self.started
+                if self.deadline - now < 0.04 * span:
                     return
-                # Reads grow until a round takes an eighth of the time, so that there are many long ones.
-                sweeps = max(1, round(sweeps * min(2.0, (self.deadline - self.started) / 8 / took)))
-                continue
-            best, cost = self._best(), self.work - work
-            agreeing = sum(
-                _ties(each, best) for each, again in zip(found, reheated, strict=True) if not again
-            )
-            if best.excess == 0 and agreeing >= min(_AGREEING, count) and turn > 0:
-                return
-            growth = min(_GROWTH, (self.budget - self.work) / cost)
-            if growth < 1:
-                return
-            sweeps = int(sweeps * growth)
+                growth = min(_GROWTH, span / _LONG_ROUNDS / (now - before))
+            else:
+                agreeing = sum(_ties(found[at], self._best()) for at in fresh)
+                growth = min(_GROWTH, (self.budget - self.work) / (self.work - work))
+                if growth < 1 or (turn > 0 and agreeing >= min(_AGREEING, count)):
+                    return
+            sweeps = max(1, int(sweeps * growth))
+
+    def _varied(self, favourite: Schedule, measured: Schedule) -> Schedule:
+        hot, cold = np.array(favourite[:2]) * 2 ** self.random.uniform(-0.75, 0.75, 2)
+        hot, cold = (
+            np.clip(hot, measured.hot / 6, measured.hot * 2),
+            np.clip(cold, measured.cold / 8, measured.cold * 2),
+        )
+        return Schedule(
+            float(hot), float(min(cold, hot / 2)), favourite.loose != (self.random.random() < 0.3)
+        )
 
     def _staggered(self, batch: list[Read]) -> list[Read]:
         """With the time that is left shared among the waves in which the reads will run."""
@@ -154,17 +156,16 @@ class Search:
         share = (self.deadline - now) / math.ceil(len(batch) / width)
         return [replace(read, deadline=now + share * (at // width + 1)) for at, read in enumerate(batch)]
 
-    def _warm(self, temperatures: Temperatures) -> Temperatures:
-        hot, cold = temperatures
-        return Temperatures(hot * (cold / hot) ** self.random.uniform(0.2, 0.6), cold)
+    def _warm(self, schedule: Schedule) -> Schedule:
+        return schedule._replace(
+            hot=schedule.hot * (schedule.cold / schedule.hot) ** self.random.uniform(0.2, 0.6)
+        )
 
     def _seed(self) -> int:
         return int(self.random.integers(2**63))
 
-    def _read(
-        self, sweeps: int = 0, temperatures: Temperatures = Read.temperatures, start: Array | None = None
-    ) -> Read:
-        return Read(self._seed(), sweeps, temperatures, start, self.deadline)
+    def _read(self, sweeps: int = 0, schedule: Schedule = NO_SCHEDULE, start: Array | None = None) -> Read:
+        return Read(self._seed(), sweeps, schedule, start, self.deadline)
 
     def _best(self) -> Outcome:
         return min(self.outcomes, key=lambda outcome: outcome[:2])

@@ -16,23 +16,27 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Places in `State.totals` and `State.counts`.
 ENERGY, EXCESS, BEST_ENERGY, BEST_EXCESS = range(4)
-MOVED, BROKEN, WORK, SWEEPS, IMPROVED, WAS_FEASIBLE = range(6)
+MOVED, BROKEN, WORK, SWEEPS, IMPROVED = range(5)
 
 HISTORY = 16
 _THRESHOLD = 0.25  # what the smallest violation counts for, in typical steps
 
 
+# Kernels allocate nothing, and counting references to their fifty arrays would take most of the time.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
 def kernel(function: Function) -> Function:
-    # Kernels allocate nothing, and counting references to their forty arrays would take most of the time.
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
-    return cast(Function, numba.njit(error_model="numpy", _nrt=False, forceinline=True)(function))
+    """For kernels to call. Python cannot."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 class State(NamedTuple):
-    index: Array
+    point: Array  # each declared symbol's grid index
     value: Array  # of every node
     trial: Array  # the same, after the move that is being priced
     field: Array  # the slope of the linear terms and couplings along each variable
@@ -54,7 +58,7 @@ class State(NamedTuple):
 def new_state(land: Landscape, seed: int) -> State:
     size, units = len(land.lower), len(land.network.kind)
     return State(
-        index=np.zeros(size, np.int64),
+        point=np.zeros(size, np.int64),
         value=np.zeros(size + units),
         trial=np.zeros(size + units),
         field=land.linear.copy(),
@@ -69,7 +73,7 @@ def new_state(land: Landscape, seed: int) -> State:
         best=np.zeros(size, np.int64),
         history=np.zeros((HISTORY, len(land.drifting)), np.int64),
         totals=np.array([0.0, 0.0, np.inf, np.inf]),
-        counts=np.zeros(6, np.int64),
+        counts=np.zeros(5, np.int64),
         random=np.array([seed | 1], np.uint64),
     )
 
@@ -133,7 +137,7 @@ def _spread(net: Network, state: State, node: Any, change: Any) -> None:
 @inlined
 def push(land: Landscape, state: State, variable: Any, index: Any) -> None:
     """Add a variable to the move. It must not be in it already."""
-    if index != state.index[variable]:
+    if index != state.point[variable]:
         state.move[state.counts[MOVED], 0], state.move[state.counts[MOVED], 1] = variable, index
         state.counts[MOVED] += 1
         state.trial[variable] = land.lower[variable] + land.step[variable] * index
@@ -210,7 +214,7 @@ def _set(land: Landscape, state: State, variable: Any, index: Any) -> None:
     value = land.lower[variable] + land.step[variable] * index
     if value != state.value[variable]:
         update_fields(land.couplings, state, variable, value - state.value[variable])
-    state.index[variable], state.value[variable], state.trial[variable] = index, value, value
+    state.point[variable], state.value[variable], state.trial[variable] = index, value, value
     if index == 1 and land.structure.group[variable] >= 0:
         state.hot[land.structure.group[variable]] = variable
         if land.structure.cross[variable] >= 0:
@@ -245,17 +249,17 @@ def remember(state: State) -> None:
     """Keep the state if it is the best yet: less violation first, then a lower objective."""
     totals = state.totals
     if state.counts[BROKEN] == 0:
-        totals[EXCESS], state.counts[WAS_FEASIBLE] = 0.0, 1
+        totals[EXCESS] = 0.0
     gain = totals[BEST_EXCESS] - totals[EXCESS]
     if gain > 1e-9 or (gain >= -1e-9 and totals[ENERGY] < totals[BEST_ENERGY] - 1e-14 * abs(totals[ENERGY])):
         totals[BEST_ENERGY], totals[BEST_EXCESS] = totals[ENERGY], totals[EXCESS]
-        for variable in range(len(state.index)):
-            state.best[variable] = state.index[variable]
+        for variable in range(len(state.point)):
+            state.best[variable] = state.point[variable]
 
 
 @kernel
 def load(land: Landscape, state: State, index: Array) -> None:
-    """Move to a point whose groups are one-hot. Sums are taken afresh, which also clears their float drift."""
+    """Move to a point whose groups are one-hot. Sums are taken afresh, which clears their float drift."""
     net, size, energy, excess, broken = land.network, len(land.lower), 0.0, 0.0, 0
     for variable in range(size):
         _set(land, state, variable, index[variable])

@@ -17,7 +17,6 @@ from qdsl.solve.state import (
     IMPROVED,
     MOVED,
     SWEEPS,
-    WAS_FEASIBLE,
     WORK,
     State,
     finish,
@@ -31,7 +30,6 @@ from qdsl.solve.state import (
 
 _HOPELESS = 16.0  # a rise of this many temperatures is refused without drawing a number
 _MAX_WATCHED = 4096  # a larger state is compared with the best only after each sweep
-_RAISE, _EASE, _FORGET = 1.25, 0.9, 0.995
 
 
 @inlined
@@ -45,29 +43,27 @@ def _accepts(state: State, rise: Any, temperature: Any, noise: Any) -> Any:
 def _flip_plain_bits(land: Landscape, state: State, temperature: Any, noise: Any) -> None:
     for position in range(len(land.plain)):
         bit = land.plain[position]
-        change = land.step[bit] * (1 - 2 * state.index[bit])
+        change = land.step[bit] * (1 - 2 * state.point[bit])
         rise = change * state.field[bit]
         if _accepts(state, rise, temperature, noise):
             update_fields(land.couplings, state, bit, change)
-            state.index[bit] = 1 - state.index[bit]
-            state.value[bit] = state.trial[bit] = land.lower[bit] + land.step[bit] * state.index[bit]
+            state.point[bit] = 1 - state.point[bit]
+            state.value[bit] = state.trial[bit] = land.lower[bit] + land.step[bit] * state.point[bit]
             state.totals[ENERGY] += rise
             state.counts[IMPROVED] += 1
     state.counts[WORK] += 8 * len(land.plain)
 
 
 @inlined
-def _adapt_weights(land: Landscape, state: State, temperature: Any) -> None:
-    """Keep the search at the edge of feasibility, where it can cross from one feasible region to another."""
+def _adapt_weights(land: Landscape, state: State, temperature: Any, loose: Any) -> None:
+    """Firm weights only rise, until the search stays feasible. Loose ones keep it at the edge."""
     for unit in range(len(state.weight)):
         if land.network.kind[unit] >= WITHIN:
-            broken = state.value[len(land.lower) + unit] > 0
-            if state.counts[WAS_FEASIBLE]:
-                factor = 1.0 if broken else _EASE
+            if state.value[len(land.lower) + unit] > 0:
+                factor = 1.04 if loose else 1.25
             else:
-                factor = _RAISE if broken else _FORGET
+                factor = 1.0 if not loose else 0.975 if state.counts[BROKEN] else 0.9
             state.weight[unit] = min(max(state.weight[unit] * factor, 0.1 * temperature), 1e12 * temperature)
-    state.counts[WAS_FEASIBLE] = 0
 
 
 @kernel
@@ -76,6 +72,7 @@ def sweep(
     state: State,
     temperature: float,
     cooling: float,
+    loose: bool,
     sweeps: int,
     work: int,
     noise: float,
@@ -117,11 +114,11 @@ def sweep(
                         remember(state)
         remember(state)
         if temperature > 0:
-            _adapt_weights(land, state, temperature)
+            _adapt_weights(land, state, temperature, loose)
         counts[SWEEPS] += 1
         if counts[SWEEPS] % 4 == 0 or counts[SWEEPS] <= 4 * HISTORY:
             slot = (counts[SWEEPS] // 4 + counts[SWEEPS] % 4 * 4) % HISTORY
             for position in range(len(land.drifting)):
-                state.history[slot, position] = state.index[land.drifting[position]]
+                state.history[slot, position] = state.point[land.drifting[position]]
         temperature *= cooling
     return sweeps

@@ -1,0 +1,88 @@
+"""Time from data to a dimod model, for qdsl, its peers and hand-written NumPy.
+
+python benchmarks/compile [--only WORKLOAD ...] [--tools TOOL ...] [--seconds 120] [--gib 12]
+python benchmarks/compile --scaling PICTURE
+
+Each figure is the best of several warm runs, in a process of its own under the time and memory caps.
+"""
+
+import argparse
+import math
+
+from measuring import isolated
+from workloads import SCALING, WORKLOADS
+
+TOOLS = (
+    "floor",
+    "qdsl",
+    "qdsl_einsum",
+    "qdsl_matmul",
+    "qdsl_afresh",
+    "to_arrays",
+    "pyqubo",
+    "dimod",
+    "qubovert",
+)
+
+
+def compare(names, tools, seconds, gib):
+    print("| Workload | Tool | Time | Over the floor | Over qdsl | Peak memory |\n|---|---|---|---|---|---|")
+    for name in names:
+        make, found = WORKLOADS[name], {}
+        kind = getattr(make, "func", make)
+        for tool in tools:
+            if getattr(kind, tool, None) or (tool == "to_arrays" and not hasattr(kind, "prepare_qdsl")):
+                found[tool] = isolated(make, tool, seconds, gib)
+        energies = [each["energy"] for each in found.values() if each and each["energy"] is not None]
+        if not all(math.isclose(energy, energies[0], rel_tol=1e-9) for energy in energies):
+            raise SystemExit(f"{name}: the tools built different models: {found}")
+        for tool, each in found.items():
+            if each is None:
+                print(f"| {name} | {tool} | over a cap | | | |", flush=True)
+                continue
+            ratios = [
+                f"{each['seconds'] / found[base]['seconds']:.3g}" if found.get(base) else ""
+                for base in ("floor", "qdsl")
+            ]
+            print(
+                f"| {name} | {tool} | {each['seconds']:.3g} s | {' | '.join(ratios)} | {each['peak']:,.0f} MiB |",
+                flush=True,
+            )
+
+
+def scaling(picture, seconds, gib):
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(1, 2, figsize=(8, 3.2), layout="constrained")
+    for name, sizes in SCALING.items():
+        runs = [isolated(make, "qdsl", seconds, gib) for _, make in sizes]
+        terms = [run["terms"] for run in runs]
+        for axis, key, label in zip(
+            axes, ("seconds", "added"), ("seconds", "MiB added at the peak"), strict=True
+        ):
+            values = [run[key] for run in runs]
+            axis.loglog(terms, values, "o-", label=name)
+            axis.set(xlabel="couplings", ylabel=label)
+            growth = [values[k + 1] / values[k] * 10 * terms[k] / terms[k + 1] for k in range(len(runs) - 1)]
+            print(
+                f"{name}: ten times the terms multiplies {label} by {', then '.join(f'{each:.1f}' for each in growth)}"
+            )
+    axes[0].legend()
+    figure.savefig(picture, dpi=90)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--only", nargs="+", default=[""])
+    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=TOOLS)
+    parser.add_argument("--seconds", type=float, default=120)
+    parser.add_argument("--gib", type=float, default=12)
+    parser.add_argument("--scaling", metavar="PICTURE")
+    arguments = parser.parse_args()
+    if arguments.scaling:
+        scaling(arguments.scaling, arguments.seconds, arguments.gib)
+    else:
+        names = [name for name in WORKLOADS if any(part in name for part in arguments.only)]
+        compare(names, arguments.tools, arguments.seconds, arguments.gib)

@@ -1,0 +1,49 @@
+"""Running one builder in a process of its own, under caps."""
+
+import gc
+import multiprocessing
+import resource
+import time
+
+RUNS, ENOUGH_SECONDS = 7, 4.0
+
+
+def peak_mib():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def measure(make, tool, gib, pipe):
+    resource.setrlimit(resource.RLIMIT_AS, (int(gib * 2**30),) * 2)
+    workload = make()
+    workload.arrays, name = tool == "to_arrays", "qdsl" if tool == "to_arrays" else tool
+    prepared = [getattr(workload, f"prepare_{name}")()] if hasattr(workload, f"prepare_{name}") else []
+    times, before = [], peak_mib()
+    while len(times) < RUNS and (
+        sum(times) < ENOUGH_SECONDS or (len(times) == 1 and times[0] < 2 * ENOUGH_SECONDS)
+    ):
+        built = None
+        gc.collect()
+        start = time.perf_counter()
+        built = getattr(workload, name)(*prepared)
+        times.append(time.perf_counter() - start)
+    peak = peak_mib()
+    energy, terms = (
+        (None, 0) if workload.arrays else (workload.energy(built), getattr(built, "num_interactions", 0))
+    )
+    pipe.send({"seconds": min(times), "peak": peak, "added": peak - before, "energy": energy, "terms": terms})
+
+
+def isolated(make, tool, seconds, gib):
+    """None if it runs out of time or memory."""
+    context = multiprocessing.get_context("spawn")
+    receiver, sender = context.Pipe(duplex=False)
+    process = context.Process(target=measure, args=(make, tool, gib, sender))
+    process.start()
+    sender.close()
+    try:
+        return receiver.recv() if receiver.poll(seconds) else None
+    except EOFError:
+        return None
+    finally:
+        process.kill()
+        process.join()
