@@ -104,12 +104,14 @@ def _natural_order(path: Path) -> tuple[int, Any, tuple[int, ...]]:
 class Catalog:
     """The distinct declarations of a model, in the order of their names. Each has a run of symbols."""
 
-    def __init__(self, declarations: Iterable[Declaration]) -> None:
+    def __init__(self, declarations: Iterable[Declaration], keep_order: bool = False) -> None:
         self.declarations: list[Declaration] = []
         self.starts = [1]
         self._by_path: dict[Path, int] = {}
         named = [(declaration.path, declaration) for declaration in declarations]
-        for path, declaration in sorted(named, key=lambda pair: _natural_order(pair[0])):
+        for path, declaration in (
+            named if keep_order else sorted(named, key=lambda pair: _natural_order(pair[0]))
+        ):
             if self._start_within(path, declaration) is None:
                 self._by_path[path] = len(self.declarations)
                 self.declarations.append(declaration)
