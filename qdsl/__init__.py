@@ -26,6 +26,8 @@ from qdsl.language.expression import Condition, Expr
 from qdsl.language.operations import einsum
 from qdsl.language.variables import Binary, Integer, Placeholder, Real, Spin
 from qdsl.model import Model
+from qdsl.precision.machines import Machine
+from qdsl.precision.report import PrecisionReport
 from qdsl.qubo.result import Result, Solution
 from qdsl.weights.guarantee import Guarantee
 
@@ -41,6 +43,7 @@ __all__ = [
     "Guarantee",
     "Huber",
     "Integer",
+    "Machine",
     "Max",
     "Min",
     "Model",
@@ -48,6 +51,7 @@ __all__ = [
     "Piecewise",
     "PiecewiseLinear",
     "Placeholder",
+    "PrecisionReport",
     "QLoss",
     "QdslError",
     "QdslWarning",

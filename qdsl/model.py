@@ -20,6 +20,9 @@ from qdsl.ir.arrays import Array, Sparse
 from qdsl.language.expression import Expr
 from qdsl.language.variables import positive_integer
 from qdsl.passes.extract import extract
+from qdsl.precision.loading import Target
+from qdsl.precision.quantized import Quantized
+from qdsl.precision.report import PrecisionReport
 from qdsl.qubo import samples
 from qdsl.qubo.compiled import Compiled
 from qdsl.qubo.result import Result
@@ -109,6 +112,11 @@ class Model:
         True
         """
         return self._compiled.guarantee
+
+    @property
+    def scale(self) -> float:
+        """What ``quantize`` multiplied the energy by, and 1.0 for any other model."""
+        return self._compiled.scale if isinstance(self._compiled, Quantized) else 1.0
 
     # New models
 
@@ -280,6 +288,27 @@ class Model:
         3*(a + b - 1)**2
         """
         return Derivation(self._compiled, label)
+
+    def precision(
+        self,
+        target: Any = None,
+        *,
+        bits: int | None = None,
+        embedding: Mapping[Any, Any] | None = None,
+        chain_strength: Any = None,
+        noise: Any = None,
+    ) -> PrecisionReport:
+        """What a machine would lose, which part of H is to blame, and the remedies.
+
+        ``target`` is a machine's name, a ``Machine`` or a D-Wave sampler, to which nothing is sent.
+        ``embedding`` and ``chain_strength`` are as in dwave-system; ``noise`` replaces an analog machine's.
+
+        >>> from qdsl import Spin
+        >>> model = (Spin("a") + 0.01 * Spin("b")).compile()
+        >>> model.precision(bits=5).lost, model.precision(bits=7).ok
+        (1, True)
+        """
+        return PrecisionReport(self._compiled, Target.of(target, bits, embedding, chain_strength, noise))
 
     # Solutions
 

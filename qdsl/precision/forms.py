@@ -1,0 +1,115 @@
+"""Coefficient arrays: changing between spins and bits, and telling float residue from small numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from qdsl.ir.arrays import Array, Sparse
+from qdsl.passes.binary_expansion import Expansion
+from qdsl.qubo.assembly import Coefficients, Parts, Provenance
+
+_RESIDUE = 1e-14  # of the sizes of what was added up
+_SUSPECT = 1e-9  # of the largest coefficient; a large model is searched for residue only below it
+_SMALL = 20_000
+
+
+def row_of(upper: Sparse) -> Array:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(upper.shape[0], dtype=upper.indices.dtype), np.diff(upper.indptr))
+
+
+def with_data(upper: Sparse, data: Array) -> Sparse:
+    """Other values at the same positions. The index arrays are shared."""
+    return sparse.csr_array((data, upper.indices, upper.indptr), shape=upper.shape)
+
+
+def triangle(u: Array, v: Array, values: Array, size: int) -> Sparse:
+    """Couplings in any order and orientation, added up."""
+    upper = sparse.csr_array((values, (np.minimum(u, v), np.maximum(u, v))), shape=(size, size), dtype=float)
+    upper.eliminate_zeros()
+    return upper
+
+
+def lookup(matrix: Sparse, rows: Array, columns: Array) -> Array:
+    return np.asarray(matrix[rows, columns]).ravel() if len(rows) else np.zeros(0, dtype=matrix.dtype)
+
+
+def incident(upper: Sparse) -> Array:
+    """The sum of each bit's couplings."""
+    ones = np.ones(upper.shape[0])
+    return np.asarray(upper @ ones + ones @ upper)
+
+
+def largest(*arrays: Array) -> float:
+    return float(max(max(each.max(initial=0.0), -each.min(initial=0.0)) for each in arrays))
+
+
+def in_bits(ising: Coefficients) -> Coefficients:
+    h, upper, offset = ising
+    return Coefficients(2 * (h - incident(upper)), upper * 4.0, float(offset - h.sum() + upper.data.sum()))
+
+
+def in_spins(qubo: Coefficients) -> Coefficients:
+    linear, upper, offset = qubo
+    constant = float(offset + linear.sum() / 2 + upper.data.sum() / 4)
+    return Coefficients(linear / 2 + incident(upper) / 4, upper * 0.25, constant)
+
+
+def evaluate(form: Coefficients, values: Array) -> Array:
+    """The energy of each row of ``values``."""
+    columns = np.ascontiguousarray(values.T, dtype=float)
+    pairs = np.einsum("is,is->s", columns, form.upper @ columns)
+    return np.asarray(form.offset + form.linear @ columns + pairs)
+
+
+def assembled(parts: Parts, expansion: Expansion) -> Coefficients:
+    """The coefficients, with zero for what is only the residue of a float cancellation."""
+    form = parts.assemble(expansion)
+    _drop_residue(form.linear, form.upper, lambda: _unsigned(parts).assemble(_outward(expansion))[:2])
+    return form
+
+
+def traced(parts: Parts, expansion: Expansion, label_of: Array) -> Provenance:
+    """The same, kept apart by label."""
+    shares = parts.by_origin(expansion, label_of)
+    _drop_residue(
+        shares.linear, shares.upper, lambda: _unsigned(parts).by_origin(_outward(expansion), label_of)[2:]
+    )
+    return shares
+
+
+def _drop_residue(linear: Array, upper: Sparse, sizes: Callable[[], tuple[Array, Sparse]]) -> None:
+    limit = _SUSPECT * largest(linear, upper.data) if upper.nnz > _SMALL else np.inf
+    single = np.flatnonzero((linear != 0) & (np.abs(linear) < limit))
+    pairs = np.flatnonzero((upper.data < limit) & (upper.data > -limit))
+    if not (len(single) or len(pairs)):
+        return
+    added_linear, added_upper = sizes()
+    rows = np.searchsorted(upper.indptr, pairs, side="right") - 1
+    for values, at, added in (
+        (linear, single, added_linear[single]),
+        (upper.data, pairs, lookup(added_upper, rows, upper.indices[pairs])),
+    ):
+        # Quarters of whole numbers cancel exactly, so what they leave is never residue.
+        whole = (4 * values[at] == np.rint(4 * values[at])) & (4 * added == np.rint(4 * added))
+        values[at[(np.abs(values[at]) <= _RESIDUE * added) & ~whole]] = 0.0
+    upper.eliminate_zeros()
+
+
+def _unsigned(parts: Parts) -> Parts:
+    blocks = [
+        replace(each, rows=replace(each.rows, coef=np.abs(each.rows.coef)), gain=np.abs(each.gain))
+        for each in parts.blocks
+    ]
+    pairwise = [
+        replace(each, matrix=np.abs(each.matrix), scale=np.abs(each.scale)) for each in parts.pairwise
+    ]
+    return Parts(blocks, pairwise)
+
+
+def _outward(expansion: Expansion) -> Expansion:
+    return replace(expansion, matrix=abs(expansion.matrix), constant=np.abs(expansion.constant))

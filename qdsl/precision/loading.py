@@ -1,0 +1,221 @@
+"""A model as a machine holds it: scaled, and then rounded or blurred."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError, term_limit
+from qdsl.ir.arrays import Array
+from qdsl.precision import dwave
+from qdsl.precision.forms import assembled, incident, largest, traced, with_data
+from qdsl.precision.machines import NOISE_SOURCE, Machine, checked_bits, top
+from qdsl.precision.quantized import Quantized
+from qdsl.qubo.assembly import Coefficients, Provenance
+from qdsl.qubo.compiled import Compiled
+
+DRAWS = 20  # of an analog machine's noise
+SIGMAS = 3
+
+_FLOAT_NOISE = 4e-15  # a coefficient that moves by less than this share of itself has not been rounded
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A machine, with its graph where chains are to be counted."""
+
+    machine: Machine
+    graph: Any = None
+    embedding: Any = None
+    chain_strength: Any = None
+
+    @staticmethod
+    def of(target: Any, bits: Any, embedding: Any, chain_strength: Any, noise: Any) -> Target:
+        if (target is None) == (bits is None):
+            raise QdslError(
+                'precision takes a target or a width: precision("advantage") or precision(bits=6)'
+            )
+        graph = None
+        if target is None:
+            machine = Machine(f"{checked_bits(bits)} bits", bits=bits, source="")
+        elif isinstance(target, str | Machine):
+            machine = Machine.named(target) if isinstance(target, str) else target
+        else:
+            machine, graph, fixed = dwave.read_sampler(target)
+            embedding = fixed if embedding is None else embedding
+        if noise is not None:
+            if not machine.analog:
+                raise QdslError(f"noise is for an analog machine, and {machine.name!r} is digital")
+            unchecked = tuple(name for name in machine.second_hand if name != "noise")
+            source = machine.source.replace(NOISE_SOURCE, "noise as given")
+            machine = replace(machine, noise=noise, second_hand=unchecked, source=source)
+        if graph is None and embedding is not None:
+            graph = dwave.graph_of(machine)
+        if graph is None and chain_strength is not None:
+            raise QdslError("chain_strength needs chains: pass a D-Wave sampler or an embedding")
+        return Target(machine, graph, embedding, chain_strength)
+
+
+def coefficients(compiled: Compiled, spin: bool) -> Coefficients:
+    """Without float residue."""
+    if isinstance(compiled, Quantized):
+        return compiled.coefficients(spin)
+    with term_limit(compiled.max_terms):
+        return assembled(compiled.parts, compiled.expansion(spin))
+
+
+def provenance(compiled: Compiled, spin: bool) -> Provenance:
+    if isinstance(compiled, Quantized):
+        return compiled.provenance(spin)
+    with term_limit(compiled.max_terms):
+        return traced(compiled.parts, compiled.expansion(spin), compiled.program.labels.of_origin)
+
+
+def bits_for(smallest: float, biggest: float) -> int:
+    """The least width at which the smallest coefficient does not round to 0."""
+    bits = 2
+    while biggest and bits < 1023 and np.rint(smallest * (top(bits) / biggest)) == 0:
+        bits += 1
+    return bits
+
+
+class Loaded:
+    """Each pair of arrays is for the fields and for the stored couplings, in the model's units.
+
+    ``shift`` is what rounding adds to each coefficient, or on an analog machine the deviation of its noise.
+    ``divisors`` say how far each of the machine's limits needs the model shrunk.
+    """
+
+    def __init__(self, form: Coefficients, target: Target, labels: Any = None) -> None:
+        self.form, self.machine = form, target.machine
+        self.values = (form.linear, form.upper.data)
+        self.embedded = None
+        if target.graph is not None:
+            self.embedded = dwave.embed(
+                form, labels, self.machine, target.graph, target.embedding, target.chain_strength
+            )
+        self.fits = target.graph is None or self.embedded is not None
+        self.divisors: dict[str, float] = {}
+        self.scale, self.resolution = 1.0, (0.0, 0.0)
+        self.shift: tuple[Array, ...]
+        self.vanished: tuple[Array, ...]
+        if self.machine.analog:
+            self._blur()
+        elif self.machine.bits is not None:
+            self._round(top(self.machine.field_bits or self.machine.bits), top(self.machine.bits))
+        else:
+            self._shorten(self.machine.float_bits or 0)
+
+    @staticmethod
+    def of(compiled: Compiled, target: Target) -> Loaded:
+        labels = None if target.graph is None else compiled.layout.labels
+        return Loaded(coefficients(compiled, target.machine.vartype == "SPIN"), target, labels)
+
+    def _round(self, *limits: float) -> None:
+        sizes = [largest(values) for values in self.values]
+        self.divisors = {"field": sizes[0] / limits[0], "coupling": sizes[1] / limits[1]}
+        if max(self.divisors.values()) > 1 or not all(_is_whole(values) for values in self.values):
+            self.scale = min(limit / size for limit, size in zip(limits, sizes, strict=True) if size)
+        self.resolution = (0.5 / self.scale, 0.5 / self.scale)
+        steps = [values * self.scale for values in self.values]
+        for each in steps:
+            np.rint(each, out=each)
+        self.vanished = ((steps[0] == 0) & (self.values[0] != 0), steps[1] == 0)
+        for each, values, size in zip(steps, self.values, sizes, strict=True):
+            each /= self.scale
+            each -= values
+            if largest(each) <= _FLOAT_NOISE * size:
+                each[np.abs(each) <= _FLOAT_NOISE * np.abs(values)] = 0.0
+        self.shift = tuple(steps)
+
+    def _shorten(self, bits: int) -> None:
+        parts = map(np.frexp, self.values)
+        kept = [np.ldexp(np.rint(np.ldexp(digits, bits)), power - bits) for digits, power in parts]
+        self.shift = tuple(new - old for new, old in zip(kept, self.values, strict=True))
+        self.vanished = tuple(np.zeros(len(values), dtype=bool) for values in self.values)
+
+    def _blur(self) -> None:
+        embedded = self.embedded
+        self.divisors = embedded.divisors if embedded else dwave.unembedded_divisors(self.form, self.machine)
+        self.scale = 1 / (max(self.divisors.values()) or 1.0)
+        self.resolution = (self.machine.noise[0] / self.scale, self.machine.noise[1] / self.scale)
+        # A coefficient that is spread over several qubits or couplers gets the noise of each.
+        counts = (embedded.qubits, embedded.couplers) if embedded else (1, 1)
+        self.shift = tuple(
+            np.broadcast_to(sigma * np.sqrt(count), len(values))
+            for sigma, count, values in zip(self.resolution, counts, self.values, strict=True)
+        )
+        self.vanished = tuple(
+            (np.abs(values) < sigma) & (values != 0)
+            for values, sigma in zip(self.values, self.shift, strict=True)
+        )
+
+    @property
+    def spin(self) -> bool:
+        return self.machine.vartype == "SPIN"
+
+    @cached_property
+    def lost(self) -> int:
+        return sum(int(np.count_nonzero(mask)) for mask in self.vanished)
+
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        """The least and the greatest non-zero magnitude."""
+        linear, data = self.values
+        sizes = (np.abs(linear[linear != 0]), data if data.min(initial=0.0) >= 0 else np.abs(data))
+        biggest = float(max(each.max(initial=0.0) for each in sizes))
+        return float(min(each.min(initial=biggest) for each in sizes)), biggest
+
+    @property
+    def bits_needed(self) -> int:
+        return bits_for(*self.extremes)
+
+    @cached_property
+    def costs(self) -> tuple[Array, ...]:
+        """What each coefficient adds to the energy error, before ``total``."""
+        return tuple(np.square(each) if self.machine.analog else np.abs(each) for each in self.shift)
+
+    def total(self, costs: Any) -> Any:
+        return SIGMAS * np.sqrt(np.maximum(costs, 0.0)) if self.machine.analog else np.maximum(costs, 0.0)
+
+    @cached_property
+    def error(self) -> float:
+        return float(self.total(sum(each.sum() for each in self.costs)))
+
+    def shifts(self) -> Iterator[Coefficients]:
+        """The rounding, or some seeded draws of the noise."""
+        linear, data = self.shift
+        rng = np.random.default_rng(0)
+        for _ in range(DRAWS if self.machine.analog else 1):
+            if self.machine.analog:
+                linear, data = (rng.normal(0.0, sigma) for sigma in self.shift)
+            yield Coefficients(linear, with_data(self.form.upper, data), 0.0)
+
+    def limiting(self) -> tuple[str, int, int]:
+        """The kind of limit that sets the scale, and the two bits of the coefficient that meets it."""
+        kind = max(self.divisors, key=self.divisors.__getitem__)
+        upper, machine, embedded = self.form.upper, self.machine, self.embedded
+        if kind == "chain":
+            return kind, 0, 0
+        values, limits = {
+            "field": lambda: (self.values[0] / (embedded.qubits if embedded else 1), machine.h_range),
+            "coupling": lambda: (
+                upper.data / embedded.couplers if embedded else upper.data,
+                machine.j_range,
+            ),
+            "sum": lambda: (incident(upper), machine.coupling_range),
+        }[kind]()
+        lower, higher = limits or (-1.0, 1.0)
+        low, high = int(values.argmin()), int(values.argmax())
+        at = low if values[low] / lower > values[high] / higher else high
+        if kind == "coupling":
+            return kind, int(np.searchsorted(upper.indptr, at, side="right")) - 1, int(upper.indices[at])
+        return kind, at, at
+
+
+def _is_whole(values: Array) -> bool:
+    return all((part == np.rint(part)).all() for part in (values[:1000], values))
