@@ -139,12 +139,13 @@ class Problem:
                 reached[arg.ids[:, live[arg.row]]] = True
         return reached
 
-    def open_rows(self, rows: Rows) -> Array:
-        """Which rows depend on an unbound placeholder, directly or through atoms."""
-        waiting = self.symbols.is_open.copy()
-        for node in self.nodes if waiting.any() else ():
-            waiting[node.uses.ids] = np.any([arg.touching(waiting) for arg in node.args], axis=0)
-        return rows.touching(waiting)
+    def above(self, marked: Array) -> Array:
+        """The marked symbols, and the atoms that depend on them."""
+        reached = marked.copy()
+        for node in self.nodes if marked.any() else ():
+            for arg in node.args:
+                reached[node.uses.ids] |= arg.touching(reached)
+        return reached
 
     def mentioned(self) -> Array:
         factors = [block.factor for block in self.pairwise]

@@ -52,14 +52,20 @@ def expand_in_bits(program: Program) -> Expansion:
     )
 
 
-def substitute(form: Quadratic, expansion: Expansion) -> tuple[Array, Sparse, float]:
-    """Linear terms, the sorted strict upper triangle, and the offset. It may reuse the form's arrays."""
+def substitute(
+    form: Quadratic, expansion: Expansion, at_constant: float | None = None
+) -> tuple[Array, Sparse, float]:
+    """Linear terms, the sorted strict upper triangle, and the offset. It may reuse the form's arrays.
+
+    ``at_constant`` is the form's value at the expansion's constant, where the caller knows it better.
+    """
     matrix, constant, upper = expansion.matrix, expansion.constant, form.upper
     slope = form.linear + 2 * form.diagonal * constant
     offset = form.linear @ constant + form.diagonal @ constant**2
     if constant[ONE + 1 :].any():
         along = upper @ constant
         slope, offset = slope + along + constant @ upper, offset + constant @ along
+    offset = offset if at_constant is None else at_constant
     linear, squares = slope @ matrix, form.diagonal @ matrix.power(2)
 
     widths = np.diff(matrix.indptr)

@@ -55,7 +55,7 @@ class _Lowering:
     def __init__(self, program: Program) -> None:
         self.draft, self.problem = Draft(program), program.problem
         self.conditions = program.problem.conditions
-        self.open = self.problem.open_rows(self.conditions.rows)
+        self.open = self.conditions.rows.touching(self.problem.above(self.problem.symbols.is_open))
         self.least, self.slip, self.strain = (np.zeros(len(self.conditions)) for _ in range(3))
 
     def run(self) -> Program:
@@ -119,23 +119,40 @@ class _Lowering:
         self._add(batch.index, batch.rows)
 
     def _inequalities(self, batch: _Batch) -> None:
-        symbols, strict = self.draft.symbols, self.conditions.sense[batch.index] == Sense.BELOW
-        step, off = batch.step.copy(), ~(-batch.lower / batch.step <= MAX_STEPS)
-        self._need_grid(batch, strict & (off | (batch.drift > 0)))
+        off = self._lacks_grid(batch)
+        self._need_grid(
+            batch, (self.conditions.sense[batch.index] == Sense.BELOW) & (off | (batch.drift > 0))
+        )
+        whole, rounding = self._rounded(batch, off)
+        self.slip[batch.index] = np.where(off, rounding + batch.tolerance, 0.0) + 2 * batch.drift
+        self._at_most_zero(whole)
+
+    def _lacks_grid(self, batch: _Batch) -> Array:
+        """Whether a slack would need too many steps, even once a big-M coefficient is cut down."""
+        steps = -batch.lower / batch.step
+        off = ~(steps <= MAX_STEPS)
+        long = np.flatnonzero(off & (np.maximum(steps, batch.upper / batch.step) < 2.0**52))
+        if len(long):
+            whole, _ = self._rounded(batch.take(long), np.zeros(len(long), dtype=bool))
+            short = _shortest(whole.take(whole.upper > 0), self.draft.symbols)
+            off[long] = np.isin(batch.index[long], short.index[-short.lower > MAX_STEPS])
+        return np.asarray(off)
+
+    def _rounded(self, batch: _Batch, off: Array) -> tuple[_Whole, Array]:
+        """Inequalities as n <= 0, with those ``off`` the grid rounded to one; and how far that moved them."""
+        box, step = self.draft.symbols.index_box, batch.step.copy()
         if off.any():
-            rounded = np.flatnonzero(off)
-            step[rounded] = fine_step(batch.indexed.take(rounded), symbols.index_box, ACCURACY)
-        rounding = round_to(batch.indexed, step, symbols.index_box)
+            step[off] = fine_step(batch.indexed.take(np.flatnonzero(off)), box, ACCURACY)
+        rounding = round_to(batch.indexed, step, box)
         # The limit errs outwards, so that no feasible point is ever punished.
         room = batch.drift - rounding.error.lower
         limit = np.where(
-            strict & ~off,
+            (self.conditions.sense[batch.index] == Sense.BELOW) & ~off,
             np.ceil((room - batch.tolerance) / step) - 1,
             np.floor((room + batch.tolerance) / step),
         )
-        self.slip[batch.index] = np.where(off, rounding.error.width + batch.tolerance, 0.0) + 2 * batch.drift
         n = (rounding.whole - limit).merged()
-        self._at_most_zero(self._whole(batch, n, step, rounding.error + limit * step))
+        return self._whole(batch, n, step, rounding.error + limit * step), rounding.error.width
 
     def _need_grid(self, batch: _Batch, lacking: Array) -> None:
         for row in np.flatnonzero(lacking & ~batch.open)[:1]:
@@ -159,7 +176,7 @@ class _Lowering:
             bounds = self.conditions.rows.bounds(self.problem.ranges)
             raise impossible(self.problem, row, bounds.lower[row], bounds.upper[row])
         symbols = self.draft.symbols
-        whole = _at_most_one(_tightened(whole.take(~never & (whole.upper > 0)), symbols), symbols)
+        whole = _shortest(whole.take(~never & (whole.upper > 0)), symbols)
         self.least[whole.index] = whole.step**2
 
         never_negative = whole.n.bounds(symbols.wide_index_box).lower >= 0
@@ -228,6 +245,11 @@ def _whole_bounds(n: Rows, symbols: Symbols) -> Interval:
     """A placeholder's bounds may be fractions, but this lowering is kept only for its whole values."""
     bounds = n.bounds(symbols.index_box)
     return Interval(np.ceil(bounds.lower - 1e-6), np.floor(bounds.upper + 1e-6))
+
+
+def _shortest(whole: _Whole, symbols: Symbols) -> _Whole:
+    """The same inequalities, with as short a slack as can be found."""
+    return _at_most_one(_tightened(whole, symbols), symbols)
 
 
 def _tightened(whole: _Whole, symbols: Symbols) -> _Whole:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import heapq
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
@@ -17,13 +14,12 @@ from qdsl.ir.program import Block, Draft, Program, Purpose, Reliance, Rule
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.passes.bits import in_bits
+from qdsl.passes.product_plan import Goal, Monomial, ProductPlan
 
 LABEL = "degree reduction"
 
 _MAX_EXPANDED = 32  # monomials of a curved row whose square is multiplied out
 _MIN_PARITY = 4  # a product of fewer spins is cheaper in bits
-
-Monomial = tuple[int, ...]
 
 
 def reduce_degree(program: Program) -> Program:
@@ -52,49 +48,48 @@ def _prepared(draft: Draft, block: Block, origin: int) -> list[Block]:
     high = _too_high(block, draft.symbols)
     if not high.any():
         return [block]
-    low, terms, parities = block.rows.only(~high), block.rows.only(high), []
-    if not block.squared:
-        spins = terms.holding(draft.symbols.is_spin)
-        long = (spins >= _MIN_PARITY) & (spins == np.count_nonzero(terms.ids, axis=0))
-        parities, terms = (
-            _as_parities(draft, replace(block, rows=terms.only(long)), origin),
-            terms.only(~long),
-        )
-    terms = in_bits(draft, terms)
-    block = replace(block, rows=low + terms)
-    if not block.squared:
-        return [block, *parities]
+    low, terms = block.rows.only(~high), block.rows.only(high)
+    if block.squared:
+        terms = in_bits(draft, terms)
+        return _multiplied_out(draft, replace(block, rows=low + terms), terms.lengths > 0)
+    spins = terms.holding(draft.symbols.is_spin)
+    long = (spins >= _MIN_PARITY) & (spins == np.count_nonzero(terms.ids, axis=0))
+    parities = _as_parities(draft, replace(block, rows=terms.only(long)), origin)
+    return [replace(block, rows=low + in_bits(draft, terms.only(~long))), *parities]
 
-    # A penalty is multiplied out only if that leaves no product, whose weight would exceed its own.
-    short = np.flatnonzero((terms.lengths > 0) & (block.rows.lengths <= _MAX_EXPANDED))
+
+def _multiplied_out(draft: Draft, block: Block, curved: Array) -> list[Block]:
+    """The squares that stay squares, and the short ``curved`` ones as plain polynomials."""
+    short = np.flatnonzero(curved & (block.rows.lengths <= _MAX_EXPANDED))
     bases = in_bits(draft, block.rows.take(short))
-    short, bases = (
-        short[bases.lengths <= _MAX_EXPANDED],
-        bases.take(np.flatnonzero(bases.lengths <= _MAX_EXPANDED)),
-    )
+    still_short = np.flatnonzero(bases.lengths <= _MAX_EXPANDED)
+    short, bases = short[still_short], bases.take(still_short)
     expanded = replace(block.take(short), rows=draft.symbols.simplify(bases * bases), squared=False)
-    curved = any_by(expanded.rows.row[_too_high(expanded, draft.symbols)], len(short))
-    chosen = np.flatnonzero(~curved | (draft.program.slots.purpose[expanded.slot] == Purpose.FACTOR))
+    # A penalty is multiplied out only if that leaves no product, whose weight would exceed its own.
+    high = any_by(expanded.rows.row[_too_high(expanded, draft.symbols)], len(short))
+    chosen = np.flatnonzero(~high | (draft.program.slots.purpose[expanded.slot] == Purpose.FACTOR))
     return [block.take(np.flatnonzero(~any_by(short[chosen], block.rows.count))), expanded.take(chosen)]
 
 
 def _as_parities(draft: Draft, block: Block, origin: int) -> list[Block]:
     """c·Πs is |c|·(2(y − 2k)² − 1) at the best whole k, where y counts the spins at −1, plus 1 if c > 0."""
     terms = block.rows
-    count, lengths = len(terms.coef), np.count_nonzero(terms.ids, axis=0)
+    count, spins = len(terms.coef), _summed(terms.ids)
     if not count:
         return []
-    level, column = np.nonzero(terms.ids)
-    y = Rows(count, column, terms.ids[level, column][None], np.full(len(level), -0.5)) + (
-        lengths / 2 + (terms.coef > 0)
-    )
-    most = (lengths + (terms.coef > 0)) // 2
-    pairs = _add_bits(draft, "parity", origin, count, most)
+    y = spins * -0.5 + (spins.lengths / 2 + (terms.coef > 0))
+    pairs = _add_bits(draft, "parity", origin, count, (spins.lengths + (terms.coef > 0)) // 2)
     draft.add_rule(Rule(pairs, y * 0.5))
     scale = np.abs(terms.coef) * block.gain[terms.row]
     where = block.slot[terms.row], block.origin[terms.row]
     square = Block((y - Rows.of(pairs, 2.0)).merged(), True, 2 * scale, *where)
     return [square, Block(Rows.constant(-np.ones(count)), False, scale, *where)]
+
+
+def _summed(ids: Array) -> Rows:
+    """The sum of each monomial's symbols."""
+    level, column = np.nonzero(ids)
+    return Rows(ids.shape[1], column, ids[level, column][None], np.ones(len(level)))
 
 
 def _add_bits(draft: Draft, name: str, origin: int, count: int, steps: Array | int = 1) -> Array:
@@ -110,105 +105,59 @@ def _padded(monomials: Sequence[Sequence[int]]) -> Rows:
 
 
 def _share_products(draft: Draft, blocks: list[Block], origin: int) -> None:
-    symbols, unknown = draft.symbols, _is_unknown(draft.symbols)
-    masks = [_too_high(block, symbols) for block in blocks]
+    """Put the blocks into the program, with products in place of their terms of too high a degree."""
+    unknown = _is_unknown(draft.symbols)
+    masks = [_too_high(block, draft.symbols) for block in blocks]
     terms = Rows.stack([block.rows.only(mask) for block, mask in zip(blocks, masks, strict=True)])
-    starts = offsets(np.array([block.rows.count for block in blocks]))
-    squared = np.repeat([block.squared for block in blocks], np.diff(starts))[terms.row]
-    gain = np.concatenate([block.gain for block in blocks])[terms.row]
-    slot = np.concatenate([block.slot for block in blocks])[terms.row]
     coef = replace(terms.without(unknown), count=len(terms.coef), row=np.arange(len(terms.coef)))
-    factor = draft.program.slots.factor.bounds(symbols.box)[slot]
-    negative = ~squared & ((coef.bounds(symbols.box) * gain * factor).upper <= 0)
-
-    bits = np.sort(np.where(unknown[terms.ids], terms.ids, ONE), axis=0).T.tolist()
-    keys = [
-        (tuple(filter(None, ids)), 2 - flat, falls)
-        for ids, flat, falls in zip(bits, squared.tolist(), negative.tolist(), strict=True)
-    ]
-    distinct = {key: position for position, key in enumerate(dict.fromkeys(keys))}
-    which = np.array([distinct[key] for key in keys], dtype=np.int64)
-    plan = _Plan(list(distinct), len(symbols))
+    goals = _goals(draft.program, blocks, terms, coef)
+    distinct = {goal: position for position, goal in enumerate(dict.fromkeys(goals))}
+    which = np.array([distinct[goal] for goal in goals], dtype=np.int64)
+    plan = ProductPlan(list(distinct), len(draft.symbols))
 
     products = _add_bits(draft, "product", origin, len(plan.pairs))
-    slots = draft.add_slots(
-        Purpose.PRODUCT, origin, draft.program.added.element[products - len(draft.program.problem.symbols)]
-    )
+    elements = draft.program.added.element[products - len(draft.program.problem.symbols)]
+    slots = draft.add_slots(Purpose.PRODUCT, origin, elements)
     draft.add_rule(Rule(products, _padded([plan.bits[product] for product in products.tolist()])))
-    # −Πx is the least of w·(n − 1 − Σx), with no weight to choose.
-    long = [position for position, monomial in enumerate(plan.reduced) if len(monomial) > 2]
-    flags = _add_bits(draft, "all", origin, len(long))
-    draft.add_rule(Rule(flags, _padded([plan.reduced[position] for position in long])))
-    values = _padded([monomial if len(monomial) <= 2 else () for monomial in plan.reduced])
-    values = values * np.array([len(monomial) <= 2 for monomial in plan.reduced], dtype=float)
-    if long:
-        members = _padded([plan.reduced[position] for position in long]).ids
-        level, column = np.nonzero(members)
-        total = Rows(len(long), column, members[level, column][None], np.ones(len(level)))
-        values += (Rows.of(flags) * (total - (total.lengths - 1.0))).into(np.array(long), values.count)
-    lowered = (values.take(which) * coef).into(terms.row, terms.count)
+    lowered = (_quadratic(draft, plan.reduced, origin).take(which) * coef).into(terms.row, terms.count)
 
-    uses = np.array(
-        [(use, term) for term, key in enumerate(which.tolist()) for use in plan.uses[key]], dtype=np.int64
-    )
-    use, term = uses.reshape(-1, 2).T
+    starts = offsets(np.array([block.rows.count for block in blocks]))
     rewritten = (
         replace(block, rows=block.rows.only(~mask) + lowered.take(np.arange(start, stop)).merged())
         if mask.any()
         else block
         for block, mask, start, stop in zip(blocks, masks, starts, starts[1:], strict=False)
     )
-    draft.update(blocks=tuple(rewritten), reliance=Reliance(slots[use], terms.row[term], coef.take(term)))
+    uses = [(product, term) for term, goal in enumerate(which.tolist()) for product in plan.uses[goal]]
+    product, term = np.array(uses, dtype=np.int64).reshape(-1, 2).T
+    draft.update(blocks=tuple(rewritten), reliance=Reliance(slots[product], terms.row[term], coef.take(term)))
+
     x, y = (Rows.of(ids) for ids in np.array(plan.pairs, dtype=np.int64).reshape(-1, 2).T)
     w = Rows.of(products)
     draft.add_block(x * y - (x + y) * w * 2.0 + w * 3.0, origin, slots)
 
 
-class _Plan:
-    """Which pairs become products: greedily, the one that the most unfinished monomials share.
+def _goals(program: Program, blocks: list[Block], terms: Rows, coef: Rows) -> list[Goal]:
+    """``terms`` has a row for each row of the blocks, and ``coef`` one for each term."""
+    box = program.symbols.box
+    squared = np.concatenate([np.full(block.rows.count, block.squared) for block in blocks])[terms.row]
+    gain = np.concatenate([block.gain for block in blocks])[terms.row]
+    slot = np.concatenate([block.slot for block in blocks])[terms.row]
+    negative = ~squared & ((coef.bounds(box) * gain * program.slots.factor.bounds(box)[slot]).upper <= 0)
+    bits = np.sort(np.where(_is_unknown(program.symbols)[terms.ids], terms.ids, ONE), axis=0).T.tolist()
+    return [
+        Goal(tuple(filter(None, ids)), 1 if in_square else 2, falls)
+        for ids, in_square, falls in zip(bits, squared.tolist(), negative.tolist(), strict=True)
+    ]
 
-    Each monomial comes with the degree that it must reach, and whether it is negative. A negative one
-    takes the products that others need if they finish it, and otherwise is left whole.
-    """
 
-    def __init__(self, monomials: list[tuple[Monomial, int, bool]], first: int) -> None:
-        check_size(20 * sum(len(bits) ** 2 / 2 for bits, _, _ in monomials), "degree reduction")
-        self.pairs: list[tuple[int, int]] = []
-        self.bits: dict[int, Monomial] = {}
-        self.uses: list[list[int]] = [[] for _ in monomials]
-        current = [set(bits) for bits, _, _ in monomials]
-        wanted: dict[tuple[int, int], set[int]] = defaultdict(set)
-        tolerated: dict[tuple[int, int], set[int]] = defaultdict(set)
-        for position, (bits, _, negative) in enumerate(monomials):
-            for pair in combinations(bits, 2):
-                (tolerated if negative else wanted)[pair].add(position)
-        queue = [(-len(holders), pair) for pair, holders in wanted.items()]
-        heapq.heapify(queue)
-        while queue:
-            promised, pair = heapq.heappop(queue)
-            if len(wanted[pair]) < -promised:
-                if wanted[pair]:
-                    heapq.heappush(queue, (-len(wanted[pair]), pair))
-                continue
-            product, fresh = first + len(self.pairs), set()
-            self.bits[product] = tuple(sorted(bit for side in pair for bit in self.bits.get(side, (side,))))
-            for position in wanted.pop(pair) | tolerated.pop(pair, set()):
-                _, degree, negative = monomials[position]
-                index, rest = tolerated if negative else wanted, current[position] - set(pair)
-                for other in rest:
-                    for side in pair:
-                        index[min(other, side), max(other, side)].discard(position)
-                current[position] = rest | {product}
-                self.uses[position].append(len(self.pairs))
-                if len(rest) < degree:
-                    continue
-                for other in rest:
-                    index[other, product].add(position)
-                    fresh |= set() if negative else {(other, product)}
-            self.pairs.append(pair)
-            for new in fresh:
-                heapq.heappush(queue, (-len(wanted[new]), new))
-        self.reduced = [tuple(sorted(bits)) for bits in current]
-        for position, (bits, degree, _) in enumerate(monomials):
-            if len(self.reduced[position]) > degree:
-                self.reduced[position], self.uses[position] = bits, []
+def _quadratic(draft: Draft, monomials: list[Monomial], origin: int) -> Rows:
+    """A row for each monomial. One that is still long is negative, and −Πx is the least of w·(n − 1 − Σx)."""
+    is_long = np.array([len(monomial) > 2 for monomial in monomials], dtype=bool)
+    short, long = np.flatnonzero(~is_long), np.flatnonzero(is_long)
+    pairs, wholes = (_padded([monomials[position] for position in each.tolist()]) for each in (short, long))
+    flags = _add_bits(draft, "all", origin, len(long))
+    draft.add_rule(Rule(flags, wholes))
+    total = _summed(wholes.ids)
+    flagged = Rows.of(flags) * (total - (total.lengths - 1.0))
+    return pairs.into(short, len(monomials)) + flagged.into(long, len(monomials))

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import subscript
+from qdsl.ir.arrays import Array, subscript
+from qdsl.ir.curves import Tabulated
 from qdsl.ir.grids import spacing
 from qdsl.ir.problem import Problem, Sense
 
@@ -20,17 +21,24 @@ def screen(problem: Problem) -> Problem:
     fails = conditions.broken(
         np.stack([bounds.lower, np.clip(0.0, bounds.lower, bounds.upper), bounds.upper], 1)
     )
-    for row in np.flatnonzero(fails.all(axis=1))[:1]:
+    settled = ~conditions.rows.touching(_provisional(problem))
+    for row in np.flatnonzero(fails.all(axis=1) & settled)[:1]:
         raise impossible(problem, row, bounds.lower[row], bounds.upper[row])
     # A written-out penalty is a term of H even where it is too small to count as broken.
-    always = ~fails.any(axis=1) & ((conditions.sense != Sense.PENALTY) | (bounds.magnitude == 0))
+    always = settled & ~fails.any(axis=1) & ((conditions.sense != Sense.PENALTY) | (bounds.magnitude == 0))
     if not always.any():
         return problem
-    rows, sense = (
-        conditions.rows.only(~always[conditions.rows.row]),
-        np.where(always, Sense.EQUAL, conditions.sense),
-    )
+    rows = conditions.rows.only(~always[conditions.rows.row])
+    sense = np.where(always, Sense.EQUAL, conditions.sense)
     return replace(problem, conditions=replace(conditions, rows=rows, sense=sense)).simplified()
+
+
+def _provisional(problem: Problem) -> Array:
+    """The atoms whose range comes from a table that was made for a placeholder's whole values only."""
+    tabulated = np.zeros(len(problem.symbols), dtype=bool)
+    for node in problem.nodes:
+        tabulated[node.uses.ids] = isinstance(node.curve, Tabulated)
+    return problem.above(tabulated & problem.above(problem.symbols.is_open))
 
 
 def condition_name(problem: Problem, row: int) -> str:

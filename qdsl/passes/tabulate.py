@@ -86,7 +86,8 @@ def _grid_points(problem: Problem, arg: Rows) -> Array | None:
         np.floor((bounds.upper - start) / step + 1e-7),
     )
     start, step, first, last = np.unique([start, step, first, last], axis=1)
-    if (last - first + 1).sum() > _MAX_POINTS:
+    # There is no point at all if a placeholder's range holds no whole number.
+    if (last < first).any() or (last - first + 1).sum() > _MAX_POINTS:
         return None
     counts = (last - first + 1).astype(np.int64)
     return np.asarray(

@@ -16,6 +16,8 @@ from qdsl.ir.quadratic import Quadratic
 from qdsl.ir.rows import ONE, Rows
 from qdsl.passes.binary_expansion import Expansion, substitute
 
+_FAR = 100.0
+
 
 class Coefficients(NamedTuple):
     """``offset + linear @ x + x @ upper @ x``; ``upper`` is strictly triangular, sorted and free of zeros."""
@@ -55,7 +57,11 @@ class Parts:
         return Quadratic.total(forms, size)
 
     def assemble(self, expansion: Expansion) -> Coefficients:
-        return Coefficients(*substitute(self.quadratic(len(expansion.constant)), expansion))
+        constant = expansion.constant
+        # Multiplied out, the square of a number far from 0 would cancel away the offset's digits.
+        cancels = any(each.squared for each in self.blocks) and np.abs(constant).max() > _FAR
+        offset = float(self.energies(constant[:, None])[0]) if cancels else None
+        return Coefficients(*substitute(self.quadratic(len(constant)), expansion, offset))
 
     def by_origin(self, expansion: Expansion, label_of: Array) -> Provenance:
         """Each label gets a copy of the symbols and bits that it touches, so one assembly serves all."""

@@ -59,8 +59,9 @@ class Compiled:
         if self._swamped:
             label = self.program.origins[self.program.slots.origin[self._swamped[0]]].label
             warn(
-                f"float64 cannot hold both the objective and the terms of {label!r}, whose weight is "
-                f"{self.weights.value[self._swamped[0]]:.3g}: lower the weight, or use a coarser grid"
+                f"float64 cannot hold both the finest differences in H and the terms of {label!r}, "
+                f"whose weight is {self.weights.value[self._swamped[0]]:.3g}: lower the weight, or use a "
+                "coarser grid"
             )
         return self
 
@@ -86,29 +87,40 @@ class Compiled:
 
     def fixed(self, ids: Array, values: Array) -> Compiled:
         """With variables or placeholders held. The bits stay the same wherever the lowering still stands."""
-        problem, source = self.problem.fixed(ids, values), self.program.problem
-        if (source.symbols.role[ids] == Role.PLACEHOLDER).all():
-            args = [arg for node in source.nodes if not isinstance(node.curve, Square) for arg in node.args]
-            # Grids were found on the assumption that a placeholder inside an atom or a condition is whole.
-            inside = source.beneath(source.conditions.rows, *args)[ids]
-            if not inside.any() or (
-                not self.program.provisional and (values == np.rint(values))[inside].all()
-            ):
-                if inside.any():
-                    screen(problem)
-                return replace(self, problem=problem).checked()
+        problem = self.problem.fixed(ids, values)
+        if self._stands(problem, ids, values):
+            return replace(self, problem=problem).checked()
         return Compiled.of(tabulate(problem), self.max_terms, self.overrides, np.union1d(self.held, ids))
+
+    def _stands(self, problem: Problem, ids: Array, values: Array) -> bool:
+        """Whether this lowering also serves ``problem``, which is this one with ``ids`` held at values."""
+        source, least = self.program.problem, self.program.enforcement.least
+        if (source.symbols.role[ids] != Role.PLACEHOLDER).any():
+            return False
+        args = [arg for node in source.nodes if not isinstance(node.curve, Square) for arg in node.args]
+        inside = source.beneath(source.conditions.rows, *args)[ids]
+        if not inside.any():
+            return True
+        # Grids were found on the assumption that a placeholder inside an atom or a condition is whole.
+        if self.program.provisional or (values != np.rint(values))[inside].any():
+            return False
+        screen(problem)
+        # A huge value widens a condition's tolerance, perhaps past a step of its grid.
+        tolerance = problem.conditions.tolerance
+        return not (
+            (tolerance > source.conditions.tolerance) & (least > 0) & (4 * tolerance**2 >= least)
+        ).any()
 
     def at_typical_values(self) -> Compiled:
         """With unbound placeholders at values that cancel nothing, to count terms by."""
         symbols, ids = self.problem.symbols, self.problem.unbound
         if not len(ids):
             return self
+        lower, upper = symbols.lower[ids], symbols.upper[ids]
+        # It may be a weight, so it is positive where it can be.
+        lower = np.maximum(lower, np.where(upper > 0, 0.0, upper - 1))
+        upper = np.where(np.isfinite(upper), upper, lower + 1)
         share = 0.5 + np.random.default_rng(0).random(len(ids)) / 3
-        lower = np.where(
-            np.isfinite(symbols.lower[ids]), symbols.lower[ids], np.minimum(symbols.upper[ids], 1.0) - 1
-        )
-        upper = np.where(np.isfinite(symbols.upper[ids]), symbols.upper[ids], lower + 1)
         return replace(self, problem=self.problem.fixed(ids, lower + share * (upper - lower)))
 
     def require_bound(self) -> None:

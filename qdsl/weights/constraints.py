@@ -18,8 +18,8 @@ def weigh_conditions(ledger: Ledger) -> None:
         return
     repairs = repair_costs(problem, ledger.groups, live)
     cost, argument = repairs.cost[live] + ledger.doubt, repairs.argument[live]
-    # Bounding a dense block is slow, and seldom beats a repair.
-    if not (problem.pairwise and np.isfinite(cost).all()):
+    # Bounding a dense block is slow, and seldom beats a repair by single steps.
+    if not problem.pairwise or np.isin(argument, (Argument.GENERAL, Argument.COMPONENT)).any():
         argument = np.where(np.isfinite(cost) & (cost <= ledger.gap), argument, Argument.GENERAL)
         cost = np.minimum(cost, ledger.gap)
     slots, least = np.flatnonzero(live) + 1, enforcement.least[live]

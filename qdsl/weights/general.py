@@ -8,13 +8,19 @@ from qdsl.ir.arrays import offsets
 from qdsl.ir.problem import Problem
 from qdsl.ir.structure import Groups
 
+_ROUNDING = 1e-15
+
 
 def optimum_bounds(problem: Problem, groups: Groups) -> tuple[float, float]:
     """The objective's lower bound, and its value at a simple feasible point or else its upper bound."""
+    if not problem.pairwise and problem.objective.is_constant.all():
+        constant = float(problem.objective.coef.sum())
+        return constant, constant
     lowest, highest = problem.objective_bounds(problem.ranges)
     if not len(problem.unbound):
         highest = min(highest, _best_simple_point(problem, groups))
-    return lowest, highest
+    # Beside a large constant, their difference is known only to float64's rounding of it.
+    return lowest - _ROUNDING * abs(lowest), highest + _ROUNDING * abs(highest)
 
 
 def _best_simple_point(problem: Problem, groups: Groups) -> float:

@@ -10,6 +10,7 @@ from qdsl.ir.problem import Problem
 from qdsl.ir.program import Program
 from qdsl.weights.derive import Weights
 from qdsl.weights.reasons import partly_sampled, reasons_by_label, slots_by_label, span, too_weak
+from qdsl.weights.swamping import least_margin
 
 __all__ = ["Guarantee", "assess", "slots_by_label", "span"]
 
@@ -65,7 +66,8 @@ def assess(
     waiting = len(problem.unbound) > 0 and (relies or program.provisional or read[problem.unbound].any())
     # Between its samples a function may do anything, and a condition may be blind to what it does there.
     unseen = bool(partly_sampled(program))
-    unsure = waiting or (unseen and len(problem.conditions) > 0)
+    drowned = swamped is not None and swamped[1] > least_margin(program, weights)
+    unsure = waiting or drowned or (unseen and len(problem.conditions) > 0)
     proven = not (unsure or too_weak(weights).any() or (program.enforcement.slip > 0).any())
     error = math.inf if unseen else float(weights.errors.sum()) + (swamped[1] if swamped else 0.0)
 

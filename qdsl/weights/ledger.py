@@ -11,7 +11,7 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, sum_by
 from qdsl.ir.curves import Square
 from qdsl.ir.intervals import Interval
-from qdsl.ir.problem import Problem
+from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.program import Program, Purpose
 from qdsl.ir.structure import Groups
 from qdsl.weights.general import optimum_bounds
@@ -101,7 +101,8 @@ class Ledger:
             return np.asarray(np.floor(cost * (1 + 1e-12)) + 1)
         # A cost of 0 needs a margin too, on the scale of the other costs or else of the objective.
         largest = cost[np.isfinite(cost)].max(initial=0.0)
-        floor = 0.1 * largest if largest > 1e-9 * self.largest_term else self.largest_term or 1 / _MARGIN
+        is_noise = not self.largest_term or largest <= 1e-9 * self.largest_term
+        floor = (self.largest_term or 1 / _MARGIN) if is_noise else 0.1 * largest
         return np.asarray(cost + _MARGIN * np.maximum(cost, floor))
 
     @cached_property
@@ -118,10 +119,18 @@ class Ledger:
     def largest_term(self) -> float:
         """Roughly the size of the objective's largest term."""
         terms, pairwise = self.problem.objective, self.problem.pairwise
-        short = len(terms.coef) <= _MAX_BOUNDED
-        sizes = terms.monomial_bounds(self.problem.ranges).width if short else np.abs(terms.coef)
-        dense = [np.abs(block.matrix[0]).max() * np.abs(block.scale).max() for block in pairwise]
+        if len(terms.coef) <= _MAX_BOUNDED:
+            bounds = terms.monomial_bounds(self.problem.ranges)
+            sizes = bounds.width[bounds.width > 1e-14 * bounds.magnitude]
+        else:
+            sizes = np.abs(terms.coef)
+        dense = [_largest_coupling(block) for block in pairwise]
         return float(max([sizes[np.isfinite(sizes)].max(initial=0.0), *dense]))
+
+
+def _largest_coupling(block: Pairwise) -> float:
+    """From the first row, unless that is empty."""
+    return float((np.abs(block.matrix[0]).max() or np.abs(block.matrix).max()) * np.abs(block.scale).max())
 
 
 def _bound_box(program: Program, problem: Problem) -> Interval:

@@ -1,4 +1,4 @@
-"""Finding a weight so large that float64 cannot hold the objective beside it."""
+"""Finding a weight so large that float64 cannot hold the rest of H beside it."""
 
 from __future__ import annotations
 
@@ -10,20 +10,32 @@ from qdsl.ir.problem import Problem
 from qdsl.ir.program import UNIT, Program, Purpose
 from qdsl.ir.rows import Rows
 from qdsl.weights.derive import Weights
+from qdsl.weights.reasons import too_weak
 
 _SHARE = 0.01  # of the objective's largest step, that rounding may reach
+_UNIT_PENALTIES = (Purpose.CONDITION, Purpose.ONE_HOT, Purpose.DOMAIN_WALL)
 _SAMPLE = 64  # the first few terms usually settle it, and spare reading a large objective
 
 
 def swamping(program: Program, problem: Problem, weights: Weights) -> tuple[int, float] | None:
-    """The slot whose terms make float64 round the objective away, and the size of that rounding."""
+    """The slot whose terms make float64 round away the objective or a margin, and that rounding."""
     largest = _largest_terms(program, weights)
     rounding = float(largest.max() * np.finfo(float).eps)
+    if rounding > least_margin(program, weights):
+        return int(largest.argmax()), rounding
     for part in (slice(_SAMPLE), slice(None)):
         step = _largest_step(problem, part)
         if rounding <= _SHARE * step:
             return None
     return (int(largest.argmax()), rounding) if step else None
+
+
+def least_margin(program: Program, weights: Weights) -> float:
+    """The least energy by which a proven weight keeps a violation above the optimum."""
+    least = np.ones(len(program.slots))
+    least[1 : len(program.enforcement) + 1] = program.enforcement.least
+    proven = weights.hard & ~too_weak(weights) & np.isin(program.slots.purpose, _UNIT_PENALTIES)
+    return float(((weights.value[proven] - weights.needed[proven]) * least[proven]).min(initial=np.inf))
 
 
 def _largest_terms(program: Program, weights: Weights) -> Array:
