@@ -25,7 +25,7 @@ from qdsl.language.constraints import Const, Constraint, OneHot
 from qdsl.language.expression import Condition, Expr
 from qdsl.language.operations import einsum
 from qdsl.language.variables import Binary, Integer, Placeholder, Real, Spin
-from qdsl.model import Model
+from qdsl.model import Model, load
 from qdsl.precision.machines import Machine
 from qdsl.precision.report import PrecisionReport
 from qdsl.qubo.result import Result, Solution
@@ -64,5 +64,6 @@ __all__ = [
     "einsum",
     "from_dimod",
     "from_pyqubo",
+    "load",
     "read_qubo",
 ]

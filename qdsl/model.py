@@ -14,7 +14,7 @@ from qdsl.diagnostics.explain import Explanation, explain
 from qdsl.diagnostics.summary import html_summary, summary, weights_by_label
 from qdsl.diagnostics.terms import Terms
 from qdsl.errors import QdslError, term_limit
-from qdsl.interop import cqm, exports, pyqubo_out, qbsolv
+from qdsl.interop import cqm, exports, pyqubo_out, qbsolv, storage
 from qdsl.interop.atomic import PathLike
 from qdsl.ir.arrays import Array, Sparse
 from qdsl.language.expression import Expr
@@ -40,6 +40,19 @@ def compile_expression(expr: Expr, max_terms: Any) -> Model:
         max_terms = int(max_terms)
     with term_limit(positive_integer(max_terms, "max_terms")):
         return Model(Compiled.of(extract(expr), max_terms, {}, np.zeros(0, dtype=np.int64)))
+
+
+def load(path: PathLike, *, max_bytes: int = storage.MAX_BYTES) -> Model:
+    """The model that ``Model.save`` wrote. Nothing in the file is run, and at most ``max_bytes`` unpacked.
+
+    >>> import tempfile
+    >>> from qdsl import Integer
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     Integer("n", 0, 3).compile().save(f"{folder}/n.qdsl")
+    ...     int(load(f"{folder}/n.qdsl").decode({"n.bit0": 0, "n.bit1": 1}).best["n"])
+    2
+    """
+    return Model(storage.load(path, max_bytes))
 
 
 class Model:
@@ -256,6 +269,18 @@ class Model:
         ({('a', 'a'): 0.1}, 2.0)
         """
         qbsolv.write_qubo(self._compiled, path)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one file, whole or not at all, for ``load``. A ``Function`` goes as its table.
+
+        >>> import tempfile
+        >>> from qdsl import Integer
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     Integer("n", 0, 3).compile().save(f"{folder}/n.qdsl")
+        ...     load(f"{folder}/n.qdsl").variables
+        ['n.bit0', 'n.bit1']
+        """
+        storage.save(self._compiled, path)
 
     # Inspection
 

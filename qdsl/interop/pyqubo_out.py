@@ -194,7 +194,7 @@ class _Writer:
         return 1.0 * self._sum(terms)
 
     def _holds(self, slots: Array) -> Callable[[float], bool]:
-        """PyQUBO's own test is ``== 0``, which float residue fails; any violation costs at least ``least``."""
+        """Float residue fails PyQUBO's own test, ``== 0``. Any violation costs at least ``least``."""
         enforcement = self.program.enforcement
         conditions = slots[self.program.slots.purpose[slots] == Purpose.CONDITION] - 1
         least = np.where(np.isinf(enforcement.slip), 2e-9, enforcement.least)[conditions]
