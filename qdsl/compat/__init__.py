@@ -1,0 +1,1 @@
+"""Other tools' interfaces on this compiler."""

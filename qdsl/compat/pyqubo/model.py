@@ -1,0 +1,107 @@
+"""A compiled model, with PyQUBO's methods and return types."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import dimod
+import numpy as np
+
+from qdsl.compat.pyqubo.decoding import DecodedSample, Samples, fed_value
+from qdsl.compat.pyqubo.notes import Part
+from qdsl.compat.pyqubo.products import with_product_labels, with_strength
+from qdsl.errors import QdslError
+from qdsl.interop import exports
+from qdsl.ir.catalog import Declaration
+from qdsl.language.expression import Expr
+from qdsl.language.values import evaluate
+from qdsl.qubo.compiled import Compiled
+from qdsl.qubo.samples import is_spin, placeholder_values
+
+Feed = Mapping[str, Any] | None
+
+
+class Model:
+    """What ``compile()`` gives. ``feed_dict`` holds the placeholders' values, and dictionaries omit zeros.
+
+    >>> from qdsl.compat.pyqubo import Binary
+    >>> model = (Binary("a") * Binary("b") - Binary("a")).compile()
+    >>> model.to_qubo(index_label=True), model.variables
+    (({(0, 0): -1.0, (0, 1): 1.0}, 0.0), ['a', 'b'])
+    """
+
+    def __init__(self, hamiltonian: Expr, parts: list[Part], strength: Expr | None) -> None:
+        self._compiled = with_product_labels(hamiltonian.compile()._compiled)
+        self._parts, self._strength = parts, strength
+        self._last: tuple[dict[str, Any], Compiled] | None = None
+
+    @property
+    def variables(self) -> list[Hashable]:
+        """The bits' labels, in the order that ``index_label`` counts them."""
+        return list(self._compiled.layout.labels)
+
+    def _fed(self, feed_dict: Feed) -> Compiled:
+        feed = {name: np.asarray(value).tolist() for name, value in (feed_dict or {}).items()}
+        if self._last is not None and self._last[0] == feed:
+            return self._last[1]
+        compiled, catalog = self._compiled, self._compiled.problem.catalog
+        wanted = [catalog.declarations[each] for each in np.unique(catalog.owner(compiled.problem.unbound))]
+        if wanted:
+            values = {each.name: fed_value(feed, each).reshape(each.shape) for each in wanted}
+            compiled = compiled.fixed(*placeholder_values(compiled.problem, values))
+            if compiled.layout is not self._compiled.layout:
+                compiled = with_product_labels(compiled)
+        if self._strength is not None:
+
+            def value_of(declaration: Declaration) -> Any:
+                if declaration.kind != "Placeholder":
+                    raise QdslError(
+                        f"strength is a number or a placeholder, and {declaration.name!r} is a variable"
+                    )
+                return fed_value(feed, declaration)
+
+            strength = evaluate(self._strength, value_of, lambda const: 1.0)[self._strength]
+            compiled = with_strength(compiled, float(strength))
+        self._last = feed, compiled
+        return compiled
+
+    def to_qubo(self, index_label: bool = False, feed_dict: Feed = None) -> tuple[dict[Any, float], float]:
+        """``(Q, offset)``."""
+        linear, couplings, offset = exports.to_dicts(self._fed(feed_dict), False, index_label)
+        return {(label, label): bias for label, bias in linear.items() if bias} | couplings, offset
+
+    def to_ising(
+        self, index_label: bool = False, feed_dict: Feed = None
+    ) -> tuple[dict[Any, float], dict[Any, float], float]:
+        """``(h, J, offset)``."""
+        linear, couplings, offset = exports.to_dicts(self._fed(feed_dict), True, index_label)
+        return {label: bias for label, bias in linear.items() if bias}, couplings, offset
+
+    def to_bqm(self, index_label: bool = False, feed_dict: Feed = None) -> dimod.BQM:
+        """A dimod model, which is always binary."""
+        return exports.to_bqm(self._fed(feed_dict), False, index_label)
+
+    def energy(self, sample: Any, vartype: Any, feed_dict: Feed = None) -> float:
+        """The QUBO's energy of one sample."""
+        return self.decode_sample(sample, vartype, feed_dict).energy
+
+    def decode_sample(self, sample: Any, vartype: Any, feed_dict: Feed = None) -> DecodedSample:
+        """From a dict by label or by index, or a list in the order of ``variables``."""
+        given = sample if isinstance(sample, Mapping) else dict(enumerate(sample))
+        return self._decoded(list(given), np.array([list(given.values())]), vartype, feed_dict)[0]
+
+    def decode_sampleset(self, sampleset: dimod.SampleSet, feed_dict: Feed = None) -> list[DecodedSample]:
+        """Every row, in order of the energies that the set records."""
+        if not isinstance(sampleset, dimod.SampleSet):
+            raise TypeError(
+                f"expected a SampleSet, not {type(sampleset).__name__}: decode_sample takes one sample"
+            )
+        rows = sampleset.record.sample[np.argsort(sampleset.record.energy, kind="stable")]
+        return self._decoded(list(sampleset.variables), rows, sampleset.vartype, feed_dict)
+
+    def _decoded(self, labels: list[Any], rows: Any, vartype: Any, feed_dict: Feed) -> list[DecodedSample]:
+        samples = Samples(
+            self._fed(feed_dict), self._parts, dict(feed_dict or {}), labels, rows, is_spin(vartype)
+        )
+        return [DecodedSample(samples, row) for row in range(len(rows))]

@@ -1,0 +1,66 @@
+"""PyQUBO's free functions."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import dimod
+
+
+def assert_qubo_equal(qubo1: Mapping[Any, float], qubo2: Mapping[Any, float]) -> None:
+    """Raise ``AssertionError`` unless both have the same terms, in either order of each pair.
+
+    >>> assert_qubo_equal({("a", "b"): 1.0}, {("b", "a"): 1.0})
+    """
+    first, second = _unordered(qubo1), _unordered(qubo2)
+    for pair in {**first, **second}:
+        mine, theirs = first.get(pair), second.get(pair)
+        if mine is None or theirs is None or not math.isclose(mine, theirs):
+            raise AssertionError(
+                f"the term in {sorted(pair, key=repr)} is {mine} in one and {theirs} in the other"
+            )
+
+
+def _unordered(qubo: Mapping[Any, float]) -> dict[frozenset[Any], float]:
+    terms: dict[frozenset[Any], float] = {}
+    for pair, bias in qubo.items():
+        terms[frozenset(pair)] = terms.get(frozenset(pair), 0.0) + bias
+    return terms
+
+
+def solve_qubo(
+    qubo: Mapping[Any, float], num_reads: int = 10, sweeps: int = 1000, beta_range: Any = (1.0, 50.0)
+) -> dict[Any, Any]:
+    """The best sample that neal finds. Deprecated, as in PyQUBO.
+
+    >>> with warnings.catch_warnings(action="ignore"):
+    ...     int(solve_qubo({("a", "a"): -1})["a"])
+    1
+    """
+    return _annealed(dimod.BQM.from_qubo(qubo), num_reads, sweeps, beta_range)
+
+
+def solve_ising(
+    linear: Any, quad: Any, num_reads: int = 10, sweeps: int = 1000, beta_range: Any = (1.0, 50.0)
+) -> dict[Any, Any]:
+    """The best sample that neal finds, as spins. Deprecated, as in PyQUBO.
+
+    >>> with warnings.catch_warnings(action="ignore"):
+    ...     int(solve_ising({"s": 1}, {})["s"])
+    -1
+    """
+    return _annealed(dimod.BQM.from_ising(linear, quad), num_reads, sweeps, beta_range)
+
+
+def _annealed(bqm: dimod.BQM, num_reads: int, sweeps: int, beta_range: Any) -> dict[Any, Any]:
+    import neal
+
+    warnings.warn("solve_qubo and solve_ising are deprecated: call neal", DeprecationWarning, stacklevel=3)
+    bqm.normalize()  # the default temperatures suit coefficients up to 1
+    sampler = neal.SimulatedAnnealingSampler()
+    return dict(
+        sampler.sample(bqm, num_reads=num_reads, num_sweeps=sweeps, beta_range=beta_range).first.sample
+    )
