@@ -181,8 +181,11 @@ def test_nothing_is_proven_where_float64_rounds_the_margin_away():
 
 
 def test_a_target_just_off_the_grid_counts_as_error():
-    found = check(-a + Const(a + b + 1e-7 == 1 + Integer("n", 10**3, 10**3 + 1) - 10**3, weight=1e6))
-    assert found.model.guarantee.error == pytest.approx(1e-8, rel=1e-3)
+    model = Const(1000 * a + b == 1 + 1e-7, weight=1e6).compile()
+    solution = model.decode({"a": 0, "b": 1}).best
+    assert solution.feasible
+    assert model.guarantee.error == pytest.approx(solution.energy, rel=1e-3)
+    assert solution.energy > 1e-9
 
 
 @pytest.mark.parametrize("vartype", ["BINARY", "SPIN"])
