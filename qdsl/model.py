@@ -21,6 +21,7 @@ from qdsl.language.expression import Expr
 from qdsl.language.variables import positive_integer
 from qdsl.passes.extract import extract
 from qdsl.precision.loading import Target
+from qdsl.precision.quantize import quantize
 from qdsl.precision.quantized import Quantized
 from qdsl.precision.report import PrecisionReport
 from qdsl.qubo import samples
@@ -182,6 +183,20 @@ class Model:
                 f"{problem.catalog.label(symbol)!r} is already fixed at {problem.symbols.lower[symbol]:g}"
             )
         return Model(self._compiled.fixed(ids, held))
+
+    def quantize(self, bits: int, seed: int | None = None) -> Model:
+        """With Ising h and J that are integers within ±(2^(bits−1) − 1), and weights derived for them.
+
+        On feasible points its energy is ``scale`` times this model's, up to the rounding, which its
+        guarantee counts. It warns where the bits cannot hold the penalties, and says how many would.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> x = Binary("x", shape=3)
+        >>> small = (x @ [3.1, 0.7, 2.9] + Const(OneHot(x), weight=1000)).compile().quantize(4, seed=0)
+        >>> small.guarantee.proven, small.solve(seed=0).best.objective
+        (True, 0.7)
+        """
+        return Model(quantize(self._compiled, bits, seed))
 
     # Exports
 

@@ -118,7 +118,7 @@ class Loaded:
     def _round(self, *limits: float) -> None:
         sizes = [largest(values) for values in self.values]
         self.divisors = {"field": sizes[0] / limits[0], "coupling": sizes[1] / limits[1]}
-        if max(self.divisors.values()) > 1 or not all(_is_whole(values) for values in self.values):
+        if max(self.divisors.values()) > 1 or not is_whole(*self.values):
             self.scale = min(limit / size for limit, size in zip(limits, sizes, strict=True) if size)
         self.resolution = (0.5 / self.scale, 0.5 / self.scale)
         steps = [values * self.scale for values in self.values]
@@ -217,5 +217,5 @@ class Loaded:
         return kind, at, at
 
 
-def _is_whole(values: Array) -> bool:
-    return all((part == np.rint(part)).all() for part in (values[:1000], values))
+def is_whole(*arrays: Array) -> bool:
+    return all((part == np.rint(part)).all() for each in arrays for part in (each[:1000], each))

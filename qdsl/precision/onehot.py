@@ -61,9 +61,11 @@ class OneHots:
         first = np.repeat(self.of_bit, np.diff(upper.indptr))
         return np.asarray((first == self.of_bit[upper.indices]) & (first >= 0))
 
-    def demand(self, linear: Array, upper: Sparse) -> Demand:
-        """For a QUBO with no coupling inside a group."""
+    def demand(self, linear: Array, upper: Sparse, coupled: Array | bool = False) -> Demand:
+        """For a QUBO with no coupling inside a group. ``coupled`` groups have further terms elsewhere."""
         count, inside = self.count, self.of_bit >= 0
+        if not count:
+            return Demand(*np.zeros((3, 0)))
         low, high, empty, square = linear, linear, np.zeros(count), np.zeros(count)
         falls = upper.data.min(initial=0.0) < 0
         rising = with_data(upper, np.maximum(upper.data, 0.0)) if falls else upper
@@ -86,7 +88,9 @@ class OneHots:
             square = sum_by(row, most, count) + sum_by(column, most, count)
         removal = max_by(self.group, -low[self.bits], count, -np.inf)
         alone = sum_by(self.group, incident(with_data(upper, np.abs(upper.data)))[self.bits], count) == 0
-        empty += np.where(alone, -removal, sum_by(self.group, high[self.bits], count) / self.sizes)
+        empty += np.where(
+            alone & np.logical_not(coupled), -removal, sum_by(self.group, high[self.bits], count) / self.sizes
+        )
         return Demand(empty, removal, square)
 
     def _by_pair(self, groups: Array, bits: Array, values: Array) -> tuple[Array, Array, Array]:

@@ -1,0 +1,265 @@
+"""``Model.quantize``: round the objective, then derive whole weights, at the largest scale that fits."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError, term_limit, warn
+from qdsl.ir.arrays import Array, any_by, max_by, sum_by
+from qdsl.ir.program import Purpose
+from qdsl.ir.rows import Rows
+from qdsl.precision import loading
+from qdsl.precision.forms import assembled, largest, lookup, row_of, triangle, with_data
+from qdsl.precision.holding import Held, Holding
+from qdsl.precision.machines import checked_bits, top
+from qdsl.precision.objective import Objective
+from qdsl.precision.origins import minor_entries
+from qdsl.precision.penalties import Penalties
+from qdsl.precision.quantized import Quantized
+from qdsl.qubo.assembly import Coefficients, Parts, Provenance
+from qdsl.qubo.compiled import Compiled
+from qdsl.qubo.layout import Layout
+from qdsl.weights.guarantee import Guarantee
+from qdsl.weights.reasons import slots_by_label, span
+
+_MAX_USED = 40  # bits; float64 must add the coefficients up exactly
+_CLOSE = 1.02  # the search stops once the scales that fit and fail are this near
+_TRIES = 12
+
+
+def quantize(compiled: Compiled, bits: Any, seed: Any) -> Quantized:
+    """With a warning if the result cannot keep its penalties or its objective."""
+    quantized, complaint = attempt(compiled, bits, seed)
+    if complaint:
+        warn(complaint)
+    return quantized
+
+
+def attempt(compiled: Compiled, bits: Any, seed: Any) -> tuple[Quantized, str]:
+    bits = checked_bits(bits)
+    if seed is not None and (not isinstance(seed, numbers.Integral) or int(seed) < 0):
+        raise QdslError(f"seed must be None or a whole number from 0 up, not {seed!r}")
+    compiled.require_bound()
+    ising = loading.coefficients(compiled, True)
+    fits = largest(ising.linear, ising.upper.data) <= top(bits)
+    if isinstance(compiled, Quantized):
+        return (
+            (replace(compiled, bits=bits), "")
+            if fits and bits <= compiled.bits
+            else attempt(compiled.original, bits, seed)
+        )
+    if fits and compiled.guarantee.proven and loading.is_whole(ising.linear, ising.upper.data):
+        shares, guarantee = loading.provenance(compiled, True), compiled.guarantee
+        return _model(compiled, bits, 1.0, shares, ising.offset, compiled.weights.value, guarantee), ""
+    del ising
+    with term_limit(compiled.max_terms):
+        return _Quantizer(compiled, bits, int(np.random.default_rng(seed).integers(2**63))).run()
+
+
+def with_derived_weights(compiled: Compiled) -> Compiled:
+    """The user's weights stay only where no weight can be proven."""
+    program, slots, weights = compiled.program, compiled.program.slots, compiled.weights
+    kept = slots.purpose == Purpose.FACTOR
+    kept[1 : len(program.enforcement) + 1] = program.enforcement.slip > 0
+    if not (weights.given & ~kept).any():
+        return compiled
+    freed = replace(slots, given=weights.given & kept, weight=Rows.constant(weights.value))
+    return replace(compiled, layout=Layout(replace(program, slots=freed)), overrides={})
+
+
+def _model(
+    compiled: Compiled,
+    bits: int,
+    scale: float,
+    shares: Provenance,
+    offset: float,
+    weights: Array,
+    guarantee: Guarantee,
+) -> Quantized:
+    return Quantized(
+        **{field.name: getattr(compiled, field.name) for field in fields(Compiled)},
+        **shares._asdict(),
+        bits=bits,
+        scale=float(scale),
+        offset=float(offset),
+        slot_weights=weights,
+        error=float(guarantee.error),
+        proven=bool(guarantee.proven),
+        reasons=tuple(guarantee.reasons),
+    )
+
+
+def width(peak: float) -> int:
+    """The bits that hold a whole number, with its sign."""
+    return max(2, int(peak).bit_length() + 1)
+
+
+class _Quantizer:
+    def __init__(self, compiled: Compiled, bits: int, seed: int) -> None:
+        self.source, self.compiled = compiled, with_derived_weights(compiled)
+        self.bits, self.seed, self.limit = bits, seed, top(min(bits, _MAX_USED))
+        self.penalties = penalties = Penalties(self.compiled)
+        self.whole = penalties.regular & ~np.isnan(penalties.unit)
+        self.own = np.rint(max_by(penalties.slot, np.abs(penalties.coef), penalties.count) / penalties.unit)
+
+    def run(self) -> tuple[Quantized, str]:
+        compiled, penalties, holding = self.compiled, self.penalties, self._holding()
+        parts = Parts(penalties.parts(~holding.exact).blocks, compiled.parts.pairwise)
+        one_hot = any_by(penalties.held[penalties.one_hot[penalties.holder]], compiled.layout.size)
+        objective = Objective(assembled(parts, compiled.expansion(True)), one_hot, holding.groups)
+        scale, held = self._search(objective, holding)
+
+        weights = compiled.weights.value.copy()
+        weights[holding.exact] *= held.strength[holding.exact] / scale / penalties.strength[holding.exact]
+        guarantee, complaint = self._guarantee(holding, held, scale, weights)
+        survives = held.rounded.ising.upper.nnz or held.rounded.ising.linear.any()
+        if not complaint and held.rounded.error and not survives:
+            complaint = f"at {self.bits} bits the penalties leave no room: the whole objective rounds to 0"
+        shares, offset = self._provenance(parts, held), held.rounded.ising.offset + held.offset
+        return _model(self.source, self.bits, scale, shares, offset, weights, guarantee), complaint
+
+    def _holding(self) -> Holding:
+        """The most penalties that can stay exact, those that feasibility rests on before the others."""
+        whole, guards, small = self.whole, self.penalties.guards, self.own <= self.limit
+        for exact in (whole, whole & (guards | small), whole & guards, whole & small):
+            if small[exact].all() and (holding := Holding(self.penalties, exact)).floor <= self.limit:
+                return holding
+        return Holding(self.penalties, np.zeros(len(whole), dtype=bool))
+
+    def _search(self, objective: Objective, holding: Holding) -> tuple[float, Held]:
+        """A scale that needs no rounding is better than any larger one."""
+
+        def at(scale: float, exact: bool) -> Held:
+            return holding.hold(objective.rounded(scale, self.seed, exact), scale)
+
+        size, unit = objective.size_hint(), objective.unit()
+        if not size:
+            return 1.0, at(1.0, True)
+        if unit is not None and largest(*objective.values) / unit <= 4 * self.limit:
+            first = at(1 / unit, True)
+            if first.peak <= self.limit:
+                multiple, held = self._largest(lambda k: at(k / unit, True), 1.0, first, holding.floor, True)
+                return multiple / unit, held
+        scale = self.limit / size
+        return self._largest(lambda k: at(k, False), scale, at(scale, False), holding.floor, False)
+
+    def _largest(
+        self, at: Callable[[float], Held], scale: float, held: Held, floor: float, whole: bool
+    ) -> tuple[float, Held]:
+        """The peak grows about in step with the scale, from ``floor`` at 0."""
+        best: tuple[float, Held] | None = None
+        low, high, base = 0.0, math.inf, floor / 2
+        for tried in range(1, 1000):
+            if held.peak <= self.limit:
+                best, low = (scale, held), scale
+            else:
+                high = scale
+            if best is not None and (high <= max(low * _CLOSE, (low + 1) * whole) or tried >= _TRIES):
+                return best
+            factor = (self.limit - base) / max(held.peak - base, 0.5)
+            if held.peak <= self.limit:
+                scale *= min(max(factor, 1 + (_CLOSE - 1) * 0.9 * 2 ** (tried // 3)), 64)
+            else:
+                scale *= max(min(factor, 0.99 if tried < _TRIES else 0.7), 1e-6)
+            if not low < scale < high:
+                scale = math.sqrt(low * high)
+            if whole:
+                scale = min(max(math.floor(scale), low + 1), high - 1)
+            held = at(scale)
+        raise QdslError(f"no scale fits the model into {self.bits} bits")
+
+    def _guarantee(self, holding: Holding, held: Held, scale: float, weights: Array) -> tuple[Guarantee, str]:
+        penalties, before, exact = self.penalties, self.compiled.guarantee, holding.exact
+        names, guards = self.compiled.program.labels.names, penalties.guards
+        error = held.rounded.error / scale
+        enough = (
+            width(Holding(penalties, self.whole & guards).floor)
+            if (self.whole & guards & ~exact).any()
+            else 0
+        )
+        obstacles, grounds, complaints = [], [], []
+        for name, slots in zip(names, slots_by_label(self.compiled.program), strict=True):
+            slots = slots[penalties.live[slots]]
+            rounded, cramped = slots[~exact[slots]], slots[~exact[slots] & self.whole[slots]]
+            if guards[cramped].any():
+                text = f"{self.bits} bits cannot hold the constraints exactly; {enough} would"
+                complaints.insert(0, f"{name!r}: {text}")
+            elif len(cramped):
+                need = width(Holding(penalties, self.whole).floor) if not complaints else 0
+                text = f"; {need} would keep every penalty exact" if need else ""
+                complaints.append(
+                    f"{name!r}: its penalty does not fit {self.bits} bits, and was rounded{text}"
+                )
+            elif len(rounded):
+                obstacles.append(
+                    f"{name!r}: its penalty has no whole form, and was rounded with the objective"
+                )
+            elif len(slots):
+                why = held.argument if holding.others[slots].any() else "the cost of mending a one-hot group"
+                grounds.append(f"{name!r}: exact, at weight {span(weights[slots])}, from {why}")
+        if error:
+            rounding = (
+                f"rounding to {self.bits} bits at scale {scale:.4g} moves the energy by at most {error:.3g}"
+            )
+        else:
+            rounding = f"at scale {scale:.4g} the model fits {self.bits} bits with no rounding"
+        inherited = before.reasons[:1] if not before.exact else []
+        proven = before.proven and bool(exact[guards].all())
+        reasons = [*complaints, *inherited, *obstacles, rounding, *grounds]
+        return Guarantee(before.error + error, proven, reasons), complaints[0] if complaints else ""
+
+    def _provenance(self, parts: Parts, held: Held) -> Provenance:
+        """A rounded coefficient goes whole to the part of H that had most of it."""
+        program, size = self.compiled.program, self.compiled.layout.size
+        linear, upper, _ = held.rounded.ising
+        single, rows = np.flatnonzero(linear), row_of(upper)
+        origins = [np.unique(each.origin) for each in parts.blocks] + [
+            [each.origin] for each in parts.pairwise
+        ]
+        present = np.unique(program.labels.of_origin[np.concatenate([[0], *origins]).astype(int)[1:]])
+        if len(present) > 1:
+            shares = parts.by_origin(self.compiled.expansion(True), program.labels.of_origin)
+            of_field, of_pair = _owners(shares, held.rounded.ising, len(program.labels.names))
+        else:
+            of_field, of_pair = (np.full(count, present.sum()) for count in (size, upper.nnz))
+        label = np.concatenate(
+            [of_field[single], of_pair, program.labels.of_origin[program.slots.origin[held.slot]]]
+        )
+        u, v = np.concatenate([single, rows, held.u]), np.concatenate([single, upper.indices, held.v])
+        values = np.concatenate([linear[single], upper.data, held.coef])
+        keys = np.append(label * size + u, label * size + v)
+        if len(program.labels.names) * size <= 8 * len(keys):
+            used = any_by(keys, len(program.labels.names) * size)
+            copies, index = np.flatnonzero(used), (np.cumsum(used) - 1)[keys]
+        else:
+            copies, index = np.unique(keys, return_inverse=True)
+        (first, second), field = index.reshape(2, -1), u == v
+        return Provenance(
+            *np.divmod(copies, max(size, 1)),
+            sum_by(first[field], values[field], len(copies)),
+            triangle(first[~field], second[~field], values[~field], len(copies)),
+        )
+
+
+def _owners(shares: Provenance, rounded: Coefficients, count: int) -> tuple[Array, Array]:
+    """A label for each field and stored coupling; one that no part had goes to the part with most terms."""
+    upper, size = rounded.upper, len(rounded.linear)
+    main = int(sum_by(shares.label, np.diff(shares.upper.indptr) + 1e-9, count).argmax())
+    of_field, of_pair = np.full(size, main), np.full(upper.nnz, main)
+    order = np.argsort(np.abs(shares.linear), kind="stable")
+    of_field[shares.bit[order]] = shares.label[order]
+    label, u, v, value = minor_entries(shares, main)
+    copy, own = np.full(size, -1), np.flatnonzero(shares.label == main)
+    copy[shares.bit[own]] = own
+    rival = np.where((copy[u] >= 0) & (copy[v] >= 0), lookup(shares.upper, copy[u], copy[v]), 0.0)
+    position = lookup(with_data(upper, np.arange(1, upper.nnz + 1)), u, v) - 1
+    order = np.argsort(np.abs(value), kind="stable")
+    order = order[((position >= 0) & (np.abs(value) > np.abs(rival)))[order]]
+    of_pair[position[order]] = label[order]
+    return of_field, of_pair

@@ -1,0 +1,88 @@
+"""Unbiased rounding: each value goes to a neighbouring integer, and its mean is the value itself."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from qdsl.ir.arrays import Array, Sparse, run_starts
+from qdsl.precision.forms import row_of
+
+_MAX_BALANCED = 3_000_000  # edges; more are rounded independently
+_MAX_ORDERED = 5_000  # nodes
+_FEATURES = 12
+
+
+def stochastic(values: Array, rng: np.random.Generator) -> Array:
+    below = np.floor(values)
+    return np.asarray(below + (rng.random(len(values)) < values - below))
+
+
+class Balancer:
+    """Rounds the edges of a graph so that each node's sum barely moves.
+
+    The fractions are cleared one binary digit at a time, from the lowest. At each node the edges that
+    have the digit are paired off, and of each pair one goes up and the other down. The pairs link up
+    into alternating trails, and a coin decides each trail. Partners lead to similar nodes, so a node
+    also keeps its sum towards each group of like nodes: for distances, towards each cluster.
+    """
+
+    def __init__(self, upper: Sparse) -> None:
+        self.active = 0 < upper.nnz <= _MAX_BALANCED
+        if self.active:
+            rank = _similar_ranks(upper)
+            u, v, edge = rank[row_of(upper)], rank[upper.indices], np.arange(upper.nnz, dtype=np.int32)
+            ends = sparse.csr_array((np.tile(edge, 2), (np.append(u, v), np.append(v, u))), shape=upper.shape)
+            self.edge, self.node = ends.data, row_of(ends)
+            # Below these digits the edges are rounded independently, which moves a sum by about 1/4 at most.
+            self.digits = int(np.ceil(np.log2(np.diff(ends.indptr).max()) / 2)) + 1
+
+    def round(self, values: Array, rng: np.random.Generator) -> Array:
+        if not self.active:
+            return stochastic(values, rng)
+        below = np.floor(values)
+        fraction = stochastic((values - below) * 2**self.digits, rng).astype(np.int32)
+        for digit in range(self.digits):
+            odd = (fraction >> digit & 1).astype(bool)
+            if odd.any():
+                fraction[odd] += np.where(self._alternate(odd, rng), 1 << digit, -1 << digit)
+        return np.asarray(below + (fraction >> self.digits))
+
+    def _alternate(self, chosen: Array, rng: np.random.Generator) -> Array:
+        """Which of the chosen edges go up."""
+        ends = np.flatnonzero(chosen[self.edge])
+        number = np.cumsum(chosen, dtype=np.int32) - 1
+        edge, node, count = number[self.edge[ends]], self.node[ends], int(number[-1]) + 1
+        starts = run_starts(node)
+        place = np.arange(len(node)) - np.repeat(starts, np.diff(starts, append=len(node)))
+        second = np.flatnonzero(place & 1)
+        a, b = edge[second - 1], edge[second]
+        up, down = _sides(a, b, count)
+        closed = np.flatnonzero(up[a] == down[a])
+        if len(closed):  # a cycle of odd length cannot alternate until it is cut
+            cut = closed[np.unique(up[a[closed]], return_index=True)[1]]
+            up, down = _sides(np.delete(a, cut), np.delete(b, cut), count)
+        coin = rng.random(2 * count)
+        return np.asarray(coin[up] > coin[down])
+
+
+def _sides(a: Array, b: Array, count: int) -> tuple[Array, Array]:
+    """Numbers for "this edge goes up" and "this edge goes down", equal where one implies the other."""
+    links = (np.ones(2 * len(a)), (np.append(a, a + count), np.append(b + count, b)))
+    _, side = connected_components(sparse.csr_array(links, shape=(2 * count,) * 2), directed=False)
+    return side[:count], side[count:]
+
+
+def _similar_ranks(upper: Sparse) -> Array:
+    """A numbering of the nodes in which those with like rows of weights are close."""
+    size = upper.shape[0]
+    if size > _MAX_ORDERED or upper.nnz < 8 * size:
+        return np.arange(size, dtype=np.int32)
+    from scipy.cluster.hierarchy import leaves_list, linkage
+
+    features = np.random.default_rng(0).normal(size=(size, _FEATURES))
+    for _ in range(3):
+        basis = np.linalg.qr(features)[0]
+        features = upper @ basis + upper.T @ basis
+    return np.argsort(leaves_list(linkage(features / np.abs(features).max(), "ward"))).astype(np.int32)
