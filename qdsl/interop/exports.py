@@ -86,7 +86,7 @@ def _from_base(compiled: Compiled, spin: bool, labels: Sequence[Hashable] | None
     bqm.add_quadratic_from(zip(*ends, upper.data.tolist(), strict=True))
     cancelled = np.flatnonzero(bases[key].shared + upper.data == 0)
     bqm.remove_interactions_from((ends[0][at], ends[1][at]) for at in cancelled)
-    bqm.add_linear_from_array(linear)
+    bqm.add_linear_from(zip(bqm.variables, linear.tolist(), strict=True))
     bqm.offset += offset
     return bqm
 
