@@ -24,7 +24,7 @@ def main():
     args = parser.parse_args()
 
     counts, plain = Counter(), Counter()
-    progress = tqdm(total=args.count, disable=None)
+    progress = tqdm(total=args.count, mininterval=5)
     for seed in itertools.count(args.seed):
         case = draw_case(random.Random(seed), DATA[seed % len(DATA)])
         try:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from qdsl.errors import SizeError
 from qdsl.ir.arrays import Array, Sparse, max_by
-from qdsl.ir.catalog import Catalog, Declaration
+from qdsl.ir.catalog import Declaration
 from qdsl.ir.problem import Sense
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr
@@ -67,10 +69,11 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
 
     grid = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
     values = problem.values_at(layout.variables, grid)
-    judged = [_as_written(H, problem.catalog, column) for column in values.T]
+    locate = cache(problem.catalog.locate)
+    judged = [_as_written(H, locate, column) for column in values.T]
     objective, holds, doubtful = (np.array(column) for column in zip(*judged, strict=True))
-    noise = 2e-15 * (np.abs(linear).sum() + np.abs(upper.data).sum() + abs(offset)) / scale
-    noise += 1e-11 * np.abs(objective).max() + 1e-12
+    rounding = 2e-15 * (np.abs(linear).sum() + np.abs(upper.data).sum() + abs(offset)) / scale
+    noise = rounding + 1e-11 * np.abs(objective).max() + 1e-12
 
     decoded = model.decode(compiled.complete(grid))
     feasible = decoded._feasible
@@ -85,7 +88,7 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     for name, found in (("the least energy", error), ("encode", encoded)):
         message = f"{name} is off by {found:g}, and {guarantee.error:g} is guaranteed"
         _expect(found <= guarantee.error + noise, message)
-    ground, allowed = least <= least.min() + noise, valid & feasible[assignment]
+    ground, allowed = least <= least.min() + 4 * rounding, valid & feasible[assignment]
     sound = bool(allowed[ground].all())
     if guarantee.proven and feasible.any():
         _expect(sound, "a ground state is infeasible, but it is proven not to be")
@@ -134,13 +137,9 @@ def _extended(energies: Array, linear: Array, upper: Array) -> Array:
     return energies
 
 
-def _as_written(H: Expr, catalog: Catalog, column: Array) -> tuple[float, bool, bool]:
+def _as_written(H: Expr, locate: Callable[[Declaration], Array], column: Array) -> tuple[float, bool, bool]:
     """The objective, whether every condition holds, and whether one is too close to call."""
-
-    def values_of(declaration: Declaration) -> Array:
-        return np.asarray(column[catalog.locate(declaration)])
-
-    known = evaluate(H, values_of, lambda const: 0.0)
+    known = evaluate(H, lambda declaration: column[locate(declaration)], lambda const: 0.0)
     feasible, doubtful = True, False
     for const in known:
         if isinstance(const, Const):

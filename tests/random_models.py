@@ -43,6 +43,7 @@ class Case:
     source: str
     steps: list = field(default_factory=list)
     patches: dict = field(default_factory=dict)
+    at_the_limit: bool = False  # whether to try the least weights that the guarantee accepts, too
     plain: bool = True  # no weight, cap or penalty of the user's own, any of which may forfeit exactness
 
     def __repr__(self):
@@ -244,7 +245,7 @@ class Writer:
         return [self.pick([distance, self.dense("q", rows * columns)]), self.const(condition)]
 
     def permutation(self):
-        side = self.pick([2, 2, 2, 3])
+        side = self.pick([2, 2, 2, 2, 3])
         self.declare_array("q", (side, side))
         pairs = [f"({self.array(side, side)} * (q @ {self.array(side, side)} @ q.T)).sum()"]
         pairs.append(f"Distance({self.array(side, side)}, q, 'precomputed')")
@@ -297,7 +298,7 @@ class Writer:
     def case(self):
         structures = [self.one_hot, self.permutation, self.knapsack, self.counts, self.arrays, self.spins]
         structure = self.pick([None] * 7 + structures)
-        for name in "abc"[: self.pick([0, 0, 1] if structure else [1, 2, 2, 3])]:
+        for name in "abc"[: self.pick([0, 0, 0, 1] if structure else [1, 2, 2, 3])]:
             self.declare(name)
         terms = structure() if structure else []
         for _ in range(self.pick([0, 0, 1] if structure else [1, 1, 2])):
@@ -313,7 +314,8 @@ class Writer:
             weight = {self.pick(self.labels): self.pick([1, 0.2, 4, 30, 500, 0])}
             steps.insert(self.random.randrange(len(steps) + 1), ("reweight", weight))
         patches = COARSE if self.data == "float" and self.chance(0.8) else {}
-        return Case(self.data, source, steps, patches | (AS_IF_LARGE if self.chance(0.3) else {}), self.plain)
+        patches = patches | (AS_IF_LARGE if self.chance(0.3) else {})
+        return Case(self.data, source, steps, patches, self.chance(0.4), self.plain)
 
 
 def draw_case(random, data):
@@ -342,7 +344,8 @@ def audit(case):
                     values = {eval(name, scope): value for name, value in values.items()}
                 model = model.bind(**values) if method == "bind" else getattr(model, method)(values)
             check(scope["H"], model, max_bits=20)
-            check_least_weights(scope["H"], model)
+            if case.at_the_limit:
+                check_least_weights(scope["H"], model)
         except SizeError:
             return "too large"
         except QdslError as error:

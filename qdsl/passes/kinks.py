@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from qdsl.ir.arrays import Array, any_by, sum_by
 from qdsl.ir.curves import Polyline
 from qdsl.ir.grids import MAX_STEPS, fine_step, round_to, steps_to_cover, unit
 from qdsl.ir.intervals import Interval
-from qdsl.ir.problem import Node
+from qdsl.ir.problem import Node, Uses
 from qdsl.ir.program import Application, Draft, Purpose, Rule
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Role, Table
@@ -151,49 +152,52 @@ class _PolylineLowering:
         record = Application(
             route, self.node.curve, uses.ids, uses.origin, uses.element, kinks.sign, constants
         )
-        m, error, step, on_grid = kinks.m, np.zeros(count), None, None
-        unknowns: dict[str, Rows] = {}
-
-        def add(name: str, upper: Array, steps: Array | int, lower: Array | float = 0.0) -> Array:
-            names = np.char.add(name, kinks.suffix)
-            record.numbers[name] = draft.add_numbers(names, uses.origin, uses.element, upper, steps, lower)
-            unknowns[name] = Rows.of(record.numbers[name])
-            return record.numbers[name]
-
+        m, error = kinks.m, np.zeros(count)
         if route in ("wolfe", "legendre"):
-            add("t", kinks.hi, 1, kinks.lo)
+            self._add_number(record, kinks, "t", kinks.hi, 1, kinks.lo)
         if route == "legendre":
             draft.add_rule(Rule(record.numbers["t"], m, sign=True))
-        elif route == "split":
-            unknowns |= self._sides(kinks, record)
-        else:
-            step, on_grid = slack_step(draft, m, np.maximum(-kinks.lower, kinks.upper), uses.bits)
-            if route == "value" and not on_grid.all():
-                m, step, error = _onto_grid(draft, kinks, step, ~on_grid, uses.bits)
-                on_grid = np.ones(count, dtype=bool)
-            factor = None if route == "value" else self.exposure.cofactor.take(uses.ids) * kinks.sign
-            slot = record.slots["M"] = draft.add_slots(
-                Purpose.RESIDUAL, uses.origin, uses.element, factor, uses.weight
-            )
-            width = kinks.hi - kinks.lo
-            pull, push = {"wolfe": (width, 0 * width), "midpoint": (width / 2, width / 2)}.get(
-                route, (None, None)
-            )
-            for name, side, reach in (("z1", -m, -kinks.lower), ("z2", m, kinks.upper)):
-                steps = np.minimum(
-                    steps_to_cover(reach + error, step), np.where(uses.bits > 0, 2**uses.bits - 1, 2**52)
-                )
-                draft.add_rule(Rule(add(name, steps * step, steps), side, pull=pull, push=push, slot=slot))
+        elif route != "split":
+            record, m, error = self._add_slacks(record, kinks, uses)
+        own = {name: Rows.of(ids) for name, ids in record.numbers.items()}
+        unknowns = (self._sides(kinks, record) if route == "split" else own) | {"m": m}
 
         # The breakpoint is already inside m.
         form, numbers = derive(route, self.node.curve)[-1], constants | {"v": np.zeros(count)}
         for _, base in form.squares:
-            residual = draft.symbols.simplify(instantiate(base, numbers, unknowns | {"m": m}, count))
+            residual = draft.symbols.simplify(instantiate(base, numbers, unknowns, count))
             draft.add_block(residual, uses.origin, record.slots["M"], squared=True)
             if route == "wolfe":
                 draft.add_rule(Rule(record.numbers["t"], residual, sign=True))
-        draft.update(applications=(*draft.program.applications, replace(record, step=step, on_grid=on_grid)))
-        return instantiate(form.value, numbers, unknowns | {"m": m}, count), error
+        draft.update(applications=(*draft.program.applications, record))
+        return instantiate(form.value, numbers, unknowns, count), error
+
+    def _add_number(
+        self, record: Application, kinks: Kinks, name: str, upper: Array, steps: Any, lower: Any = 0.0
+    ) -> Array:
+        names = np.char.add(name, kinks.suffix)
+        ids = self.draft.add_numbers(names, record.origin, record.element, upper, steps, lower)
+        record.numbers[name] = ids
+        return ids
+
+    def _add_slacks(self, record: Application, kinks: Kinks, uses: Uses) -> tuple[Application, Rows, Array]:
+        """Add z1, z2 and M. Returns the record with their grid, m as they follow it, and its rounding."""
+        draft, route, m, error = self.draft, record.route, kinks.m, np.zeros(len(kinks))
+        step, on_grid = slack_step(draft, m, np.maximum(-kinks.lower, kinks.upper), uses.bits)
+        if route == "value" and not on_grid.all():
+            m, step, error = _onto_grid(draft, kinks, step, ~on_grid, uses.bits)
+            on_grid = np.ones(len(kinks), dtype=bool)
+        factor = None if route == "value" else self.exposure.cofactor.take(uses.ids) * kinks.sign
+        slot = draft.add_slots(Purpose.RESIDUAL, uses.origin, uses.element, factor, uses.weight)
+
+        width, most = kinks.hi - kinks.lo, np.where(uses.bits > 0, 2**uses.bits - 1, 2**52)
+        prices = {"wolfe": (width, 0 * width), "midpoint": (width / 2, width / 2), "value": (None, None)}
+        pull, push = prices[route]
+        for name, side, reach in (("z1", -m, -kinks.lower), ("z2", m, kinks.upper)):
+            steps = np.minimum(steps_to_cover(reach + error, step), most)
+            ids = self._add_number(record, kinks, name, steps * step, steps)
+            draft.add_rule(Rule(ids, side, pull=pull, push=push, slot=slot))
+        return replace(record, slots={"M": slot}, step=step, on_grid=on_grid), m, error
 
     def _sides(self, kinks: Kinks, record: Application) -> dict[str, Rows]:
         """z1 and z2, from the bits below and above the kink of each split variable."""
