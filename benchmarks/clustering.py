@@ -91,9 +91,7 @@ def main():
 
     for estimator in (QuboClustering(3), KMeans(3)):  # so that no row pays for loading kernels
         estimator.fit(load_iris().data)
-    print(
-        "| Data | N | K | Mean ratio | Worst ratio | Best known reached | QUBOs | Seconds | k-means++ seconds |"
-    )
+    print("| Data | N | K | Mean ratio | Worst ratio | Best known | QUBOs | Seconds | k-means++ seconds |")
     print("|---|" + "--:|" * 8)
     for row in rows(args.data):
         if row.name.lower().startswith(args.only.lower()):

@@ -17,7 +17,7 @@ from qdsl.ir.arrays import Array
 CHOICES = 3  # clusters offered to a point in a one-hot QUBO, its own included
 MAX_BITS = 600
 _MIN_POINTS = 48
-_PATIENCE = 10  # a trial ends when this many more steps like its last would not reach the bar
+_PATIENCE = 4  # a trial ends when this many more steps like its last would not reach the bar
 
 
 class _Offers:
