@@ -249,7 +249,8 @@ class Model:
         """A ``pyqubo.Model``, with constraints under their labels and placeholders left for ``feed_dict``.
 
         With ``compile=False`` it is a PyQUBO expression to add to another. The labels of its auxiliary bits
-        then end in a hash of the model, so that two such terms never share one by accident.
+        then end in a hash of the model, so that two such terms never share one by accident. Multiply it
+        only by positive numbers.
 
         >>> import pyqubo
         >>> from qdsl import Binary, ReLU
