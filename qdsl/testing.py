@@ -70,7 +70,10 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     grid = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
     values = problem.values_at(layout.variables, grid)
     locate = cache(problem.catalog.locate)
-    judged = [_as_written(H, locate, column) for column in values.T]
+    # H is judged here to within 1e-9, and by the compiler to within 1e-9 of each condition's largest term.
+    tolerance = problem.conditions.tolerance[problem.conditions.tolerance > 0]
+    band = 1e-4 * tolerance.min(initial=1e-9), max(1e-6, 2 * tolerance.max(initial=0.0))
+    judged = [_as_written(H, locate, column, band) for column in values.T]
     objective, holds, doubtful = (np.array(column) for column in zip(*judged, strict=True))
     rounding = 2e-15 * (np.abs(linear).sum() + np.abs(upper.data).sum() + abs(offset)) / scale
     noise = rounding + 1e-11 * np.abs(objective).max() + 1e-12
@@ -137,8 +140,10 @@ def _extended(energies: Array, linear: Array, upper: Array) -> Array:
     return energies
 
 
-def _as_written(H: Expr, locate: Callable[[Declaration], Array], column: Array) -> tuple[float, bool, bool]:
-    """The objective, whether every condition holds, and whether one is too close to call."""
+def _as_written(
+    H: Expr, locate: Callable[[Declaration], Array], column: Array, band: tuple[float, float]
+) -> tuple[float, bool, bool]:
+    """The objective, whether every condition holds, and whether a residual is in the doubtful ``band``."""
     known = evaluate(H, lambda declaration: column[locate(declaration)], lambda const: 0.0)
     feasible, doubtful = True, False
     for const in known:
@@ -146,5 +151,5 @@ def _as_written(H: Expr, locate: Callable[[Declaration], Array], column: Array) 
             residual = known[const.residual]
             size = np.abs(residual)
             feasible &= not (size > 1e-9 if const.sense == Sense.PENALTY else const._penalty(residual)).any()
-            doubtful |= bool(((size > 1e-13) & (size < 1e-6)).any())
+            doubtful |= bool(((size > band[0]) & (size < band[1])).any())
     return float(known[H]), feasible, doubtful

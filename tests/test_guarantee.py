@@ -218,6 +218,13 @@ def test_check_catches_a_wrong_qubo():
         check(H + Const(a == b), model)
 
 
+@pytest.mark.parametrize("scale", [1e-15, 1.1e12])
+def test_a_condition_means_the_same_at_any_scale(scale):
+    found = check(-a - 2 * b + Const(scale * (0.1 * a + 0.2 * b) < scale * 0.3))
+    assert found.model.guarantee.exact
+    assert found.ground_states == [{"a": 0, "b": 1}]
+
+
 def test_check_minimises_unrelated_slacks_apart():
     found = check(Abs(np.outer(np.arange(1, 13), [1, 2, 3, 4]) @ x - 7).sum())
     assert found.model.num_variables > 60
