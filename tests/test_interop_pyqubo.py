@@ -78,6 +78,14 @@ def test_pyqubo_gives_the_same_qubo(H):
         assert_same(bound.to_pyqubo().to_bqm(), bound.to_bqm())
 
 
+def test_a_quantised_model_goes_with_its_rounded_coefficients():
+    model = (x @ [0.31, 1.7, 2.2] + Const(OneHot(x), "one")).compile().quantize(4, seed=0)
+    exported = model.to_pyqubo()
+    assert_same(exported.to_bqm(), model.to_bqm())
+    decoded = exported.decode_sample(dict.fromkeys(model.variables, 1), "BINARY")
+    assert decoded.constraints() == {"one": (False, 4)}
+
+
 def test_an_override_replaces_a_placeholder_weight():
     model = (cost + lam * Const(OneHot(x), "one") + p[0] * x[0]).compile().reweight({"one": 9})
     feed = {"lam": 100, "p[0]": 2}

@@ -1,0 +1,94 @@
+"""Models that between them hold every kind of record, and the script that saves them.
+
+``python tests/saved_models.py`` writes them to ``tests/saved/v<version>``, beside what each should decode to.
+Run it when the format gets a new version. The files of a released version must never be written again.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from qdsl import (
+    Abs,
+    Binary,
+    Const,
+    Distance,
+    Function,
+    Huber,
+    Integer,
+    Max,
+    Min,
+    OneHot,
+    Placeholder,
+    QLoss,
+    Real,
+    ReLU,
+    Spin,
+)
+from qdsl.interop.storage import VERSION
+
+FOLDER = Path(__file__).parent / "saved"
+FEED = {"lam": 7.5, "p": [2, 1]}
+
+
+def models():
+    x, s, w = Binary("x", shape=3), Spin("s", shape=4), Real("w", -1, [1, 3], steps=4)
+    n = sum(Integer(code, -1, 3, encoding=code) for code in ("binary", "unary", "one_hot", "domain_wall"))
+    n = n + Integer("bounded", 0, 9, encoding="bounded", max_coefficient=2)
+    odd = (
+        Binary((1, "a"))
+        + 2 * Binary(frozenset("abc"))
+        - Binary(frozenset("abd"))
+        + Binary(b"\0") * Binary(2.5)
+    )
+    m, lam, p = x @ [1, 2, -2], Placeholder("lam"), Placeholder("p", shape=2, upper=3)
+    curves = Huber(w[0] + x[0], 1) + QLoss(w[1], -1) + Function(m, lambda v: v**3, tolerance=0.01)
+    kinks = Abs(w).sum() - ReLU(m - 1, label="over") + Max(m, s[0]) + Min(x[0], w[0]) + (m - s[1]) ** 2
+    rules = Const(OneHot(x)) + Const(m + n <= 7, "cap") + Const(m != s[2], "apart")
+    t = Spin("t", shape=64)
+    plain = (m + 3 * x.prod() - x[0] * x[1] * Binary(7) + s.prod() + n + odd + rules).compile()
+    return {
+        "atoms": (curves + kinks).compile(),
+        "constraints": plain.reweight({"cap": 40}).fix({s[3]: -1}),
+        "placeholders": (lam * Const(OneHot(x), "one") + p[0] * ReLU(m - p[1])).compile(),
+        "pairwise": Distance(np.arange(64) % 3, t).compile(),
+        "quantized": (0.37 * m + Const(x.sum() <= 1, "cap")).compile().quantize(6, seed=0),
+    }
+
+
+def bound(model):
+    return model.bind(**FEED) if len(model._compiled.problem.unbound) else model
+
+
+def decodings(model, samples):
+    """What a user sees of each sample, as JSON holds it."""
+    model = bound(model)
+    names = [each.name for each in model._compiled.problem.catalog.declarations if isinstance(each.name, str)]
+    seen = []
+    for sample in samples:
+        solution = model.decode([list(map(int, sample))])[0]
+        values = {name: solution[name].tolist() for name in names}
+        seen.append(
+            [solution.objective, solution.energy, json.dumps([values, solution.broken], sort_keys=True)]
+        )
+    return seen
+
+
+def labels(model):
+    return [repr(sorted(each) if isinstance(each, frozenset) else each) for each in model.variables]
+
+
+def random_samples(model):
+    bits = np.random.default_rng(0).integers(0, 2, (4, model.num_variables))
+    return ["".join(map(str, row)) for row in bits]
+
+
+if __name__ == "__main__":
+    folder = FOLDER / f"v{VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, model in models().items():
+        model.save(folder / f"{name}.qdsl")
+        samples = random_samples(model)
+        expected = {"labels": labels(model), "samples": samples, "decodings": decodings(model, samples)}
+        (folder / f"{name}.json").write_text(json.dumps(expected) + "\n")
