@@ -8,6 +8,7 @@ from functools import cached_property
 
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Program
+from qdsl.tables import html_lines
 from qdsl.weights.derive import Weights
 from qdsl.weights.reasons import partly_sampled, reasons_by_label, slots_by_label, span, too_weak
 from qdsl.weights.swamping import least_margin
@@ -56,6 +57,9 @@ class Guarantee:
     def __repr__(self) -> str:
         more = [f"... and {len(self.reasons) - _SHOWN:,} more"] * (len(self.reasons) > _SHOWN)
         return "\n  ".join([self._headline(), *self.reasons[:_SHOWN], *more])
+
+    def _repr_html_(self) -> str:
+        return html_lines(repr(self).split("\n  "))
 
 
 def assess(
