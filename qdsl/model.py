@@ -129,7 +129,12 @@ class Model:
 
     @property
     def scale(self) -> float:
-        """What ``quantize`` multiplied the energy by, and 1.0 for any other model."""
+        """What ``quantize`` multiplied the energy by, and 1.0 for any other model.
+
+        >>> from qdsl import Spin
+        >>> (0.5 * Spin("s")).compile().quantize(4).scale
+        14.0
+        """
         return self._compiled.scale if isinstance(self._compiled, Quantized) else 1.0
 
     # New models
@@ -160,7 +165,7 @@ class Model:
         False
         """
         labels, overrides = self._compiled.program.labels, {}
-        for label, weight in weights.items():
+        for label, weight in samples.checked_mapping(weights, "labels").items():
             position = labels.position(label)
             if labels.kinds[position] not in ("constraint", "atom", "encoding"):
                 raise QdslError(f"{label!r} has no weight: only constraints, atoms and encodings do")
@@ -398,5 +403,6 @@ class Model:
         {'n.bit0': 0, 'n.bit1': 1, 'n.bit2': 1}
         """
         compiled = self._compiled
-        bits = compiled.complete(samples.full_assignment(compiled.problem, compiled.layout, values))
+        chosen = samples.full_assignment(compiled.problem, compiled.layout, values, compiled.held)
+        bits = compiled.complete(chosen)
         return dict(zip(compiled.layout.labels, bits[0].tolist(), strict=True))

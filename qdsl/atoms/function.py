@@ -93,11 +93,14 @@ class Function(Atom):
         code = getattr(source, "__code__", None)
         captured = [cell.cell_contents for cell in getattr(source, "__closure__", None) or ()]
         values = [*getattr(code, "co_consts", ()), *captured, *(getattr(source, "__defaults__", None) or ())]
+        values += getattr(source, "__dict__", {}).values()
         plain = [value for value in values if isinstance(value, int | float)]
+        arrays = [each for each in values if isinstance(each, np.ndarray) and each.dtype.kind in "biuf"]
         return (
             *super()._content(),
             *self._shown(),
             getattr(code, "co_code", 0),
             getattr(code, "co_names", 0),
             plain,
+            *arrays,
         )

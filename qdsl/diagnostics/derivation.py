@@ -31,7 +31,8 @@ class Step:
     """The formula for the part ``label`` after the pass ``name``.
 
     An atom's value at m is the least ``expr`` over the symbols in ``over``, where ``subject_to`` is 0; or the
-    greatest, if ``maximised``. Printing a step abridges it, and ``expr`` never does.
+    greatest, if ``maximised``. (After ``take_value``, M is weighed against the terms that use the atom.)
+    Printing a step abridges it, and ``expr`` never does.
 
     >>> from qdsl import Binary, ReLU
     >>> x = Binary("x", shape=3)
@@ -183,11 +184,8 @@ def _parts(compiled: Compiled, wanted: int | None) -> Iterator[Part]:
             yield atom(label, kinks[position])
         elif position in rows:
             own = rows[position]
-            if (
-                sizes[own[0]]
-                and (sizes[own] == sizes[own[0]]).all()
-                and not np.ptp(program.enforcement.least[own])
-            ):
+            alike = not np.ptp(sizes[own]) and not np.ptp(program.enforcement.least[own])
+            if len(own) > 1 and sizes[own[0]] and alike:
                 yield one_hot(compiled, label, own, int(sizes[own[0]]))
             else:
                 yield condition(compiled, label, int(own[0]))

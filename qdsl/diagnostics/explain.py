@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from qdsl.qubo.compiled import Compiled
 from qdsl.tables import clipped, html_lines
 
 _SHOWN = 12
+_WIDTH = 110
 
 _MEANINGS = {
     "z1": "how far the argument of {} is below its kink",
@@ -53,7 +55,8 @@ class Explanation:
         return float(sum(self.parts.values()))
 
     def _lines(self) -> list[str]:
-        what = f"linear term of {self.u}" if self.u == self.v else f"coupling of {self.u} and {self.v}"
+        u, v = clipped(self.u, 80), clipped(self.v, 80)
+        what = f"linear term of {u}" if self.u == self.v else f"coupling of {u} and {v}"
         lines = [f"The {what} is {self.coefficient:.10g}{':' if self.parts else ''}"]
         shares = (
             sorted(self.parts.items(), key=lambda part: -abs(part[1]))
@@ -63,10 +66,10 @@ class Explanation:
         lines += [f"  {share:+.10g} from {clipped(origin)}" for origin, share in shares[:_SHOWN]]
         if rest := [share for _, share in shares[_SHOWN:]]:
             lines.append(f"  {sum(rest):+.10g} from {len(rest):,} more")
-        return lines + [f"{label} {meaning}" for label, meaning in self.meanings.items()]
+        return lines + [f"{clipped(label, 80)} {meaning}" for label, meaning in self.meanings.items()]
 
     def __repr__(self) -> str:
-        return "\n".join(self._lines())
+        return "\n".join(fill(each, _WIDTH, subsequent_indent="    ") for each in self._lines())
 
     def _repr_html_(self) -> str:
         return html_lines(self._lines())

@@ -14,6 +14,7 @@ from qdsl.ir.arrays import Array, ranges
 from qdsl.language.expression import Expr
 from qdsl.language.variables import Variables
 from qdsl.qubo.compiled import Compiled
+from qdsl.qubo.samples import variable_named
 from qdsl.tables import counted, html_paragraph, html_table, table
 
 _SHOWN = 24  # rows of a table that is printed whole
@@ -39,12 +40,12 @@ def columns_of(compiled: Compiled, variable: Any) -> Array:
             raise QdslError(f"{variable} is not a variable, a part of one, or a bit's label")
         if isinstance(variable, Hashable) and variable in layout.columns:
             return np.array([layout.columns[variable]])
-        declaration = catalog.named(variable) if isinstance(variable, str) else None
-        if declaration is None:
+        named = variable_named(catalog, variable) if isinstance(variable, str) else None
+        if named is None:
             raise QdslError(
                 f"the model has no bit or variable {variable!r}; its bits start {layout.labels[:4]}"
             )
-        variable = Variables(declaration)
+        variable = named
     ids = np.ravel(catalog.locate(variable.declaration)[variable.index])
     if (ids < 0).all():
         raise QdslError(f"{variable} is not a variable of the model")

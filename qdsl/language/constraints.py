@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Sense
 from qdsl.language import latex, text
-from qdsl.language.expression import Condition, Expr, as_expr, broadcast, number_in
+from qdsl.language.expression import Condition, Expr, Sum, as_expr, broadcast, number_in
+
+_KNOWN = (bool, np.bool_, np.ndarray)
 
 
 def OneHot(q: Any, axis: int = -1) -> Condition:
@@ -58,19 +60,19 @@ class Const(Expr):
     __slots__ = ("condition", "label", "residual", "sense", "weight")
     _only_consts = True
 
+    def __new__(cls, condition: Any = None, label: Any = None, *args: Any, **options: Any) -> Any:
+        if isinstance(condition, _KNOWN) and np.asarray(condition).dtype == np.bool_:
+            if not np.all(condition):
+                raise QdslError(f"the constraint {label or 'Const(False)'!r} is false whatever the variables are")
+            return Sum([], [], (), True)  # nothing to enforce
+        return super().__new__(cls)
+
     def __init__(self, condition: Any, label: str | None = None, weight: Any = None) -> None:
         self.shape, self.label = (), checked_label(label)
         if isinstance(condition, Condition):
             self.condition: Condition | None = condition
             self.residual, self.sense = condition._residual(), condition._sense
-        elif isinstance(condition, bool | np.bool_) or getattr(condition, "dtype", None) == np.bool_:
-            if not np.all(condition):
-                raise QdslError(
-                    f"the constraint {label or 'Const(False)'!r} is false whatever the variables are"
-                )
-            self.condition, self.residual, self.sense = None, as_expr(0), Sense.EQUAL
-            weight = None
-        elif isinstance(condition, list | tuple) and any(isinstance(each, Condition) for each in condition):
+        elif isinstance(condition, Iterator) or (isinstance(condition, list | tuple) and any(isinstance(each, Condition) for each in condition)):
             raise QdslError("Const takes one condition: write sum(Const(c) for c in conditions)")
         else:
             self.condition, self.residual, self.sense = None, as_expr(condition), Sense.PENALTY

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
 from scipy import sparse
@@ -496,7 +496,7 @@ class Sum(Expr):
                 pending += [factors[0] for factors in reversed(part.terms)]
             else:
                 terms.append((change(part),))
-        return Sum([1.0] * len(terms), terms, self.shape, bool(terms))
+        return Sum([1.0] * len(terms), terms, self.shape, True)
 
     def _operands(self) -> Sequence[Expr]:
         return [factor for factors in self.terms for factor in factors]
@@ -576,6 +576,11 @@ class Condition:
             f"the condition {self} has no truth value: pass it to Const. Write a chain such as "
             "0 <= x <= 1 as two conditions, and Max or Min for the builtin max or min"
         )
+
+    def _refuse(self, other: Any) -> NoReturn:
+        raise QdslError(f"the condition {self} is not a number: write Const({self}), and add such terms")
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __and__ = __or__ = _refuse
 
     def _text(self, depth: int) -> str:
         return f"{text.part(self._left, depth)} {self._relation} {text.part(self._right, depth)}"

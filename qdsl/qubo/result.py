@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, overload
+from typing import Any, NoReturn, overload
 
 import dimod
 import numpy as np
@@ -20,7 +20,7 @@ from qdsl.language.values import evaluate
 from qdsl.language.variables import Variables
 from qdsl.passes.validity import encoding_label
 from qdsl.qubo.compiled import Compiled
-from qdsl.qubo.samples import bits_of
+from qdsl.qubo.samples import bits_of, variable_named
 from qdsl.tables import counted, html_paragraph, html_table, table
 
 _CHUNK = 1 << 22  # values held at once while judging samples
@@ -64,6 +64,7 @@ class Result(Sequence["Solution"]):
     @staticmethod
     def of_samples(compiled: Compiled, samples: Any, vartype: Any = None) -> Result:
         """What ``Model.decode`` returns."""
+        compiled.require_bound()
         bits = bits_of(samples, vartype, compiled.layout)
         if isinstance(samples, dimod.SampleSet):
             return Result(compiled, bits, samples.record.num_occurrences.copy(), dict(samples.info))
@@ -90,8 +91,8 @@ class Result(Sequence["Solution"]):
     def __getitem__(self, position: int | slice) -> Solution | list[Solution]:
         if isinstance(position, slice):
             return [Solution(self, row) for row in self._order[position].tolist()]
-        if isinstance(position, Expr):
-            raise QdslError(f"a Result holds many solutions: write result.best[{position}]")
+        if isinstance(position, Expr | str):
+            raise QdslError(f"a Result holds many solutions: write result.best[{position!r}]")
         return Solution(self, int(self._order[position]))
 
     def __iter__(self) -> Iterator[Solution]:
@@ -302,15 +303,18 @@ class Solution:
             broken.setdefault(label, []).append(position[0] if len(shape) == 1 else position)
         return broken
 
+    def __iter__(self) -> NoReturn:
+        # Without this, Python would ask for solution[0], solution[1], … for ever.
+        raise QdslError("a Solution is not a collection: index it with a variable, or read its .sample")
+
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, Condition):
             residual = self[key._residual()]
             return Const(key)._penalty(np.asarray(residual)) == 0
         if isinstance(key, str):
-            declaration = self._compiled.problem.catalog.named(key)
-            if declaration is None:
-                raise QdslError(f"the model has no variable named {key!r}")
-            key = Variables(declaration)
+            name, key = key, variable_named(self._compiled.problem.catalog, key)
+            if key is None:
+                raise QdslError(f"the model has no variable named {name!r}")
         expr = as_expr(key)
         value = np.array(np.broadcast_to(evaluate(expr, self._declared, self._weight)[expr], expr.shape))
         is_whole = isinstance(expr, Variables) and expr.declaration.kind in ("Binary", "Spin", "Integer")

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import dimod
 import numpy as np
+from dimod.views.samples import SamplesArray
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape
+from qdsl.ir.catalog import Catalog
 from qdsl.ir.problem import Problem
 from qdsl.ir.symbols import Role
 from qdsl.language.expression import numbers_of
 from qdsl.language.variables import Variables
 from qdsl.qubo.layout import Layout
+
+_SUBSCRIPTED = re.compile(r"(.+)\[([0-9]+)\]", re.DOTALL)
 
 
 def is_spin(vartype: Any) -> bool:
@@ -37,8 +42,13 @@ def bits_of(samples: Any, vartype: Any, layout: Layout) -> Array:
         values = np.vstack(
             [_in_order(np.array([list(each.values())]), list(each), layout) for each in listed]
         )
+    elif isinstance(samples, SamplesArray) or (isinstance(samples, tuple) and len(samples) == 2 and np.ndim(samples[0]) == 2):
+        values = _in_order(*dimod.as_samples(samples), layout)  # dimod's own forms of labelled samples
     else:
-        values = np.atleast_2d(samples)
+        try:
+            values = np.atleast_2d(samples)
+        except ValueError:
+            raise QdslError(f"some samples do not have a column for each of {layout.size:,} bits") from None
         if values.ndim != 2 or values.shape[1] != layout.size:
             raise QdslError(
                 f"samples of shape {np.shape(samples)} do not have a column for each of {layout.size:,} bits"
@@ -70,6 +80,25 @@ def _in_order(values: Array, labels: Sequence[Hashable], layout: Layout) -> Arra
     )
 
 
+def variable_named(catalog: Catalog, name: str) -> Variables | None:
+    """A declaration by its name, or some of its elements by a label such as ``q[3]`` or ``q[3][0]``."""
+    index: tuple[int, ...] = ()
+    while (declaration := catalog.named(name)) is None:
+        if (match := _SUBSCRIPTED.fullmatch(name)) is None:
+            return None
+        name, index = match[1], (int(match[2]), *index)
+    shape = declaration.shape
+    if len(index) > len(shape) or any(at >= length for at, length in zip(index, shape, strict=False)):
+        return None
+    return cast(Variables, Variables(declaration)[index]) if index else Variables(declaration)
+
+
+def checked_mapping(values: Any, keys: str) -> Mapping[Any, Any]:
+    if not isinstance(values, Mapping):
+        raise QdslError(f"expected a dict from {keys} to values, not {values!r:.80}")
+    return values
+
+
 def spread(value: Any, shape: Shape, what: str) -> Array:
     values = numbers_of(value, what)
     try:
@@ -80,13 +109,11 @@ def spread(value: Any, shape: Shape, what: str) -> Array:
 
 def assignment(problem: Problem, values: Mapping[Any, Any], strict: bool = True) -> tuple[Array, Array]:
     """The symbols that a mapping from variables or names sets, and their grid indices as declared."""
-    if not isinstance(values, Mapping):
-        raise QdslError(f"expected a dict from variables to values, not {values!r:.80}")
     catalog, symbols = problem.catalog, problem.catalog.symbols()
     all_ids, all_values = [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
-    for key, value in values.items():
-        named = catalog.named(key) if isinstance(key, str) else None
-        key = key if named is None else Variables(named)
+    for key, value in checked_mapping(values, "variables").items():
+        named = variable_named(catalog, key) if isinstance(key, str) else None
+        key = key if named is None else named
         if not isinstance(key, Variables) or key.declaration.kind == "Placeholder":
             raise QdslError(f"{key!r} is not a variable of the model, or a part of one")
         ids = np.ravel(catalog.locate(key.declaration)[key.index])
@@ -109,9 +136,13 @@ def assignment(problem: Problem, values: Mapping[Any, Any], strict: bool = True)
     return ids, index
 
 
-def full_assignment(problem: Problem, layout: Layout, values: Mapping[Any, Any]) -> Array:
-    """A column with the grid index of every free variable."""
+def full_assignment(problem: Problem, layout: Layout, values: Mapping[Any, Any], held: Array | None = None) -> Array:
+    """A column with the grid index of every free variable. Those that are ``held`` must keep their values."""
     ids, index = assignment(problem, values, strict=False)
+    if held is not None and len(held):
+        given = problem.catalog.symbols().value_at(ids, index[:, None])[:, 0]
+        for symbol in ids[np.isin(ids, held) & (given != problem.symbols.lower[ids])][:1]:
+            raise QdslError(f"{problem.catalog.label(symbol)!r} is fixed at {problem.symbols.lower[symbol]:g}")
     chosen = np.full(len(problem.symbols), -1)
     chosen[ids] = index
     for symbol in layout.variables[chosen[layout.variables] < 0][:1]:
@@ -125,7 +156,7 @@ def placeholder_values(problem: Problem, values: Mapping[Any, Any]) -> tuple[Arr
     placeholders = np.flatnonzero(symbols.role == Role.PLACEHOLDER)
     all_ids, all_values = [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
     by_label: dict[Hashable, int] = {}
-    for name, value in values.items():
+    for name, value in checked_mapping(values, "placeholders' names").items():
         declaration = catalog.named(name)
         if declaration is not None and declaration.kind == "Placeholder":
             ids, shape = catalog.locate(declaration), declaration.shape

@@ -71,6 +71,17 @@ class Kink:
         values |= {name: weights.value[slot] for name, slot in slots.items() if not weights.pending[slot]}
         return {symbols(name): number(value) for name, value in values.items()}
 
+    def _constants_after(self, passes: int) -> dict[Any, Any]:
+        """M is derived for the last formula. While t is still free, an earlier one needs the paper's."""
+        from qdsl.diagnostics.worked.printing import number
+
+        application, weight = self.application, symbols("M")
+        is_free = "t" in derive(self.route, application.curve)[passes].over and "t" not in application.numbers
+        if not is_free or weight not in self._constants or application.step is None:
+            return self._constants
+        width = application.constants["hi"][self.at] - application.constants["lo"][self.at]
+        return self._constants | {weight: max(self._constants[weight], number(width / application.step[self.at]))}
+
     def _encoding(self, name: str) -> tuple[float, float, list[int]]:
         """An auxiliary's value with all its bits at 0, its step, and the steps that each bit adds."""
         expansion, numbers = self.compiled.layout.expansion, self.application.numbers
@@ -98,7 +109,7 @@ class Kink:
         form = derive(self.route, self.application.curve)[passes]
         residual = None if form.residual is None else form.residual.subs(self._constants)
         over = {symbols(name): self._grid(name) for name in form.over}
-        return Formula(form.expr.subs(self._constants), over, residual, form.maximised)
+        return Formula(form.expr.subs(self._constants_after(passes)), over, residual, form.maximised)
 
     def _in_bits(self, spin: bool) -> Formula:
         from qdsl.diagnostics.worked.printing import number
@@ -178,10 +189,10 @@ class Kink:
         ]
         if form.residual is not None:
             shown.append(line("where ", form.residual.subs(numbers), EQUALS, 0))
-        earlier = derive(self.route, self.application.curve)[passes - 1].expr.free_symbols
+        values = self._constants_after(passes)
         for weight in map(symbols, _WEIGHTS):
-            if weight in form.expr.free_symbols - earlier and weight in self._constants:
-                shown.append(line("with ", weight, EQUALS, float(self._constants[weight])))
+            if weight in form.expr.free_symbols and weight in values:
+                shown.append(line("with ", weight, EQUALS, float(values[weight])))
         sole = form.maximised and passes == len(ROUTES[self.route])
         return "H subtracts it, so the maximum over t is part of H's minimum" if sole else form.note, [
             joined(COMMA, shown)

@@ -15,6 +15,7 @@ from qdsl.ir.program import Block
 from qdsl.qubo.compiled import Compiled
 from qdsl.tables import counted
 
+_MAX_WIDTH = 90
 _MAX_WRITTEN = 20_000  # monomials that are worth working through to show a few of them
 
 _PURPOSES = {"slack": "takes up the room that is left", "negative": "is 1 where the left side is the smaller"}
@@ -86,12 +87,15 @@ class _Condition:
         size = sum(len(block.rows.coef) for block in self._blocks)
         if size > _MAX_WRITTEN:
             return note, [line(f"[{counted(size, 'term')}]")]
-        weight = Line("lambda", r"\lambda") if self._weight is None else line(self._weight)
+        unknown = [Line("lambda", r"\lambda"), TIMES] * (self._weight is None)
+        weight = 1.0 if self._weight is None else self._weight
         parts = []
         for block in self._blocks[:3]:
             base = bracketed(written(self.names.monomials(block.rows, spin)))
-            parts.append(line(weight, TIMES, scaled(block.gain[0], base), *[SQUARED] * block.squared))
+            parts.append(line(*unknown, scaled(weight * block.gain[0], base), *[SQUARED] * block.squared))
         lines = [parts[0], *(line(PLUS, part) for part in parts[1:])] if parts else [line(0)]
+        if sum(len(part.text) for part in parts) < _MAX_WIDTH:
+            lines = [line(*lines)]
         lines += [line(PLUS, f"[{len(self._blocks) - 3:,} more]")] * (len(self._blocks) > 3)
         for name, (start, end, steps) in {} if spin else self._slacks().items():
             purpose = _PURPOSES.get(name, "is auxiliary")
