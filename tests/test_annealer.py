@@ -96,12 +96,14 @@ def dense_models():
 def test_incremental_updates_track_the_true_objective():
     for model in [*(H.compile() for H in models(3)), *dense_models()]:
         compiled = model._compiled
-        land = build_landscape(compiled.problem, compiled.known)
+        land = build_landscape(compiled.problem)
         state = reads._started(land, reads.Read(0))
         start = state.point.copy()
         for _ in range(5):
             sweep(land, state, 5.0, 1.0, True, 7, 10**9, 0.0, np.zeros(0))
-            (solution,) = model.decode(compiled.complete(state.point[compiled.layout.variables, None]))
+            (solution,) = model.decode(
+                compiled.complete((state.point + land.forced)[compiled.layout.variables, None])
+            )
             assert state.totals[ENERGY] == pytest.approx(solution.objective, abs=1e-7)
             assert (state.counts[BROKEN] == 0) == solution.feasible
         assert len(start) < 30 or (state.point != start).any()
@@ -118,6 +120,23 @@ def test_a_tour_of_a_circle_goes_round_it():
     chords = 2 * np.abs(np.sin((angles[:, None] - angles) / 2))
     H = (x * (np.roll(x, 1, axis=0) @ chords)).sum() + Const(OneHot(x)) + Const(OneHot(x, axis=0))
     assert H.compile().solve(seed=0).best.objective == pytest.approx(40 * np.sin(np.pi / 20))
+
+
+def test_a_sudoku_is_solved():
+    clues = "530070000600195000098000060800060003400803001700020006060000280000419005000080079"
+    x = Binary("x", shape=(9, 9, 9))
+    H = sum(Const(OneHot(x, axis=axis)) for axis in range(3))
+    H += Const(x.reshape(3, 3, 3, 3, 9).sum(axis=(1, 3)) == 1)
+    H += sum(Const(x[k // 9, k % 9, int(digit) - 1] == 1) for k, digit in enumerate(clues) if digit != "0")
+    assert (H.compile().solve(seed=0).best[x][0].argmax(axis=1) + 1).tolist() == [5, 3, 4, 6, 7, 8, 9, 1, 2]
+
+
+def test_forced_numbers_keep_their_values():
+    n, r, x = Integer("n", -2, 5, shape=2), Real("r", 0, 1, steps=4), Binary("x", shape=3)
+    model = (x @ [1, -1, 1] + n.sum() + Const(n[0] - r >= 5) + Const(n[1] + x[0] + n[0] == 11)).compile()
+    for initial in (None, {n: 0, r: 1, x: 0}):
+        best = model.solve(seed=0, initial=initial).best
+        assert (best[n].tolist(), best[r], best[x].tolist()) == ([5, 5], 0, [1, 1, 0])
 
 
 def glass(size=60):

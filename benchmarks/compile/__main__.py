@@ -9,7 +9,7 @@ Each figure is the best of several warm runs, in a process of its own under the 
 import argparse
 import math
 
-from measuring import isolated
+from measuring import BUILDERS, isolated
 from workloads import SCALING, WORKLOADS
 
 TOOLS = (
@@ -20,6 +20,7 @@ TOOLS = (
     "qdsl_afresh",
     "to_arrays",
     "pyqubo",
+    "compat",
     "dimod",
     "qubovert",
 )
@@ -31,7 +32,9 @@ def compare(names, tools, seconds, gib):
         make, found = WORKLOADS[name], {}
         kind = getattr(make, "func", make)
         for tool in tools:
-            if getattr(kind, tool, None) or (tool == "to_arrays" and not hasattr(kind, "prepare_qdsl")):
+            if getattr(kind, BUILDERS.get(tool, tool), None) and not (
+                tool == "to_arrays" and hasattr(kind, "prepare_qdsl")
+            ):
                 found[tool] = isolated(make, tool, seconds, gib)
         energies = [each["energy"] for each in found.values() if each and each["energy"] is not None]
         if not all(math.isclose(energy, energies[0], rel_tol=1e-9) for energy in energies):
@@ -44,10 +47,8 @@ def compare(names, tools, seconds, gib):
                 f"{each['seconds'] / found[base]['seconds']:.3g}" if found.get(base) else ""
                 for base in ("floor", "qdsl")
             ]
-            print(
-                f"| {name} | {tool} | {each['seconds']:.3g} s | {' | '.join(ratios)} | {each['peak']:,.0f} MiB |",
-                flush=True,
-            )
+            cells = [name, tool, f"{each['seconds']:.3g} s", *ratios, f"{each['peak']:,.0f} MiB"]
+            print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def scaling(picture, seconds, gib):
@@ -64,9 +65,7 @@ def scaling(picture, seconds, gib):
             axis.loglog(terms, values, "o-", label=name)
             axis.set(xlabel="couplings", ylabel=label)
             growth = [values[k + 1] / values[k] * 10 * terms[k] / terms[k + 1] for k in range(len(runs) - 1)]
-            print(
-                f"{name}: ten times the terms multiplies {label} by {', then '.join(f'{each:.1f}' for each in growth)}"
-            )
+            print(f"{name}: ten times the terms multiplies {label} by {[round(each, 1) for each in growth]}")
     axes[0].legend()
     figure.savefig(picture, dpi=90)
 

@@ -1,10 +1,13 @@
 """Running one builder in a process of its own, under caps."""
 
 import gc
+import importlib
 import multiprocessing
 import resource
+import sys
 import time
 
+BUILDERS = {"to_arrays": "qdsl", "compat": "pyqubo"}
 RUNS, ENOUGH_SECONDS = 7, 4.0
 
 
@@ -15,7 +18,9 @@ def peak_mib():
 def measure(make, tool, gib, pipe):
     resource.setrlimit(resource.RLIMIT_AS, (int(gib * 2**30),) * 2)
     workload = make()
-    workload.arrays, name = tool == "to_arrays", "qdsl" if tool == "to_arrays" else tool
+    workload.arrays, name = tool == "to_arrays", BUILDERS.get(tool, tool)
+    if tool == "compat":  # the PyQUBO script, with only its import changed
+        sys.modules["pyqubo"] = importlib.import_module("qdsl.compat.pyqubo")
     prepared = [getattr(workload, f"prepare_{name}")()] if hasattr(workload, f"prepare_{name}") else []
     times, before = [], peak_mib()
     while len(times) < RUNS and (

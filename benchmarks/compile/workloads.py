@@ -139,7 +139,7 @@ class Tour(Workload):
     def floor(self):
         n, city = self.n, np.arange(self.n, dtype=np.int32)
         i, t, k = city[:, None, None], city[None, :, None], city[None, None, :]
-        # For each cell (i, t): its row, and each other city at the time before, the same time, and the time after.
+        # For each cell (i, t): its row, and each other city at the times t − 1, t and t + 1.
         times = np.sort((t[..., None] + np.array([-1, 0, 1], dtype=np.int32)) % n)
         columns = np.concatenate(
             [

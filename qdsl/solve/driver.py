@@ -77,7 +77,7 @@ def _search(
 
     started = time.time()
     with term_limit(compiled.max_terms):
-        land = build_landscape(compiled.problem, compiled.known)
+        land = build_landscape(compiled.problem)
     spent = time.time() - started
     compile_kernels(land)
     return Search(land, Options(seed, num_reads, time_limit, sweeps, executor), spent)

@@ -21,6 +21,7 @@ SUM, CURVE, PRODUCT, WITHIN, OUTSIDE = range(5)  # the last two are conditions
 
 
 class Network(NamedTuple):
+    conditions: int  # they are the last units
     kind: Array
     level: Array
     level_start: Array
@@ -122,6 +123,7 @@ class _Builder:
         inputs = units.inputs
         by_unit, by_node = np.argsort(inputs.row, kind="stable"), np.argsort(inputs.ids[0], kind="stable")
         return Network(
+            conditions=int(np.count_nonzero(units.kind >= WITHIN)),
             kind=units.kind,
             level=level,
             level_start=offsets(np.bincount(level, minlength=1)),

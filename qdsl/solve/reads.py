@@ -60,14 +60,14 @@ def run_read(land: Landscape, read: Read, stop: threading.Event | None = None) -
         float(state.totals[BEST_EXCESS]),
         float(state.totals[BEST_ENERGY]),
         int(state.counts[WORK]),
-        state.best,
+        state.best + land.forced,
     )
 
 
 def _started(land: Landscape, read: Read) -> State:
     random = np.random.default_rng(read.seed)
     state = new_state(land, int(random.integers(2**63)))
-    index = random.integers(land.steps + 1) if read.start is None else read.start.astype(np.int64)
+    index = random.integers(land.steps + 1) if read.start is None else np.minimum(read.start, land.steps)
     load(land, state, _one_hot(land, index, random))
     state.history[:] = state.point[land.drifting]
     return state

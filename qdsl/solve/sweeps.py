@@ -8,7 +8,6 @@ from typing import Any
 from qdsl.ir.arrays import Array
 from qdsl.solve.landscape import Landscape
 from qdsl.solve.moves import propose, simple_moves
-from qdsl.solve.network import WITHIN
 from qdsl.solve.state import (
     BROKEN,
     ENERGY,
@@ -55,15 +54,18 @@ def _flip_plain_bits(land: Landscape, state: State, temperature: Any, noise: Any
 
 
 @inlined
-def _adapt_weights(land: Landscape, state: State, temperature: Any, loose: Any) -> None:
-    """Firm weights only rise, until the search stays feasible. Loose ones keep it at the edge."""
-    for unit in range(len(state.weight)):
-        if land.network.kind[unit] >= WITHIN:
-            if state.value[len(land.lower) + unit] > 0:
-                factor = 1.04 if loose else 1.25
-            else:
-                factor = 1.0 if not loose else 0.975 if state.counts[BROKEN] else 0.9
-            state.weight[unit] = min(max(state.weight[unit] * factor, 0.1 * temperature), 1e12 * temperature)
+def _adapt_weights(land: Landscape, state: State, temperature: Any, cooling: Any, loose: Any) -> None:
+    """Firm weights rise until the search stays feasible. Loose ones keep it at the edge."""
+    count = max(1, land.network.conditions)
+    rise = min(0.04 if loose else 0.25, 15 * (1 - cooling))  # any faster would quench a long read
+    if state.counts[BROKEN]:
+        # What holds is eased enough to balance a few broken conditions, or all weights would saturate.
+        fall = rise * min(0.6, (3.0 if loose else 0.4) / count)
+    else:
+        fall = rise * min(2.5, 12 / count) if loose else 0.0
+    for unit in range(len(state.weight) - land.network.conditions, len(state.weight)):
+        factor = 1 + rise if state.value[len(land.lower) + unit] > 0 else 1 - fall
+        state.weight[unit] = min(max(state.weight[unit] * factor, 0.1 * temperature), 1e12 * temperature)
 
 
 @kernel
@@ -114,7 +116,7 @@ def sweep(
                         remember(state)
         remember(state)
         if temperature > 0:
-            _adapt_weights(land, state, temperature, loose)
+            _adapt_weights(land, state, temperature, cooling, loose)
         counts[SWEEPS] += 1
         if counts[SWEEPS] % 4 == 0 or counts[SWEEPS] <= 4 * HISTORY:
             slot = (counts[SWEEPS] // 4 + counts[SWEEPS] % 4 * 4) % HISTORY
