@@ -21,6 +21,7 @@ from qdsl.language.expression import Expr
 from qdsl.language.variables import positive_integer
 from qdsl.passes.extract import extract
 from qdsl.precision.loading import Target
+from qdsl.precision.plots import heat_map
 from qdsl.precision.quantize import quantize
 from qdsl.precision.quantized import Quantized
 from qdsl.precision.report import PrecisionReport
@@ -355,6 +356,16 @@ class Model:
         (1, True)
         """
         return PrecisionReport(self._compiled, Target.of(target, bits, embedding, chain_strength, noise))
+
+    def plot(self, vartype: Any = "BINARY", ax: Any = None) -> Any:
+        """A heat map of the coefficients with the blocks of bits named, as a matplotlib figure.
+
+        >>> from qdsl import Binary
+        >>> (Binary("x", shape=3).sum() ** 2).compile().plot().axes[0].get_title()
+        '3 bits, 3 couplings'
+        """
+        spin = samples.is_spin(vartype)
+        return heat_map(self._compiled, self._compiled.coefficients(spin), spin, ax)
 
     # Solutions
 

@@ -42,6 +42,9 @@ class Matches:
         self.groups, self.bits, self.costs = groups, bits, costs
         self.u, self.v, self.balancer = row_of(costs), costs.indices, Balancer(costs)
 
+    def round(self, costs: Array, rng: np.random.Generator) -> Array:
+        return self.balancer.round(self.balancer.gathered(costs, rng), rng)
+
     def _sums(self, values: Array, count: int) -> Array:
         return sum_by(self.groups, incident(with_data(self.costs, values)), count)
 
@@ -157,7 +160,7 @@ class Objective:
         """With ``exact``, the scale is known to make every value whole."""
         rng, count = np.random.default_rng(seed), self.groups.count
         scaled = [values * scale for values in self.values]
-        rounders = [stochastic, self.balancer.round, *(each.balancer.round for each in self.matches)]
+        rounders = [stochastic, self.balancer.round, *(each.round for each in self.matches)]
         whole = [
             np.rint(values) if exact else rounder(values, rng)
             for values, rounder in zip(scaled, rounders, strict=True)

@@ -89,6 +89,7 @@ def _model(
         scale=float(scale),
         offset=float(offset),
         slot_weights=weights,
+        cramped=np.zeros(0, dtype=np.int64),
         error=float(guarantee.error),
         proven=bool(guarantee.proven),
         reasons=tuple(guarantee.reasons),
@@ -122,7 +123,8 @@ class _Quantizer:
         if not complaint and held.rounded.error and not survives:
             complaint = f"at {self.bits} bits the penalties leave no room: the whole objective rounds to 0"
         shares, offset = self._provenance(parts, held), held.rounded.ising.offset + held.offset
-        return _model(self.source, self.bits, scale, shares, offset, weights, guarantee), complaint
+        model = _model(self.source, self.bits, scale, shares, offset, weights, guarantee)
+        return replace(model, cramped=np.flatnonzero(self.whole & ~holding.exact)), complaint
 
     def _holding(self) -> Holding:
         """The most penalties that can stay exact, those that feasibility rests on before the others."""

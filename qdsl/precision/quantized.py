@@ -30,6 +30,7 @@ class Quantized(Compiled):
     upper: Sparse
     offset: float
     slot_weights: Array  # in the original units, as is ``error``
+    cramped: Array  # the slots whose penalties were rounded for want of bits
     error: float
     proven: bool
     reasons: tuple[str, ...]

@@ -9,11 +9,13 @@ import numpy as np
 
 from qdsl.diagnostics.tables import clipped, html_paragraph, html_table, table
 from qdsl.ir.arrays import Array
+from qdsl.precision.advice import advise
 from qdsl.precision.dwave import Chains
 from qdsl.precision.forms import row_of
 from qdsl.precision.loading import DRAWS, SIGMAS, Loaded, Target, provenance
 from qdsl.precision.machines import Machine, top
 from qdsl.precision.origins import OriginLoss, scale_setter, tally
+from qdsl.precision.plots import magnitudes
 from qdsl.precision.quantized import Quantized
 from qdsl.precision.survival import TOLERANCE, Survival
 from qdsl.qubo.compiled import Compiled
@@ -111,7 +113,7 @@ class PrecisionReport:
             if names := [name for name, each in survival.constraints.items() if each is verdict]:
                 found.append(f"{text} {_listed(names)}")
         if names := [name for name, each in survival.slacks.items() if not each]:
-            found.append(f"{cause} may outweigh a step of the slacks of {_listed(names)}")
+            found.append(f"the penalty of {_listed(names)} may not hold its slacks to half a step")
         if self.chains and not self.chains.hold:
             found.append(f"chains may break at a strength of {self.chains.safe_strength:.4g} or less")
         if survival.enumerated:
@@ -199,7 +201,27 @@ class PrecisionReport:
     @cached_property
     def advice(self) -> list[str]:
         """Remedies, each with what it gave when it was tried on this model. Empty where ``ok``."""
-        return []
+        if self.ok:
+            return []
+        return advise(
+            self._compiled,
+            self._target,
+            self._loaded,
+            self._survival,
+            lambda *case: PrecisionReport(*case).ok,
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """The sizes of each part's terms against the machine's resolution, as a matplotlib figure."""
+        labels = self._compiled.program.labels
+        shown = {labels.position(name): name for name, _ in self._shown()}
+        return magnitudes(self._loaded, provenance(self._compiled, self._loaded.spin), shown, ax)
+
+    def _shown(self) -> list[tuple[str, OriginLoss]]:
+        origins = list(self._traced[0].items())
+        if len(origins) > _SHOWN:
+            origins.sort(key=lambda pair: (not pair[1].sets_scale, -pair[1].lost, -pair[1].error))
+        return origins[:_SHOWN]
 
     def _summary(self) -> list[str]:
         machine, loaded = self.machine, self._loaded
@@ -233,9 +255,7 @@ class PrecisionReport:
 
     def _rows(self) -> list[tuple[str, ...]]:
         checked = self._survival.slacks | self._survival.constraints
-        origins = list(self._traced[0].items())
-        if len(origins) > _SHOWN:
-            origins.sort(key=lambda pair: (not pair[1].sets_scale, -pair[1].lost, -pair[1].error))
+        origins = self._traced[0]
         rows: list[tuple[str, ...]] = [
             (
                 name,
@@ -246,7 +266,7 @@ class PrecisionReport:
                 f"{each.error:.3g}",
                 _VERDICTS[each.holds] if name in checked else "",
             )
-            for name, each in origins[:_SHOWN]
+            for name, each in self._shown()
         ]
         return rows + [(f"... and {len(origins) - _SHOWN:,} more", *[""] * 6)] * (len(origins) > _SHOWN)
 

@@ -12,6 +12,9 @@ from qdsl.precision.forms import row_of
 _MAX_BALANCED = 3_000_000  # edges; more are rounded independently
 _MAX_ORDERED = 5_000  # nodes
 _FEATURES = 12
+_DEALS = 2  # the cliques that each node is in
+_TARGET = 1.0
+_MIN_CLIQUE = 3
 
 
 def stochastic(values: Array, rng: np.random.Generator) -> Array:
@@ -29,31 +32,57 @@ class Balancer:
     """
 
     def __init__(self, upper: Sparse) -> None:
-        self.active = 0 < upper.nnz <= _MAX_BALANCED
+        self.active, self.size = 0 < upper.nnz <= _MAX_BALANCED, upper.shape[0]
         if self.active:
-            rank = _similar_ranks(upper)
-            u, v, edge = rank[row_of(upper)], rank[upper.indices], np.arange(upper.nnz, dtype=np.int32)
+            rank, edge = _similar_ranks(upper), np.arange(upper.nnz, dtype=np.int32)
+            u, v = self.u, self.v = rank[row_of(upper)], rank[upper.indices]
             ends = sparse.csr_array((np.tile(edge, 2), (np.append(u, v), np.append(v, u))), shape=upper.shape)
             self.edge, self.node = ends.data, row_of(ends)
             # Below these digits the edges are rounded independently, which moves a sum by about 1/4 at most.
             self.digits = int(np.ceil(np.log2(np.diff(ends.indptr).max()) / 2)) + 1
 
+    def gathered(self, values: Array, rng: np.random.Generator) -> Array:
+        """Costs far below 1 on a dense graph, moved without bias into small cliques where they are near 1.
+
+        Rounded as they stand they would leave a random sparse graph, which has many good colourings that
+        mean nothing. A clique that is a fair sample of the nodes is the same problem in small, and
+        overlapping cliques agree on their labels.
+        """
+        pairs = self.size * (self.size - 1) / 2
+        if not self.active or len(values) < pairs / 2 or values.min() < 0 or not values.any():
+            return values
+        cliques = int(min(_DEALS * _TARGET * pairs / values.sum(), self.size / _MIN_CLIQUE))
+        if cliques <= _DEALS:
+            return values
+        # Each run of like nodes is dealt out, one to a clique; so two from one run never meet.
+        runs, met = -(-self.size // cliques), np.zeros(len(values), dtype=np.int8)
+        for _ in range(_DEALS):
+            clique = rng.permuted(np.tile(np.arange(cliques, dtype=np.int32), (runs, 1)), axis=1).ravel()
+            met += clique[self.u] == clique[self.v]
+        return np.asarray(
+            values * np.where(self.u // cliques == self.v // cliques, 1.0, met * (cliques / _DEALS))
+        )
+
     def round(self, values: Array, rng: np.random.Generator) -> Array:
         if not self.active:
             return stochastic(values, rng)
-        below = np.floor(values)
-        fraction = stochastic((values - below) * 2**self.digits, rng).astype(np.int32)
+        whole = np.floor(values)
+        open_ = whole != values
+        fraction = stochastic((values[open_] - whole[open_]) * 2**self.digits, rng).astype(np.int32)
+        edge, node = _only(open_, self.edge, self.node)
         for digit in range(self.digits):
             odd = (fraction >> digit & 1).astype(bool)
             if odd.any():
-                fraction[odd] += np.where(self._alternate(odd, rng), 1 << digit, -1 << digit)
-        return np.asarray(below + (fraction >> self.digits))
+                fraction[odd] += np.where(
+                    self._alternate(*_only(odd, edge, node), rng), 1 << digit, -1 << digit
+                )
+        whole[open_] += fraction >> self.digits
+        return np.asarray(whole)
 
-    def _alternate(self, chosen: Array, rng: np.random.Generator) -> Array:
-        """Which of the chosen edges go up."""
-        ends = np.flatnonzero(chosen[self.edge])
-        number = np.cumsum(chosen, dtype=np.int32) - 1
-        edge, node, count = number[self.edge[ends]], self.node[ends], int(number[-1]) + 1
+    @staticmethod
+    def _alternate(edge: Array, node: Array, rng: np.random.Generator) -> Array:
+        """Which edges go up, from their ends in the order of the nodes."""
+        count = len(edge) // 2
         starts = run_starts(node)
         place = np.arange(len(node)) - np.repeat(starts, np.diff(starts, append=len(node)))
         second = np.flatnonzero(place & 1)
@@ -65,6 +94,12 @@ class Balancer:
             up, down = _sides(np.delete(a, cut), np.delete(b, cut), count)
         coin = rng.random(2 * count)
         return np.asarray(coin[up] > coin[down])
+
+
+def _only(chosen: Array, edge: Array, node: Array) -> tuple[Array, Array]:
+    """The ends of the chosen edges, with those edges numbered afresh."""
+    ends = np.flatnonzero(chosen[edge])
+    return (np.cumsum(chosen, dtype=np.int32) - 1)[edge[ends]], node[ends]
 
 
 def _sides(a: Array, b: Array, count: int) -> tuple[Array, Array]:

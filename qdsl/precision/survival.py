@@ -121,21 +121,25 @@ class Survival:
         compiled, loaded, layout = self.compiled, self.loaded, self.compiled.layout
         program, count = compiled.program, len(self._names)
         worth, label_of_symbol = np.zeros(count), np.full(len(program.symbols), count)
-        value = compiled.original.weights if isinstance(compiled, Quantized) else compiled.weights
+        value, weak = compiled.weights, np.zeros(count, dtype=bool)
         factor = program.slots.factor.bounds(value.box).magnitude
         for kinks in program.applications:
             if kinks.step is not None and "M" in kinks.slots:
                 label, slot = program.labels.of_origin[kinks.origin], kinks.slots["M"]
                 bend = (kinks.constants["hi"] - kinks.constants["lo"]) * factor[slot]
                 worth += sum_by(label, bend * kinks.step, count)
+                weak[label[(value.value < value.needed * (1 - 1e-12))[slot]]] = True
                 for ids in kinks.numbers.values():
                     label_of_symbol[ids] = label
         if (label_of_symbol == count).all():
             return {}
+        if isinstance(compiled, Quantized):  # its weights were derived afresh, but some may have been rounded
+            weak[:] = False
+            weak[self._label[compiled.cramped]] = True
         by_bit = loaded.costs[0] + incident(with_data(loaded.form.upper, loaded.costs[1]))
         errors = loaded.total(sum_by(label_of_symbol[layout.owner], by_bit, count + 1))
         worth *= compiled.scale if isinstance(compiled, Quantized) else 1.0
         return {
-            self._names[label]: bool(errors[label] <= worth[label] / 2) or None
+            self._names[label]: bool(errors[label] <= worth[label] / 2 and not weak[label]) or None
             for label in np.unique(label_of_symbol[label_of_symbol < count])
         }
