@@ -4,6 +4,7 @@ A workload has ``data``, and builders named after their tools. ``floor`` is hand
 Every builder of a workload gives the same energy at the assignment that ``probe`` makes.
 """
 
+import zlib
 from functools import partial
 
 import dimod
@@ -40,7 +41,7 @@ class Workload:
         low = -1 if bqm.vartype is dimod.SPIN else 0
         if isinstance(bqm.variables[0], int):
             return np.where(np.array(bqm.variables) % 3 == 0, 1, low)[None], bqm.variables
-        return {label: 1 if sum(label.encode()) % 3 == 0 else low for label in bqm.variables}
+        return {label: 1 if zlib.crc32(label.encode()) % 3 == 0 else low for label in bqm.variables}
 
     def energy(self, built):
         return float(built.energy(self.probe(built)))

@@ -76,7 +76,7 @@ class Search:
 
     def _plan(self, starts: list[Array]) -> None:
         reads, sweeps = self.options.num_reads, self.options.sweeps
-        if sweeps == 0:
+        if sweeps == 0 or not (len(self.land.sites) or len(self.land.plain)):
             count = reads or len(starts) or _ROUND
             self._run([self._read(start=starts[at % len(starts)] if starts else None) for at in range(count)])
             return
