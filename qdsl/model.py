@@ -18,6 +18,7 @@ from qdsl.interop import cqm, exports, pyqubo_out, qbsolv, storage
 from qdsl.interop.atomic import PathLike
 from qdsl.ir.arrays import Array, Sparse
 from qdsl.language.expression import Expr
+from qdsl.language.graph import collection_paused
 from qdsl.language.variables import positive_integer
 from qdsl.passes.extract import extract
 from qdsl.precision.loading import Target
@@ -40,7 +41,7 @@ Feed = Mapping[str, Any] | None
 def compile_expression(expr: Expr, max_terms: Any) -> Model:
     if isinstance(max_terms, float) and max_terms.is_integer():
         max_terms = int(max_terms)
-    with term_limit(positive_integer(max_terms, "max_terms")):
+    with term_limit(positive_integer(max_terms, "max_terms")), collection_paused():
         return Model(Compiled.of(extract(expr), max_terms, {}, np.zeros(0, dtype=np.int64)))
 
 

@@ -107,6 +107,8 @@ class Expr:
     # Arithmetic
 
     def _plus(self, other: Expr, sign: float) -> Expr:
+        if self._is_leaf and other._is_leaf and self.shape == other.shape:
+            return Sum([1.0, sign], [(self,), (other,)], self.shape, False)
         return Sum([], [], (), True)._extended(self, 1.0)._extended(other, sign)
 
     def _scaled(self, coef: float) -> Expr:
@@ -138,7 +140,7 @@ class Expr:
 
     def __rmul__(self, other: Any) -> Expr:
         if isinstance(other, (float, int)) and math.isfinite(other):
-            return self._scaled(float(other))
+            return Product(float(other), (self,), self.shape) if self._is_leaf else self._scaled(float(other))
         if (factor := _operand(other)) is None:
             return NotImplemented
         return factor._times(self) if (coef := number_in(factor)) is None else self._scaled(coef)
@@ -447,6 +449,8 @@ class Sum(Expr):
             coefs.append(other.coef)
             self._terms.append(other.factors)
             return Sum(coefs, self._terms, self.shape, False)
+        if isinstance(other, Expr) and len(coefs) == self.length:
+            return self._extended(other, 1.0)
         return super().__add__(other)
 
     def _plus(self, other: Expr, sign: float) -> Expr:
@@ -569,6 +573,8 @@ class Condition:
     def _residual(self) -> Expr:
         """The expression that ``_sense`` compares with zero."""
         sign = -1.0 if self._relation[0] == ">" else 1.0
+        if sign > 0 and type(self._left) is Sum and not self._left._only_consts:
+            return self._left._plus(self._right, -1.0)
         return Sum([], [], (), False)._extended(self._left, sign)._extended(self._right, -sign)
 
     def __bool__(self) -> bool:

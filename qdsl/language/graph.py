@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import hashlib
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -11,6 +13,18 @@ import numpy as np
 
 if TYPE_CHECKING:
     from qdsl.language.expression import Expr
+
+
+@contextmanager
+def collection_paused() -> Iterator[None]:
+    """Walking a graph makes many small objects and no garbage, and each collection would rescan them all."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def postorder(

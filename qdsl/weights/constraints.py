@@ -10,6 +10,8 @@ from qdsl.ir.program import Purpose
 from qdsl.weights.ledger import Ledger
 from qdsl.weights.local import Argument, repair_costs
 
+_MAX_BOUNDED = 100_000
+
 
 def weigh_conditions(ledger: Ledger) -> None:
     problem, enforcement = ledger.problem, ledger.program.enforcement
@@ -18,8 +20,9 @@ def weigh_conditions(ledger: Ledger) -> None:
         return
     repairs = repair_costs(problem, ledger.groups, live)
     cost, argument = repairs.cost[live] + ledger.doubt, repairs.argument[live]
-    # Bounding a dense block is slow, and seldom beats a repair by single steps.
-    if not problem.pairwise or np.isin(argument, (Argument.GENERAL, Argument.COMPONENT)).any():
+    # Bounding a large objective is slow, and seldom beats a repair by single steps.
+    is_large = problem.pairwise or len(problem.objective.coef) > _MAX_BOUNDED
+    if not is_large or np.isin(argument, (Argument.GENERAL, Argument.COMPONENT)).any():
         argument = np.where(np.isfinite(cost) & (cost <= ledger.gap), argument, Argument.GENERAL)
         cost = np.minimum(cost, ledger.gap)
     slots, least = np.flatnonzero(live) + 1, enforcement.least[live]

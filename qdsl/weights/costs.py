@@ -45,7 +45,8 @@ class Costs:
         variables = np.where(
             self.problem.symbols.role <= Role.VARIABLE, [self.box.lower, self.box.upper], 0.0
         )
-        spread = self.couplings.maximum(0) @ (variables[1] - variables[0])
+        positive = self.couplings.maximum(0) if self.couplings.data.min(initial=0) < 0 else self.couplings
+        spread = positive @ (variables[1] - variables[0])
         total = self.alone + Interval(
             self.couplings @ variables[1] - spread, self.couplings @ variables[0] + spread
         )
@@ -70,7 +71,9 @@ class Costs:
                 couplings = couplings + upper + upper.T
             else:
                 total = total + members @ sum_by(block.ids.ravel(), block.slopes(self.box).upper, self.size)
-        return np.asarray((total + self._most(members @ couplings, group)) / np.diff(members.indptr))
+        sizes = np.diff(members.indptr)
+        summed = couplings[members.indices] if (sizes == 1).all() else members @ couplings
+        return np.asarray((total + self._most(summed, group)) / sizes)
 
     def _aligned(self, block: Pairwise, members: Sparse, group: Array) -> Array | None:
         """The total cost over each row's members, if each position of the block lies in one group."""
