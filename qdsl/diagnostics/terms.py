@@ -15,7 +15,7 @@ from qdsl.language.expression import Expr
 from qdsl.language.variables import Variables
 from qdsl.qubo.compiled import Compiled
 from qdsl.qubo.samples import variable_named
-from qdsl.tables import counted, html_paragraph, html_table, table
+from qdsl.tables import clipped, counted, html_paragraph, html_table, table
 
 _SHOWN = 24  # rows of a table that is printed whole
 _RUNS = 6
@@ -130,7 +130,7 @@ class Terms:
             positions = np.unique(np.minimum(starts[:, None] + each, len(self) - 1))
         rows: list[tuple[object, ...]] = []
         for term, gap in zip(self._rows(positions), np.diff(positions, append=len(self)), strict=True):
-            rows.append((term.u, term.v, f"{term.coefficient:.6g}", term.origin))
+            rows.append((term.u, term.v, f"{term.coefficient:.6g}", clipped(term.origin)))
             rows += [("...", "", "", "")] * bool(gap > 1)
         return rows
 

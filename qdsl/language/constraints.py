@@ -63,7 +63,9 @@ class Const(Expr):
     def __new__(cls, condition: Any = None, label: Any = None, *args: Any, **options: Any) -> Any:
         if isinstance(condition, _KNOWN) and np.asarray(condition).dtype == np.bool_:
             if not np.all(condition):
-                raise QdslError(f"the constraint {label or 'Const(False)'!r} is false whatever the variables are")
+                raise QdslError(
+                    f"the constraint {label or 'Const(False)'!r} is false whatever the variables are"
+                )
             return Sum([], [], (), True)  # nothing to enforce
         return super().__new__(cls)
 
@@ -72,7 +74,9 @@ class Const(Expr):
         if isinstance(condition, Condition):
             self.condition: Condition | None = condition
             self.residual, self.sense = condition._residual(), condition._sense
-        elif isinstance(condition, Iterator) or (isinstance(condition, list | tuple) and any(isinstance(each, Condition) for each in condition)):
+        elif isinstance(condition, Iterator) or (
+            isinstance(condition, list | tuple) and any(isinstance(each, Condition) for each in condition)
+        ):
             raise QdslError("Const takes one condition: write sum(Const(c) for c in conditions)")
         else:
             self.condition, self.residual, self.sense = None, as_expr(condition), Sense.PENALTY

@@ -42,7 +42,9 @@ def bits_of(samples: Any, vartype: Any, layout: Layout) -> Array:
         values = np.vstack(
             [_in_order(np.array([list(each.values())]), list(each), layout) for each in listed]
         )
-    elif isinstance(samples, SamplesArray) or (isinstance(samples, tuple) and len(samples) == 2 and np.ndim(samples[0]) == 2):
+    elif isinstance(samples, SamplesArray) or (
+        isinstance(samples, tuple) and len(samples) == 2 and np.ndim(samples[0]) == 2
+    ):
         values = _in_order(*dimod.as_samples(samples), layout)  # dimod's own forms of labelled samples
     else:
         try:
@@ -136,13 +138,17 @@ def assignment(problem: Problem, values: Mapping[Any, Any], strict: bool = True)
     return ids, index
 
 
-def full_assignment(problem: Problem, layout: Layout, values: Mapping[Any, Any], held: Array | None = None) -> Array:
+def full_assignment(
+    problem: Problem, layout: Layout, values: Mapping[Any, Any], held: Array | None = None
+) -> Array:
     """A column with the grid index of every free variable. Those that are ``held`` must keep their values."""
     ids, index = assignment(problem, values, strict=False)
     if held is not None and len(held):
         given = problem.catalog.symbols().value_at(ids, index[:, None])[:, 0]
         for symbol in ids[np.isin(ids, held) & (given != problem.symbols.lower[ids])][:1]:
-            raise QdslError(f"{problem.catalog.label(symbol)!r} is fixed at {problem.symbols.lower[symbol]:g}")
+            raise QdslError(
+                f"{problem.catalog.label(symbol)!r} is fixed at {problem.symbols.lower[symbol]:g}"
+            )
     chosen = np.full(len(problem.symbols), -1)
     chosen[ids] = index
     for symbol in layout.variables[chosen[layout.variables] < 0][:1]:

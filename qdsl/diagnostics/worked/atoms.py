@@ -80,7 +80,9 @@ class Kink:
         if not is_free or weight not in self._constants or application.step is None:
             return self._constants
         width = application.constants["hi"][self.at] - application.constants["lo"][self.at]
-        return self._constants | {weight: max(self._constants[weight], number(width / application.step[self.at]))}
+        return self._constants | {
+            weight: max(self._constants[weight], number(width / application.step[self.at]))
+        }
 
     def _encoding(self, name: str) -> tuple[float, float, list[int]]:
         """An auxiliary's value with all its bits at 0, its step, and the steps that each bit adds."""

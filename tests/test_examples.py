@@ -1,0 +1,69 @@
+"""Each example runs as a user would run it, and must show what it says that it shows."""
+
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(name, plots=False):
+        names = runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+        assert (tmp_path / f"{name}.png").exists() == plots
+        return names
+
+    yield run
+    plt.close("all")
+
+
+def test_clustering(run):
+    found = run("clustering", plots=True)
+    assert found["best"].feasible and found["inertia"]["QUBO"] < 1.02 * 78.85
+    assert found["inertia"]["k-means"] == pytest.approx(78.85, abs=0.01)
+
+
+def test_binary_clustering(run):
+    assert max(run("binary_clustering", plots=True)["ratios"]) < 1.02
+
+
+def test_relu_derivation(run):
+    found = run("relu_derivation", plots=True)
+    derived, *others = found["errors"]
+    assert derived < 1e-9 < 0.05 < min(others)
+    for error, model in zip(found["errors"], found["models"].values(), strict=True):
+        assert error <= model.guarantee.error + 1e-9
+
+
+def test_lasso(run):
+    found = run("lasso")
+    assert found["optimum"] <= found["best"].objective < 1.001 * found["optimum"]
+    assert np.array_equal(found["best"][found["w"]] == 0, found["reference"] == 0)
+
+
+def test_relu_penalty(run):
+    solved, enumerated = zip(*run("relu_penalty")["costs"], strict=True)
+    assert solved == pytest.approx(enumerated) and len(set(enumerated)) == 3
+
+
+def test_robust_classifier(run):
+    accuracy = run("robust_classifier", plots=True)["accuracy"]
+    assert accuracy["q-loss"] > 0.97 and accuracy["hinge"] < 0.85
+
+
+def test_network_input(run):
+    found = run("network_input")
+    assert -found["best"].objective == pytest.approx(found["outputs"].max())
+    assert found["model"].guarantee.exact
+
+
+def test_tutorial(run):
+    found = run("tutorial")
+    assert found["best"].objective == found["exact"].best.objective < found["forced"].objective
+    assert found["cheap"][found["excess"]] > found["best"][found["excess"]]
