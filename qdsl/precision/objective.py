@@ -42,8 +42,10 @@ class Matches:
         self.groups, self.bits, self.costs = groups, bits, costs
         self.u, self.v, self.balancer = row_of(costs), costs.indices, Balancer(costs)
 
-    def round(self, costs: Array, rng: np.random.Generator) -> Array:
-        return self.balancer.round(self.balancer.gathered(costs, rng), rng)
+    def load(self) -> Array:
+        """About the field that each group gets, with its penalty, at scale 1."""
+        labels = self.bits.shape[1]
+        return incident(abs(self.costs)) * (0.5 if labels <= 3 else 2 - 3 / labels)
 
     def _sums(self, values: Array, count: int) -> Array:
         return sum_by(self.groups, incident(with_data(self.costs, values)), count)
@@ -133,7 +135,7 @@ class Objective:
 
     def size_hint(self) -> float:
         """Roughly the largest coefficient that rounding at scale 1 would give."""
-        sums = [incident(abs(each.costs)) / 2 for each in self.matches]
+        sums = [each.load() for each in self.matches]
         return largest(self.linear + self.upper @ self.lift + self.lift @ self.upper, *self.values, *sums)
 
     def unit(self) -> float | None:
@@ -160,7 +162,7 @@ class Objective:
         """With ``exact``, the scale is known to make every value whole."""
         rng, count = np.random.default_rng(seed), self.groups.count
         scaled = [values * scale for values in self.values]
-        rounders = [stochastic, self.balancer.round, *(each.round for each in self.matches)]
+        rounders = [stochastic, self.balancer.round, *(each.balancer.round for each in self.matches)]
         whole = [
             np.rint(values) if exact else rounder(values, rng)
             for values, rounder in zip(scaled, rounders, strict=True)

@@ -31,6 +31,7 @@ from qdsl.weights.reasons import slots_by_label, span
 _MAX_USED = 40  # bits; float64 must add the coefficients up exactly
 _CLOSE = 1.02  # the search stops once the scales that fit and fail are this near
 _TRIES = 12
+_LARGE = 200_000  # values to round; a larger model gets fewer tries
 
 
 def quantize(compiled: Compiled, bits: Any, seed: Any) -> Quantized:
@@ -140,6 +141,7 @@ class _Quantizer:
         def at(scale: float, exact: bool) -> Held:
             return holding.hold(objective.rounded(scale, self.seed, exact), scale)
 
+        self.tries = _TRIES if sum(map(len, objective.values)) < _LARGE else _TRIES // 4
         size, unit = objective.size_hint(), objective.unit()
         if not size:
             return 1.0, at(1.0, True)
@@ -148,7 +150,7 @@ class _Quantizer:
             if first.peak <= self.limit:
                 multiple, held = self._largest(lambda k: at(k / unit, True), 1.0, first, holding.floor, True)
                 return multiple / unit, held
-        scale = self.limit / size
+        scale = max(self.limit - holding.floor - 1, self.limit / 2) / size
         return self._largest(lambda k: at(k, False), scale, at(scale, False), holding.floor, False)
 
     def _largest(
@@ -162,7 +164,7 @@ class _Quantizer:
                 best, low = (scale, held), scale
             else:
                 high = scale
-            if best is not None and (high <= max(low * _CLOSE, (low + 1) * whole) or tried >= _TRIES):
+            if best is not None and (high <= max(low * _CLOSE, (low + 1) * whole) or tried >= self.tries):
                 return best
             factor = (self.limit - base) / max(held.peak - base, 0.5)
             if held.peak <= self.limit:

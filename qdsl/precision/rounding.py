@@ -10,11 +10,9 @@ from qdsl.ir.arrays import Array, Sparse, run_starts
 from qdsl.precision.forms import row_of
 
 _MAX_BALANCED = 3_000_000  # edges; more are rounded independently
+_LARGE = 500_000
 _MAX_ORDERED = 5_000  # nodes
 _FEATURES = 12
-_DEALS = 2  # the cliques that each node is in
-_TARGET = 1.0
-_MIN_CLIQUE = 3
 
 
 def stochastic(values: Array, rng: np.random.Generator) -> Array:
@@ -32,36 +30,14 @@ class Balancer:
     """
 
     def __init__(self, upper: Sparse) -> None:
-        self.active, self.size = 0 < upper.nnz <= _MAX_BALANCED, upper.shape[0]
+        self.active = 0 < upper.nnz <= _MAX_BALANCED
         if self.active:
             rank, edge = _similar_ranks(upper), np.arange(upper.nnz, dtype=np.int32)
-            u, v = self.u, self.v = rank[row_of(upper)], rank[upper.indices]
+            u, v = rank[row_of(upper)], rank[upper.indices]
             ends = sparse.csr_array((np.tile(edge, 2), (np.append(u, v), np.append(v, u))), shape=upper.shape)
             self.edge, self.node = ends.data, row_of(ends)
-            # Below these digits the edges are rounded independently, which moves a sum by about 1/4 at most.
-            self.digits = int(np.ceil(np.log2(np.diff(ends.indptr).max()) / 2)) + 1
-
-    def gathered(self, values: Array, rng: np.random.Generator) -> Array:
-        """Costs far below 1 on a dense graph, moved without bias into small cliques where they are near 1.
-
-        Rounded as they stand they would leave a random sparse graph, which has many good colourings that
-        mean nothing. A clique that is a fair sample of the nodes is the same problem in small, and
-        overlapping cliques agree on their labels.
-        """
-        pairs = self.size * (self.size - 1) / 2
-        if not self.active or len(values) < pairs / 2 or values.min() < 0 or not values.any():
-            return values
-        cliques = int(min(_DEALS * _TARGET * pairs / values.sum(), self.size / _MIN_CLIQUE))
-        if cliques <= _DEALS:
-            return values
-        # Each run of like nodes is dealt out, one to a clique; so two from one run never meet.
-        runs, met = -(-self.size // cliques), np.zeros(len(values), dtype=np.int8)
-        for _ in range(_DEALS):
-            clique = rng.permuted(np.tile(np.arange(cliques, dtype=np.int32), (runs, 1)), axis=1).ravel()
-            met += clique[self.u] == clique[self.v]
-        return np.asarray(
-            values * np.where(self.u // cliques == self.v // cliques, 1.0, met * (cliques / _DEALS))
-        )
+            # Below these digits rounding is independent, which leaves a sum's deviation under 1.
+            self.digits = int(np.ceil(np.log2(np.diff(ends.indptr).max()) / 2)) - (upper.nnz > _LARGE)
 
     def round(self, values: Array, rng: np.random.Generator) -> Array:
         if not self.active:
@@ -90,9 +66,12 @@ class Balancer:
         up, down = _sides(a, b, count)
         closed = np.flatnonzero(up[a] == down[a])
         if len(closed):  # a cycle of odd length cannot alternate until it is cut
-            cut = closed[np.unique(up[a[closed]], return_index=True)[1]]
-            up, down = _sides(np.delete(a, cut), np.delete(b, cut), count)
-        coin = rng.random(2 * count)
+            kept = np.delete(closed, np.unique(up[a[closed]], return_index=True)[1])
+            edges = np.flatnonzero(up == down)
+            sides = _sides(np.searchsorted(edges, a[kept]), np.searchsorted(edges, b[kept]), len(edges))
+            taken = max(up.max(), down.max()) + 1
+            up[edges], down[edges] = (side + taken for side in sides)
+        coin = rng.random(max(up.max(), down.max()) + 1)
         return np.asarray(coin[up] > coin[down])
 
 
