@@ -12,6 +12,7 @@ import numpy as np
 
 from qdsl.ir.arrays import Array, Sparse
 from qdsl.ir.program import UNIT
+from qdsl.language.graph import collection_paused
 from qdsl.qubo.assembly import Coefficients, Parts
 from qdsl.qubo.compiled import Compiled
 from qdsl.qubo.layout import Layout
@@ -21,6 +22,7 @@ _MIN_MEAN_DEGREE = 256  # shorter neighbourhoods fit the processor's cache in an
 _MIN_REUSED, _MAX_CHANGING = 100_000, 0.05  # terms that stay, and the share that a new weight changes
 
 
+@collection_paused()
 def to_bqm(compiled: Compiled, spin: bool, index_label: bool) -> dimod.BQM:
     labels = None if index_label else compiled.layout.labels
     is_variant = compiled.overrides or compiled.problem is not compiled.program.problem
@@ -113,6 +115,7 @@ def _size(parts: Parts) -> int:
     return sum(len(block.rows.coef) for block in parts.blocks) + sum(block.terms for block in parts.pairwise)
 
 
+@collection_paused()
 def to_dicts(
     compiled: Compiled, spin: bool, index_label: bool
 ) -> tuple[dict[Any, float], dict[Any, float], float]:

@@ -98,7 +98,14 @@ def _natural_order(path: Path) -> tuple[int, Any, tuple[int, ...]]:
     root, index = path
     if isinstance(root, str):
         return 1, root, index
-    return (0, root, index) if isinstance(root, int | np.integer) else (2, repr(root), index)
+    return (0, root, index) if isinstance(root, int | np.integer) else (2, _spelling(root), index)
+
+
+def _spelling(label: Hashable) -> str:
+    """The same in every process, which the ``repr`` of a set is not."""
+    if isinstance(label, frozenset):
+        return f"{{{', '.join(sorted(map(_spelling, label)))}}}"
+    return f"({', '.join(map(_spelling, label))})" if isinstance(label, tuple) else repr(label)
 
 
 class Catalog:

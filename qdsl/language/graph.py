@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def collection_paused() -> Iterator[None]:
-    """Walking a graph makes many small objects and no garbage, and each collection would rescan them all."""
+    """For work that makes many small objects and no garbage: each collection would rescan the whole graph."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -11,6 +11,7 @@ from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import chain, repeat
+from typing import Any
 
 import numpy as np
 
@@ -26,12 +27,12 @@ from qdsl.language import graph
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Constant, Expr, Factors, Product, Sum
 from qdsl.language.operations import Einsum, Join, SparseProduct, Take
-from qdsl.language.variables import Variables
 
 Monomials = tuple[list[float], list[Factors]]
 
 _FEW = 8  # a scalar sum this short multiplies an array without expanding it
 _LINEAR = frozenset([Sum, Product])
+_is_leaf = operator.attrgetter("_is_leaf")
 
 
 def _own_monomials(node: Expr) -> Monomials:
@@ -75,60 +76,71 @@ class Polynomials:
         self._monomials: dict[Expr, Monomials] = {}
         self._symbols: dict[Expr, int] = {}
         self._tensors: dict[Expr, Tensor] = {}
+        self._leaves: dict[Any, None] = {}
 
         nodes = graph.postorder(root, self._expand)
-        declarations = dict.fromkeys(node.declaration for node in nodes if isinstance(node, Variables))
+        self._leaves.update(dict.fromkeys(filter(_is_leaf, nodes)))
+        declarations = dict.fromkeys(leaf.declaration for leaf in self._leaves)
         self.catalog = Catalog(declarations)
         starts = {each: self.catalog.start(each) or 0 for each in declarations}
         self.size = self.catalog.starts[-1]
-        for node in nodes:
-            if isinstance(node, Variables):
-                self._name(node, starts[node.declaration] + node.index)
+        for leaf in self._leaves:
+            if leaf.shape:
+                self._tensors[leaf] = Tensor.symbols(starts[leaf.declaration] + leaf.index)
             else:
-                self._evaluate(node)
+                self._symbols[leaf] = starts[leaf.declaration] + leaf.index
+        for node in filter(self._operands.__contains__, nodes):
+            self._evaluate(node)
 
     def _expand(self, node: Expr) -> Collection[Expr]:
         operands: Collection[Expr]
-        if isinstance(node, Atom) and node in self._by_kinks:
+        if type(node) in _LINEAR:
+            monomials = self._monomials[node] = _own_monomials(node)
+            operands = factors = dict.fromkeys(chain.from_iterable(monomials[1]))
+            if not node.shape and all(
+                map(_is_leaf, factors)
+            ):  # the common case in a loop: nothing to evaluate
+                self._leaves.update(factors)
+                return ()
+            if not _LINEAR.isdisjoint(map(type, factors)):
+                monomials = self._monomials[node] = _flattened(node)
+                operands = dict.fromkeys(chain.from_iterable(monomials[1]))
+        elif node in self._by_kinks and isinstance(node, Atom):
             operands = (node._by_kinks(),)
             self._monomials[node] = [1.0], [tuple(operands)]
-        elif type(node) in _LINEAR:
-            monomials = _own_monomials(node)
-            operands = dict.fromkeys(chain.from_iterable(monomials[1]))
-            if not _LINEAR.isdisjoint(map(type, operands)):
-                monomials = _flattened(node)
-                operands = dict.fromkeys(chain.from_iterable(monomials[1]))
-            self._monomials[node] = monomials
+        elif node._is_leaf:
+            return ()
         else:
             operands = node._operands()
         self._operands[node] = operands
         return operands
 
-    def _name(self, node: Expr, ids: int | np.ndarray) -> None:
-        if isinstance(ids, int):
-            self._symbols[node] = ids
-        else:
-            self._tensors[node] = Tensor.symbols(ids)
-
     def _evaluate(self, node: Expr) -> None:
-        operands = self._operands.pop(node)
-        depth = max(map(self.depth.get, operands, repeat(0)), default=0)
+        operands = self._operands[node]
+        depth = max(map(self.depth.get, operands, repeat(0))) if operands else 0
         if node in self._monomials:
             if not all(map(self._symbols.__contains__, operands)):
                 self._tensors[node] = self._sum(self._monomials.pop(node), node.shape)
-        elif isinstance(node, Atom | Const):
+        elif isinstance(node, (Atom, Const)):
             depth += 1
-            start = self.first[node] = self.size
-            self.size += node.size
-            check_size(self.size, "the atoms")
-            self._name(node, np.arange(start, self.size).reshape(node.shape) if node.shape else start)
-            if isinstance(node, Atom):
-                self.atoms.append(node)
-            else:
+            self._add_symbols(node)
+            if isinstance(node, Const):
                 self.consts.append(node)
+            else:
+                self.atoms.append(node)
         else:
             self._tensors[node] = self._operation(node)
         self.depth[node] = depth
+
+    def _add_symbols(self, node: Expr) -> None:
+        start = self.first[node] = self.size
+        if node.shape:
+            self.size += node.size
+            check_size(self.size, "the atoms")
+            self._tensors[node] = Tensor.symbols(np.arange(start, self.size).reshape(node.shape))
+        else:
+            self.size += 1
+            self._symbols[node] = start
 
     def _operation(self, node: Expr) -> Tensor:
         if isinstance(node, Constant):
