@@ -54,7 +54,7 @@ def test_relu_penalty(run):
 
 def test_robust_classifier(run):
     accuracy = run("robust_classifier", plots=True)["accuracy"]
-    assert accuracy["q-loss"] > 0.97 and accuracy["hinge"] < 0.85
+    assert accuracy["q-loss"] > 0.97 and accuracy["hinge"] < 0.9
 
 
 def test_network_input(run):

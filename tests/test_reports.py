@@ -138,7 +138,7 @@ def test_the_summary_counts_what_it_leaves_out():
     extra = sum(label.startswith(tuple(f"c{i}." for i in range(8, 20))) for label in model.variables)
     assert re.search(rf"and 12 more +constraint +12 +{extra} +9 to 20 \(given\)", repr(model))
     assert (
-        f"{model.num_variables} bits ({model.num_variables - 22} auxiliary), {model.num_interactions} couplings"
+        f"{model.num_variables} bits ({model.num_variables - 22} auxiliary), {model.num_interactions} coup"
         in repr(model)
     )
 

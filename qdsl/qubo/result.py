@@ -21,7 +21,7 @@ from qdsl.language.variables import Variables
 from qdsl.passes.validity import encoding_label
 from qdsl.qubo.compiled import Compiled
 from qdsl.qubo.samples import bits_of, variable_named
-from qdsl.tables import counted, html_paragraph, html_table, table
+from qdsl.tables import clipped, counted, html_paragraph, html_table, table
 
 _CHUNK = 1 << 22  # values held at once while judging samples
 _SHOWN = 8
@@ -357,7 +357,7 @@ class Solution:
         if self.feasible:
             return "feasible"
         labels = list(self.broken)
-        return f"breaks {labels[:3]}" + f" and {len(labels) - 3:,} more" * (len(labels) > 3)
+        return f"breaks {clipped(labels[0])!r}" + f" and {len(labels) - 1:,} more" * (len(labels) > 1)
 
 
 def _unbound(declaration: Declaration) -> Array:

@@ -45,7 +45,8 @@ def bits_of(samples: Any, vartype: Any, layout: Layout) -> Array:
     elif isinstance(samples, SamplesArray) or (
         isinstance(samples, tuple) and len(samples) == 2 and np.ndim(samples[0]) == 2
     ):
-        values = _in_order(*dimod.as_samples(samples), layout)  # dimod's own forms of labelled samples
+        array, labels = dimod.as_samples(samples)  # dimod's own forms of labelled samples
+        values = _in_order(array, labels, layout)
     else:
         try:
             values = np.atleast_2d(samples)
