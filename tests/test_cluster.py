@@ -196,6 +196,19 @@ def test_without_polish_a_useless_sampler_gives_useless_clusters():
         fit(X, 3, objective="pairwise", sampler=Zeros(), solve_args={"polish": False})
 
 
+def test_ctrl_c_ends_the_fit(monkeypatch):
+    solve = Model.solve
+
+    def interrupted(*args, **kwargs):
+        result = solve(*args, **kwargs)
+        result.info["interrupted"] = True
+        return result
+
+    monkeypatch.setattr(Model, "solve", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        fit(load_iris().data, 3)
+
+
 def test_through_an_embedding_on_the_mock():
     X, truth = make_blobs(9, centers=CORNERS, random_state=0)
     sampler = EmbeddingComposite(MockDWaveSampler(topology_type="pegasus", topology_shape=[4]))

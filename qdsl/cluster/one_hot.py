@@ -68,7 +68,8 @@ class OneHotQubo:
         else:
             linear = inner / sizes - weights * within / sizes**2
         q, scale = self.q, largest(self.distances) / sizes.min()
-        return ((q * (self.distances @ q)) * (0.5 / sizes / scale)).sum() + (q * (linear / scale)).sum()
+        H: Expr = (q * (self.distances @ q) * (0.5 / sizes / scale)).sum() + (q * (linear / scale)).sum()
+        return H
 
     def _solved(self, objective: Expr, start: Array | None, effort: dict[str, int]) -> Array | None:
         H = sum(self.rules.constraints(self.q), objective + Const(OneHot(self.q)))

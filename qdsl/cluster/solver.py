@@ -27,5 +27,7 @@ class Solver:
             arguments |= effort if start is None else {**effort, "initial": {variable: start}}
         else:
             arguments["polish"] = True
-        best = model.solve(self.sampler, **{**arguments, **self.arguments})[0]
-        return np.asarray(best[variable]) if best.feasible else None
+        result = model.solve(self.sampler, **{**arguments, **self.arguments})
+        if result.info.get("interrupted"):  # solve() absorbs Ctrl-C, and the fit would go on to its next QUBO
+            raise KeyboardInterrupt
+        return np.asarray(result[0][variable]) if len(result) and result[0].feasible else None

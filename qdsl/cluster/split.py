@@ -93,7 +93,8 @@ class InertiaSplitter:
                 spins = self.solver.solve(model.bind(tilt=1 - 2 * share), s, sweeps=50, num_reads=2)
                 if spins is not None and np.ptp(spins):
                     starts.append(_extended(points, sample, (spins != spins[0]).astype(np.int64)))
-        best, least = starts[0], np.inf
+        best: Array = starts[0]
+        least = np.inf
         for start in sorted(starts, key=lambda sides: inertia(points, sides)):
             sides, cost = reweight(points, start, self.solver, one_hot=False, bar=least)
             if cost < least:
