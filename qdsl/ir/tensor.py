@@ -121,7 +121,8 @@ class Term:
         for level, factor in enumerate(self.ids):
             ids[level] = factor.along(axes)
         coef = np.broadcast_to(product(self.data, axes, self.scale), full).ravel()
-        row = np.repeat(np.arange(count), math.prod(inner.values()))
+        # A view, where there is one row: a large objective then holds no array of zeros.
+        row = np.broadcast_to(np.arange(count)[:, None], (count, math.prod(inner.values()))).reshape(size)
         return Rows(count, row, ids.reshape(len(ids), size), coef)
 
 

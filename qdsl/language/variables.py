@@ -31,7 +31,8 @@ class Variables(Expr):
 
     def __init__(self, declaration: Declaration, index: Any = None, written: str | None = None) -> None:
         if index is None:
-            index = np.arange(declaration.size).reshape(declaration.shape) if declaration.shape else 0
+            shape = declaration.shape
+            index = np.arange(declaration.size, dtype=np.int32).reshape(shape) if shape else 0
         self.declaration, self.index, self._written = declaration, index, written
         self.shape = () if type(index) is int else index.shape
         self._cache: dict[Any, Expr] | None = None

@@ -186,7 +186,7 @@ def _as_pairwise(term: Term, symbols: Symbols) -> tuple[Pairwise, Rows] | None:
     if not down or len(per_batch) + len(per_pair) < len(term.data):
         return None
     batches = math.prod(lengths[axis] for axis in batch)
-    ids = left.along(batch + down).reshape(batches, -1)
+    ids = left.along(batch + down).reshape(batches, -1).astype(np.int64)
     if not (
         np.array_equal(ids, right.along(batch + across).reshape(batches, -1))
         and len(np.unique(ids)) == ids.size
