@@ -186,9 +186,10 @@ class _Adviser:
                     yield f"a coarser grid, steps={best[0]} on {declared.name!r}, {best[1]}"
 
     def _two_labels(self) -> Iterator[str]:
-        """Where every constraint picks one of two bits, the second is minus the first, and needs no penalty."""
+        """Where every constraint picks one of two spins, the second is minus the first: no penalty."""
         compiled = self.compiled
-        if not any(block.ids.shape[0] == 2 for block in compiled.problem.pairwise) or not self.loaded.spin:
+        shapes = [(origin.detail or {}).get("shape", ()) for origin in compiled.program.origins]
+        if not any(shape[1:] == (2,) for shape in shapes) or not self.loaded.spin:
             return
         penalties = Penalties(compiled)
         groups = OneHots(penalties, penalties.isolated(penalties.live))
@@ -231,7 +232,7 @@ class _Adviser:
         if bits is None:
             return
         if self.large:
-            yield f"quantize({bits}) derives weights for the rounded model (not tried here, as the model is large)"
+            yield f"quantize({bits}) derives weights after rounding (not tried here: the model is large)"
             return
         small, complaint = attempt(self.compiled, bits, 0)
         if complaint:

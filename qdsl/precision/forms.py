@@ -50,13 +50,11 @@ def largest(*arrays: Array) -> float:
 
 def in_bits(ising: Coefficients) -> Coefficients:
     h, upper, offset = ising
-    return Coefficients(2 * (h - incident(upper)), upper * 4.0, float(offset - h.sum() + upper.data.sum()))
-
-
-def in_spins(qubo: Coefficients) -> Coefficients:
-    linear, upper, offset = qubo
-    constant = float(offset + linear.sum() / 2 + upper.data.sum() / 4)
-    return Coefficients(linear / 2 + incident(upper) / 4, upper * 0.25, constant)
+    return Coefficients(
+        2 * (h - incident(upper)),
+        with_data(upper, 4 * upper.data),
+        float(offset - h.sum() + upper.data.sum()),
+    )
 
 
 def evaluate(form: Coefficients, values: Array) -> Array:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from qdsl.errors import term_limit
 from qdsl.ir.arrays import Array, sum_by
@@ -62,7 +63,7 @@ class Holding:
     def floor(self) -> float:
         """The largest coefficient with no objective at all."""
         size, none = self.compiled.layout.size, np.zeros(self.groups.count)
-        nothing = Coefficients(np.zeros(size), triangle(*np.zeros((3, 0), dtype=int), size), 0.0)
+        nothing = Coefficients(np.zeros(size), sparse.csr_array((size, size)), 0.0)
         return self.hold(Rounded(nothing, Demand(none, none, none), 0.0), 0.0).peak
 
     def hold(self, rounded: Rounded, scale: float) -> Held:

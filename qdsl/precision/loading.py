@@ -133,7 +133,7 @@ class Loaded:
         self.shift = tuple(steps)
 
     def _shorten(self, bits: int) -> None:
-        parts = map(np.frexp, self.values)
+        parts: list[tuple[Array, Array]] = [np.frexp(values) for values in self.values]
         kept = [np.ldexp(np.rint(np.ldexp(digits, bits)), power - bits) for digits, power in parts]
         self.shift = tuple(new - old for new, old in zip(kept, self.values, strict=True))
         self.vanished = tuple(np.zeros(len(values), dtype=bool) for values in self.values)
@@ -144,7 +144,7 @@ class Loaded:
         self.scale = 1 / (max(self.divisors.values()) or 1.0)
         self.resolution = (self.machine.noise[0] / self.scale, self.machine.noise[1] / self.scale)
         # A coefficient that is spread over several qubits or couplers gets the noise of each.
-        counts = (embedded.qubits, embedded.couplers) if embedded else (1, 1)
+        counts: tuple[Any, Any] = (embedded.qubits, embedded.couplers) if embedded else (1, 1)
         self.shift = tuple(
             np.broadcast_to(sigma * np.sqrt(count), len(values))
             for sigma, count, values in zip(self.resolution, counts, self.values, strict=True)
@@ -201,14 +201,12 @@ class Loaded:
         upper, machine, embedded = self.form.upper, self.machine, self.embedded
         if kind == "chain":
             return kind, 0, 0
-        values, limits = {
-            "field": lambda: (self.values[0] / (embedded.qubits if embedded else 1), machine.h_range),
-            "coupling": lambda: (
-                upper.data / embedded.couplers if embedded else upper.data,
-                machine.j_range,
-            ),
-            "sum": lambda: (incident(upper), machine.coupling_range),
-        }[kind]()
+        if kind == "field":
+            values, limits = self.values[0] / (embedded.qubits if embedded else 1), machine.h_range
+        elif kind == "coupling":
+            values, limits = upper.data / embedded.couplers if embedded else upper.data, machine.j_range
+        else:
+            values, limits = incident(upper), machine.coupling_range
         lower, higher = limits or (-1.0, 1.0)
         low, high = int(values.argmin()), int(values.argmax())
         at = low if values[low] / lower > values[high] / higher else high

@@ -65,7 +65,9 @@ class Matches:
                 u.append(self.bits[self.u[at]].ravel())
                 v.append(np.roll(self.bits, shift, axis=1)[self.v[at]].ravel())
                 values.append(np.repeat(weights[at], labels))
-        upper = triangle(*map(np.concatenate, (u, v, values)), size) if u else sparse.csr_array((size, size))
+        upper = sparse.csr_array((size, size))
+        if values:
+            upper = triangle(np.concatenate(u), np.concatenate(v), np.concatenate(values), size)
         rising, falling = self._sums(np.maximum(same, 0.0), count), self._sums(np.maximum(-same, 0.0), count)
         paid = self._sums(rewards, count)
         # A reward's share is −1/3 for an empty group, 1 for two bits (keep the label after the missing
@@ -126,7 +128,7 @@ class Objective:
         fits[keys[np.abs(values - level[kind]) > _NOISE * np.abs(values)]] = False
         equal, unequal = level.reshape(-1, 2)[fits].T
         self.offset += 4 * float(unequal.sum())
-        costs = triangle(*np.divmod(cells[fits], count), equal - unequal, count)
+        costs = triangle(cells[fits] // count, cells[fits] % count, equal - unequal, count)
         if costs.nnz:
             self.matches.append(Matches(groups, bits, costs))
         upper.data[at[fits[keys]]] = 0.0

@@ -42,7 +42,7 @@ class Demand:
 
 
 class OneHots:
-    """Group g is the penalty ``slots[g]``. ``bits`` lists the members in order, and ``of_bit`` is −1 outside."""
+    """Group g is the penalty ``slots[g]``. ``bits`` lists the members; ``of_bit`` is −1 outside."""
 
     def __init__(self, penalties: Penalties, chosen: Array) -> None:
         self.slots, self.bits = np.flatnonzero(chosen), penalties.held[chosen[penalties.holder]]
@@ -74,12 +74,7 @@ class OneHots:
             gain = rising @ outside + outside @ rising
             high, low = linear + gain, linear + upper @ outside + outside @ upper - gain
         if upper.nnz:
-            shape = (count, len(linear))
-            mean = sparse.csr_array((1 / self.sizes[self.group], (self.group, self.bits)), shape=shape)
-            # Another group ends with one label, so it meets an empty one through a single bit.
-            for side in (mean @ rising, mean @ rising.T):
-                row, _, most = self._by_pair(row_of(side), side.indices, side.data)
-                empty += sum_by(row, most, count)
+            empty = self._insertion(rising)
         if falls:
             at = np.flatnonzero(upper.data < 0)
             first = self.of_bit[row_of(upper)[at]]
@@ -87,11 +82,27 @@ class OneHots:
             row, column, most = self._by_pair(first, upper.indices[at], -upper.data[at])
             square = sum_by(row, most, count) + sum_by(column, most, count)
         removal = max_by(self.group, -low[self.bits], count, -np.inf)
-        alone = sum_by(self.group, incident(with_data(upper, np.abs(upper.data)))[self.bits], count) == 0
+        alone = sum_by(self.group, incident(abs(upper) if falls else upper)[self.bits], count) == 0
         empty += np.where(
             alone & np.logical_not(coupled), -removal, sum_by(self.group, high[self.bits], count) / self.sizes
         )
         return Demand(empty, removal, square)
+
+    def _insertion(self, rising: Sparse) -> Array:
+        """What other groups add to a random label's cost. Each ends with one label, so it adds one term."""
+        count, size = self.count, rising.shape[0]
+        entries = (1 / self.sizes[self.group], (self.group.astype(np.int32), self.bits.astype(np.int32)))
+        mean = sparse.csr_array(entries, shape=(count, size))
+        labels = int(self.sizes[0])
+        in_order = count * labels == size and (self.sizes == labels).all() and (np.diff(self.bits) == 1).all()
+        if in_order and count * size <= 4 * rising.nnz:  # dense clustering: slices are far quicker than lists
+            sides = (mean @ rising).toarray().T + (rising @ mean.T).toarray()
+            return np.asarray(sides.reshape(count, labels, count).max(axis=1).sum(axis=0))
+        total = np.zeros(count)
+        for side in (mean @ rising, mean @ rising.T):
+            row, _, most = self._by_pair(row_of(side), side.indices, side.data)
+            total += sum_by(row, most, count)
+        return total
 
     def _by_pair(self, groups: Array, bits: Array, values: Array) -> tuple[Array, Array, Array]:
         """The largest value between each group and each other group."""
@@ -106,14 +117,16 @@ class OneHots:
         return *np.divmod(cells, self.count), max_by(keys, values, len(cells))
 
     def hold(self, linear: Array, upper: Sparse) -> Array:
-        """For a whole QUBO, penalties included: which groups pay more for a violation than mending costs."""
+        """For a whole QUBO, penalties included: which groups pay more for a violation than mending costs.
+
+        It overwrites the couplings inside the groups.
+        """
         within = np.flatnonzero(self.within(upper))
         group = self.of_bit[upper.indices[within]]
         coupling = -max_by(group, -upper.data[within], self.count, -np.inf)
         full = np.bincount(group, minlength=self.count) == self.sizes * (self.sizes - 1) // 2
-        rest = upper.data.copy()
-        rest[within] = 0.0
-        demand = self.demand(linear, with_data(upper, rest))
+        upper.data[within] = 0.0
+        demand = self.demand(linear, upper)
         margin = 1e-11 * np.abs(linear[self.bits]).max()
         strong = coupling > demand.least_coupling(np.zeros(self.count), self.sizes) + margin
         return np.asarray(full & strong & (demand.empty < -margin))

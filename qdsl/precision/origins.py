@@ -64,7 +64,7 @@ def minor_entries(shares: Provenance, main: int) -> tuple[Array, Array, Array, A
 
 
 def _minor_terms(shares: Provenance, main: int, loaded: Loaded) -> tuple[Array, Array, Array]:
-    """The other labels' couplings as positions in the total, and the positions in which ``main`` has no share."""
+    """The other labels' couplings as positions in the total, and those in which ``main`` has no share."""
     total = loaded.form.upper
     owner, u, v, _ = minor_entries(shares, main)
     if not len(owner):
@@ -80,7 +80,7 @@ def _minor_terms(shares: Provenance, main: int, loaded: Loaded) -> tuple[Array, 
 
 
 def scale_setter(shares: Provenance, kind: str, u: int, v: int) -> int:
-    """The label with the largest share of the coefficient, or of the sum of couplings, that sets the scale."""
+    """The label with the largest share of the coefficient or sum of couplings that sets the scale."""
     copies = np.flatnonzero(shares.bit == u)
     if kind == "field":
         share = shares.linear[copies]

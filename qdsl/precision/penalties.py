@@ -1,4 +1,4 @@
-"""Each penalty on its own, at unit strength: its Ising coefficients, and whether they are multiples of a unit."""
+"""Each penalty on its own, at unit strength: its Ising coefficients, and their common unit."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ class Penalties:
         conditions, symbols = self.compiled.problem.conditions, self.compiled.program.symbols
         written = conditions.sense == Sense.PENALTY
         if not written.any():
-            return ~written
+            return np.ones(len(written), dtype=bool)
         risky = conditions.rows.touching((symbols.role == Role.ATOM) | (symbols.code == Code.ONE_HOT))
         return np.asarray(~(written & risky) | (conditions.rows.bounds(self.compiled.weights.box).lower >= 0))
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any
@@ -44,7 +43,7 @@ def quantize(compiled: Compiled, bits: Any, seed: Any) -> Quantized:
 
 def attempt(compiled: Compiled, bits: Any, seed: Any) -> tuple[Quantized, str]:
     bits = checked_bits(bits)
-    if seed is not None and (not isinstance(seed, numbers.Integral) or int(seed) < 0):
+    if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
         raise QdslError(f"seed must be None or a whole number from 0 up, not {seed!r}")
     compiled.require_bound()
     ising = loading.coefficients(compiled, True)
@@ -187,16 +186,18 @@ class _Quantizer:
             if (self.whole & guards & ~exact).any()
             else 0
         )
-        obstacles, grounds, complaints = [], [], []
+        complaints: list[str] = []
+        obstacles, grounds = [], []
         for name, slots in zip(names, slots_by_label(self.compiled.program), strict=True):
             slots = slots[penalties.live[slots]]
             rounded, cramped = slots[~exact[slots]], slots[~exact[slots] & self.whole[slots]]
             if guards[cramped].any():
-                text = f"{self.bits} bits cannot hold the constraints exactly; {enough} would"
+                remedy = f"{enough} would" if enough <= _MAX_USED else f"it uses {_MAX_USED} at most"
+                text = f"{self.bits} bits cannot hold the constraints exactly; {remedy}"
                 complaints.insert(0, f"{name!r}: {text}")
             elif len(cramped):
                 need = width(Holding(penalties, self.whole).floor) if not complaints else 0
-                text = f"; {need} would keep every penalty exact" if need else ""
+                text = f"; {need} would keep every penalty exact" if 0 < need <= _MAX_USED else ""
                 complaints.append(
                     f"{name!r}: its penalty does not fit {self.bits} bits, and was rounded{text}"
                 )

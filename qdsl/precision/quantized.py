@@ -58,7 +58,8 @@ class Quantized(Compiled):
 
     def fixed(self, ids: Array, values: Array) -> Compiled:
         raise QdslError(
-            "fixing a value would move a quantised model's fields out of range: call fix or bind before quantize"
+            "fixing a value would move a quantised model's fields out of range: "
+            "call fix or bind before quantize"
         )
 
     @cached_property

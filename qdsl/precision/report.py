@@ -104,9 +104,10 @@ class PrecisionReport:
             named = [
                 f"{u if u == v else f'{u}*{v}'} ({value:.3g})" for u, v, value in self.lost_terms(_NAMED)
             ]
+            fate = "drown in the noise" if analog else "round to 0"
             total = np.count_nonzero(self._loaded.values[0]) + len(self._loaded.values[1])
             found.append(
-                f"{self.lost:,} of {total:,} coefficients {'drown in the noise' if analog else 'round to 0'}: "
+                f"{self.lost:,} of {total:,} coefficients {fate}: "
                 + ", ".join(named + ["..."] * (self.lost > _NAMED))
             )
         for verdict, text in ((False, "a ground state breaks"), (None, "ground states may break")):
@@ -119,21 +120,16 @@ class PrecisionReport:
         if survival.enumerated:
             if survival.regret:
                 found.append(f"{cause} moves the ground state to one that is worse by {survival.regret:.3g}")
-        elif self.error and not found and self.error > TOLERANCE * self._objective_size:
-            found.append(f"the energy error is more than {TOLERANCE:.0%} of the objective's size")
+        elif self.error and not found and self.error > TOLERANCE * self._objective_range:
+            found.append(f"the energy error is more than {TOLERANCE:.1%} of the objective's range")
         return found
 
     @cached_property
-    def _objective_size(self) -> float:
-        """The sum of the magnitudes of the terms that are no penalty's. With none, any error is harmless."""
+    def _objective_range(self) -> float:
+        """From its bounds. Where the objective is constant, any error that keeps feasibility is harmless."""
         compiled = self._compiled
-        penalised = np.zeros(len(compiled.program.labels.names), dtype=bool)
-        slots = compiled.program.slots
-        penalised[compiled.program.labels.of_origin[slots.origin[slots.purpose > 0]]] = True
-        label, _, linear, upper = provenance(compiled, self._loaded.spin)
-        sizes = np.abs(linear) + abs(upper) @ np.ones(len(linear))
-        size = float(sizes[~penalised[label]].sum())
-        return size or (0.0 if self._survival.slacks else np.inf)
+        lowest, highest = compiled.problem.objective_bounds(compiled.problem.ranges)
+        return (highest - lowest) * (compiled.scale if isinstance(compiled, Quantized) else 1.0) or np.inf
 
     def lost_terms(self, limit: int | None = 100) -> list[tuple[Any, Any, float]]:
         """The first lost coefficients, as ``(u, v, value)``. A field has ``v == u``."""
@@ -184,7 +180,7 @@ class PrecisionReport:
         for origin in self._compiled.program.origins:
             shape = (origin.detail or {}).get("shape", ())
             if len(shape) == 2 and shape[0] > shape[1] > 2:
-                return origin.label, *shape
+                return origin.label, shape[0], shape[1]
         return None
 
     @property

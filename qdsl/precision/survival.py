@@ -19,7 +19,7 @@ from qdsl.qubo.result import Result
 from qdsl.weights.reasons import too_weak
 
 MAX_ENUMERATED = 16  # bits
-TOLERANCE = 0.01  # of the objective's size, where the bits are too many to enumerate
+TOLERANCE = 0.001  # of the objective's range, where the bits are too many to enumerate
 MAX_TRIED = 1_000_000  # couplings; a larger model that already loses terms gets no costly check
 
 
@@ -101,8 +101,10 @@ class Survival:
         sound = (penalties.regular & ~too_weak(weights))[others].all() and not reach[weights.hard[user]].any()
         sound = sound and not (compiled.program.enforcement.slip > 0).any()
         grouped = mended = True
+        analog = loaded.machine.analog
         for shift in loaded.shifts():
-            swing = (np.abs(shift.linear).sum() + np.abs(shift.upper.data).sum()) * (1 + loaded.spin)
+            moved = np.abs(shift.linear).sum() + np.abs(shift.upper.data).sum() if analog else loaded.error
+            swing = moved * (1 + loaded.spin)
             enough = spare > (swing + 2 * compiled.guarantee.error) * (1 + 1e-9)
             if sound and compiled.guarantee.proven and enough[others | isolated].all():
                 continue
