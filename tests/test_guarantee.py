@@ -17,6 +17,7 @@ from qdsl import (
     Placeholder,
     QdslError,
     QdslWarning,
+    QLoss,
     Real,
     ReLU,
     SizeError,
@@ -180,6 +181,13 @@ def test_nothing_is_proven_where_float64_rounds_the_margin_away():
     assert not model.guarantee.proven
 
 
+def test_rounding_that_piles_up_over_many_terms_counts_against_the_margin():
+    n = Integer("n", 1, 5, encoding="one_hot")
+    with pytest.warns(QdslWarning, match="float64"):
+        model = (0.4 * a + 1000 * Const(n * n * n * n * n + 0.375 * n == 3126.875)).compile()
+    assert not model.guarantee.proven
+
+
 def test_a_target_just_off_the_grid_counts_as_error():
     model = Const(1000 * a + b == 1 + 1e-7, weight=1e6).compile()
     solution = model.decode({"a": 0, "b": 1}).best
@@ -223,6 +231,14 @@ def test_a_condition_means_the_same_at_any_scale(scale):
     found = check(-a - 2 * b + Const(scale * (0.1 * a + 0.2 * b) < scale * 0.3))
     assert found.model.guarantee.exact
     assert found.ground_states == [{"a": 0, "b": 1}]
+
+
+@pytest.mark.parametrize(
+    "atom", [ReLU(0.1 * a + 0.2 * b - 0.3), QLoss(1 + a + b, -1.1011672516386104)], ids=["ReLU", "QLoss"]
+)
+def test_an_atom_that_is_only_rounding_equals_zero(atom):
+    found = check(-a - b + Const(atom == 0))
+    assert (found.optimum, found.ground_states_feasible) == (-2, True)
 
 
 def test_check_minimises_unrelated_slacks_apart():

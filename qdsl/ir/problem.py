@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, any_by
+from qdsl.ir.arrays import Array, any_by, times
 from qdsl.ir.catalog import Catalog
 from qdsl.ir.curves import Curve
 from qdsl.ir.intervals import Interval
@@ -17,6 +17,7 @@ from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Symbols, Table
 
 _TOLERANCE = 1e-9
+_NOISE = 1e-14
 _SORT_LIMIT = 50_000  # a longer quadratic is left for the sparse matrix that will merge it anyway
 
 
@@ -171,12 +172,27 @@ class Problem:
             return self
         known = written.only(written.holding(self.symbols.is_open) == 0)
         tolerance = _TOLERANCE * known.largest_term(self.ranges)
+        if self.nodes:  # an atom's whole range may be rounding, as in ReLU(0.1a + 0.2b − 0.3)
+            tolerance = np.maximum(tolerance, known.sensitivity(self.ranges, self._noise()))
         # However large whole numbers are, they differ by 1.
         whole = ~any_by(written.row[written.coef != np.rint(written.coef)], written.count)
         tolerance = np.maximum(
             self.conditions.tolerance, np.where(whole, np.minimum(tolerance, 0.25), tolerance)
         )
         return replace(self, conditions=replace(self.conditions, tolerance=tolerance))
+
+    def _noise(self) -> Array:
+        """How far float64 may move each atom's value."""
+        box, noise = self.ranges, np.zeros(len(self.symbols))
+        for node in self.nodes:
+            ids, parameters = node.uses.ids, node.uses.parameters
+            noise[ids] = _NOISE * np.abs(node.curve.pieces(parameters).coefs[..., 0]).max(axis=1)
+            slopes = node.curve.slopes([arg.bounds(box) for arg in node.args], parameters)
+            for arg, slope in zip(node.args, slopes, strict=True):
+                known = arg.only(arg.holding(self.symbols.is_open) == 0)
+                moved = _NOISE * known.largest_term(box) + known.sensitivity(box, noise)
+                noise[ids] += times(slope.magnitude, moved)
+        return noise
 
     def simplified(self) -> Problem:
         """In canonical form, and without the atoms that nothing uses."""

@@ -16,6 +16,7 @@ from qdsl.weights.swamping import least_margin
 __all__ = ["Guarantee", "assess", "slots_by_label", "span"]
 
 _SHOWN = 12
+_PILE_UP = 1000  # an energy adds up the rounding of many terms
 
 
 class Guarantee:
@@ -70,7 +71,7 @@ def assess(
     waiting = len(problem.unbound) > 0 and (relies or program.provisional or read[problem.unbound].any())
     # Between its samples a function may do anything, and a condition may be blind to what it does there.
     unseen = bool(partly_sampled(program))
-    drowned = swamped is not None and swamped[1] > least_margin(program, weights)
+    drowned = swamped is not None and _PILE_UP * swamped[1] > least_margin(program, weights)
     unsure = waiting or drowned or (unseen and len(problem.conditions) > 0)
     proven = not (unsure or too_weak(weights).any() or (program.enforcement.slip > 0).any())
     error = math.inf if unseen else float(weights.errors.sum()) + (swamped[1] if swamped else 0.0)
