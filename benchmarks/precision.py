@@ -62,7 +62,7 @@ def score(recipe, points, clusters, bits, seed, options):
     J = J.tocoo()
     bqm = dimod.BQM.from_numpy_vectors(h, (J.row, J.col, J.data), 0.0, "SPIN")
     reads = neal.SimulatedAnnealingSampler().sample(
-        bqm, num_reads=options.reads, num_sweeps=options.sweeps, seed=seed
+        bqm, num_reads=max(1, options.effort // points), num_sweeps=options.sweeps, seed=seed
     )
     best = reads.first.sample
     chosen = np.array([best[bit] > 0 for bit in range(len(h))]).reshape(points, clusters)
@@ -150,7 +150,7 @@ def main():
     parser.add_argument("--bits", type=int, nargs="+", default=[4, 5, 6, 7, 8])
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     parser.add_argument("--seeds", type=int, default=3, help="data sets for each size")
-    parser.add_argument("--reads", type=int, default=1)
+    parser.add_argument("--effort", type=int, default=128, help="N points get effort // N reads, or one")
     parser.add_argument("--sweeps", type=int, default=10_000)
     parser.add_argument("--figure", default=Path(__file__).parents[1] / "docs" / "figures" / "precision.png")
     parser.add_argument("--verbose", action="store_true", help="also show the sizes that fail")
