@@ -208,3 +208,11 @@ UNBOUND = problem(price, limit).compile()
 def test_a_bad_call_says_why(call, message):
     with pytest.raises(QdslError, match=message):
         call()
+
+
+@pytest.mark.parametrize("scale", [1e-12, 1.0, 1e12 / 7])
+def test_a_solution_judges_a_condition_as_feasibility_does(scale):
+    x = Binary("x", shape=3)
+    condition = x @ (scale * np.array([0.1, 0.2, -0.3])) == 0
+    result = Const(condition).compile().decode([[1, 1, 1], [1, 0, 0]])
+    assert [(each.feasible, bool(each[condition])) for each in result] == [(True, True), (False, False)]

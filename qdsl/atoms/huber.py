@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.atoms.base import Atom
-from qdsl.atoms.relu import ReLU
+from qdsl.atoms.base import Atom, PiecewiseLinear
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Pieces, Slack, Smooth
@@ -75,4 +74,5 @@ class Huber(Atom):
 
     def _by_kinks(self) -> Expr:
         m, delta, options = self.args[0], self.parameters[0], self._options()
-        return (m**2 - ReLU(m - delta, **options) ** 2 - ReLU(-m - delta, **options) ** 2) / 2
+        clipped = PiecewiseLinear(m, breakpoints=(-delta, delta), slopes=(0, 1, 0), height=-delta, **options)
+        return clipped * (m - clipped / 2)

@@ -18,6 +18,7 @@ from qdsl.language.constraints import Const
 from qdsl.language.expression import Condition, Expr, as_expr
 from qdsl.language.values import evaluate
 from qdsl.language.variables import Variables
+from qdsl.passes.extract import extract
 from qdsl.passes.validity import encoding_label
 from qdsl.qubo.compiled import Compiled
 from qdsl.qubo.samples import bits_of, variable_named
@@ -309,8 +310,9 @@ class Solution:
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, Condition):
-            residual = self[key._residual()]
-            return Const(key)._penalty(np.asarray(residual)) == 0
+            # Judged as a constraint would be, to within its own tolerance.
+            residual = np.reshape(self[key._residual()], (-1, 1))
+            return (~extract(Const(key)).conditions.broken(residual)).reshape(key.shape)[()]
         if isinstance(key, str):
             name, key = key, variable_named(self._compiled.problem.catalog, key)
             if key is None:
