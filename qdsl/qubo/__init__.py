@@ -1,1 +1,1 @@
-"""The QUBO itself: its bits, its coefficients and where they came from, and the way back to the user's values."""
+"""The QUBO itself: its bits, its coefficients and their origins, and the way back to the variables."""
