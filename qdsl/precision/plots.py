@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.diagnostics.tables import clipped
 from qdsl.errors import require
 from qdsl.ir.arrays import Array, run_starts
 from qdsl.precision.forms import row_of
 from qdsl.precision.loading import Loaded
 from qdsl.qubo.assembly import Coefficients, Provenance
 from qdsl.qubo.compiled import Compiled
+from qdsl.tables import clipped
 
 _PIXELS = 300  # cells along a side of the heat map
 _BINS = 60

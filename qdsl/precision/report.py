@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.diagnostics.tables import clipped, html_paragraph, html_table, table
 from qdsl.ir.arrays import Array
 from qdsl.precision.advice import advise
 from qdsl.precision.dwave import Chains
@@ -19,6 +18,7 @@ from qdsl.precision.plots import magnitudes
 from qdsl.precision.quantized import Quantized
 from qdsl.precision.survival import TOLERANCE, Survival
 from qdsl.qubo.compiled import Compiled
+from qdsl.tables import clipped, html_paragraph, html_table, table
 
 _SHOWN = 10
 _NAMED = 3
