@@ -30,6 +30,11 @@ class Check:
     """What brute force found. ``optimum`` is None if no assignment is feasible.
 
     ``ground_states`` are the distinct assignments of least energy, each a dict from label to value.
+
+    >>> from qdsl import Integer
+    >>> found = check((Integer("n", 0, 3) - 2) ** 2)
+    >>> found.optimum, found.ground_energy, found.error
+    (0.0, 0.0, 0.0)
     """
 
     model: Model

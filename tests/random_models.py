@@ -328,6 +328,15 @@ def run(source):
     return scope
 
 
+def compile_case(case, scope):
+    model = scope["H"].compile()
+    for method, values in case.steps:
+        if method == "fix":
+            values = {eval(name, scope): value for name, value in values.items()}
+        model = model.bind(**values) if method == "bind" else getattr(model, method)(values)
+    return model
+
+
 def audit(case):
     """One of "exact", "inexact", "too large" and "refused". Any fault raises."""
     with ExitStack() as stack, warnings.catch_warnings():
@@ -338,11 +347,7 @@ def audit(case):
         scope = None
         try:
             scope = run(case.source)
-            model = scope["H"].compile()
-            for method, values in case.steps:
-                if method == "fix":
-                    values = {eval(name, scope): value for name, value in values.items()}
-                model = model.bind(**values) if method == "bind" else getattr(model, method)(values)
+            model = compile_case(case, scope)
             check(scope["H"], model, max_bits=20)
             if case.at_the_limit:
                 check_least_weights(scope["H"], model)

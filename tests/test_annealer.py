@@ -4,9 +4,11 @@ import _thread
 import io
 import itertools
 import threading
+from random import Random
 
 import numpy as np
 import pytest
+from random_models import DATA, compile_case, draw_case, run
 from scipy.optimize import linear_sum_assignment
 
 from qdsl import (
@@ -65,19 +67,35 @@ def models(seed):
 
 
 def enumerated(model):
-    compiled = model._compiled
-    sizes = compiled.problem.symbols.steps[compiled.layout.variables] + 1
-    return model.decode(compiled.complete(np.indices(sizes).reshape(len(sizes), -1))).best.objective
+    inner = model._compiled
+    sizes = inner.problem.symbols.steps[inner.layout.variables] + 1
+    return model.decode(inner.complete(np.indices(sizes).reshape(len(sizes), sizes.prod())))[0]
 
 
 @pytest.mark.parametrize(("seed", "kind"), list(itertools.product(range(2), range(11))))
 def test_it_finds_the_optimum_as_a_sample_of_the_qubo(seed, kind):
     model = models(seed)[kind].compile()
     result, bqm = model.solve(seed=seed), model.to_bqm()
-    assert result.best.objective == pytest.approx(enumerated(model))
+    assert result.best.objective == pytest.approx(enumerated(model).objective)
     assert result.best.energy == pytest.approx(result.best.objective, abs=1e-6 + model.guarantee.error)
     for solution in result:
         assert solution.energy == pytest.approx(bqm.energy(solution.sample), abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::qdsl.QdslWarning")
+def test_it_finds_the_optimum_of_random_models(seeds=range(90)):
+    solved = 0
+    for seed in seeds:
+        case = draw_case(Random(seed), DATA[seed % len(DATA)])
+        try:
+            model = compile_case(case, run(case.source))
+        except QdslError:
+            continue
+        best, expected = model.solve(seed=0, num_reads=8, sweeps=200)[0], enumerated(model)
+        assert best.feasible == expected.feasible, case
+        assert not best.feasible or best.objective == pytest.approx(expected.objective, abs=1e-7), case
+        solved += 1
+    assert solved > len(seeds) / 2
 
 
 def dense_models():
@@ -162,7 +180,7 @@ def test_num_reads_is_the_number_of_solutions(options):
 
 def test_a_time_limit_ends_the_search_with_an_answer():
     _, model = glass(12)
-    assert model.solve(time_limit=0.2).best.objective == pytest.approx(enumerated(model))
+    assert model.solve(time_limit=0.2).best.objective == pytest.approx(enumerated(model).objective)
     assert model.solve(time_limit=1e-9).best.feasible
 
 

@@ -247,3 +247,12 @@ def test_check_minimises_unrelated_slacks_apart():
     assert found.ground_energy == pytest.approx(found.optimum)
     with pytest.raises(SizeError, match="8 bits"):
         check(Abs(100 * a + b - 50), max_bits=8)
+
+
+def test_the_general_bound_uses_a_feasible_point_found_greedily():
+    x = Binary("x", shape=(3, 3))
+    cost = np.array([[1, 20, 30], [40, 2, 50], [60, 70, 3]])
+    H = (cost * x).sum() + Const(x.sum(axis=1) <= 1, "people") + Const(x.sum(axis=0) >= 1, "cover")
+    found = check(H)
+    assert found.model.weights == {"people": 7, "cover": 7}
+    assert (found.optimum, found.model.guarantee.exact) == (6, True)

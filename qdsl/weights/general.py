@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from qdsl.ir.arrays import offsets
-from qdsl.ir.problem import Problem
+from qdsl.ir.arrays import Array, any_by, max_by, offsets, sum_by
+from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.structure import Groups
 
 _ROUNDING = 1e-15
+_MAX_WORK, _MIN_STEPS, _MAX_STEPS = 2_000_000, 100, 1000  # keep the greedy search to some milliseconds
 
 
 def optimum_bounds(problem: Problem, groups: Groups) -> tuple[float, float]:
@@ -38,4 +39,35 @@ def _best_simple_point(problem: Problem, groups: Groups) -> float:
     ids = np.flatnonzero(symbols.is_number)
     values = problem.values_at(ids, index[ids])
     feasible = ~problem.broken(values).any(axis=0)
+    if not feasible.any():
+        values = problem.values_at(ids, _mended_greedily(problem)[ids, None])
+        feasible = ~problem.broken(values).any(axis=0)
     return float(problem.evaluate_objective(values[:, feasible]).min()) if feasible.any() else np.inf
+
+
+def _mended_greedily(problem: Problem) -> Array:
+    """From every number at its lowest, the steps up that most reduce the linear conditions' violation."""
+    symbols, conditions, size = problem.symbols, problem.conditions, len(problem.symbols)
+    index = np.zeros(size, dtype=np.int64)
+    terms = conditions.rows.only(~conditions.rows.is_constant)
+    curved = any_by(terms.row[terms.ids[1:].any(axis=0) | ~symbols.is_number[terms.ids[0]]], terms.count)
+    counted = ~curved & (conditions.sense != Sense.UNEQUAL)
+    terms = terms.only(counted[terms.row])
+    ids, stride = terms.ids[0], terms.coef * symbols.step[terms.ids[0]]
+    if not 0 < len(ids) <= _MAX_WORK // _MIN_STEPS or size > _MAX_WORK // _MIN_STEPS:
+        return index
+    residual = conditions.rows.constants() + sum_by(terms.row, terms.coef * symbols.lower[ids], terms.count)
+    unit = max_by(terms.row, np.abs(stride), terms.count)[terms.row]
+    least = np.where(conditions.sense == Sense.EQUAL, -np.inf, 0.0)[terms.row]
+    linear = problem.objective.only(~problem.objective.ids[1:].any(axis=0))
+    price = sum_by(linear.ids[0], linear.coef, size) * symbols.step
+    for _ in range(min(_MAX_STEPS, _MAX_WORK // len(ids))):
+        before = residual[terms.row]
+        gain = (np.abs(np.maximum(before, least)) - np.abs(np.maximum(before + stride, least))) / unit
+        gain = np.where(index < symbols.steps, sum_by(ids, gain, size), 0.0)
+        if gain.max() <= 1e-9:
+            break
+        chosen = np.argmin(np.where(gain >= gain.max() - 1e-9, price, np.inf))
+        index[chosen] += 1
+        residual[terms.row[ids == chosen]] += stride[ids == chosen]
+    return index
