@@ -59,7 +59,7 @@ def _mended_greedily(problem: Problem) -> Array:
     residual = conditions.rows.constants() + sum_by(terms.row, terms.coef * symbols.lower[ids], terms.count)
     unit = max_by(terms.row, np.abs(stride), terms.count)[terms.row]
     least = np.where(conditions.sense == Sense.EQUAL, -np.inf, 0.0)[terms.row]
-    linear = problem.objective.only(~problem.objective.ids[1:].any(axis=0))
+    linear = problem.objective.only(np.count_nonzero(problem.objective.ids[1:], axis=0) == 0)
     price = sum_by(linear.ids[0], linear.coef, size) * symbols.step
     for _ in range(min(_MAX_STEPS, _MAX_WORK // len(ids))):
         before = residual[terms.row]
