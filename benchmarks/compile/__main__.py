@@ -24,18 +24,30 @@ TOOLS = (
     "dimod",
     "qubovert",
 )
+ROUNDS, SLOW_SECONDS = 3, 5.0
+
+
+def in_turns(make, tools, seconds, gib):
+    """The tools take turns, so that a slow spell of the machine does not fall on one alone."""
+    kind = getattr(make, "func", make)
+    found = {
+        tool: isolated(make, tool, seconds, gib)
+        for tool in tools
+        if getattr(kind, BUILDERS.get(tool, tool), None)
+        and not (tool == "to_arrays" and hasattr(kind, "prepare_qdsl"))
+    }
+    quick = [tool for tool, run in found.items() if run and run["seconds"] < SLOW_SECONDS]
+    for tool in quick * (ROUNDS - 1):
+        again = isolated(make, tool, seconds, gib)
+        if again and again["seconds"] < found[tool]["seconds"]:
+            found[tool] = again
+    return found
 
 
 def compare(names, tools, seconds, gib):
     print("| Workload | Tool | Time | Over the floor | Over qdsl | Peak memory |\n|---|---|---|---|---|---|")
     for name in names:
-        make, found = WORKLOADS[name], {}
-        kind = getattr(make, "func", make)
-        for tool in tools:
-            if getattr(kind, BUILDERS.get(tool, tool), None) and not (
-                tool == "to_arrays" and hasattr(kind, "prepare_qdsl")
-            ):
-                found[tool] = isolated(make, tool, seconds, gib)
+        found = in_turns(WORKLOADS[name], tools, seconds, gib)
         energies = [each["energy"] for each in found.values() if each and each["energy"] is not None]
         if not all(math.isclose(energy, energies[0], rel_tol=1e-9) for energy in energies):
             raise SystemExit(f"{name}: the tools built different models: {found}")

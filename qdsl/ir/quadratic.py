@@ -109,11 +109,11 @@ def _upper_triangles(matrix: Array, ids: Array, size: int, scales: Array | None 
 
 def _upper_gram(matrix: Sparse, weights: Array) -> Sparse:
     """The strict upper triangle of ``2 · matrixᵀ · diag(weights) · matrix``."""
-    size = matrix.shape[1]
-    gram = (matrix.T.tocsr() @ (sparse.diags_array(2 * weights) @ matrix)).tocoo()
-    above = gram.col < gram.row
-    # Read as its transpose, the lower triangle arrives with its columns already in order.
-    return sparse.csr_array((gram.data[above], (gram.col[above], gram.row[above])), shape=(size, size))
+    gram = matrix.T.tocsr() @ (sparse.diags_array(2 * weights) @ matrix)
+    row = np.repeat(np.arange(gram.shape[0], dtype=gram.indices.dtype), np.diff(gram.indptr))
+    gram.data[gram.indices >= row] = 0.0
+    gram.eliminate_zeros()
+    return gram.T.tocsr()  # transposing the lower triangle also sorts it
 
 
 def split_objective(problem: Problem, max_square: float = np.inf) -> tuple[Quadratic, Rows]:

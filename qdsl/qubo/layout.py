@@ -23,10 +23,20 @@ class Layout:
         self.program, symbols = program, program.symbols
         self.expansion = expand_in_bits(program)
         self.widths = np.diff(self.expansion.matrix.indptr) * symbols.is_number
-        self.first = offsets(self.widths)
-        self.size = int(self.first[-1])
-        self.numbers = np.flatnonzero(symbols.is_number)
-        self.variables = self.numbers[symbols.role[self.numbers] == Role.VARIABLE]
+        self.size = int(self.widths.sum())
+
+    @cached_property
+    def first(self) -> Array:
+        """Where each symbol's bits start."""
+        return offsets(self.widths)
+
+    @cached_property
+    def numbers(self) -> Array:
+        return np.flatnonzero(self.program.symbols.is_number)
+
+    @cached_property
+    def variables(self) -> Array:
+        return self.numbers[self.program.symbols.role[self.numbers] == Role.VARIABLE]
 
     @cached_property
     def owner(self) -> Array:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, sum_by, times
+from qdsl.ir.arrays import Array, Sparse, max_by, sum_by, times
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.quadratic import Quadratic, split_objective
@@ -16,6 +17,7 @@ from qdsl.ir.structure import Groups
 from qdsl.ir.symbols import Role
 
 _MAX_SQUARE = 256  # a longer square is bounded whole, which is looser but does not expand it
+_BAND = 1 << 16  # entries whose working arrays stay in the processor's cache
 
 
 class Costs:
@@ -72,8 +74,11 @@ class Costs:
             else:
                 total = total + members @ sum_by(block.ids.ravel(), block.slopes(self.box).upper, self.size)
         sizes = np.diff(members.indptr)
-        summed = couplings[members.indices] if (sizes == 1).all() else members @ couplings
-        return np.asarray((total + self._most(summed, group)) / sizes)
+        if (sizes == 1).all():
+            whole = 2 * len(sizes) > self.size  # then picking out the rows costs more than it saves
+            most = self._most(couplings if whole else couplings[members.indices], group)
+            return np.asarray(total + (most[members.indices] if whole else most))
+        return np.asarray((total + self._most(members @ couplings, group)) / sizes)
 
     def _aligned(self, block: Pairwise, members: Sparse, group: Array) -> Array | None:
         """The total cost over each row's members, if each position of the block lies in one group."""
@@ -95,16 +100,20 @@ class Costs:
 
     def _most(self, matrix: Sparse, group: Array) -> Array:
         """The largest value of each row's product with the variables."""
-        count, groups = matrix.shape[0], int(group.max(initial=0)) + 1
-        row, of_column = np.repeat(np.arange(count), np.diff(matrix.indptr)), group[matrix.indices]
-        free = np.flatnonzero(of_column < 0)
-        total = sum_by(row[free], (self.box[matrix.indices[free]] * matrix.data[free]).upper, count)
-        keys, data = row * groups + of_column, matrix.data
-        if len(free):
-            keys, data = keys[of_column >= 0], data[of_column >= 0]
-        cells = np.arange(count * groups) if count * groups <= 4 * len(keys) + 1024 else None
-        if cells is None:
-            cells, keys = np.unique(keys, return_inverse=True)
-        best = np.zeros(len(cells))
-        np.maximum.at(best, keys, data)
-        return total + sum_by(cells // groups, best, count)
+        groups, most = int(group.max(initial=0)) + 1, np.zeros(matrix.shape[0])
+        cuts = np.unique(np.searchsorted(matrix.indptr, np.arange(0, matrix.nnz, _BAND), side="right") - 1)
+        for first, last in itertools.pairwise([*cuts.tolist(), len(most)]):
+            count, band = last - first, slice(matrix.indptr[first], matrix.indptr[last])
+            row = np.repeat(np.arange(count), np.diff(matrix.indptr[first : last + 1]))
+            columns, data = matrix.indices[band], matrix.data[band]
+            of_column = group.take(columns)
+            keys = row * groups + of_column
+            if (free := of_column < 0).any():
+                most[first:last] = sum_by(row[free], (self.box[columns[free]] * data[free]).upper, count)
+                keys, data = keys[~free], data[~free]
+            if count * groups <= 4 * len(keys):
+                most[first:last] += max_by(keys, data, count * groups).reshape(count, groups).sum(axis=1)
+            else:
+                cells, keys = np.unique(keys, return_inverse=True)
+                most[first:last] += sum_by(cells // groups, max_by(keys, data, len(cells)), count)
+        return most
