@@ -27,6 +27,8 @@ Axis = int | tuple[int, ...] | None
 
 _SHORT = 16  # a sum this short is copied and distributed over; a longer one is referred to
 
+_blank = object.__new__  # in the three steps of `H += w * x * y`, calling __init__ is a fifth of the time
+
 # The modules that define an operation register it here, which keeps imports running one way.
 NUMPY: dict[Any, Callable[..., Any]] = {}
 
@@ -139,8 +141,12 @@ class Expr:
         return self.__rmul__(other)
 
     def __rmul__(self, other: Any) -> Expr:
+        if type(other) is float and self._is_leaf and math.isfinite(other):
+            new = _blank(Product)
+            new.coef, new.factors, new.shape = other, (self,), self.shape
+            return new
         if isinstance(other, (float, int)) and math.isfinite(other):
-            return Product(float(other), (self,), self.shape) if self._is_leaf else self._scaled(float(other))
+            return self._scaled(float(other))
         if (factor := _operand(other)) is None:
             return NotImplemented
         return factor._times(self) if (coef := number_in(factor)) is None else self._scaled(coef)
@@ -404,7 +410,9 @@ class Product(Expr):
 
     def __mul__(self, other: Any) -> Expr:
         if isinstance(other, Expr) and other._is_leaf and not other.shape:
-            return Product(self.coef, (*self.factors, other), self.shape)
+            new = _blank(Product)
+            new.coef, new.factors, new.shape = self.coef, self.factors + (other,), self.shape  # noqa: RUF005
+            return new
         return super().__mul__(other)
 
     def _operands(self) -> Sequence[Expr]:
@@ -448,7 +456,10 @@ class Sum(Expr):
         if type(other) is Product and other.factors and not other.shape and len(coefs) == self.length:
             coefs.append(other.coef)
             self._terms.append(other.factors)
-            return Sum(coefs, self._terms, self.shape, False)
+            new = _blank(Sum)
+            new._coefs, new._terms, new.length = coefs, self._terms, self.length + 1
+            new.shape, new._only_consts = self.shape, False
+            return new
         if isinstance(other, Expr) and len(coefs) == self.length:
             return self._extended(other, 1.0)
         return super().__add__(other)

@@ -15,6 +15,7 @@ from qdsl.interop.forms import vector
 from qdsl.ir import arrays
 from qdsl.ir.catalog import Declaration
 from qdsl.language.expression import as_expr
+from qdsl.language.graph import collection_paused
 from qdsl.language.variables import Binary as NativeBinary
 from qdsl.qubo.samples import is_spin
 
@@ -41,6 +42,7 @@ class Array:
             raise ragged
 
     @staticmethod
+    @collection_paused()
     def create(name: str, shape: int | arrays.Shape, vartype: Any) -> Array:
         """New variables, labelled ``name[i][j]``. ``vartype`` is "BINARY" or "SPIN"."""
         kind = Spin if is_spin(vartype) else Binary

@@ -43,6 +43,7 @@ class Base:
     def _set(self, expr: Expr, key: int, notes: Notes = None) -> None:
         self._expr, self._key, self._notes = expr, key, notes
 
+    @graph.collection_paused()
     def compile(self, strength: Any = None) -> Model:
         """The QUBO. ``strength`` weighs the bits that stand for products; left out, a safe one is derived.
 
