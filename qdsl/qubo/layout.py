@@ -36,7 +36,8 @@ class Layout:
 
     @cached_property
     def variables(self) -> Array:
-        return self.numbers[self.program.symbols.role[self.numbers] == Role.VARIABLE]
+        symbols = self.program.symbols
+        return np.flatnonzero(symbols.is_number & (symbols.role == Role.VARIABLE))
 
     @cached_property
     def owner(self) -> Array:
