@@ -68,7 +68,8 @@ def scaling(picture, seconds, gib):
 
     figure, axes = plt.subplots(1, 2, figsize=(8, 3.2), layout="constrained")
     for name, sizes in SCALING.items():
-        runs = [isolated(make, "qdsl", seconds, gib) for _, make in sizes]
+        rounds = [[isolated(make, "qdsl", seconds, gib) for _, make in sizes] for _ in range(ROUNDS)]
+        runs = [min(tries, key=lambda run: run["seconds"]) for tries in zip(*rounds, strict=True)]
         terms = [run["terms"] for run in runs]
         for axis, key, label in zip(
             axes, ("seconds", "added"), ("seconds", "MiB added at the peak"), strict=True

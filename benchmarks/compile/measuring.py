@@ -3,16 +3,19 @@
 import gc
 import importlib
 import multiprocessing
+import re
 import resource
 import sys
 import time
+from pathlib import Path
 
 BUILDERS = {"to_arrays": "qdsl", "compat": "pyqubo"}
 RUNS, ENOUGH_SECONDS = 7, 4.0
 
 
 def peak_mib():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    """From Linux's status file, since getrusage's peak starts at the parent's."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def measure(make, tool, gib, pipe):

@@ -81,7 +81,7 @@ class Rows:
 
     def holding(self, marked: Array) -> Array:
         """How many marked symbols each monomial has."""
-        return np.asarray(marked[self.ids].sum(axis=0))
+        return np.asarray(marked.take(self.ids).sum(axis=0, dtype=np.min_scalar_type(-self.degree - 1)))
 
     def touching(self, marked: Array) -> Array:
         """Which rows have a marked symbol."""
