@@ -3,6 +3,7 @@
 import _thread
 import io
 import itertools
+import signal
 import threading
 from random import Random
 
@@ -196,7 +197,15 @@ def test_a_warm_start_is_never_lost():
             )
 
 
-def test_ctrl_c_returns_the_best_so_far(monkeypatch):
+@pytest.fixture
+def keyboard():
+    """A shell starts a background job with Ctrl-C ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
+def test_ctrl_c_returns_the_best_so_far(monkeypatch, keyboard):
     _, model = glass()
     rounds = search.Search._rounds
 
@@ -205,7 +214,7 @@ def test_ctrl_c_returns_the_best_so_far(monkeypatch):
         rounds(self, schedule)
 
     monkeypatch.setattr(search.Search, "_rounds", interrupted)
-    result = model.solve(time_limit=600)
+    result = model.solve(time_limit=120)
     assert result.info["interrupted"]
     assert result.best.energy == pytest.approx(model.to_bqm().energy(result.best.sample))
 
