@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qdsl.errors import QdslError, require
-from qdsl.ir.arrays import Array, ranges
+from qdsl.ir.arrays import Array, ranges, row_of
 from qdsl.language.expression import Expr
 from qdsl.language.variables import Variables
 from qdsl.qubo.compiled import Compiled
@@ -76,7 +76,7 @@ class Terms:
     def _arrays(self) -> tuple[Array, Array, Array, Array]:
         """Each row's two columns, coefficient and label."""
         label, bit, linear, upper = self._compiled.provenance(self._spin)
-        rows = np.repeat(np.arange(len(bit), dtype=upper.indices.dtype), np.diff(upper.indptr))
+        rows = row_of(upper)
         single = np.flatnonzero(linear)
         before = upper.indptr[np.searchsorted(label, label[single])]  # a label's linear rows come first
         u, v, values = (

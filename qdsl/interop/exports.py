@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import dimod
 import numpy as np
 
-from qdsl.ir.arrays import Array, Sparse
+from qdsl.ir.arrays import Array, row_of
 from qdsl.ir.program import UNIT
 from qdsl.language.graph import collection_paused
 from qdsl.qubo.assembly import Coefficients, Parts
@@ -32,14 +32,10 @@ def to_bqm(compiled: Compiled, spin: bool, index_label: bool) -> dimod.BQM:
     return _build(compiled.coefficients(spin), spin, labels)
 
 
-def _rows(upper: Sparse) -> Array:
-    return np.repeat(np.arange(upper.shape[0], dtype=upper.indices.dtype), np.diff(upper.indptr))
-
-
 def _build(coefficients: Coefficients, spin: bool, labels: Sequence[Hashable] | None) -> dimod.BQM:
     """It rearranges the arrays that it is given."""
     linear, upper, offset = coefficients
-    couplings = rows, columns, _ = _rows(upper), upper.indices, upper.data
+    couplings = rows, columns, _ = row_of(upper), upper.indices, upper.data
     if 2 * len(rows) > _MIN_MEAN_DEGREE * len(linear):
         # dimod searches both ends' neighbourhoods for each term. In tiles those stay in the cache, and
         # each still gets its neighbours in rising order, so that nothing is shifted.
@@ -75,7 +71,7 @@ def _from_base(compiled: Compiled, spin: bool, labels: Sequence[Hashable] | None
     linear, upper, offset = changing.assemble(expansion)
     if upper.nnz > _MAX_CHANGING * size:
         return None
-    pairs = np.stack([_rows(upper), upper.indices])
+    pairs = np.stack([row_of(upper), upper.indices])
     ends = [[end if labels is None else labels[end] for end in side] for side in pairs.tolist()]
     bases, key = _bases.setdefault(compiled.layout, {}), (spin, labels is None)
     if key not in bases or not np.array_equal(bases[key].pairs, pairs):
@@ -121,6 +117,6 @@ def to_dicts(
 ) -> tuple[dict[Any, float], dict[Any, float], float]:
     linear, upper, offset = compiled.coefficients(spin)
     labels = list(range(len(linear))) if index_label else compiled.layout.labels
-    rows, columns = (map(labels.__getitem__, axis.tolist()) for axis in (_rows(upper), upper.indices))
+    rows, columns = (map(labels.__getitem__, axis.tolist()) for axis in (row_of(upper), upper.indices))
     couplings = dict(zip(zip(rows, columns, strict=True), upper.data.tolist(), strict=True))
     return dict(zip(labels, linear.tolist(), strict=True)), couplings, offset

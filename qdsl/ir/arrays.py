@@ -26,6 +26,11 @@ def ranges(starts: Array, lengths: Array) -> Array:
     return joined
 
 
+def row_of(matrix: Sparse) -> Array:
+    """The row of each stored entry of a CSR matrix."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=matrix.indices.dtype), np.diff(matrix.indptr))
+
+
 def run_starts(*keys: Array) -> Array:
     """The positions at which any of the keys changes."""
     changed = np.zeros(len(keys[0]), dtype=bool)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, any_by, offsets, sum_by
+from qdsl.ir.arrays import Array, Sparse, any_by, offsets, row_of, sum_by
 from qdsl.ir.curves import Square
 from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.rows import ONE, Rows
@@ -110,8 +110,7 @@ def _upper_triangles(matrix: Array, ids: Array, size: int, scales: Array | None 
 def _upper_gram(matrix: Sparse, weights: Array) -> Sparse:
     """The strict upper triangle of ``2 · matrixᵀ · diag(weights) · matrix``."""
     gram = matrix.T.tocsr() @ (sparse.diags_array(2 * weights) @ matrix)
-    row = np.repeat(np.arange(gram.shape[0], dtype=gram.indices.dtype), np.diff(gram.indptr))
-    gram.data[gram.indices >= row] = 0.0
+    gram.data[gram.indices >= row_of(gram)] = 0.0
     gram.eliminate_zeros()
     return gram.T.tocsr()  # transposing the lower triangle also sorts it
 

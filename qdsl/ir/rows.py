@@ -81,7 +81,8 @@ class Rows:
 
     def holding(self, marked: Array) -> Array:
         """How many marked symbols each monomial has."""
-        return np.asarray(marked.take(self.ids).sum(axis=0, dtype=np.min_scalar_type(-self.degree - 1)))
+        narrow = np.min_scalar_type(-self.degree - 1)  # the least signed type that holds a count sums fastest
+        return np.asarray(marked.take(self.ids).sum(axis=0, dtype=narrow))
 
     def touching(self, marked: Array) -> Array:
         """Which rows have a marked symbol."""

@@ -12,10 +12,10 @@ import numpy as np
 from scipy import sparse
 
 from qdsl.errors import QdslError, QdslWarning
-from qdsl.ir.arrays import Array, max_by, sum_by
+from qdsl.ir.arrays import Array, max_by, row_of, sum_by
 from qdsl.ir.problem import Problem
 from qdsl.ir.symbols import Code, Role
-from qdsl.precision.forms import assembled, row_of, triangle
+from qdsl.precision.forms import assembled, triangle
 from qdsl.precision.loading import Loaded, Target
 from qdsl.precision.onehot import OneHots
 from qdsl.precision.penalties import Penalties

@@ -11,8 +11,8 @@ import dimod
 import numpy as np
 
 from qdsl.errors import QdslError, require
-from qdsl.ir.arrays import Array
-from qdsl.precision.forms import incident, row_of
+from qdsl.ir.arrays import Array, row_of
+from qdsl.precision.forms import incident
 from qdsl.precision.machines import NOISE, NOISE_SOURCE, Machine, Range
 from qdsl.qubo.assembly import Coefficients
 

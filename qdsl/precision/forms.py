@@ -17,11 +17,6 @@ _SUSPECT = 1e-9  # of the largest coefficient; a large model is searched for res
 _SMALL = 20_000
 
 
-def row_of(upper: Sparse) -> Array:
-    """The row of each stored entry."""
-    return np.repeat(np.arange(upper.shape[0], dtype=upper.indices.dtype), np.diff(upper.indptr))
-
-
 def with_data(upper: Sparse, data: Array) -> Sparse:
     """Other values at the same positions. The index arrays are shared."""
     return sparse.csr_array((data, upper.indices, upper.indptr), shape=upper.shape)

@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from qdsl.errors import term_limit
-from qdsl.ir.arrays import Array, sum_by
+from qdsl.ir.arrays import Array, row_of, sum_by
 from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role
-from qdsl.precision.forms import in_bits, largest, row_of, triangle
+from qdsl.precision.forms import in_bits, largest, triangle
 from qdsl.precision.objective import Rounded
 from qdsl.precision.onehot import Demand, OneHots
 from qdsl.precision.penalties import Penalties

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, max_by, sum_by
+from qdsl.ir.arrays import Array, Sparse, max_by, row_of, sum_by
 from qdsl.ir.grids import spacing
 from qdsl.ir.rows import Rows
-from qdsl.precision.forms import in_bits, incident, largest, row_of, triangle, with_data
+from qdsl.precision.forms import in_bits, incident, largest, triangle, with_data
 from qdsl.precision.onehot import Demand, OneHots
 from qdsl.precision.rounding import Balancer, stochastic
 from qdsl.qubo.assembly import Coefficients

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, max_by, offsets, sum_by
-from qdsl.precision.forms import incident, row_of, with_data
+from qdsl.ir.arrays import Array, Sparse, max_by, offsets, row_of, sum_by
+from qdsl.precision.forms import incident, with_data
 from qdsl.precision.penalties import Penalties
 
 

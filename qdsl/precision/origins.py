@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, any_by, max_by, sum_by
-from qdsl.precision.forms import lookup, row_of, with_data
+from qdsl.ir.arrays import Array, any_by, max_by, row_of, sum_by
+from qdsl.precision.forms import lookup, with_data
 from qdsl.precision.loading import Loaded
 from qdsl.qubo.assembly import Provenance
 

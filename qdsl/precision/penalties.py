@@ -9,13 +9,13 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from qdsl.ir.arrays import Array, any_by, max_by, run_starts, sum_by
+from qdsl.ir.arrays import Array, any_by, max_by, row_of, run_starts, sum_by
 from qdsl.ir.grids import spacing
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Role
-from qdsl.precision.forms import row_of, traced
+from qdsl.precision.forms import traced
 from qdsl.qubo.assembly import Parts
 from qdsl.qubo.compiled import Compiled
 

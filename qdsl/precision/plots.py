@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import require
-from qdsl.ir.arrays import Array, run_starts
-from qdsl.precision.forms import row_of
+from qdsl.ir.arrays import Array, row_of, run_starts
 from qdsl.precision.loading import Loaded
 from qdsl.qubo.assembly import Coefficients, Provenance
 from qdsl.qubo.compiled import Compiled

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError, term_limit, warn
-from qdsl.ir.arrays import Array, any_by, max_by, sum_by
+from qdsl.ir.arrays import Array, any_by, max_by, row_of, sum_by
 from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
 from qdsl.precision import loading
-from qdsl.precision.forms import assembled, largest, lookup, row_of, triangle, with_data
+from qdsl.precision.forms import assembled, largest, lookup, triangle, with_data
 from qdsl.precision.holding import Held, Holding
 from qdsl.precision.machines import checked_bits, top
 from qdsl.precision.objective import Objective

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, Sparse, sum_by
+from qdsl.ir.arrays import Array, Sparse, row_of, sum_by
 from qdsl.ir.intervals import Interval
-from qdsl.precision.forms import evaluate, in_bits, row_of, triangle
+from qdsl.precision.forms import evaluate, in_bits, triangle
 from qdsl.qubo.assembly import Coefficients, Provenance
 from qdsl.qubo.compiled import Compiled
 from qdsl.weights.derive import Weights

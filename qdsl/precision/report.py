@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, row_of
 from qdsl.precision.advice import advise
 from qdsl.precision.dwave import Chains
-from qdsl.precision.forms import row_of
 from qdsl.precision.loading import DRAWS, SIGMAS, Loaded, Target, provenance
 from qdsl.precision.machines import Machine, top
 from qdsl.precision.origins import OriginLoss, scale_setter, tally

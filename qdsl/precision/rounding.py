@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from qdsl.ir.arrays import Array, Sparse, run_starts
-from qdsl.precision.forms import row_of
+from qdsl.ir.arrays import Array, Sparse, row_of, run_starts
 
 _MAX_BALANCED = 3_000_000  # edges; more are rounded independently
 _LARGE = 500_000
