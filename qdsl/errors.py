@@ -15,6 +15,7 @@ from typing import Any
 DEFAULT_MAX_TERMS = 200_000_000
 
 _max_terms: ContextVar[int] = ContextVar("max_terms", default=DEFAULT_MAX_TERMS)
+_silenced: ContextVar[bool] = ContextVar("silenced", default=False)
 
 
 class QdslError(ValueError):
@@ -48,12 +49,24 @@ class QdslWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Warn at the user's own line, however deep in the package the cause was found."""
+    if _silenced.get():
+        return
     package = os.path.dirname(__file__) + os.sep
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, QdslWarning, stacklevel=level)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Without qdsl's warnings, in this thread alone: ``warnings.catch_warnings`` would silence them all."""
+    token = _silenced.set(True)
+    try:
+        yield
+    finally:
+        _silenced.reset(token)
 
 
 def require(module: str, extra: str) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from qdsl.errors import QdslError, QdslWarning
+from qdsl.errors import QdslError, silenced
 from qdsl.ir.arrays import Array, max_by, row_of, sum_by
 from qdsl.ir.problem import Problem
 from qdsl.ir.symbols import Code, Role
@@ -35,8 +34,7 @@ def advise(
     compiled: Compiled, target: Target, loaded: Loaded, survival: Survival, ok: Callable[..., bool]
 ) -> list[str]:
     """``ok`` says whether another model or target would be trusted."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", QdslWarning)  # about models that the user has not asked for
+    with silenced():  # about models that the user has not asked for
         return list(_Adviser(compiled, target, loaded, survival, ok).run())
 
 
