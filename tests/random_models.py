@@ -338,7 +338,7 @@ def compile_case(case, scope):
 
 
 def audit(case):
-    """One of "exact", "inexact", "too large" and "refused". Any fault raises."""
+    """One of "exact", "bounded", "unproven", "too large" and "refused". Any fault raises."""
     with ExitStack() as stack, warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", QdslWarning)
@@ -359,7 +359,7 @@ def audit(case):
                 assert not satisfiable(scope["H"], held), f"a model with a solution is refused: {error}"
             return "refused"
         agree(model)
-        return "exact" if model.guarantee.exact else "inexact"
+        return "exact" if model.guarantee.exact else "bounded" if model.guarantee.proven else "unproven"
 
 
 def check_least_weights(H, model):

@@ -19,4 +19,6 @@ def test_the_guarantee_is_never_overstated(data, choices):
 def test_small_whole_models_are_exact():
     cases = (draw_case(random.Random(seed), "whole") for seed in range(200))
     outcomes = Counter(audit(case) for case in cases if case.plain)
-    assert outcomes["exact"] >= max(100, 0.95 * (outcomes["exact"] + outcomes["inexact"]))
+    assert outcomes["exact"] >= max(
+        100, 0.95 * (outcomes["exact"] + outcomes["bounded"] + outcomes["unproven"])
+    )
