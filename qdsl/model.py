@@ -397,7 +397,10 @@ class Model:
         )
 
     def decode(self, samples: Any, vartype: Any = None) -> Result:
-        """A ``Result`` from a SampleSet, a dict of bits, or a 2-D array in column order, unchanged.
+        """A ``Result`` from samples, whose bits are left as they are.
+
+        A SampleSet or its rows, dicts, a DataFrame and a Series are read by label; an array, or the labels
+        0, 1, …, in column order. Samples of the variables' values, such as a CQM's, get their auxiliary bits.
 
         >>> from qdsl import Binary
         >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()

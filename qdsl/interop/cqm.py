@@ -21,6 +21,7 @@ from qdsl.ir.problem import Node, Pairwise, Sense
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.qubo.compiled import Compiled
+from qdsl.qubo.labelled import step_labels, unused
 
 
 def to_cqm(compiled: Compiled) -> dimod.ConstrainedQuadraticModel:
@@ -39,9 +40,10 @@ class _Export:
         self.constraints: list[tuple[Rows, str, list[str]]] = []
 
         # dimod's own reals have no grid and cannot be multiplied, so a Real goes as its count of steps.
-        is_real = np.array([each.kind == "Real" for each in catalog.declarations], dtype=bool)
-        reals = numbers[is_real[catalog.owner(numbers)]]
-        self.names |= {symbol: _unused(f"{declared[symbol]}.step", self.taken) for symbol in reals.tolist()}
+        steps = step_labels(self.problem)
+        reals = np.fromiter(steps, np.int64)
+        self.names |= steps
+        self.taken.update(steps.values())
         self.reals = reals, Rows.of(reals, symbols.step[reals]) + symbols.lower[reals]
         lower, upper = symbols.lower.copy(), symbols.upper.copy()
         lower[reals], upper[reals] = 0.0, symbols.steps[reals]
@@ -71,7 +73,8 @@ class _Export:
             starts = np.searchsorted(terms.row, np.arange(rows.count + 1))
             for name, limit, (start, stop) in zip(names, limits, pairwise(starts), strict=True):
                 left = self._terms(terms.ids[:, start:stop], terms.coef[start:stop])
-                cqm.add_constraint_from_iterable(left, relation, limit, label=_unused(name, used))
+                cqm.add_constraint_from_iterable(left, relation, limit, label=unused(name, used))
+        _mark_discrete(cqm)
         return cqm
 
     def _terms(self, ids: Array, coef: Array) -> list[tuple[Hashable, ...]]:
@@ -93,7 +96,7 @@ class _Export:
             [self.symbols, Symbols.new(len(ids), Role.AUXILIARY, lower, upper, steps)]
         )
         self.names |= {
-            symbol: _unused(name, self.taken) for symbol, name in zip(ids.tolist(), names, strict=True)
+            symbol: unused(name, self.taken) for symbol, name in zip(ids.tolist(), names, strict=True)
         }
         return ids
 
@@ -170,8 +173,10 @@ def _expanded(block: Pairwise) -> Rows:
     return Rows(1, np.zeros(len(coef), dtype=np.int64), ids, coef) * block.factor
 
 
-def _unused(name: str, taken: set[Hashable]) -> str:
-    while name in taken:
-        name += "'"
-    taken.add(name)
-    return name
+def _mark_discrete(cqm: dimod.ConstrainedQuadraticModel) -> None:
+    """The one-hot constraints, as far as they are disjoint: dimod lets a variable be in only one."""
+    grouped: set[Hashable] = set()
+    for label, constraint in cqm.constraints.items():
+        if constraint.lhs.is_onehot() and grouped.isdisjoint(constraint.lhs.variables):
+            grouped.update(constraint.lhs.variables)
+            cqm.discrete.add(label)

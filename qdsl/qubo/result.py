@@ -21,7 +21,8 @@ from qdsl.language.variables import Variables
 from qdsl.passes.extract import extract
 from qdsl.passes.validity import encoding_label
 from qdsl.qubo.compiled import Compiled
-from qdsl.qubo.samples import bits_of, variable_named
+from qdsl.qubo.labelled import Reader, unused
+from qdsl.qubo.samples import variable_named
 from qdsl.tables import clipped, counted, html_paragraph, html_table, table
 
 _CHUNK = 1 << 22  # values held at once while judging samples
@@ -51,6 +52,7 @@ class Result(Sequence["Solution"]):
         compiled.require_bound()
         self._compiled, self._bits, self._raw, self.info = compiled, bits, raw, info or {}
         self._occurrences = np.ones(len(bits), dtype=np.int64) if occurrences is None else occurrences
+        self._vectors: dict[str, Array] = {}  # the sampler's own fields
         self._index, self._valid = compiled.layout.decode(bits)
         self._objectives = np.empty(len(bits))
         self._feasible: Array = np.asarray(self._valid.all(axis=0))
@@ -66,10 +68,11 @@ class Result(Sequence["Solution"]):
     def of_samples(compiled: Compiled, samples: Any, vartype: Any = None) -> Result:
         """What ``Model.decode`` returns."""
         compiled.require_bound()
-        bits = bits_of(samples, vartype, compiled.layout)
-        if isinstance(samples, dimod.SampleSet):
-            return Result(compiled, bits, samples.record.num_occurrences.copy(), dict(samples.info))
-        return Result(compiled, bits)
+        bits, vectors = Reader(compiled, vartype).read(samples)
+        info = dict(samples.info) if isinstance(samples, dimod.SampleSet) else None
+        result = Result(compiled, bits, vectors.pop("num_occurrences", None), info)
+        result._vectors = vectors
+        return result
 
     def _values(self, samples: slice) -> Array:
         return self._compiled.problem.values_at(self._compiled.layout.variables, self._index[:, samples])
@@ -136,6 +139,8 @@ class Result(Sequence["Solution"]):
     def sampleset(self) -> dimod.SampleSet:
         """The bits, in the order of the solutions, with ``objective`` and ``feasible`` beside the energy.
 
+        A sampler's own fields, such as ``chain_break_fraction``, are kept.
+
         >>> from qdsl import Binary
         >>> x = Binary("x", shape=2)
         >>> x.sum().compile().decode([[1, 1], [0, 1]]).sampleset.record.objective
@@ -145,16 +150,23 @@ class Result(Sequence["Solution"]):
         return dimod.SampleSet.from_samples(
             (self._bits[order], self._compiled.layout.labels),
             "BINARY",
-            self._energies[order],
             info=self.info,
-            num_occurrences=self._occurrences[order],
             sort_labels=False,
-            objective=self._objectives[order],
-            feasible=self._feasible[order],
+            **{name: each[order] for name, each in (self._vectors | self._judged()).items()},
         )
+
+    def _judged(self) -> dict[str, Array]:
+        return {
+            "objective": self._objectives,
+            "energy": self._energies,
+            "feasible": self._feasible,
+            "num_occurrences": self._occurrences,
+        }
 
     def to_pandas(self) -> Any:
         """A row per solution: its objective, energy and feasibility, and a column for each variable.
+
+        A variable keeps its label, so beside one named ``energy`` the QUBO's energy is ``energy'``.
 
         >>> from qdsl import Binary
         >>> x = Binary("x", shape=2)
@@ -171,15 +183,9 @@ class Result(Sequence["Solution"]):
         values = pandas.concat([values.loc[:, whole].astype(np.int64), values.loc[:, ~whole]], axis=1)
         values = values.sort_index(axis=1)
         values.columns = pandas.Index([labels[each] for each in ids], tupleize_cols=False)
-        judged = {
-            "objective": self._objectives,
-            "energy": self._energies,
-            "feasible": self._feasible,
-            "num_occurrences": self._occurrences,
-        }
-        return pandas.concat(
-            [pandas.DataFrame({name: each[order] for name, each in judged.items()}), values], axis=1
-        )
+        taken = set(values.columns)
+        judged = {unused(name, taken): each[order] for name, each in self._judged().items()}
+        return pandas.concat([pandas.DataFrame(judged), values], axis=1)
 
     def __repr__(self) -> str:
         return "\n".join([self._headline(), *[table(*self._table())] * bool(len(self))])
@@ -328,6 +334,8 @@ class Solution:
             (ids < 0).any() or self._compiled.problem.symbols.is_open[ids].any()
         ):
             return np.zeros(len(ids)) if (ids >= 0).all() else _unbound(declaration)
+        if len(ids) and (ids < 0).all():
+            raise QdslError(f"the model has no variable named {declaration.name!r}")
         return np.asarray(np.where(ids >= 0, self._values[ids, 0], declaration.lower))
 
     def _weight(self, const: Const) -> Any:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from typing import Any, cast
 
 import dimod
 import numpy as np
-from dimod.views.samples import SamplesArray
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape
@@ -30,32 +29,15 @@ def is_spin(vartype: Any) -> bool:
 
 
 def bits_of(samples: Any, vartype: Any, layout: Layout) -> Array:
-    """A 0/1 array in column order. Without a vartype, samples that hold a −1 are spins."""
-    if isinstance(samples, dimod.SampleSet):
-        if vartype is not None and is_spin(vartype) != (samples.vartype is dimod.SPIN):
-            raise QdslError(f"the SampleSet is {samples.vartype.name}, but vartype is {vartype!r}")
-        values, vartype = _in_order(samples.record.sample, list(samples.variables), layout), samples.vartype
-    elif isinstance(samples, Mapping) or (
-        isinstance(samples, list | tuple) and samples and isinstance(samples[0], Mapping)
-    ):
-        listed = [samples] if isinstance(samples, Mapping) else samples
-        values = np.vstack(
-            [_in_order(np.array([list(each.values())]), list(each), layout) for each in listed]
+    """An array in column order, as 0 and 1. Without a vartype, samples that hold a −1 are spins."""
+    try:
+        values = np.atleast_2d(samples)
+    except ValueError:
+        raise QdslError(f"some samples do not have a column for each of {layout.size:,} bits") from None
+    if values.ndim != 2 or values.shape[1] != layout.size:
+        raise QdslError(
+            f"samples of shape {np.shape(samples)} do not have a column for each of {layout.size:,} bits"
         )
-    elif isinstance(samples, SamplesArray) or (
-        isinstance(samples, tuple) and len(samples) == 2 and np.ndim(samples[0]) == 2
-    ):
-        array, labels = dimod.as_samples(samples)  # dimod's own forms of labelled samples
-        values = _in_order(array, labels, layout)
-    else:
-        try:
-            values = np.atleast_2d(samples)
-        except ValueError:
-            raise QdslError(f"some samples do not have a column for each of {layout.size:,} bits") from None
-        if values.ndim != 2 or values.shape[1] != layout.size:
-            raise QdslError(
-                f"samples of shape {np.shape(samples)} do not have a column for each of {layout.size:,} bits"
-            )
     if values.dtype.kind not in "biuf":
         raise QdslError(f"samples must be numbers, not {values.dtype}")
     spin = bool(values.min(initial=0) < 0) if vartype is None else is_spin(vartype)
@@ -64,23 +46,9 @@ def bits_of(samples: Any, vartype: Any, layout: Layout) -> Array:
     if wrong.any():
         sample, column = np.argwhere(wrong)[0]
         raise QdslError(
-            f"{layout.labels[column]!r} is {values[sample, column]}, not {'-1' if spin else '0'} or 1"
+            f"{layout.labels[column]!r} is {values[sample, column]:g}, not {'-1' if spin else '0'} or 1"
         )
     return np.asarray(ones.view(np.int8))
-
-
-def _in_order(values: Array, labels: Sequence[Hashable], layout: Layout) -> Array:
-    if labels == layout.labels:
-        return values
-    position = {label: column for column, label in enumerate(labels)}
-    missing = [label for label in layout.labels if label not in position]
-    if not missing:
-        return values[:, [position[label] for label in layout.labels]]
-    if position.keys() == set(range(layout.size)):  # exported with index_label=True
-        return values[:, [position[column] for column in range(layout.size)]]
-    raise QdslError(
-        f"the sample lacks the bit {missing[0]!r}" + f" and {len(missing) - 1:,} more" * (len(missing) > 1)
-    )
 
 
 def variable_named(catalog: Catalog, name: str) -> Variables | None:
@@ -112,7 +80,7 @@ def spread(value: Any, shape: Shape, what: str) -> Array:
 
 def assignment(problem: Problem, values: Mapping[Any, Any], strict: bool = True) -> tuple[Array, Array]:
     """The symbols that a mapping from variables or names sets, and their grid indices as declared."""
-    catalog, symbols = problem.catalog, problem.catalog.symbols()
+    catalog = problem.catalog
     all_ids, all_values = [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
     for key, value in checked_mapping(values, "variables").items():
         named = variable_named(catalog, key) if isinstance(key, str) else None
@@ -124,19 +92,32 @@ def assignment(problem: Problem, values: Mapping[Any, Any], strict: bool = True)
             raise QdslError(f"{key} is not a variable of the model")
         all_ids.append(ids[ids >= 0])
         all_values.append(spread(value, key.shape, f"the value of {key}")[ids >= 0])
-    ids, given = np.concatenate(all_ids), np.concatenate(all_values)
-    step = np.where(symbols.steps[ids] > 0, symbols.step[ids], 1.0)
-    index = np.clip(np.rint((given - symbols.lower[ids]) / step), 0, symbols.steps[ids]).astype(np.int64)
-    nearest = symbols.value_at(ids, index[:, None])[:, 0]
-    for at in np.flatnonzero(np.abs(nearest - given) > 1e-6 * step)[:1]:
-        raise QdslError(
-            f"{catalog.label(ids[at])!r} cannot be {given[at]:.12g}: its nearest value is {nearest[at]:.12g}"
-        )
-    last = np.zeros(len(symbols), dtype=np.int64)
-    last[ids] = index
-    for at in np.flatnonzero(last[ids] != index)[:1]:
-        raise QdslError(f"{catalog.label(ids[at])!r} is given two different values")
+    ids = np.concatenate(all_ids)
+    index = grid_index(catalog, ids, np.concatenate(all_values)[:, None])[:, 0]
+    _check_agreement(catalog, ids, index)
     return ids, index
+
+
+def grid_index(catalog: Catalog, ids: Array, given: Array) -> Array:
+    """Where values lie on the declared grids, with a row per symbol."""
+    symbols = catalog.symbols()
+    steps = symbols.steps[ids, None]
+    step = np.where(steps > 0, symbols.step[ids, None], 1.0)
+    index: Array = np.clip(np.rint((given - symbols.lower[ids, None]) / step), 0, steps).astype(np.int64)
+    nearest = symbols.value_at(ids, index)
+    for row, column in np.argwhere(np.abs(nearest - given) > 1e-6 * step)[:1]:
+        raise QdslError(
+            f"{catalog.label(ids[row])!r} cannot be {given[row, column]:.12g}: "
+            f"its nearest value is {nearest[row, column]:.12g}"
+        )
+    return index
+
+
+def _check_agreement(catalog: Catalog, ids: Array, values: Array) -> None:
+    last = np.zeros(catalog.starts[-1], dtype=values.dtype)
+    last[ids] = values
+    for symbol in ids[last[ids] != values][:1]:
+        raise QdslError(f"{catalog.label(symbol)!r} is given two different values")
 
 
 def full_assignment(
@@ -176,6 +157,7 @@ def placeholder_values(problem: Problem, values: Mapping[Any, Any]) -> tuple[Arr
         all_ids.append(ids)
         all_values.append(spread(value, shape, f"the value of {name!r}"))
     ids, given = np.concatenate(all_ids), np.concatenate(all_values)
+    _check_agreement(catalog, ids, given)
     declared = catalog.symbols()
     for at in np.flatnonzero((given < declared.lower[ids]) | (given > declared.upper[ids]))[:1]:
         raise QdslError(

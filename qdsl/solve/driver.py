@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numbers
 import time
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from qdsl.errors import QdslError, term_limit
 from qdsl.ir.arrays import Array
 from qdsl.language.variables import Variables, positive_integer
 from qdsl.qubo.compiled import Compiled
+from qdsl.qubo.labelled import Reader
 from qdsl.qubo.result import Result, Solution
-from qdsl.qubo.samples import bits_of, full_assignment
 from qdsl.solve.samplers import sample
 
 if TYPE_CHECKING:
@@ -48,7 +47,9 @@ def solve(
         if not polish or not len(raw):
             return raw
         outcomes = _search(compiled, seed, None, None, None, executor).polish(_points(compiled, raw._bits))
-        return Result(compiled, _completed(compiled, outcomes), raw._occurrences, raw.info, raw)
+        polished = Result(compiled, _completed(compiled, outcomes), raw._occurrences, raw.info, raw)
+        polished._vectors = raw._vectors
+        return polished
 
     search = _search(compiled, seed, num_reads, time_limit, sweeps, executor)
     outcomes = search.solve([] if bits is None else _points(compiled, bits))
@@ -105,20 +106,26 @@ def _sweeps(extra: dict[str, Any]) -> int | None:
 
 
 def _initial_bits(compiled: Compiled, initial: Any) -> Array:
-    layout = compiled.layout
-    if isinstance(initial, Result):
-        return np.concatenate([_initial_bits(compiled, solution) for solution in initial])
-    if isinstance(initial, Solution):  # by value, since another model of the same variables has other bits
-        declared = compiled.problem.catalog.declarations
-        initial = {
-            variable: initial[variable]
-            for variable in (Variables(each) for each in declared if each.kind != "Placeholder")
-        }
-    if isinstance(initial, Mapping) and any(
-        isinstance(key, Variables) or key not in layout.columns for key in initial
-    ):
-        return compiled.complete(full_assignment(compiled.problem, layout, initial))
-    return bits_of(initial, None, layout)
+    if isinstance(initial, Solution | Result):
+        initial = [initial] if isinstance(initial, Solution) else list(initial)
+    if isinstance(initial, list | tuple) and any(isinstance(each, Solution) for each in initial):
+        initial = [_values(compiled, each) if isinstance(each, Solution) else each for each in initial]
+    bits = Reader(compiled).read(initial).bits
+    if not len(bits):
+        raise QdslError("initial holds no samples")
+    return bits
+
+
+def _values(compiled: Compiled, solution: Solution) -> dict[Variables, Any]:
+    """Another model of the same variables has other bits. One that it lacks starts at its lowest value."""
+    theirs = solution._compiled.problem.catalog
+    return {
+        Variables(each): solution[Variables(each)]
+        if (theirs.locate(each) >= 0).any()
+        else np.broadcast_to(each.lower, each.size).reshape(each.shape)
+        for each in compiled.problem.catalog.declarations
+        if each.kind != "Placeholder"
+    }
 
 
 def _points(compiled: Compiled, bits: Array) -> list[Array]:
