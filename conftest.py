@@ -1,3 +1,17 @@
+import re
+from importlib.util import find_spec
+
 import matplotlib
+import pytest
 
 matplotlib.use("Agg")
+
+
+def pytest_collection_modifyitems(items):
+    """PyQUBO has no wheel for some platforms. There, skip the doctests that import it."""
+    if find_spec("pyqubo"):
+        return
+    for item in items:
+        examples = item.dtest.examples if isinstance(item, pytest.DoctestItem) else []
+        if any(re.match(r"(import|from) pyqubo\b", each.source) for each in examples):
+            item.add_marker(pytest.mark.skip(reason="needs pyqubo"))

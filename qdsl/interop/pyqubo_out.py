@@ -30,7 +30,7 @@ def to_pyqubo(compiled: Compiled, compile: bool) -> Any:
     except ImportError as error:
         raise ImportError(
             "to_pyqubo needs pyqubo: run `pip install pyqubo`. It has no release for Python 3.14 or later, "
-            "where to_bqm() and qdsl.compat.pyqubo still work"
+            "and needs a C++ compiler on Linux on aarch64. to_bqm() and qdsl.compat.pyqubo work without it"
         ) from error
     if compiled.program.provisional and len(compiled.problem.unbound):
         raise QdslError(
