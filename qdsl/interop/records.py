@@ -1,7 +1,7 @@
 """The compiler's objects as JSON records and arrays. Only the kinds listed here are ever built.
 
 The kinds' names and fields are the file format. Renaming a class changes nothing; a change to its fields
-needs a default for the new one, or a new version that converts the old records.
+needs a new version that converts the old records.
 """
 
 from __future__ import annotations
