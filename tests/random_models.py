@@ -16,7 +16,7 @@ from qdsl.language.constraints import Const
 from qdsl.language.graph import postorder
 from qdsl.language.values import evaluate
 from qdsl.language.variables import Variables
-from qdsl.testing import check
+from qdsl.testing import check, exact
 
 DATA = ("whole", "decimal", "float")
 
@@ -220,7 +220,7 @@ class Writer:
         """A value that the expression takes, so that a condition on it is met with nothing to spare."""
         point = {name: self.pick(grid) for name, grid in self.grids.items()} | self.bound
         node = run("\n".join([*self.lines, f"node = {expression}"]))["node"]
-        return values_at(node, point)[node].tolist()
+        return evaluate(node, reader(point), lambda _: 0)[node].tolist()
 
     def dense(self, name, size):
         """A dense quadratic form, in one of its spellings."""
@@ -378,8 +378,8 @@ def check_least_weights(H, model):
         check(H, model.reweight(least), max_bits=20)
 
 
-def values_at(node, point):
-    return evaluate(node, lambda each: np.array([point[x] for x in each.labels()], float), lambda _: 0)
+def reader(point):
+    return lambda declaration: np.array([point[label] for label in declaration.labels()], float)
 
 
 def satisfiable(H, held):
@@ -392,8 +392,8 @@ def satisfiable(H, held):
     }
     unmet = {node for node in postorder(H) if isinstance(node, Const)}
     for point in itertools.product(*grids.values()):
-        known = values_at(H, dict(zip(grids, point, strict=True)))
-        unmet = {const for const in unmet if (np.abs(const._penalty(known[const.residual])) > 1e-18).any()}
+        known = exact.evaluate(postorder(H), reader(dict(zip(grids, point, strict=True))))
+        unmet = {const for const in unmet if not exact.holds(const, known[const.residual])[0]}
     return not unmet
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,18 @@ from scipy.sparse.csgraph import connected_components
 from qdsl.errors import SizeError
 from qdsl.ir.arrays import Array, Sparse, max_by
 from qdsl.ir.catalog import Declaration
-from qdsl.ir.problem import Sense
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr
-from qdsl.language.values import evaluate
+from qdsl.language.graph import postorder
+from qdsl.language.variables import Variables
 from qdsl.model import Model
+from qdsl.testing import exact
 
 __all__ = ["Check", "check"]
 
 MAX_ASSIGNMENTS = 2**14
+
+Point = Callable[[Declaration], Array]  # an assignment, as each declaration's flat values
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,9 @@ class Check:
 def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     """Raise ``AssertionError`` if the QUBO falls short of its guarantee, or ``decode`` disagrees with H.
 
-    H is evaluated as it was written, by NumPy and not by the compiler. Pass ``model`` to check a bound,
-    reweighted, fixed or quantised model of H. ``SizeError`` is raised past 16,384 assignments, or where
-    the variables' bits and one coupled set of auxiliary bits come to more than ``max_bits``.
+    H is evaluated as it was written, with its conditions in fractions, and not by the compiler. Pass
+    ``model`` to check a bound, reweighted, fixed or quantised model of H. ``SizeError`` is raised past 16,384
+    assignments, or where the variables' bits and one coupled set of auxiliary bits pass ``max_bits``.
 
     >>> from qdsl import Binary, Const
     >>> a, b = Binary("a"), Binary("b")
@@ -75,18 +78,23 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     grid = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
     values = problem.values_at(layout.variables, grid)
     locate = cache(problem.catalog.locate)
-    # H is judged here to within 1e-9, and by the compiler to within 1e-9 of each condition's largest term.
-    tolerance = problem.conditions.tolerance[problem.conditions.tolerance > 0]
-    band = 1e-4 * tolerance.min(initial=1e-9), max(1e-6, 2 * tolerance.max(initial=0.0))
-    judged = [_as_written(H, locate, column, band) for column in values.T]
-    objective, holds, doubtful = (np.array(column) for column in zip(*judged, strict=True))
+    nodes = list(postorder(H))
+    points = [partial(_declared, locate, column) for column in values.T]
+    surely, maybe = _feasibility(nodes, points)
+    objective = np.array([_objective(nodes, point) for point in points])
     rounding = 2e-15 * (np.abs(linear).sum() + np.abs(upper.data).sum() + abs(offset)) / scale
     noise = rounding + 1e-11 * np.abs(objective).max() + 1e-12
 
     decoded = model.decode(compiled.complete(grid))
     feasible = decoded._feasible
-    _expect(np.abs(decoded._objectives - objective).max() <= noise, "decode gives another objective than H")
-    _expect(((feasible == holds) | doubtful).all(), "decode judges feasibility differently from H")
+    for at in np.flatnonzero(~(np.abs(decoded._objectives - objective) <= noise)):
+        # Fractions are slow, so they are asked only where cancellation may have spoilt our own floats.
+        true = exact.evaluate(nodes, points[at])[H].item()
+        objective[at], noise = float(true), max(noise, exact.ROUNDING * true.size)
+        _expect(
+            abs(decoded._objectives[at] - objective[at]) <= noise, "decode gives another objective than H"
+        )
+    _expect(np.where(feasible, maybe, ~surely).all(), "decode judges feasibility differently from H")
 
     lowest = -max_by(assignment[valid], -least[valid], len(objective), -np.inf)
     error, encoded = (
@@ -145,16 +153,30 @@ def _extended(energies: Array, linear: Array, upper: Array) -> Array:
     return energies
 
 
-def _as_written(
-    H: Expr, locate: Callable[[Declaration], Array], column: Array, band: tuple[float, float]
-) -> tuple[float, bool, bool]:
-    """The objective, whether every condition holds, and whether a residual is in the doubtful ``band``."""
-    known = evaluate(H, lambda declaration: column[locate(declaration)], lambda const: 0.0)
-    feasible, doubtful = True, False
-    for const in known:
-        if isinstance(const, Const):
-            residual = known[const.residual]
-            size = np.abs(residual)
-            feasible &= not (size > 1e-9 if const.sense == Sense.PENALTY else const._penalty(residual)).any()
-            doubtful |= bool(((size > band[0]) & (size < band[1])).any())
-    return float(known[H]), feasible, doubtful
+def _declared(locate: Callable[[Declaration], Array], column: Array, declaration: Declaration) -> Array:
+    return np.asarray(column[locate(declaration)])
+
+
+def _objective(nodes: list[Expr], point: Point) -> float:
+    known: dict[Expr, Array] = {}
+    for node in nodes:
+        if isinstance(node, Variables):
+            value = point(node.declaration)[node.index]
+        else:
+            value = (
+                0.0 if isinstance(node, Const) else node._compute([known[each] for each in node._operands()])
+            )
+        known[node] = np.asarray(value)
+    return float(known[nodes[-1]])
+
+
+def _feasibility(nodes: list[Expr], points: Sequence[Point]) -> Array:
+    """Where every constraint surely holds, and where each may be said to."""
+    consts = [node for node in nodes if isinstance(node, Const)]
+    beneath = list(dict.fromkeys(node for const in consts for node in postorder(const.residual)))
+    verdicts = np.ones((2, len(points)), dtype=bool)
+    for at, point in enumerate(points):
+        known = exact.evaluate(beneath, point)
+        for const in consts:
+            verdicts[:, at] &= exact.holds(const, known[const.residual])
+    return verdicts
