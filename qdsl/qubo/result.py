@@ -32,7 +32,7 @@ _SHOWN = 8
 class Result(Sequence["Solution"]):
     """Solutions, feasible ones first and then by objective.
 
-    ``info`` holds what the sampler reported.
+    ``info`` holds what the sampler reported, and under ``"unmet"`` why any argument fell short.
 
     >>> from qdsl import Binary, Const
     >>> a, b = Binary("a"), Binary("b")
@@ -194,7 +194,8 @@ class Result(Sequence["Solution"]):
         return html_paragraph(self._headline()) + html_table(*self._table())
 
     def _headline(self) -> str:
-        return f"Result: {counted(len(self), 'solution')}, {np.count_nonzero(self._feasible):,} feasible"
+        counts = f"{counted(len(self), 'solution')}, {np.count_nonzero(self._feasible):,} feasible"
+        return "; ".join([f"Result: {counts}", *self.info.get("unmet", {}).values()])
 
     def _table(self) -> tuple[list[str], list[list[str]], list[int]]:
         rows = [

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import numbers
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qdsl.errors import QdslError, term_limit
 from qdsl.ir.arrays import Array
-from qdsl.language.variables import Variables, positive_integer
+from qdsl.language.variables import Variables
 from qdsl.qubo.compiled import Compiled
 from qdsl.qubo.labelled import Reader
 from qdsl.qubo.result import Result, Solution
+from qdsl.solve.options import Options
 from qdsl.solve.samplers import sample
 
 if TYPE_CHECKING:
     from qdsl.solve.reads import Outcome
     from qdsl.solve.search import Search
-
-_MAX_STORED = 2**31  # bits of all the samples together
 
 
 def solve(
@@ -35,26 +34,33 @@ def solve(
     extra: dict[str, Any],
 ) -> Result:
     compiled.require_bound()
-    _check(seed, num_reads, time_limit, compiled.layout.size)
-    bits = None if initial is None else _initial_bits(compiled, initial)
     sweeps = _sweeps(extra) if sampler is None else None
+    options = Options.checked(seed, num_reads, time_limit, sweeps, executor, compiled.layout.size)
+    bits = None if initial is None else _initial_bits(compiled, initial)
     if not compiled.layout.size:
-        return Result(compiled, np.zeros((num_reads or 1, 0), dtype=np.int8))
-    if sampler is not None:
-        raw = Result.of_samples(
-            compiled, sample(compiled, sampler, seed, num_reads, time_limit, bits, executor, extra)
-        )
-        if not polish or not len(raw):
-            return raw
-        outcomes = _search(compiled, seed, None, None, None, executor).polish(_points(compiled, raw._bits))
-        polished = Result(compiled, _completed(compiled, outcomes), raw._occurrences, raw.info, raw)
-        polished._vectors = raw._vectors
-        return polished
+        return Result(compiled, np.zeros((options.num_reads or 1, 0), dtype=np.int8))
+    if sampler is None:
+        return _annealed(compiled, options, bits)
+    started = time.time()
+    raw = Result.of_samples(compiled, sample(compiled, sampler, options, bits, extra, 0.5 if polish else 1.0))
+    if not polish or not len(raw) or raw.info.get("interrupted"):
+        return raw
+    if options.time_limit is not None:  # a sampler that takes the limit may have used all of it
+        left = max(started + options.time_limit - time.time(), options.time_limit / 10)
+        options = replace(options, time_limit=left)
+    if "executor" in raw.info.get("unmet", ()):
+        options = replace(options, executor=None)
+    return _polished(compiled, replace(options, num_reads=None), raw)
 
-    search = _search(compiled, seed, num_reads, time_limit, sweeps, executor)
-    outcomes = search.solve([] if bits is None else _points(compiled, bits))
-    info = {"num_reads": len(outcomes), "interrupted": search.interrupted}
-    if num_reads is not None:
+
+def _annealed(compiled: Compiled, options: Options, starts: Array | None) -> Result:
+    if starts is not None and options.time_limit is not None:
+        starts = starts[Result(compiled, starts)._order]  # the best first, since time may run out
+    search = _search(compiled, options)
+    outcomes = search.solve([] if starts is None else _points(compiled, starts))
+    info = {"num_reads": len(outcomes), "interrupted": False}
+    info |= search.ending.report(len(outcomes), options.num_reads, search.deadline, {})
+    if options.num_reads is not None:
         return Result(compiled, _completed(compiled, outcomes), info=info)
     alike: dict[bytes, list[Outcome]] = {}
     for outcome in outcomes:
@@ -63,46 +69,42 @@ def solve(
     return Result(compiled, _completed(compiled, [each[0] for each in alike.values()]), occurrences, info)
 
 
-def _search(
-    compiled: Compiled,
-    seed: int | None,
-    num_reads: int | None,
-    time_limit: float | None,
-    sweeps: int | None,
-    executor: Any,
-) -> Search:
+def _polished(compiled: Compiled, options: Options, raw: Result) -> Result:
+    order = np.arange(len(raw)) if options.time_limit is None else raw._order
+    search, bits = _search(compiled, options), raw._bits.copy()
+    found = search.polish(_points(compiled, bits[order]))
+    if found:
+        bits[order[list(found)]] = _completed(compiled, list(found.values()))
+    unmet = dict(raw.info.get("unmet", {}))
+    if len(found) < len(raw):
+        unmet["polish"] = f"{len(found):,} of {len(raw):,} samples were polished"
+    info = raw.info | search.ending.report(len(found), None, search.deadline, unmet)
+    polished = Result(compiled, bits, raw._occurrences, info, raw)
+    polished._vectors = raw._vectors
+    return polished
+
+
+def _search(compiled: Compiled, options: Options) -> Search:
     # Imported here, since Numba is slow to load.
     from qdsl.solve.landscape import build_landscape
     from qdsl.solve.reads import compile_kernels
-    from qdsl.solve.search import Options, Search
+    from qdsl.solve.search import Search
 
     started = time.time()
     with term_limit(compiled.max_terms):
         land = build_landscape(compiled.problem)
     spent = time.time() - started
     compile_kernels(land)
-    return Search(land, Options(seed, num_reads, time_limit, sweeps, executor), spent)
+    return Search(land, options, spent)
 
 
-def _check(seed: Any, num_reads: Any, time_limit: Any, size: int) -> None:
-    if seed is not None and (not isinstance(seed, numbers.Integral) or seed < 0):
-        raise QdslError(f"seed must be a whole number of at least 0, not {seed!r}")
-    if num_reads is not None and positive_integer(num_reads, "num_reads") * max(size, 100) > _MAX_STORED:
-        raise QdslError(f"{num_reads:,} reads of {size:,} bits are too many to hold: lower num_reads")
-    if time_limit is not None and not (
-        isinstance(time_limit, numbers.Real) and 0 < float(time_limit) < np.inf
-    ):
-        raise QdslError(f"time_limit must be a positive number of seconds, not {time_limit!r}")
-
-
-def _sweeps(extra: dict[str, Any]) -> int | None:
+def _sweeps(extra: dict[str, Any]) -> Any:
     for name in extra.keys() - {"sweeps"}:
         raise QdslError(
             f"the built-in solver takes no argument {name!r}; it takes seed, num_reads, time_limit, initial, "
             "executor and sweeps"
         )
-    sweeps = extra.get("sweeps")
-    return sweeps if sweeps is None or sweeps == 0 else positive_integer(sweeps, "sweeps")
+    return extra.get("sweeps")
 
 
 def _initial_bits(compiled: Compiled, initial: Any) -> Array:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from qdsl.solve.jit import inlined
 from qdsl.solve.landscape import Landscape
 from qdsl.solve.network import CURVE, WITHIN
-from qdsl.solve.state import HISTORY, WORK, State, below, coupling, inlined, push, uniform, violation
+from qdsl.solve.state import HISTORY, WORK, State, below, coupling, push, uniform, violation
 
 _MAX_CHAIN = 6
 _MAX_TRIES = 40

@@ -1,91 +1,154 @@
-"""Sending the QUBO to a dimod sampler, with the arguments that it takes and no others."""
+"""Sending the QUBO to a dimod sampler, with what the user asked for or the reason why not."""
 
 from __future__ import annotations
 
-import difflib
-import inspect
-import threading
+import math
+import pickle
+import secrets
+import time
+from concurrent import futures
+from itertools import pairwise
 from typing import Any
 
 import dimod
 import numpy as np
 
-from qdsl.errors import QdslError, warn
+from qdsl.errors import warn
 from qdsl.interop.exports import to_bqm
 from qdsl.ir.arrays import Array
 from qdsl.qubo.compiled import Compiled
-from qdsl.solve.workers import Remote
+from qdsl.solve.calls import Clock, Request, fresh_copy, run_apart
+from qdsl.solve.options import Options
+from qdsl.solve.parameters import MANY_STARTS, Parameters
+from qdsl.solve.workers import Ending, Remote, check_time
 
 _MAX_JOBS = 32
+_MAX_PREPARED = 10**7  # reads times terms: neal prices every start before it can be interrupted
 
 
 def sample(
     compiled: Compiled,
     sampler: Any,
-    seed: int | None,
-    num_reads: int | None,
-    time_limit: float | None,
-    initial: Array | None,
-    executor: Any,
+    options: Options,
+    starts: Array | None,
     extra: dict[str, Any],
+    share: float,
 ) -> dimod.SampleSet:
-    if inspect.isclass(sampler) or not callable(getattr(sampler, "sample", None)):
-        raise QdslError(f"sampler must be an instance of a dimod sampler, not {sampler!r:.80}")
-    accepted, name = _parameters(sampler), type(sampler).__name__
-    for argument in extra.keys() - accepted:
-        near = difflib.get_close_matches(argument, sorted(accepted), n=1)
-        raise QdslError(
-            f"{name} takes no argument {argument!r}; "
-            + (f"is it {near[0]!r}?" if near else f"it takes {sorted(accepted)}")
-        )
-    arguments = dict(extra)
-    if num_reads is not None and "num_reads" in accepted:
-        arguments["num_reads"] = num_reads
-    if time_limit is not None and "time_limit" in accepted:
-        arguments["time_limit"] = time_limit
-    elif time_limit is not None and "timeout" in accepted and _is_tabu(sampler):
-        arguments.setdefault(
-            "timeout", max(1, int(1000 * time_limit / (num_reads or 1)))
-        )  # milliseconds a read
-    if initial is not None and "initial_states" in accepted:
-        arguments["initial_states"] = (initial, compiled.layout.labels)
-        if "initial_states_generator" in accepted:
+    """A sampler that has no ``time_limit`` of its own is stopped after ``share`` of it."""
+    takes = Parameters(sampler)
+    takes.check(extra)
+    request = _request(compiled, takes, options, starts, extra, share)
+    unmet = {
+        name: f"{takes.name} takes no {name}"
+        for name, given, taken in [
+            ("seed", options.seed, request.seeded),
+            ("num_reads", options.num_reads, request.counted),
+            ("time_limit", options.time_limit, request.clock is not Clock.NONE),
+        ]
+        if given is not None and not taken
+    }
+    executor = options.executor
+    if isinstance(executor, futures.ThreadPoolExecutor) and not _is_copyable(sampler):
+        executor, unmet["executor"] = None, f"{takes.name} cannot be copied, so it ran in the calling thread"
+
+    found: dict[int, list[dimod.SampleSet]] = {}
+    with Ending(lambda: any(found.values())) as ending:
+        if executor is None:
+            for position, samples in enumerate(request.run(range(request.reads))):
+                found[position] = [samples]
+        else:
+            count = min(request.reads, _MAX_JOBS) if takes.divides(extra) else 1
+            jobs = [range(*ends) for ends in pairwise(at * request.reads // count for at in range(count + 1))]
+            Remote(run_apart, request, executor).run(
+                jobs, found, lambda: check_time(request.deadline if any(found.values()) else math.inf)
+            )
+    merged = _merged([samples for position in sorted(found) for samples in found[position]])
+    asked = request.reads if request.counted or request.keyword else None
+    report = ending.report(int(merged.record.num_occurrences.sum()), asked, request.deadline, unmet)
+    return dimod.SampleSet(merged.record, merged.variables, merged.info | report, merged.vartype)
+
+
+def _request(
+    compiled: Compiled,
+    takes: Parameters,
+    options: Options,
+    starts: Array | None,
+    extra: dict[str, Any],
+    share: float,
+) -> Request:
+    started, arguments = time.time(), dict(extra)
+    keyword = None if starts is None else takes.start_keyword(extra)
+    starts = starts if starts is not None and keyword else np.zeros((0, compiled.layout.size), dtype=np.int8)
+    asked = options.num_reads if "num_reads" in takes else None
+    reads = asked or max(1, len(starts))
+    if reads < len(starts):
+        warn(f"num_reads is {reads:,}, so only the first {reads:,} of the {len(starts):,} starts are used")
+        starts = starts[:reads]
+
+    bqm = to_bqm(compiled, spin=False, index_label=False)
+    if keyword == MANY_STARTS:
+        bqm, starts = _sorted(bqm, starts)
+        if "initial_states_generator" in takes:
             arguments.setdefault("initial_states_generator", "tile")
-    elif initial is not None:
-        warn(f"{name} takes no initial states, so initial= has no effect")
 
-    counts = [arguments.get("num_reads")]
-    if executor is not None and counts[0]:
-        counts = [len(part) for part in np.array_split(np.arange(counts[0]), min(counts[0], _MAX_JOBS))]
-    jobs = [arguments | ({"num_reads": count} if count else {}) for count in counts]
-    if seed is not None and "seed" in accepted:
-        for position, job in enumerate(jobs):
-            job["seed"] = (seed + 7919 * position) % 2**31  # the most that neal accepts
-    payload = sampler, to_bqm(compiled, spin=False, index_label=False)
-    if executor is None:
-        return _sample(payload, jobs[0], None)
-    results: dict[int, dimod.SampleSet] = {}
-    Remote(_sample, payload, executor).run(jobs, results, lambda: None)
-    return dimod.concatenate([results[position] for position in range(len(jobs))])
-
-
-def _sample(
-    payload: tuple[Any, dimod.BQM], arguments: dict[str, Any], stop: threading.Event | None
-) -> dimod.SampleSet:
-    sampler, bqm = payload
-    samples = sampler.sample(bqm, **arguments)
-    samples.resolve()
-    return samples
-
-
-def _parameters(sampler: Any) -> set[str]:
-    """What it lists and what its signature names. Samplers swallow other keywords silently."""
-    named = list(inspect.signature(sampler.sample).parameters.values())[1:]
-    explicit = {each.name for each in named if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)}
-    return explicit | set(getattr(sampler, "parameters", None) or ())
+    # Forked workers share NumPy's global stream, from which an unseeded neal would draw the same reads.
+    seeded = "seed" in takes and (options.seed is not None or options.executor is not None)
+    clock = Clock.NONE if options.time_limit is None else _clock(takes, reads, extra)
+    most = reads
+    if seeded and takes.ends_in("SQASampler") and extra.get("reinitialize_state") is not False:
+        most = 1  # openjij gives every read of its call the same seed
+    elif clock is Clock.INTERRUPT and takes.divides(extra):
+        most = max(100, _MAX_PREPARED // (bqm.num_variables + bqm.num_interactions))
+    limit = options.time_limit or math.inf
+    return Request(
+        sampler=takes.layers[0],
+        bqm=bqm,
+        arguments=arguments,
+        reads=reads,
+        counted=asked is not None,
+        most=most,
+        paced=clock in (Clock.TIMEOUT, Clock.PACE) and takes.divides(extra),
+        seed=secrets.randbits(31) if options.seed is None else options.seed,
+        seeded=seeded,
+        keyword=keyword,
+        starts=starts,
+        clock=clock,
+        time_limit=limit,
+        deadline=started + limit * (1 if clock is Clock.LIMIT else share),
+    )
 
 
-def _is_tabu(sampler: Any) -> bool:
-    from dwave.samplers import TabuSampler
+def _clock(takes: Parameters, reads: int, extra: dict[str, Any]) -> Clock:
+    if "time_limit" in takes:
+        return Clock.LIMIT
+    if "interrupt_function" in takes:
+        return Clock.INTERRUPT
+    if "timeout" in takes and takes.ends_in("TabuSampler"):
+        return Clock.TIMEOUT
+    # A call to a QPU costs more than its reads.
+    return Clock.PACE if reads > 1 and takes.divides(extra) and not takes.is_qpu else Clock.NONE
 
-    return isinstance(sampler, TabuSampler)
+
+def _sorted(bqm: dimod.BQM, starts: Array) -> tuple[dimod.BQM, Array]:
+    """dimod sorts the columns of ``initial_states``, which some samplers then read in the BQM's order."""
+    states = dimod.SampleSet.from_samples((starts, bqm.variables), "BINARY", 0)
+    if list(states.variables) != list(bqm.variables):
+        vectors = bqm.to_numpy_vectors(states.variables)
+        bqm = dimod.BQM.from_numpy_vectors(*vectors, "BINARY", variable_order=states.variables)
+    return bqm, states.record.sample
+
+
+def _is_copyable(sampler: Any) -> bool:
+    try:
+        fresh_copy(sampler, [0])
+    except (TypeError, RuntimeError, pickle.PickleError):  # it holds a lock or a connection, or is frozen
+        return False
+    return True
+
+
+def _merged(parts: list[dimod.SampleSet]) -> dimod.SampleSet:
+    if len(parts) == 1:
+        return parts[0]
+    merged = dimod.concatenate(parts)
+    merged.info.update(parts[0].info, calls=[part.info for part in parts])
+    return merged

@@ -5,15 +5,18 @@ from __future__ import annotations
 import math
 import sys
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from qdsl.ir.arrays import Array
 from qdsl.solve.landscape import Landscape
+from qdsl.solve.options import Options
 from qdsl.solve.reads import NO_SCHEDULE, Outcome, Read, Schedule, measure_schedule, run_read
-from qdsl.solve.workers import Remote, Threads
+from qdsl.solve.workers import Ending, Remote, Threads, check_time
 
 _ROUND = 8  # reads in a round, whatever the number of cores, so that a seed gives one result everywhere
 _GROWTH = 3
@@ -22,15 +25,8 @@ _LONG_ROUNDS = 5  # under a time limit, reads grow until this many rounds would 
 _AGREEING = 4  # fresh reads that must reach the best value before the search ends early
 _MIN_WORK, _WORK_PER_VARIABLE, _MAX_WORK = 2e9, 4e6, 6e10
 _QUIET_SECONDS = 2.0
-
-
-@dataclass(frozen=True)
-class Options:
-    seed: int | None
-    num_reads: int | None
-    time_limit: float | None
-    sweeps: int | None
-    executor: Any
+_MAX_BATCH = 4096
+_QUICK_SIZE = 20_000  # terms of a model so small that a round of reads is made however late it is
 
 
 class Search:
@@ -48,39 +44,43 @@ class Search:
         self.budget = min(_MAX_WORK, _MIN_WORK + _WORK_PER_VARIABLE * self.variables)
         self.work = 0
         self.outcomes: list[Outcome] = []
-        self.interrupted = False
+        self.ending = Ending(lambda: bool(self.outcomes))
+        terms = len(land.couplings.coef) + len(land.couplings.dense_matrix) + len(land.network.input_coef)
+        self._is_quick = self.variables + terms < _QUICK_SIZE
         self._bar: Any = None
 
     def solve(self, starts: list[Array]) -> list[Outcome]:
-        try:
+        with self.ending, self._progress():
             self._plan(starts)
-        except KeyboardInterrupt:
-            if not self.outcomes:
-                raise
-            self.interrupted = True
-        finally:
-            if self._bar is not None:
-                self._bar.close()
-        return self.outcomes
+        return self.outcomes or [run_read(self.land, self._read(start=starts[0] if starts else None))]
 
-    def polish(self, starts: list[Array]) -> list[Outcome]:
-        """A descent from each start, and a short cool read from those that stay infeasible."""
-        found = self._run([self._read(start=start) for start in starts])
-        stuck = [position for position, outcome in enumerate(found) if outcome.excess > 0]
-        if stuck:
-            warm = self._warm(measure_schedule(self.land, found[stuck[0]].point, self._seed()))
-            again = self._run([self._read(200, warm, found[position].point) for position in stuck])
-            for position, outcome in zip(stuck, again, strict=True):
-                found[position] = outcome
-        return found
+    def polish(self, starts: list[Array]) -> dict[int, Outcome]:
+        """By position: a descent from each start, and a short cool read from those that stay infeasible."""
+        found: dict[int, Outcome] = {}
+        again: dict[int, Outcome] = {}
+        stuck: list[int] = []
+        self.ending = Ending(lambda: True)  # the starts stand as they are
+        with self.ending, self._progress():
+            self._run_many(len(starts), lambda at: self._read(start=starts[at]), found)
+            stuck = [position for position in sorted(found) if found[position].excess > 0]
+            if stuck:
+                warm = self._warm(measure_schedule(self.land, found[stuck[0]].point, self._seed()))
+                self._run_many(len(stuck), lambda at: self._read(200, warm, found[stuck[at]].point), again)
+        return found | {stuck[at]: outcome for at, outcome in again.items()}
 
     def _plan(self, starts: list[Array]) -> None:
         reads, sweeps = self.options.num_reads, self.options.sweeps
+
+        def start(at: int) -> Array | None:
+            return starts[at % len(starts)] if starts else None
+
         if sweeps == 0 or not (len(self.land.sites) or len(self.land.plain)):
             count = reads or len(starts) or _ROUND
-            self._run([self._read(start=starts[at % len(starts)] if starts else None) for at in range(count)])
+            self._run_many(max(count, len(starts)), lambda at: self._read(start=start(at)), {})
+            if len(self.outcomes) > count:
+                self.outcomes = sorted(self.outcomes, key=lambda outcome: outcome[:2])[:count]
             return
-        self._run([self._read(start=start) for start in starts] or [self._read()])
+        self._run_many(len(starts) or 1, lambda at: self._read(start=start(at)), {})
         schedule = measure_schedule(self.land, self._best().point, self._seed())
         if reads is None and sweeps is None:
             self._rounds(schedule)
@@ -96,16 +96,14 @@ class Search:
                 )
             )
         warm, earlier = self._warm(schedule), self._best()
-        batch = [
-            self._read(
-                sweeps or _UNTIL_THE_DEADLINE, *((warm, starts[at % len(starts)]) if starts else (schedule,))
-            )
-            for at in range(reads)
-        ]
-        self.outcomes = self._run(self._staggered(batch))
-        worst = max(range(reads), key=lambda at: self.outcomes[at][:2])
-        if earlier[:2] < self._best()[:2]:
-            self.outcomes[worst] = earlier
+        length, cooling = sweeps or _UNTIL_THE_DEADLINE, warm if starts else schedule
+        self.outcomes = []
+        try:
+            self._run_many(reads, lambda at: self._read(length, cooling, start(at)), {}, staggered=True)
+        finally:
+            self.outcomes = self.outcomes or [earlier]
+            if earlier[:2] < self._best()[:2]:
+                self.outcomes[max(range(len(self.outcomes)), key=lambda at: self.outcomes[at][:2])] = earlier
 
     def _rounds(self, measured: Schedule) -> None:
         timed, sweeps, count, favourite = math.isfinite(self.deadline), _FIRST_SWEEPS, _ROUND, measured
@@ -123,7 +121,7 @@ class Search:
                 else self._read(sweeps, self._warm(favourite), best.point)
                 for at in range(count)
             ]
-            found = self._run(self._staggered(batch))
+            found = self._run(self._staggered(batch, count))
             if len({found[at][:2] for at in fresh}) > 1:
                 favourite = batch[min(fresh, key=lambda at: found[at][:2])].schedule
             if timed:
@@ -148,12 +146,12 @@ class Search:
             float(hot), float(min(cold, hot / 2)), favourite.loose != (self.random.random() < 0.3)
         )
 
-    def _staggered(self, batch: list[Read]) -> list[Read]:
-        """With the time that is left shared among the waves in which the reads will run."""
+    def _staggered(self, batch: list[Read], left: int) -> list[Read]:
+        """With the time that is left shared among the waves in which the reads that are left will run."""
         if math.isinf(self.deadline):
             return batch
         now, width = time.time(), self.workers.width
-        share = (self.deadline - now) / math.ceil(len(batch) / width)
+        share = (self.deadline - now) / math.ceil(left / width)
         return [replace(read, deadline=now + share * (at // width + 1)) for at, read in enumerate(batch)]
 
     def _warm(self, schedule: Schedule) -> Schedule:
@@ -170,17 +168,53 @@ class Search:
     def _best(self) -> Outcome:
         return min(self.outcomes, key=lambda outcome: outcome[:2])
 
-    def _run(self, batch: list[Read]) -> list[Outcome]:
-        results: dict[int, Outcome] = {}
+    def _run_many(
+        self, count: int, read: Callable[[int], Read], found: dict[int, Outcome], staggered: bool = False
+    ) -> None:
+        """Fill in ``found`` by position, in batches that seem to fit the time, until none is left."""
+        width, first, size = self.workers.width, 0, _MAX_BATCH
+        if math.isfinite(self.deadline):
+            size = width * (math.ceil(_ROUND / width) if self._is_quick else 1)
+        while first < count and ((before := time.time()) < self.deadline or first == 0):
+            batch = [read(at) for at in range(first, min(count, first + size))]
+            results: dict[int, Outcome] = {}
+            try:
+                self._run(
+                    self._staggered(batch, count - first) if staggered else batch, results, first, count
+                )
+            finally:
+                found |= {first + at: outcome for at, outcome in results.items()}
+            first, now = first + len(batch), time.time()
+            fitting = len(batch) * (self.deadline - now) / max(now - before, 1e-6)
+            size = width * int(np.clip(fitting / 2 / width, 1, _MAX_BATCH / width))
+
+    def _run(
+        self, batch: list[Read], results: dict[int, Outcome] | None = None, done: int = 0, planned: int = 0
+    ) -> list[Outcome]:
+        running = {} if results is None else results
+
+        def tick() -> None:
+            self._show(running, (done + len(running)) / (planned or len(batch)))
+            if len(running) < len(batch):
+                check_time(self.deadline)
+
         try:
-            self.workers.run(batch, results, lambda: self._show(results, len(batch)))
+            self.workers.run(batch, running, tick)
         finally:
-            found = [results[position] for position in sorted(results)]
+            found = [running[position] for position in sorted(running)]
             self.outcomes += found
             self.work += sum(outcome.work for outcome in found)
         return found
 
-    def _show(self, running: dict[int, Outcome], planned: int) -> None:
+    @contextmanager
+    def _progress(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if self._bar is not None:
+                self._bar.close()
+
+    def _show(self, running: dict[int, Outcome], share: float) -> None:
         elapsed = time.time() - self.started
         if elapsed < _QUIET_SECONDS or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
             return
@@ -193,9 +227,7 @@ class Search:
         finished = list(running.values())
         if self.options.time_limit:
             share = elapsed / self.options.time_limit
-        elif self.options.num_reads or self.options.sweeps is not None:
-            share = len(finished) / planned
-        else:
+        elif not self.options.num_reads and self.options.sweeps is None:
             share = (self.work + sum(outcome.work for outcome in finished)) / self.budget
         self._bar.n = min(100, int(100 * share))
         best = min([*self.outcomes, *finished], key=lambda outcome: outcome[:2], default=None)

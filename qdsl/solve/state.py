@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from qdsl.ir.arrays import Array
+from qdsl.solve.jit import inlined, kernel
 from qdsl.solve.landscape import Couplings, Landscape
 from qdsl.solve.network import CURVE, OUTSIDE, PRODUCT, SUM, WITHIN, Network
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Places in `State.totals` and `State.counts`.
 ENERGY, EXCESS, BEST_ENERGY, BEST_EXCESS = range(4)
@@ -20,19 +17,6 @@ MOVED, BROKEN, WORK, SWEEPS, IMPROVED = range(5)
 
 HISTORY = 16
 _THRESHOLD = 0.25  # what the smallest violation counts for, in typical steps
-
-
-# Kernels allocate nothing, and counting references to their fifty arrays would take most of the time.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-
-
-def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-
-
-def inlined(function: Function) -> Function:
-    """For kernels to call. Python cannot."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 class State(NamedTuple):

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from qdsl.ir.arrays import Array
+from qdsl.solve.jit import inlined, kernel
 from qdsl.solve.landscape import Landscape
 from qdsl.solve.moves import propose, simple_moves
 from qdsl.solve.state import (
@@ -19,8 +20,6 @@ from qdsl.solve.state import (
     WORK,
     State,
     finish,
-    inlined,
-    kernel,
     price,
     remember,
     uniform,

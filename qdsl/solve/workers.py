@@ -6,24 +6,68 @@ import itertools
 import os
 import pickle
 import threading
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from typing import Any, NamedTuple
 
-from qdsl.errors import QdslError
+from qdsl.errors import QdslError, warn
 
 Task = Callable[[Any, Any, threading.Event | None], Any]  # of the payload, a job, and a signal to stop
 
 _KEPT = 4  # payloads that a worker holds on to
 _MAX_MISSES = 20
 _MAX_FAILURES = 3
+_GRACE = 1.0  # seconds past a deadline for which workers are awaited
 
 _payloads: dict[str, Any] = {}
 
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Late(Exception):
+    """The workers are busy, or slow to start."""
+
+
+def check_time(deadline: float) -> None:
+    if time.time() > deadline + _GRACE:
+        raise _Late
+
+
+class Ending:
+    """Ctrl-C, a broken executor or a late one ends a run, and what has finished is kept."""
+
+    def __init__(self, has_results: Callable[[], bool]) -> None:
+        self.has_results, self.interrupted, self.broken = has_results, False, False
+
+    def __enter__(self) -> Ending:
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
+        if isinstance(error, futures.BrokenExecutor):
+            if not self.has_results():
+                raise QdslError(f"the executor broke before any read had finished: {error}") from error
+            self.broken = True
+            warn(f"the executor broke, so the result holds only the reads that had finished: {error}")
+        elif isinstance(error, KeyboardInterrupt):
+            self.interrupted = self.has_results()
+        return self.broken or self.interrupted or isinstance(error, _Late)
+
+    def report(self, made: int, asked: int | None, deadline: float, unmet: dict[str, str]) -> dict[str, Any]:
+        """For ``Result.info``: whatever fell short of the request."""
+        info: dict[str, Any] = {"interrupted": True} if self.interrupted else {}
+        if self.broken:
+            unmet = unmet | {"executor": "the executor broke"}
+        if asked is not None and made < asked:
+            timed_out = time.time() > deadline and not (self.interrupted or self.broken)
+            unmet = unmet | {
+                "num_reads": f"{made:,} of {asked:,} reads" + " fitted in time_limit" * timed_out
+            }
+            info["num_reads"] = made
+        return info | ({"unmet": unmet} if unmet else {})
 
 
 class Threads:
@@ -61,16 +105,26 @@ class _Missing(NamedTuple):
 _WORKER = uuid.uuid4().hex
 
 
-def _remote(task: Task, key: str, packed: bytes | None, job: Any, attempt: int) -> Any:
+def _remote(task: Task, key: str, packed: Any, job: Any, attempt: int) -> Any:
     """``attempt`` only keeps a scheduler that caches calls from reusing an earlier answer."""
     payload = _payloads.get(key)
     if payload is None:
         if packed is None:
             return _Missing(f"{_WORKER} {os.getpid()}")
-        payload = _payloads[key] = pickle.loads(packed)
+        payload = _payloads[key] = pickle.loads(packed) if isinstance(packed, bytes) else packed
         for old in list(_payloads)[:-_KEPT]:
             _payloads.pop(old, None)
     return task(payload, job, None)
+
+
+def _pickled(payload: Any) -> bytes:
+    try:
+        return pickle.dumps(payload)
+    except (pickle.PickleError, TypeError, AttributeError) as error:
+        raise QdslError(
+            f"the sampler or its arguments cannot be sent to another process ({error}): pass a "
+            "ThreadPoolExecutor, or leave out executor="
+        ) from error
 
 
 class Remote:
@@ -84,7 +138,8 @@ class Remote:
             raise QdslError(
                 f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r:.80}"
             )
-        self.task, self.key, self.packed = task, uuid.uuid4().hex, pickle.dumps(payload)
+        self.task, self.key = task, uuid.uuid4().hex
+        self.packed = payload if isinstance(self.executor, futures.ThreadPoolExecutor) else _pickled(payload)
         self.width = 8
         self._attempts: Iterator[int] = itertools.count()
 
@@ -108,7 +163,7 @@ class Remote:
                     position, _ = pending.pop(future)
                     if (error := future.exception()) is not None:
                         failures[position] += 1
-                        if failures[position] == _MAX_FAILURES:
+                        if failures[position] == _MAX_FAILURES or isinstance(error, futures.BrokenExecutor):
                             raise error
                         submit(position)
                     elif isinstance(result := future.result(), _Missing):
@@ -125,5 +180,7 @@ class Remote:
                         submit(held.pop())
                 tick()
         finally:
-            for future in pending:
-                future.cancel()
+            for future, (position, _) in pending.items():
+                finished = not future.cancel() and future.done() and future.exception() is None
+                if finished and not isinstance(future.result(), _Missing):
+                    results[position] = future.result()

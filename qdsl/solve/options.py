@@ -1,0 +1,41 @@
+"""What the user asks of any solver."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+from qdsl.errors import QdslError
+from qdsl.language.variables import positive_integer
+
+_MAX_STORED = 2**31  # bits of all the samples together
+
+
+@dataclass(frozen=True)
+class Options:
+    seed: int | None
+    num_reads: int | None
+    time_limit: float | None
+    sweeps: int | None
+    executor: Any
+
+    @staticmethod
+    def checked(seed: Any, num_reads: Any, time_limit: Any, sweeps: Any, executor: Any, size: int) -> Options:
+        """As Python's own numbers, which neither overflow nor surprise a sampler."""
+        if seed is not None:
+            if not isinstance(seed, numbers.Integral) or seed < 0:
+                raise QdslError(f"seed must be a whole number of at least 0, not {seed!r}")
+            seed = int(seed)
+        if num_reads is not None:
+            num_reads = positive_integer(num_reads, "num_reads")
+            if num_reads * max(size, 100) > _MAX_STORED:
+                raise QdslError(f"{num_reads:,} reads of {size:,} bits are too many to hold: lower num_reads")
+        if time_limit is not None:
+            if not (isinstance(time_limit, numbers.Real) and 0 < float(time_limit) < math.inf):
+                raise QdslError(f"time_limit must be a positive number of seconds, not {time_limit!r}")
+            time_limit = float(time_limit)
+        if sweeps is not None and sweeps != 0:
+            sweeps = positive_integer(sweeps, "sweeps")
+        return Options(seed, num_reads, time_limit, sweeps, executor)

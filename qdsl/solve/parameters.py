@@ -1,0 +1,107 @@
+"""What a dimod sampler takes, seen through the composites that wrap it."""
+
+from __future__ import annotations
+
+import difflib
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import dimod
+
+from qdsl.errors import QdslError, warn
+
+MANY_STARTS = "initial_states"
+_STARTS = (MANY_STARTS, "initial_state", "initial_sample", "init_sample")  # the last two are dwave-hybrid's
+
+# They hand a start on as it is, to a child that gets other variables.
+_FLIPPING = {"SpinReversalTransformComposite"}
+_REMOVING = {"ConnectedComponentsComposite", "CutOffComposite", "FixVariablesComposite"}
+
+
+class Parameters:
+    """Samplers swallow unknown keywords silently, so only those that they list or name are sent."""
+
+    def __init__(self, sampler: Any) -> None:
+        if inspect.isclass(sampler) or not callable(getattr(sampler, "sample", None)):
+            raise QdslError(f"sampler must be an instance of a dimod sampler, not {sampler!r:.80}")
+        self.name, self.layers = type(sampler).__name__, [sampler]
+        self.accepted = _named(sampler) | _listed(sampler)
+        while isinstance(child := getattr(sampler, "child", None), dimod.Sampler) and _forwards(sampler):
+            # A composite copies its child's list, but cannot see what the child only names, as openjij's do.
+            self.accepted |= _named(child) - _listed(child)
+            self.layers.append(sampler := child)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.accepted
+
+    @property
+    def is_qpu(self) -> bool:
+        return "anneal_schedule" in self
+
+    def divides(self, arguments: Mapping[str, Any]) -> bool:
+        """Whether two calls of few reads are as good as one of many. Not where each would begin alike."""
+        return MANY_STARTS not in arguments and not self.ends_in("TreeDecompositionSolver")
+
+    def ends_in(self, kind: str) -> bool:
+        """Whether the innermost sampler is of this class. By name, since its package may be absent."""
+        return kind in _kinds(self.layers[-1])
+
+    def check(self, arguments: Mapping[str, Any]) -> None:
+        for argument in arguments.keys() - self.accepted:
+            near = difflib.get_close_matches(argument, sorted(self.accepted), n=1)
+            raise QdslError(
+                f"{self.name} takes no argument {argument!r}; "
+                + (f"is it {near[0]!r}?" if near else f"it takes {sorted(self.accepted)}")
+            )
+
+    def start_keyword(self, arguments: Mapping[str, Any]) -> str | None:
+        """The keyword under which starts reach the sampler. If there is none, a warning says why."""
+        keyword = next((each for each in _STARTS if each in self), None)
+        if given := [each for each in _STARTS if each in arguments]:
+            obstacle: str | None = f"{given[0]}= is given too"
+        else:
+            obstacle = self._obstacle(keyword) if keyword else f"{self.name} takes no initial states"
+        if obstacle:
+            warn(f"{obstacle}, so initial= has no effect")
+            return None
+        # ReverseAdvanceComposite, which takes `anneal_schedules`, brings its own.
+        if self.is_qpu and "anneal_schedules" not in self:
+            schedule = arguments.get("anneal_schedule")
+            if schedule is None or not len(schedule) or schedule[0][1] != 1:
+                raise QdslError(
+                    "a QPU starts from initial= only in a reverse anneal: pass a schedule that begins at "
+                    "s = 1, such as anneal_schedule=[(0, 1), (5, 0.5), (15, 0.5), (20, 1)]"
+                )
+        return keyword
+
+    def _obstacle(self, keyword: str) -> str | None:
+        for layer in self.layers:
+            if keyword in _named(layer):
+                break
+            # An embedding composite spreads `initial_state` over its chains, but not `initial_states`.
+            relabels = _kinds(layer) & _REMOVING or getattr(layer, "target_structure", None) is not None
+            if _kinds(layer) & _FLIPPING or (relabels and keyword == MANY_STARTS):
+                return f"{type(layer).__name__} changes the variables but not {keyword}"
+        return None
+
+
+def _kinds(sampler: Any) -> set[str]:
+    return {kind.__name__ for kind in type(sampler).__mro__}
+
+
+def _listed(sampler: Any) -> set[str]:
+    return set(getattr(sampler, "parameters", None) or ())
+
+
+def _named(sampler: Any) -> set[str]:
+    named = list(inspect.signature(sampler.sample).parameters.values())[1:]
+    return {each.name for each in named if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)}
+
+
+def _forwards(composite: Any) -> bool:
+    """Whether it hands on keywords that it does not know."""
+    if "AutoEmbeddingComposite" in _kinds(composite) and composite.target_structure is None:
+        return False
+    parameters = inspect.signature(composite.sample).parameters.values()
+    return any(each.kind is each.VAR_KEYWORD for each in parameters)
