@@ -17,7 +17,7 @@ from qdsl.errors import QdslError, term_limit
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Polyline
 from qdsl.ir.grids import spacing
-from qdsl.ir.problem import Node, Pairwise, Sense
+from qdsl.ir.problem import Node, Sense
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.qubo.compiled import Compiled
@@ -56,7 +56,7 @@ class _Export:
             self.values += self._curve(node).into(node.uses.ids, self.values.count)
         self._conditions()
         objective = replace(problem.objective, count=1, row=0 * problem.objective.row)
-        objective = Rows.total([objective, *map(_expanded, problem.pairwise)], 1)
+        objective = Rows.total([objective, *(each.expanded() * each.factor for each in problem.pairwise)], 1)
         objective = self._quadratic(self._whole(objective))
 
         cqm = dimod.ConstrainedQuadraticModel()
@@ -164,13 +164,6 @@ class _Export:
             ids[0, high], ids[1, high] = products[which.ravel()], ONE
             rows = replace(rows, ids=ids).merged()
         return rows
-
-
-def _expanded(block: Pairwise) -> Rows:
-    i, j = np.nonzero(np.triu(block.matrix, 1))
-    ids = np.stack([block.ids[:, i].ravel(), block.ids[:, j].ravel()])
-    coef = np.outer(block.scale, block.matrix[i, j]).ravel()
-    return Rows(1, np.zeros(len(coef), dtype=np.int64), ids, coef) * block.factor
 
 
 def _mark_discrete(cqm: dimod.ConstrainedQuadraticModel) -> None:

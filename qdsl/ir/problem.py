@@ -50,6 +50,13 @@ class Pairwise:
         batches, length = self.ids.shape
         return int(batches * length * (length - 1) // 2)
 
+    def expanded(self) -> Rows:
+        """As one row, without the factor."""
+        i, j = np.nonzero(np.triu(self.matrix, 1))
+        ids = np.stack([self.ids[:, i].ravel(), self.ids[:, j].ravel()])
+        coef = np.outer(self.scale, self.matrix[i, j]).ravel()
+        return Rows(1, np.zeros(len(coef), dtype=np.int64), ids, coef)
+
     def evaluate(self, values: Array) -> Array:
         """Without the factor."""
         total = np.zeros(values.shape[1])

@@ -75,12 +75,20 @@ class Quadratic:
         return Quadratic(linear, diagonal, _upper_gram(matrix, weights))
 
     @staticmethod
-    def of_pairwise(block: Pairwise, weight: float, size: int) -> Quadratic:
+    def of_blocks(blocks: Sequence[Pairwise], size: int) -> Quadratic:
+        """Without their factors. Writing a batch in place may cost ``size``, so small ones are listed."""
+        parts = [Quadratic._of_large(each, size) for each in blocks if each.matrix.size >= size]
+        if small := [each.expanded() for each in blocks if each.matrix.size < size]:
+            parts.append(Quadratic.of_sum(Rows.total(small, 1), size))
+        return Quadratic.total(parts, size)
+
+    @staticmethod
+    def _of_large(block: Pairwise, size: int) -> Quadratic:
         if (np.diff(block.ids) > 0).all():
-            upper = _upper_triangles(block.matrix, block.ids, size, block.scale * weight)
+            upper = _upper_triangles(block.matrix, block.ids, size, block.scale)
             return Quadratic(np.zeros(size), np.zeros(size), upper)
         parts = []
-        for ids, scale in zip(block.ids, block.scale * weight, strict=True):
+        for ids, scale in zip(block.ids, block.scale, strict=True):
             order = np.argsort(ids)
             upper = _upper_triangles(block.matrix[np.ix_(order, order)] * scale, ids[None, order], size)
             parts.append(Quadratic(np.zeros(size), np.zeros(size), upper))

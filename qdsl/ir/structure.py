@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from qdsl.ir.arrays import Array, Sparse, any_by
+from qdsl.ir.arrays import Array, Sparse, any_by, sum_by
 from qdsl.ir.problem import Problem, Sense
 
 
@@ -42,33 +41,40 @@ class Groups:
         """The groups all of whose members are marked."""
         return np.flatnonzero(self.members @ marked.astype(float) == self.sizes)
 
-    def permutations(self) -> list[Permutation]:
+    def permutations(self) -> list[Permutations]:
         """The sets of groups that cross as the rows and columns of a full square, and meet no other."""
         twice = self.take(self.within(np.asarray(self.members.sum(axis=0)) == 2))
         if not len(twice.rows):
             return []
-        crossings = twice.members @ twice.members.T
-        _, component = connected_components(crossings, directed=False)
-        found = []
-        order = np.argsort(component, kind="stable")
-        for groups in np.split(order, np.flatnonzero(np.diff(component[order])) + 1):
-            side = len(groups) // 2
-            crosses = crossings[groups[:1]].toarray()[0, groups] > 0
-            crosses[0] = False
-            across, down = twice.take(groups[~crosses]), twice.take(groups[crosses])
-            if not len(across.rows) == len(down.rows) == side or (twice.sizes[groups] != side).any():
-                continue
-            if ((across.members @ down.members.T).toarray() == 1).all():
-                numbered = across.members @ sparse.diags_array(np.arange(self.members.shape[1], dtype=float))
-                ids = (numbered @ down.members.T).toarray().astype(np.int64)
-                if len(np.unique(ids)) == ids.size:
-                    found.append(Permutation(np.concatenate([across.rows, down.rows]), ids))
+        side, component, is_column = twice._squares()
+        order, found = np.lexsort((is_column, component)), []
+        column = np.zeros(self.members.shape[1], dtype=np.int64)
+        for length in np.unique(side[side > 0]).tolist():
+            lines = order[side[order] == length]
+            cells = twice.members[lines].indices.astype(np.int64).reshape(-1, 2, length, length)
+            column[cells[:, 1]] = np.arange(length)[:, None]
+            ids = np.take_along_axis(cells[:, 0], np.argsort(column[cells[:, 0]]), axis=-1)
+            found.append(Permutations(twice.rows[lines].reshape(-1, 2 * length), ids))
         return found
+
+    def _squares(self) -> tuple[Array, Array, Array]:
+        """For each group: the side of its square or 0, which square that is, and whether it is a column."""
+        members, crossings = self.members, self.members @ self.members.T
+        count, component = connected_components(crossings, directed=False)
+        first = np.unique(component, return_index=True)[1]
+        is_column = any_by(crossings[first].indices, len(component))
+        is_column[first] = False
+        rows, columns = (sum_by(component, chosen, count)[component] for chosen in (~is_column, is_column))
+        # Each cell is in one row and one column, and no two cells are in the same pair.
+        stray = (~is_column @ members != 1) | (is_column @ members != 1)
+        wrong = (rows != self.sizes) | (columns != self.sizes) | (members @ stray > 0)
+        wrong |= np.diff(crossings.indptr) != self.sizes + 1
+        return np.where(any_by(component[wrong], count)[component], 0, self.sizes), component, is_column
 
 
 @dataclass(frozen=True, eq=False)
-class Permutation:
-    """A square of binaries, and the conditions that make its rows and columns one-hot."""
+class Permutations:
+    """Squares of one side: ``ids[k]`` has the binaries, and ``rows[k]`` the conditions on their lines."""
 
     rows: Array
     ids: Array

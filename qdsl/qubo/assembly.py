@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, any_by, sum_by
+from qdsl.ir.arrays import Array, Sparse, any_by, run_starts, sum_by
 from qdsl.ir.problem import Pairwise
 from qdsl.ir.program import Block, Program
 from qdsl.ir.quadratic import Quadratic
@@ -53,8 +53,7 @@ class Parts:
         small = Rows.stack([rows for rows in sums if len(rows.coef) <= 100_000])
         forms = [Quadratic.of_sum(replace(rows, ids=rows.ids[:2]), size) for rows in (*large, small)]
         forms += [Quadratic.of_squares(each.rows, each.gain, size) for each in self.blocks if each.squared]
-        forms += [Quadratic.of_pairwise(block, 1.0, size) for block in self.pairwise]
-        return Quadratic.total(forms, size)
+        return Quadratic.total([*forms, Quadratic.of_blocks(self.pairwise, size)], size)
 
     def assemble(self, expansion: Expansion) -> Coefficients:
         constant = expansion.constant
@@ -71,7 +70,8 @@ class Parts:
             for each in self.blocks
         ]
         keys += [label_of[block.origin] * size + block.ids for block in self.pairwise]
-        copies = np.unique(np.concatenate([[ONE], *(np.unique(key) for key in keys)]).astype(np.int64))
+        copies = np.sort(np.concatenate([[ONE], *(key.ravel() for key in keys)]))
+        copies = copies[run_starts(copies)]  # np.unique hashes, which is far slower on many distinct keys
         ids = [np.searchsorted(copies, key) for key in keys]
         blocks = [
             replace(each, rows=replace(each.rows, ids=new))

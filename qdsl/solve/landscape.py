@@ -132,13 +132,14 @@ def _structure(problem: Problem, size: int) -> tuple[Structure, Array]:
     members, sizes, permutation, kept = [], [], [], []
     count = 0
     for found in groups.permutations():
-        side = len(found.ids)
-        group[found.ids], cross[found.ids] = count + np.arange(side)[:, None], count + side + np.arange(side)
-        members += [found.ids.ravel(), found.ids.T.ravel()]
-        sizes.append(np.full(2 * side, side))
-        permutation.append(np.tile([count, side], (2 * side, 1)))
-        kept.append(found.rows)
-        count += 2 * side
+        squares, side, _ = found.ids.shape
+        lines = count + np.arange(found.rows.size).reshape(squares, 2, side)
+        group[found.ids], cross[found.ids] = lines[:, 0, :, None], lines[:, 1, None, :]
+        members.append(np.stack([found.ids, found.ids.swapaxes(1, 2)], axis=1).ravel())
+        sizes.append(np.full(lines.size, side))
+        permutation.append(np.column_stack([np.repeat(lines[:, 0, 0], 2 * side), sizes[-1]]))
+        kept.append(found.rows.ravel())
+        count += lines.size
     rest = _disjoint(
         groups.take(groups.within(np.append(group < 0, np.zeros(len(problem.symbols) - size, bool))))
     )

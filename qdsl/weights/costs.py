@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,11 +16,26 @@ from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.quadratic import Quadratic, split_objective
 from qdsl.ir.rows import Rows
-from qdsl.ir.structure import Groups
 from qdsl.ir.symbols import Role
 
 _MAX_SQUARE = 256  # a longer square is bounded whole, which is looser but does not expand it
 _BAND = 1 << 16  # entries whose working arrays stay in the processor's cache
+
+
+class Exclusive(NamedTuple):
+    """By symbol: its group or −1, and its family or −1.
+
+    While a symbol is raised, each group of its own family has at most one member at 1.
+    """
+
+    group: Array
+    family: Array
+
+    @staticmethod
+    def of(ids: Array, group: Array, family: Array | int, size: int) -> Exclusive:
+        table = np.full((2, size), -1)
+        table[0, ids], table[1, ids] = group, family
+        return Exclusive(*table)
 
 
 class Costs:
@@ -52,54 +70,67 @@ class Costs:
         total = self.alone + Interval(
             self.couplings @ variables[1] - spread, self.couplings @ variables[0] + spread
         )
-        for block in self.problem.pairwise:
-            total += block.slopes(self.box).summed(block.ids.ravel(), self.size)
+        return total + self._block_slopes(self.problem.pairwise)
+
+    def _block_slopes(self, blocks: Sequence[Pairwise]) -> Interval:
+        total = Interval.zeros(self.size)
+        for block in blocks:
+            total[block.ids.ravel()] += block.slopes(self.box)
         return total
 
-    def insertion(self, members: Sparse, exclusive: Groups) -> Array:
+    def insertion(self, members: Sparse, exclusive: Exclusive) -> Array:
         """For each row of ``members``, a bound on the mean cost of raising one of them from 0 to 1.
 
-        It assumes that each of the disjoint ``exclusive`` groups has at most one member at 1.
+        The members of a row are in one of the ``exclusive`` groups.
         """
-        group = np.full(self.size, -1)
-        group[exclusive.members.indices] = np.repeat(np.arange(len(exclusive.rows)), exclusive.sizes)
-        total, couplings = members @ self.alone.upper, self.couplings
+        aligned: list[Pairwise] = []
+        expanded: list[Pairwise] = []
+        waiting: list[Pairwise] = []
         for block in self.problem.pairwise:
-            aligned = self._aligned(block, members, group)
-            if aligned is not None:
-                total = total + aligned
-            elif block.factor.is_constant.all():
-                upper = Quadratic.of_pairwise(block, float(block.factor.constants()[0]), self.size).upper
-                couplings = couplings + upper + upper.T
-            else:
-                total = total + members @ sum_by(block.ids.ravel(), block.slopes(self.box).upper, self.size)
-        sizes = np.diff(members.indptr)
-        if (sizes == 1).all():
-            whole = 2 * len(sizes) > self.size  # then picking out the rows costs more than it saves
-            most = self._most(couplings if whole else couplings[members.indices], group)
-            return np.asarray(total + (most[members.indices] if whole else most))
-        return np.asarray((total + self._most(members @ couplings, group)) / sizes)
+            group, family = (each[block.ids] for each in exclusive)
+            if (group == group[0]).all() and (family == family.max()).all() and family.max() >= 0:
+                aligned.append(block)
+            elif family.max() >= 0:
+                (expanded if block.factor.is_constant.all() else waiting).append(block)
+        total = members @ (self.alone.upper + self._block_slopes(waiting).upper)
+        total, couplings = total + self._aligned(aligned, members), self.couplings
+        if expanded:
+            settled = [replace(each, scale=each.scale * each.factor.constants()[0]) for each in expanded]
+            upper = Quadratic.of_blocks(settled, self.size).upper
+            couplings = couplings + upper + upper.T
+        sizes, first = np.diff(members.indptr), members.indices[members.indptr[:-1]]
+        if (sizes > 1).any():
+            most = self._most(members @ couplings, exclusive.family[first], exclusive)
+        elif 2 * len(sizes) > self.size:  # picking out the rows would cost more than it saves
+            most = self._most(couplings, exclusive.family, exclusive)[first]
+        else:
+            most = self._most(couplings[first], exclusive.family[first], exclusive)
+        return np.asarray((total + most) / sizes)
 
-    def _aligned(self, block: Pairwise, members: Sparse, group: Array) -> Array | None:
-        """The total cost over each row's members, if each position of the block lies in one group."""
-        of_position = group[block.ids]
-        if (of_position != of_position[0]).any() or (of_position < 0).any() or members.nnz == 0:
-            return None
-        # A partner has one label at most, so it meets just one of a row's insertions.
-        scales = block.factor.bounds(self.box) * np.array([block.scale.min(), block.scale.max()])
-        least, most = min(scales.lower.min(), 0.0), max(scales.upper.max(), 0.0)
-        sums = block.matrix.sum(axis=1)
-        negative = np.minimum(block.matrix, 0).sum(axis=1) if block.matrix.min() < 0 else 0 * sums
-        cost = times(sums - negative, most) + times(negative, least)
-        positions = np.broadcast_to(np.arange(block.ids.shape[1]), block.ids.shape).ravel()
+    def _aligned(self, blocks: Sequence[Pairwise], members: Sparse) -> Array:
+        """The total cost over each row's members, where each position of a block lies in one group."""
+        if not blocks:
+            return np.zeros(members.shape[0])
+        costs, positions, count = [], [], 0
+        for block in blocks:
+            # A partner has one label at most, so it meets just one of a row's insertions.
+            scales = block.factor.bounds(self.box) * np.array([block.scale.min(), block.scale.max()])
+            least, most = min(scales.lower.min(), 0.0), max(scales.upper.max(), 0.0)
+            sums = block.matrix.sum(axis=1)
+            negative = np.minimum(block.matrix, 0).sum(axis=1) if block.matrix.min() < 0 else 0 * sums
+            costs.append(times(sums - negative, most) + times(negative, least))
+            positions.append(count + np.arange(block.ids.size) % len(sums))
+            count += len(sums)
+        ids = np.concatenate([block.ids.ravel() for block in blocks])
         meets = members @ sparse.csr_array(
-            (np.ones(block.ids.size), (block.ids.ravel(), positions)), shape=(self.size, len(cost))
+            (np.ones(len(ids)), (ids, np.concatenate(positions))), shape=(self.size, count)
         )
         meets.data[:] = 1.0
-        return np.asarray(meets @ cost)
+        return np.asarray(meets @ np.concatenate(costs))
 
-    def _most(self, matrix: Sparse, group: Array) -> Array:
-        """The largest value of each row's product with the variables."""
+    def _most(self, matrix: Sparse, family: Array, exclusive: Exclusive) -> Array:
+        """The largest value of each row's product with the variables. Each row has a ``family``."""
+        group, several = exclusive.group, exclusive.family.max() > 0
         groups, most = int(group.max(initial=0)) + 1, np.zeros(matrix.shape[0])
         cuts = np.unique(np.searchsorted(matrix.indptr, np.arange(0, matrix.nnz, _BAND), side="right") - 1)
         for first, last in itertools.pairwise([*cuts.tolist(), len(most)]):
@@ -108,7 +139,10 @@ class Costs:
             columns, data = matrix.indices[band], matrix.data[band]
             of_column = group.take(columns)
             keys = row * groups + of_column
-            if (free := of_column < 0).any():
+            free = of_column < 0
+            if several:
+                free |= exclusive.family.take(columns) != family[first + row]
+            if free.any():
                 most[first:last] = sum_by(row[free], (self.box[columns[free]] * data[free]).upper, count)
                 keys, data = keys[~free], data[~free]
             if count * groups <= 4 * len(keys):

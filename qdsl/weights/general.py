@@ -34,8 +34,8 @@ def _best_simple_point(problem: Problem, groups: Groups) -> float:
         in_turn = offsets(groups.sizes)[:-1] + np.arange(len(groups.rows)) % groups.sizes
         index[groups.members.indices] = 0
         index[groups.members.indices[in_turn]] = 1
-        for permutation in groups.permutations():
-            index[permutation.ids] = np.eye(len(permutation.ids))[..., None]
+        for squares in groups.permutations():
+            index[squares.ids] = np.eye(squares.ids.shape[1])[..., None]
     ids = np.flatnonzero(symbols.is_number)
     values = problem.values_at(ids, index[ids])
     feasible = ~problem.broken(values).any(axis=0)

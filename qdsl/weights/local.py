@@ -16,9 +16,9 @@ from scipy.sparse.csgraph import connected_components
 from qdsl.ir.arrays import Array, any_by, max_by, offsets, sum_by, times
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.rows import Rows
-from qdsl.ir.structure import Groups, Permutation
+from qdsl.ir.structure import Groups, Permutations
 from qdsl.ir.symbols import Role
-from qdsl.weights.costs import Costs
+from qdsl.weights.costs import Costs, Exclusive
 
 
 class Argument(IntEnum):
@@ -55,8 +55,9 @@ def repair_costs(problem: Problem, groups: Groups, live: Array) -> Repairs:
     disjoint = groups.take(groups.within(links.uses == 1))
     if len(disjoint.rows):
         repairs.offer(disjoint.rows, _one_hot(costs, disjoint), Argument.ONE_HOT)
-    for permutation in groups.take(groups.within(links.uses == 2)).permutations():
-        repairs.offer(permutation.rows, _permutation(costs, permutation), Argument.PERMUTATION)
+    for squares in groups.take(groups.within(links.uses == 2)).permutations():
+        cost = np.repeat(_permutations(costs, squares), squares.rows.shape[1])
+        repairs.offer(squares.rows.ravel(), cost, Argument.PERMUTATION)
 
     constants = problem.conditions.rows.constants()
     knapsacks, counts = links.knapsacks(), links.counts(np.isinf(repairs.cost))
@@ -114,22 +115,25 @@ def _one_hot(costs: Costs, groups: Groups) -> Array:
     removals = -costs.slopes.lower[members]
     second_dearest = removals[np.lexsort((removals, group))][np.maximum(ends - 2, 0)]
     removal = np.where(groups.sizes > 1, np.maximum(second_dearest, 0.0), 0.0)
-    cheapest = -max_by(group, -costs.insertion(Rows.of(members).matrix(costs.size), groups), count, -np.inf)
-    mean = costs.insertion(groups.members, groups)
+    exclusive = Exclusive.of(members, group, 0, costs.size)
+    singles = costs.insertion(Rows.of(members).matrix(costs.size), exclusive)
+    cheapest, mean = -max_by(group, -singles, count, -np.inf), costs.insertion(groups.members, exclusive)
     return np.asarray(np.maximum(removal, np.minimum(cheapest, mean)))
 
 
-def _permutation(costs: Costs, permutation: Permutation) -> float:
+def _permutations(costs: Costs, squares: Permutations) -> Array:
     """Each insertion closes two open lines, and at most two removals were needed to open them."""
-    cells, side = permutation.ids.ravel(), len(permutation.ids)
-    singles, line = Rows.of(cells).matrix(costs.size), np.repeat(np.arange(side), side)
+    count, side, _ = squares.ids.shape
+    cells, line = squares.ids.ravel(), np.arange(squares.ids.size) // side
+    singles = Rows.of(cells).matrix(costs.size)
 
-    def insertion(ids: Array) -> float:
-        lines = Groups(permutation.rows[:side], Rows.of(ids.ravel()).into(line, side).matrix(costs.size))
-        return float(costs.insertion(singles, lines).max())
+    def insertion(ids: Array) -> Array:
+        lines = Exclusive.of(ids.ravel(), line, line // side, costs.size)
+        return np.asarray(costs.insertion(singles, lines).reshape(count, -1).max(axis=1))
 
-    removal = float(-costs.slopes.lower[cells].min())
-    return max(0.0, removal) + max(0.0, min(insertion(permutation.ids), insertion(permutation.ids.T))) / 2
+    removal = -costs.slopes.lower[cells].reshape(count, -1).min(axis=1)
+    cheaper = np.minimum(insertion(squares.ids), insertion(squares.ids.swapaxes(1, 2)))
+    return np.asarray(np.maximum(removal, 0.0) + np.maximum(cheaper, 0.0) / 2)
 
 
 def _dropping(costs: Costs, rows: Rows, constants: Array) -> Array:
