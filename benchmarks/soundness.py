@@ -19,28 +19,35 @@ from tqdm import tqdm
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import exact_models
 import oracle
-import random_models
 from oracle import OUTCOMES, Verdict
 
 SHOWN = 20
 
 
-def nested_case(seed):
-    return random_models.draw_case(random.Random(seed), random_models.DATA[seed % len(random_models.DATA)])
+def drawn(seed, nested):
+    """A model's family, the model, and what audits it."""
+    if not nested:
+        return exact_models.family_of(seed), exact_models.draw(seed), oracle.audit
+    # This one reads private names. Without it, any release can be checked.
+    from random_models import DATA, audit, draw_case
+
+    data = DATA[seed % len(DATA)]
+    return data, draw_case(random.Random(seed), data), lambda case: Verdict(audit(case))
 
 
 def trial(seed, nested):
-    case = nested_case(seed) if nested else exact_models.draw(seed)
+    family, case, audit = drawn(seed, nested)
     try:
-        verdict = Verdict(random_models.audit(case)) if nested else oracle.audit(case)
+        verdict = audit(case)
     except Exception as error:
         verdict = Verdict("overstated", type(error).__name__, traceback.format_exc(limit=-2))
-    return case.data if nested else case.family, verdict
+    return family, verdict
 
 
 def show(seed, nested):
     family, verdict = trial(seed, nested)
-    print(nested_case(seed) if nested else exact_models.draw(seed).source + "\nprint(model.guarantee)")
+    case = drawn(seed, nested)[1]
+    print(case if nested else case.source + "\nprint(model.guarantee)")
     for line in ": ".join(filter(None, [family, *verdict])).splitlines():
         print("#", line)
 

@@ -5,7 +5,7 @@ Nothing here imports qdsl. The text holds the float nearest to each exact number
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -26,12 +26,15 @@ class Ambiguous(Exception):
     """A number that its float would not determine, so that no compiler could know the truth."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Variable:
+    """``default`` is its value where it has no bit."""
+
     label: str
     grid: list
     encoding: str
     term: Term
+    default: Fraction
 
 
 @dataclass(frozen=True)
@@ -125,7 +128,7 @@ class Writer:
     def add_variable(self, label, grid, encoding="binary"):
         grid = list(map(Fraction, grid))
         values = np.array(grid, dtype=object).reshape(-1, *[1] * len(self.variables))
-        self.variables.append(Variable(label, grid, encoding, leaf(label, values)))
+        self.variables.append(Variable(label, grid, encoding, leaf(label, values), grid[0]))
         self.witness.insert(0, self.random.randrange(len(grid)))
         return self.variables[-1]
 
@@ -498,11 +501,26 @@ class Writer:
             rows = [Row(each - leaf("", b), relation) for each, b in zip(sums, limits, strict=True)]
             self.require(f"{A} @ x {relation} {self.array(limits)}", *rows)
 
+    def steps(self, H):
+        """What is done to the compiled model."""
+        bound = ", ".join(f"{name}={value}" for name, value in self.bound.items() if name in H)
+        steps = [f".bind({bound})"] * bool(bound)
+        if self.chance(0.08) and len(self.variables) > 1:
+            held = self.pick(self.variables)
+            value = self.at_witness(held.term)
+            steps.append(f".fix({{{held.label}: {self.typed(value)}}})")
+            self.rows.append(Row(held.term - leaf("", value), "=="))
+            self.variables[self.variables.index(held)] = replace(held, default=value)
+        if self.consts and self.chance(0.08):
+            steps.append(
+                f".reweight({{'c0': {self.typed(self.pick([self.factor(), 20 * self.positive()]))}}})"
+            )
+        return "".join(self.random.sample(steps, len(steps)))
+
     def case(self, family):
         getattr(self, family)()
         H = " + ".join([part.text for part in self.parts] + self.consts)
-        bound = {name: value for name, value in self.bound.items() if name in H}
-        steps = f".bind({', '.join(f'{name}={value}' for name, value in bound.items())})" * bool(bound)
+        steps = self.steps(H)
         source = "\n".join([PREAMBLE, *self.lines, f"H = {H}", f"model = H.compile(){steps}"])
         return Case(family, source, self.variables, self.parts, self.rows, self.data == "irrational")
 

@@ -107,7 +107,7 @@ class Decoded:
             mine, key = bits[:, columns], eval(variable.label, scope)
             _, first, inverse = np.unique(mine @ 2 ** np.arange(len(columns)), True, True)
             values = np.array(
-                [result[int(order[row])][key] if columns else variable.grid[0] for row in first]
+                [result[int(order[row])][key] if columns else float(variable.default) for row in first]
             )
             self.index.append(
                 np.abs(values[:, None] - np.array(variable.grid, float)).argmin(axis=1)[inverse]
