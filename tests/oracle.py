@@ -205,7 +205,7 @@ def audit(case):
             exec(case.source, scope)
             exports = {vartype: scope["model"].to_arrays(vartype) for vartype in ("BINARY", "SPIN")}
         except QdslError as error:
-            possible = all(row.holds.any() for row in case.rows)
+            possible = np.any(feasibility(case, owned_up=False)[0])
             denied = possible and re.search("can never hold|no grid point", str(error))
             return Verdict("refused", "as impossible, though it is not" if denied else "", str(error))
         try:
