@@ -21,6 +21,7 @@ from qdsl.errors import QdslError, QdslWarning, SizeError
 from qdsl.interop.dimod_in import from_dimod
 from qdsl.interop.pyqubo_in import from_pyqubo
 from qdsl.interop.qbsolv import read_qubo
+from qdsl.language import routines as _routines  # noqa: F401  (registers NumPy's functions)
 from qdsl.language.constraints import Const, Constraint, OneHot
 from qdsl.language.expression import Condition, Expr
 from qdsl.language.operations import einsum

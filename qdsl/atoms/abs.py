@@ -9,7 +9,7 @@ import numpy as np
 from qdsl.atoms.base import PiecewiseLinear
 from qdsl.ir.arrays import Array
 from qdsl.language import latex
-from qdsl.language.expression import NUMPY
+from qdsl.language.dispatch import NUMPY
 
 
 class Abs(PiecewiseLinear):

@@ -11,7 +11,8 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Extremum
 from qdsl.language import text
-from qdsl.language.expression import NUMPY, Expr, as_expr
+from qdsl.language.dispatch import NUMPY
+from qdsl.language.expression import Expr, as_expr
 from qdsl.language.operations import implements, reduction, shown_as
 
 

@@ -10,7 +10,7 @@ from qdsl.atoms.base import Atom
 from qdsl.ir import curves
 from qdsl.ir.arrays import Array
 from qdsl.language import latex, text
-from qdsl.language.expression import NUMPY
+from qdsl.language.dispatch import NUMPY
 
 _SQUARE = curves.Square()
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -49,6 +51,9 @@ class Declaration:
     def label(self, flat: int) -> Hashable:
         return f"{self.name}{subscript(flat, self.shape)}" if self.shape else self.name
 
+    def text(self, flat: int) -> str:
+        return str(printable(self.label(flat)))
+
     def labels(self) -> list[Hashable]:
         if not self.shape:
             return [self.name]
@@ -66,6 +71,23 @@ class Declaration:
         if self.code not in (Code.BINARY, Code.BIT):
             details.append(f"encoding={self.code.name.lower()!r}")
         return f"{self.kind}({', '.join(details)})"
+
+
+class _Sorted(frozenset[Hashable]):
+    def __repr__(self) -> str:
+        return f"frozenset({{{', '.join(sorted(repr(printable(each)) for each in self))}}})"
+
+
+def printable(label: Hashable) -> Hashable:
+    """An equal label whose text is the same in every process. A set of strings follows the hash seed."""
+    if isinstance(label, tuple):
+        parts = tuple(map(printable, label))
+        return label if all(map(operator.is_, parts, label)) else parts
+    return _Sorted(label) if isinstance(label, frozenset) and not _is_numeric(label) else label
+
+
+def _is_numeric(label: Hashable) -> bool:
+    return all(map(_is_numeric, label)) if isinstance(label, tuple | frozenset) else isinstance(label, Number)
 
 
 def _offset_within(whole: Declaration, part: Declaration) -> int | None:

@@ -10,8 +10,9 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Sense
-from qdsl.language import latex, text
+from qdsl.language import graph, latex, text
 from qdsl.language.expression import Condition, Expr, Sum, as_expr, broadcast, number_in
+from qdsl.language.variables import Variables
 
 _KNOWN = (bool, np.bool_, np.ndarray)
 
@@ -34,6 +35,11 @@ class _OneHot(Condition):
             raise QdslError(f"OneHot needs an array, and {bits} is a scalar")
         if (kind := getattr(getattr(bits, "declaration", None), "kind", "Binary")) == "Spin":
             raise QdslError(f"OneHot needs 0/1 values, and {bits} is {kind}: write OneHot(({bits} + 1) / 2)")
+        if (stray := _stray_value(bits)) is not None:
+            raise QdslError(
+                f"OneHot needs 0/1 values, and an element of {bits} can be {stray:g}: for spins s write "
+                "OneHot((s + 1) / 2), and for a total of 1 write .sum(axis) == 1"
+            )
         super().__init__(bits.sum(None if bits.ndim == 1 and axis in (0, -1) else axis), "==", as_expr(1))
         self._bits, self._axis = bits, axis
 
@@ -43,6 +49,31 @@ class _OneHot(Condition):
 
     def _latex(self, depth: int) -> str:
         return latex.as_text(self._text(depth))
+
+
+def _stray_value(bits: Expr) -> float | None:
+    """A negative or fractional value at either end of the variables' grids: a sum of 1 is then not one 1."""
+    nodes = [bits] if bits._is_leaf else graph.postorder(bits)
+    kinds = {node.declaration.kind for node in nodes if isinstance(node, Variables)}
+    if kinds <= {"Binary"} or "Placeholder" in kinds or any(isinstance(node, Const) for node in nodes):
+        return None
+    for position in (0, 1, np.inf):
+        known: dict[Expr, Array] = {}
+        for node in nodes:
+            if isinstance(node, Variables):
+                each = node.declaration
+                lower, upper, steps = (
+                    np.broadcast_to(column, each.size)[node.index]
+                    for column in (each.lower, each.upper, each.steps)
+                )
+                value = lower + (upper - lower) * np.minimum(position, steps) / np.maximum(steps, 1)
+            else:
+                value = node._compute([known[operand] for operand in node._operands()])
+            known[node] = np.asarray(value)
+        values = known[bits]
+        for stray in values[~np.isclose(values, np.abs(np.rint(values)))][:1]:
+            return float(stray)
+    return None
 
 
 class Const(Expr):

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import math
 import numbers
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 import numpy as np
@@ -17,7 +19,9 @@ from scipy import sparse
 from qdsl.errors import DEFAULT_MAX_TERMS, QdslError
 from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.problem import Sense
-from qdsl.language import graph, latex, text
+from qdsl.language import dispatch, graph, latex, text
+from qdsl.language.data import numbers_of as numbers_of
+from qdsl.language.data import refuse_masked
 
 if TYPE_CHECKING:
     from qdsl.model import Model
@@ -27,13 +31,12 @@ Axis = int | tuple[int, ...] | None
 
 _SHORT = 16  # a sum this short is copied and distributed over; a longer one is referred to
 
+_MATRICES = (np.matrix, sparse.spmatrix)  # their * is the matrix product
+
 _blank = object.__new__  # in the three steps of `H += w * x * y`, calling __init__ is a fifth of the time
 
-# The modules that define an operation register it here, which keeps imports running one way.
-NUMPY: dict[Any, Callable[..., Any]] = {}
 
-
-class Expr:
+class Expr(dispatch.Methods):
     """An immutable array of polynomials in variables, placeholders and atoms. It behaves as NumPy's do.
 
     >>> from qdsl import Binary
@@ -138,7 +141,7 @@ class Expr:
     def __mul__(self, other: Any) -> Expr:
         if isinstance(other, Expr):
             return self._times(other)
-        return self.__rmul__(other)
+        return self @ other if self.shape and isinstance(other, _MATRICES) else self.__rmul__(other)
 
     def __rmul__(self, other: Any) -> Expr:
         if type(other) is float and self._is_leaf and math.isfinite(other):
@@ -147,8 +150,12 @@ class Expr:
             return new
         if isinstance(other, (float, int)) and math.isfinite(other):
             return self._scaled(float(other))
+        return self.__rmatmul__(other) if self.shape and isinstance(other, _MATRICES) else self._by(other)
+
+    def _by(self, other: Any) -> Expr:
+        """The elementwise product."""
         if (factor := _operand(other)) is None:
-            return NotImplemented
+            return NotImplemented  # type: ignore[no-any-return]
         return factor._times(self) if (coef := number_in(factor)) is None else self._scaled(coef)
 
     def __neg__(self) -> Expr:
@@ -197,7 +204,8 @@ class Expr:
         return _compare(self, "==", other)
 
     def __ne__(self, other: Any) -> Condition:  # type: ignore[override]
-        return _compare(self, "!=", other)
+        condition = _compare(self, "!=", other)
+        return _Incomparable(self, other) if condition is NotImplemented else condition  # type: ignore[return-value]
 
     def __le__(self, other: Any) -> Condition:
         return _compare(self, "<=", other)
@@ -215,12 +223,12 @@ class Expr:
 
     @staticmethod
     def _call(function: Any, *args: Any, **options: Any) -> Expr:
-        result: Expr = NUMPY[function](*args, **options)
+        result: Expr = dispatch.call(function, *args, **options)
         return result
 
     def _rearranged(self, move: Callable[[Array], Any], written: str) -> Expr:
         """The elements that ``move`` picks from an array of their positions."""
-        return self._call(Expr._rearranged, self, move, written)
+        return dispatch.NUMPY[Expr._rearranged](self, move, written)  # type: ignore[no-any-return]
 
     @property
     def ndim(self) -> int:
@@ -251,7 +259,10 @@ class Expr:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Any) -> Expr:
-        if any(isinstance(part, Expr | Condition) for part in (key if isinstance(key, tuple) else (key,))):
+        parts = key if isinstance(key, tuple) else (key,)
+        if any(
+            isinstance(part, Expr | Condition) or (type(part) is list and _leaves(part)) for part in parts
+        ):
             raise QdslError(f"cannot index {self} by a variable: multiply by a one-hot array and sum")
         return self._rearranged(lambda positions: positions[key], f"{{}}[{text.key(key)}]")
 
@@ -274,24 +285,26 @@ class Expr:
         """
         return self._rearranged(lambda positions: positions.transpose(*axes), f"{{}}.transpose{axes}")
 
-    def reshape(self, *shape: Any) -> Expr:
+    def reshape(self, *shape: Any, order: str = "C") -> Expr:
         """The same elements, row by row, in another shape.
 
         >>> from qdsl import Binary
         >>> Binary("q", shape=(2, 3)).reshape(3, -1)[1, 0]
         q[0][2]
         """
+        if order != "C":
+            return self._call(np.reshape, self, shape[0] if len(shape) == 1 else shape, order=order)
         written = f"{{}}.reshape({', '.join(map(str, shape))})"
         return self._rearranged(lambda positions: positions.reshape(*shape), written)
 
-    def ravel(self) -> Expr:
+    def ravel(self, order: str = "C") -> Expr:
         """The elements along one axis; also ``flatten``.
 
         >>> from qdsl import Binary
         >>> Binary("q", shape=(2, 3)).ravel()[4]
         q[1][1]
         """
-        return self._rearranged(np.ravel, "{}.ravel()")
+        return self._rearranged(np.ravel, "{}.ravel()") if order == "C" else self._call(np.ravel, self, order)
 
     flatten = ravel
 
@@ -304,75 +317,61 @@ class Expr:
         """
         return self._call(np.dot, self, other)
 
-    def sum(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+    def sum(self, axis: Axis = None, *, keepdims: bool = False, **options: Any) -> Expr:
         """The sum along the axes given, or all.
 
         >>> from qdsl import Binary
         >>> Binary("q", shape=(2, 3)).sum(axis=1)
         sum(q, axis=1)
         """
-        return self._call(np.sum, self, axis, keepdims=keepdims)
+        return self._call(np.sum, self, axis, keepdims=keepdims, **options)
 
-    def mean(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+    def mean(self, axis: Axis = None, *, keepdims: bool = False, **options: Any) -> Expr:
         """The mean along the axes given, or all.
 
         >>> from qdsl import Binary
         >>> Binary("q", shape=(2, 3)).mean(axis=0)
         0.5*sum(q, axis=0)
         """
-        return self._call(np.mean, self, axis, keepdims=keepdims)
+        return self._call(np.mean, self, axis, keepdims=keepdims, **options)
 
-    def prod(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+    def prod(self, axis: Axis = None, *, keepdims: bool = False, **options: Any) -> Expr:
         """The product along the axes given, or all. Past degree two it costs auxiliary bits.
 
         >>> from qdsl import Binary
         >>> Binary("x", shape=3).prod()
         x[0]*x[1]*x[2]
         """
-        return self._call(np.prod, self, axis, keepdims=keepdims)
+        return self._call(np.prod, self, axis, keepdims=keepdims, **options)
 
-    def max(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+    def max(self, axis: Axis = None, *, keepdims: bool = False, **options: Any) -> Expr:
         """The largest element along the axes given, or all, as a tournament of ``Max``.
 
         >>> from qdsl import Binary
         >>> Binary("q", shape=(2, 3)).max(axis=1)
         max(q, axis=1)
         """
-        return self._call(np.max, self, axis, keepdims=keepdims)
+        return self._call(np.max, self, axis, keepdims=keepdims, **options)
 
-    def min(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+    def min(self, axis: Axis = None, *, keepdims: bool = False, **options: Any) -> Expr:
         """The smallest element along the axes given, or all, as a tournament of ``Min``.
 
         >>> from qdsl import Binary
         >>> Binary("q", shape=(2, 3)).min()
         min(q)
         """
-        return self._call(np.min, self, axis, keepdims=keepdims)
+        return self._call(np.min, self, axis, keepdims=keepdims, **options)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
-        # An opaque scalar, which is what makes SciPy's sparse matrices defer to __rmatmul__.
-        boxed = np.empty((), dtype=object)
-        boxed[()] = self
-        return boxed
+        return dispatch.to_array(self, dtype, sys._getframe(1))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if ufunc is np.multiply and inputs[-1] is self and method == "__call__" and not options:
-            return self.__rmul__(inputs[0])
-        if method != "__call__" or options:
-            raise QdslError(
-                f"np.{ufunc.__name__} of an expression makes a new one: write `a = a + x`, not `+=`"
-            )
-        return self.__array_function__(ufunc, (), inputs, options)
+            return self.__rmul__(inputs[0]) if isinstance(inputs[0], float) else self._by(inputs[0])
+        return dispatch.call_ufunc(ufunc, method, *inputs, **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function not in NUMPY:
-            raise QdslError(
-                f"np.{function.__name__} is not defined on expressions; Function tabulates a curve"
-            )
-        try:
-            return NUMPY[function](*args, **options)
-        except TypeError as error:
-            raise QdslError(f"np.{function.__name__} cannot take that with an expression: {error}") from error
+        return dispatch.call(function, *args, **options)
 
 
 class Constant(Expr):
@@ -435,7 +434,11 @@ class Product(Expr):
 
 
 class Sum(Expr):
-    """The first ``length`` monomials of two lists, which later sums share and only append to."""
+    """The first ``length`` monomials of two lists, which later sums share and only append to.
+
+    Threads may append at once. The one whose coefficients land straight after this sum's keeps the lists,
+    and the others start again on a copy. A lock would double the time of ``H += …``.
+    """
 
     __slots__ = ("_coefs", "_only_consts", "_terms", "length")
 
@@ -452,17 +455,17 @@ class Sum(Expr):
         return self._terms[: self.length]
 
     def __add__(self, other: Any) -> Expr:
-        coefs = self._coefs
-        if type(other) is Product and other.factors and not other.shape and len(coefs) == self.length:
+        coefs, length = self._coefs, self.length
+        if type(other) is Product and other.factors and not other.shape and len(coefs) == length:
             coefs.append(other.coef)
-            self._terms.append(other.factors)
-            new = _blank(Sum)
-            new._coefs, new._terms, new.length = coefs, self._terms, self.length + 1
-            new.shape, new._only_consts = self.shape, False
-            return new
-        if isinstance(other, Expr) and len(coefs) == self.length:
-            return self._extended(other, 1.0)
-        return super().__add__(other)
+            length += 1
+            if len(coefs) == length:
+                self._terms.append(other.factors)
+                new = _blank(Sum)
+                new._coefs, new._terms, new.length = coefs, self._terms, length
+                new.shape, new._only_consts = self.shape, False
+                return new
+        return self._plus(other, 1.0) if isinstance(other, Expr) else super().__add__(other)
 
     def _plus(self, other: Expr, sign: float) -> Expr:
         return (
@@ -470,25 +473,29 @@ class Sum(Expr):
         )._extended(other, sign)
 
     def _extended(self, other: Expr, sign: float) -> Sum:
-        """This sum, which must be the last user of its lists, with more terms."""
+        """This sum, which was just now the last user of its lists, with more terms."""
         shape = self.shape if self.shape == other.shape else broadcast(self.shape, other.shape)
         only_consts = self._only_consts and other._only_consts
         if sign < 0 and other._only_consts:
             other._scaled(sign)  # raises, and names the constraint
         if type(other) is Product:
             if other.factors or other.coef:
-                self._coefs.append(sign * other.coef)
-                self._terms.append(other.factors)
+                coefs, terms = [sign * other.coef], [other.factors]
             else:
-                only_consts = self._only_consts  # the 0 that builtin sum starts from
+                coefs, terms, only_consts = [], [], self._only_consts  # the 0 that builtin sum starts from
         elif type(other) is Sum and other.length <= _SHORT:
-            coefs, terms = other.coefs, other.terms
-            self._coefs += coefs if sign == 1 else [sign * coef for coef in coefs]
-            self._terms += terms
+            coefs, terms = other.coefs if sign == 1 else [sign * coef for coef in other.coefs], other.terms
         else:
-            self._coefs.append(sign)
-            self._terms.append((other,))
-        return Sum(self._coefs, self._terms, shape, only_consts)
+            coefs, terms = [sign], [(other,)]
+        length = self.length + len(coefs)
+        self._coefs += coefs
+        if len(self._coefs) != length:
+            return Sum(self.coefs + coefs, self.terms + terms, shape, only_consts)
+        self._terms += terms
+        new = _blank(Sum)
+        new._coefs, new._terms, new.length = self._coefs, self._terms, length
+        new.shape, new._only_consts = shape, only_consts
+        return new
 
     def _scaled(self, coef: float) -> Expr:
         if self._only_consts:
@@ -591,13 +598,37 @@ class Condition:
     def __bool__(self) -> bool:
         raise QdslError(
             f"the condition {self} has no truth value: pass it to Const. Write a chain such as "
-            "0 <= x <= 1 as two conditions, and Max or Min for the builtin max or min"
+            "0 <= x <= 1 as two conditions, and Max or Min for the builtin max or min. NumPy and pandas "
+            "cannot compare an array that holds expressions: make it one first, as in np.stack(a) <= 1"
         )
 
     def _refuse(self, other: Any) -> NoReturn:
         raise QdslError(f"the condition {self} is not a number: write Const({self}), and add such terms")
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __and__ = __or__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        # Python would answer `c != 1` with True, which Const takes for a condition that always holds.
+        if isinstance(other, numbers.Number):
+            self._refuse(other)
+        return NotImplemented
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return self.__array_function__(ufunc, (), inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function in (np.shape, np.ndim, np.size):
+            return function(np.broadcast_to(False, self.shape), *args[1:], **options)
+        if function in (np.stack, np.hstack, np.append, np.atleast_1d, np.ravel):  # they only collect it
+            return np.empty(0).__array_function__(function, (np.ndarray,), args, options)
+        if function is np.where:
+            return dispatch.call(function, *args, **options)
+        raise QdslError(
+            f"np.{function.__name__} cannot take the condition {self}, which is not a number: "
+            f"Const({self}) asks for it in every element"
+        )
 
     def _text(self, depth: int) -> str:
         return f"{text.part(self._left, depth)} {self._relation} {text.part(self._right, depth)}"
@@ -611,6 +642,22 @@ class Condition:
 
     def _repr_latex_(self) -> str:
         return latex.describe(self)
+
+
+class _Incomparable:
+    """``e != None`` and its like: true to ``if``, as in Python, but no condition for ``Const`` to drop."""
+
+    def __init__(self, left: Expr, right: Any) -> None:
+        self._left, self._right = left, right
+
+    def __repr__(self) -> str:
+        return f"{self._left} != {self._right!r:.60}"
+
+    def __bool__(self) -> bool:
+        return not self._left == self._right  # noqa: SIM201
+
+    def _unwrapped(self) -> NoReturn:
+        raise QdslError(f"{self} is no condition: compare with numbers, as in Const(e != 0) + Const(e != 1)")
 
 
 _SENSES = {
@@ -639,26 +686,6 @@ def misfit(expr: Expr, error: Exception) -> Exception:
     return kind(f"{expr} has shape {expr.shape}: {error}")
 
 
-def numbers_of(data: Any, what: str) -> Array:
-    """A private, finite, real copy of the user's numbers."""
-    if isinstance(data, np.ma.MaskedArray) and np.ma.is_masked(data):
-        raise QdslError(f"{what} has masked entries: choose their value with .filled()")
-    try:
-        given = np.asarray(data.toarray() if sparse.issparse(data) else data)
-        if given.dtype.kind not in "biufO":  # NumPy would read text and dates as numbers
-            raise TypeError
-        values = np.array(given, dtype=float)
-    except (TypeError, ValueError, OverflowError):
-        raise QdslError(f"{what} must be real numbers, not {data!r:.80}") from None
-    if not np.isfinite(values).all():
-        where = tuple(np.argwhere(~np.isfinite(values))[0].tolist())
-        place = (
-            f" (shape {values.shape}) holds {values[where]} at {list(where)}" if where else f" is {values}"
-        )
-        raise QdslError(f"{what}{place}: NaN and infinity have no QUBO")
-    return values
-
-
 def number_in(expr: Expr) -> float | None:
     return expr.coef if type(expr) is Product and not expr.factors and not expr.shape else None
 
@@ -671,18 +698,38 @@ def _operand(value: Any) -> Expr | None:
         return value
     if isinstance(value, Condition):
         raise QdslError(f"the condition {value} is not a number: write Const({value})")
-    if isinstance(value, list | tuple) and np.asarray(value, dtype=object).size:
-        value = np.asarray(value, dtype=object)
-    if isinstance(value, np.ndarray) and value.dtype == object:
-        if any(isinstance(item, Expr | Condition) for item in value.flat):
-            stacked = Expr._call(np.stack, list(value.flat))
-            return stacked.reshape(value.shape + stacked.shape[1:])
-    elif not (isinstance(value, numbers.Number | list | tuple | range) or hasattr(value, "shape")):
+    if isinstance(value, str | bytes) or not (
+        isinstance(value, numbers.Number | Sequence) or hasattr(value, "shape")
+    ):
         return None
-    values = numbers_of(
-        value, "an array in the expression" if np.ndim(value) else "a number in the expression"
-    )
+    if found := _leaves(value):
+        refuse_masked(value, "an array in the expression")
+        stacked = Expr._call(np.stack, found[0])
+        return stacked.reshape(found[1] + stacked.shape[1:])
+    is_array = isinstance(value, Sequence) or np.ndim(value)
+    values = numbers_of(value, "an array in the expression" if is_array else "a number in the expression")
     return Constant(values) if values.ndim else Product(float(values), (), ())
+
+
+def _leaves(value: Any) -> tuple[list[Any], Shape] | None:
+    """The items of a container that holds expressions, which stay whole, and the shape that they fill."""
+    items: list[Any] = [value]
+    shape: Shape = ()
+    while True:
+        kinds = set(map(type, items))
+        if any(issubclass(kind, Expr | Condition) for kind in kinds):
+            return items, shape
+        if all(issubclass(kind, numbers.Number | str | bytes) for kind in kinds):
+            return None
+        if kinds <= {list, tuple} and len(set(map(len, items))) == 1:
+            items, shape = list(chain.from_iterable(items)), (*shape, len(items[0]))
+            continue
+        try:
+            array = np.asarray(value)
+        except ValueError:  # ragged, which numbers_of reports
+            return None
+        holds_any = array.dtype == object and any(isinstance(item, Expr | Condition) for item in array.flat)
+        return (list(array.flat), array.shape) if holds_any else None
 
 
 def as_expr(value: Any) -> Expr:

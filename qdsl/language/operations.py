@@ -17,7 +17,9 @@ from scipy import sparse
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array, Shape, Sparse
 from qdsl.language import latex, text
-from qdsl.language.expression import NUMPY, Axis, Condition, Expr, as_expr, broadcast, misfit, numbers_of
+from qdsl.language.data import numbers_of, refuse_masked, sparse_of
+from qdsl.language.dispatch import NUMPY
+from qdsl.language.expression import Axis, Condition, Expr, as_expr, broadcast, misfit
 
 
 class Operation(Expr):
@@ -152,9 +154,10 @@ def positions(shape: Shape) -> Array:
     check_size(size, "indexing an expression")
     if size > 1 << 22:
         return np.arange(size).reshape(shape)
-    if size > len(_positions):
-        _positions = np.arange(size)
-    return _positions[:size].reshape(shape)
+    buffer = _positions  # another thread may replace it
+    if size > len(buffer):
+        buffer = _positions = np.arange(size)
+    return buffer[:size].reshape(shape)
 
 
 @implements(Expr._rearranged)
@@ -179,6 +182,8 @@ def einsum(subscripts: str, *operands: Any, optimize: Any = None) -> Expr:
     >>> einsum("ij,ia,ja->", np.ones((4, 4)), q, q).compile().num_interactions
     12
     """
+    if not isinstance(subscripts, str):
+        raise QdslError('einsum takes its subscripts first, as text such as "ij,j->i"')
     exprs = [as_expr(operand) for operand in operands]
     given, arrow, result = subscripts.replace(" ", "").partition("->")
     if given.count(",") + 1 != len(exprs):
@@ -208,7 +213,7 @@ def _axis_names(letters: str, ndim: int, subscripts: str) -> list[Any]:
 NUMPY[np.einsum] = einsum
 
 
-def _axes(expr: Expr, axis: Axis) -> tuple[int, ...]:
+def axes_of(expr: Expr, axis: Axis) -> tuple[int, ...]:
     try:
         return tuple(range(expr.ndim)) if axis is None else normalize_axis_tuple(axis, expr.ndim)
     except (ValueError, TypeError):
@@ -223,7 +228,7 @@ def _kept(expr: Expr, result: Expr, axes: tuple[int, ...], keepdims: bool) -> Ex
 
 @implements(np.sum)
 def _sum(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
-    axes = _axes(expr, axis)
+    axes = axes_of(expr, axis)
     kept = [each for each in range(expr.ndim) if each not in axes]
     written = "sum({})" if axis is None else f"sum({{}}, axis={axis})"
     return _kept(expr, Einsum([expr], [range(expr.ndim)], kept, written), axes, keepdims) if axes else expr
@@ -231,7 +236,7 @@ def _sum(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
 
 @implements(np.mean)
 def _mean(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
-    count = math.prod(expr.shape[each] for each in _axes(expr, axis))
+    count = math.prod(expr.shape[each] for each in axes_of(expr, axis))
     if not count:
         raise QdslError(f"{expr} has shape {expr.shape}, so there is nothing to average")
     return expr.sum(axis, keepdims=keepdims) / count
@@ -256,7 +261,7 @@ def reduction(
     """A NumPy-style reduction, from a function of all the slices along an axis and of the call's text."""
 
     def reduced(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
-        axes = _axes(expr, axis)
+        axes = axes_of(expr, axis)
         length = math.prod(expr.shape[each] for each in axes)
         rest = tuple(n for a, n in enumerate(expr.shape) if a not in axes)
         if not length:
@@ -293,13 +298,12 @@ def _sparse_matmul(left: Any, right: Any) -> Expr:
     on_left = sparse.issparse(left)
     matrix, expr = (left, right) if on_left else (right, left)
     if matrix.ndim == 1:
-        a, b = (as_expr(each.toarray() if each is matrix else each) for each in (left, right))
-        return a @ b
+        return as_expr(left) @ as_expr(right)
     if matrix.ndim != 2 or expr.ndim not in (1, 2) or left.shape[-1] != right.shape[0]:
         raise _mismatch([left, right])
     shown = f"[{matrix.shape[0]}x{matrix.shape[1]}{text.CUT}]"
-    matrix = sparse.csr_array(matrix if on_left else matrix.T, copy=True)
-    matrix.data = numbers_of(matrix.data, f"the data of the sparse matrix {shown}")
+    matrix = sparse_of(matrix, f"the data of the sparse matrix {shown}")
+    matrix = sparse.csr_array(matrix if on_left else matrix.T)
     if expr.ndim == 2:
         identity = sparse.eye_array(expr.shape[on_left])
         matrix = sparse.csr_array(
@@ -326,7 +330,7 @@ def _dot(left: Any, right: Any) -> Expr:
 def _tensordot(left: Any, right: Any, axes: Any = 2) -> Expr:
     a, b = as_expr(left), as_expr(right)
     given: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
-    mine, theirs = _axes(a, given[0]), _axes(b, given[1])
+    mine, theirs = axes_of(a, given[0]), axes_of(b, given[1])
     if [a.shape[each] for each in mine] != [b.shape[each] for each in theirs]:
         raise _mismatch([a, b])
     second = [mine[theirs.index(each)] if each in theirs else a.ndim + each for each in range(b.ndim)]
@@ -374,6 +378,14 @@ def _joining(function: Callable[..., Any]) -> Callable[..., Expr]:
 
 def _moving(function: Callable[..., Any]) -> Callable[..., Expr]:
     def move(expr: Expr, *args: Any, **options: Any) -> Expr:
+        given = [*args, *options.values()]
+        if not isinstance(expr, Expr) or any(isinstance(each, Expr) for each in given):
+            raise QdslError(
+                f"np.{function.__name__} needs known positions: to pick by a variable, multiply by a "
+                "one-hot array and sum"
+            )
+        if any(isinstance(each, str) and each.upper() in ("A", "K") for each in given):
+            raise QdslError('an expression has no layout in memory: the order is "C" or "F"')
         shown = [*map(text.key, args), *(f"{name}={text.key(value)}" for name, value in options.items())]
         written = f"{function.__name__}({', '.join(['{}', *shown])})"
         return expr._rearranged(lambda index: function(index, *args, **options), written)
@@ -398,13 +410,16 @@ def _called(function: Callable[..., Any], args: Any, options: Any) -> str:
 def _where(mask: Any, if_true: Any, if_false: Any) -> Expr:
     if isinstance(mask, Expr | Condition):
         raise QdslError(f"np.where needs a known mask, not {mask}: for a binary b, write b*x + (1 - b)*y")
+    refuse_masked(mask, "the mask of np.where")
     broadcast(np.shape(mask), as_expr(if_true).shape, as_expr(if_false).shape)
     return joined([if_true, if_false], lambda blocks: np.where(mask, *blocks), f"where{text.CUT}")
 
 
 @implements(np.diff)
 def _diff(expr: Expr, n: int = 1, axis: int = -1) -> Expr:
-    before = (slice(None),) * _axes(expr, axis)[0]
+    if n < 0:
+        raise QdslError(f"the order of np.diff must be at least 0, not {n}")
+    before = (slice(None),) * axes_of(expr, axis)[0]
     for _ in range(n):
         expr = expr[(*before, slice(1, None))] - expr[(*before, slice(None, -1))]
     return expr
@@ -412,7 +427,7 @@ def _diff(expr: Expr, n: int = 1, axis: int = -1) -> Expr:
 
 @implements(np.cumsum)
 def _cumsum(expr: Expr, axis: int | None = None) -> Expr:
-    expr, (along,) = (expr.ravel(), (0,)) if axis is None else (expr, _axes(expr, axis))
+    expr, (along,) = (expr.ravel(), (0,)) if axis is None else (expr, axes_of(expr, axis))
     check_size(expr.shape[along] ** 2, "cumsum")
     output = ["k" if each == along else each for each in range(expr.ndim)]
     earlier = as_expr(np.tri(expr.shape[along]))
@@ -424,17 +439,21 @@ def _operator(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
 
 
 NUMPY.update(
-    {each: _joining(each) for each in (np.stack, np.concatenate, np.hstack, np.vstack, np.column_stack)}
+    {
+        each: _joining(each)
+        for each in (np.stack, np.concatenate, np.hstack, np.vstack, np.dstack, np.column_stack)
+    }
 )
 _MOVES = (np.roll, np.transpose, np.reshape, np.ravel, np.flip, np.swapaxes, np.moveaxis, np.squeeze)
-_PICKS = (np.expand_dims, np.broadcast_to, np.diagonal, np.take, np.repeat, np.tile)
-NUMPY.update({each: _padding(each) for each in (np.triu, np.tril, np.diag)})
-NUMPY.update({each: _moving(each) for each in _MOVES + _PICKS})
+_PICKS = (np.expand_dims, np.broadcast_to, np.diagonal, np.take, np.repeat, np.tile, np.delete)
+_TURNS = (np.fliplr, np.flipud, np.rot90, np.rollaxis, np.matrix_transpose, np.take_along_axis)
+NUMPY.update({each: _padding(each) for each in (np.triu, np.tril, np.diag, np.diagflat)})
+NUMPY.update({each: _moving(each) for each in _MOVES + _PICKS + _TURNS})
 NUMPY.update(
     {
         np.add: _operator(operator.add),
         np.subtract: _operator(operator.sub),
-        np.multiply: _operator(operator.mul),
+        np.multiply: lambda a, b: as_expr(a) * as_expr(b),
         np.divide: _operator(operator.truediv),
         np.power: _operator(operator.pow),
         np.equal: _operator(operator.eq),
@@ -447,11 +466,11 @@ NUMPY.update(
         np.positive: operator.pos,
         np.shape: lambda expr: expr.shape,
         np.ndim: lambda expr: expr.ndim,
-        np.size: lambda expr: expr.size,
+        np.size: lambda expr, axis=None: math.prod(expr.shape[each] for each in axes_of(expr, axis)),
         np.iscomplexobj: lambda expr: False,
         np.outer: lambda a, b: as_expr(a).ravel()[:, None] * as_expr(b).ravel(),
         np.vdot: lambda a, b: as_expr(a).ravel() @ as_expr(b).ravel(),
         np.append: lambda a, b, axis=None: NUMPY[np.concatenate]([a, b], axis=axis),
-        np.trace: lambda expr: np.diagonal(expr).sum(axis=-1),
+        np.trace: lambda expr, *args, **options: np.diagonal(expr, *args, **options).sum(axis=-1),
     }
 )

@@ -43,7 +43,8 @@ def key(index: Any) -> str:
         return ends if index.step is None else f"{ends}:{index.step}"
     if index is None or index is Ellipsis or isinstance(index, int | np.integer):
         return CUT if index is Ellipsis else str(index)
-    return array(np.asarray(index))
+    values = np.asarray(index)
+    return array(values) if values.dtype.kind in "biuf" else repr(index)
 
 
 def part(expr: Expr, depth: int) -> str:

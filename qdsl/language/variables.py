@@ -11,16 +11,18 @@ import numpy as np
 
 from qdsl.errors import DEFAULT_MAX_TERMS, QdslError, SizeError
 from qdsl.ir.arrays import Array, Shape
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.catalog import Declaration, printable
 from qdsl.ir.grids import denominators
 from qdsl.ir.symbols import Code
 from qdsl.language import latex
-from qdsl.language.expression import Axis, Expr, Sum, misfit, numbers_of
+from qdsl.language.data import numbers_of
+from qdsl.language.expression import Axis, Expr, Sum, misfit
 
 _ENCODINGS = {code.name.lower(): code for code in Code if code < Code.SPLIT}
 _DEFAULT_STEPS = 255
 _MAX_BITS = 52
 _SHORT = 8  # a sum of this few elements is written out
+_POSITIONS = frozenset([int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])])
 
 
 class Variables(Expr):
@@ -38,24 +40,28 @@ class Variables(Expr):
         self._cache: dict[Any, Expr] | None = None
 
     def __getitem__(self, key: Any) -> Expr:
+        # The types come first: 1.0 and True would find x[1] in the cache.
+        if type(key) is tuple:
+            for part in key:
+                if type(part) not in _POSITIONS:
+                    return super().__getitem__(key)
+        elif type(key) not in _POSITIONS:
+            return super().__getitem__(key)
         cache = self._cache
         if cache is None:
             cache = self._cache = {}
         try:
             return cache[key]
         except KeyError:
-            plain = all(map(_is_position, key)) if type(key) is tuple else _is_position(key)
-        except TypeError:  # a slice or an array
-            plain = False
-        if plain and self.shape and len(self.shape) == (len(key) if type(key) is tuple else 1):
+            pass
+        if self.shape and len(self.shape) == (len(key) if type(key) is tuple else 1):
             try:
                 found: Expr = Variables(self.declaration, self.index.item(key))
             except IndexError as error:
                 raise misfit(self, error) from None
         else:
             found = super().__getitem__(key)
-        if plain:
-            cache[key] = found
+        cache[key] = found
         return found
 
     def _rearranged(self, move: Callable[[Array], Any], written: str) -> Expr:
@@ -67,31 +73,29 @@ class Variables(Expr):
             return Variables(self.declaration, int(index))
         return Variables(self.declaration, index, written.replace("{}", self._text(0), 1)[-200:])
 
-    def sum(self, axis: Axis = None, *, keepdims: bool = False) -> Expr:
-        if axis is None and not keepdims and self.shape and self.index.size <= _SHORT:
+    def sum(self, axis: Axis = None, *, keepdims: bool = False, **options: Any) -> Expr:
+        if axis is None and not keepdims and not options and self.shape and self.index.size <= _SHORT:
             terms = [(Variables(self.declaration, flat),) for flat in self.index.ravel().tolist()]
             return Sum([1.0] * len(terms), list(terms), (), False)
-        return super().sum(axis, keepdims=keepdims)
+        return super().sum(axis, keepdims=keepdims, **options)
 
     def _symbolic(self, values: list[Array]) -> Any:
         import sympy
 
-        return np.frompyfunc(lambda flat: sympy.Symbol(str(self.declaration.label(flat))), 1, 1)(self.index)
+        return np.frompyfunc(lambda flat: sympy.Symbol(self.declaration.text(flat)), 1, 1)(self.index)
 
     def _text(self, depth: int) -> str:
         if self._written is None:
-            self._written = str(self.declaration.name if self.shape else self.declaration.label(self.index))
+            self._written = (
+                str(printable(self.declaration.name)) if self.shape else self.declaration.text(self.index)
+            )
         return self._written
 
     def _latex(self, depth: int) -> str:
         return latex.name(self._text(depth))
 
     def _content(self) -> tuple[Any, ...]:
-        return self.declaration.name, self.index
-
-
-def _is_position(key: Any) -> bool:
-    return type(key) is int or isinstance(key, np.integer)
+        return printable(self.declaration.name), self.index
 
 
 class Binary(Variables):

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from qdsl.ir.arrays import Array, offsets, subscript
+from qdsl.ir.catalog import printable
 from qdsl.ir.program import Program
 from qdsl.ir.symbols import Code, Role
 from qdsl.passes.binary_expansion import expand_in_bits
@@ -103,7 +104,7 @@ class Layout:
             if is_plain:
                 labels.append(declared[symbol])
                 continue
-            stem = str(declared[symbol]) if symbol < len(declared) else next(stems)
+            stem = str(printable(declared[symbol])) if symbol < len(declared) else next(stems)
             if symbol in self._factors:
                 stem = self._product_stem(symbol, stem, labels)
             while not taken.isdisjoint(bits := [f"{stem}.bit{position}" for position in range(width)]):
@@ -130,7 +131,7 @@ class Layout:
         ]
 
     def _product_stem(self, symbol: int, kind: str, labels: list[Hashable]) -> str:
-        names = [str(labels[column]) for column in sorted(map(self.column, self.factors(symbol)))]
+        names = [str(printable(labels[column])) for column in sorted(map(self.column, self.factors(symbol)))]
         if len(names) > _MAX_NAMED_FACTORS:
             names = [*names[:2], f"...{len(names) - 3} more", names[-1]]
         return f"{'' if kind == 'product' else kind}({'*'.join(names)})"

@@ -1,0 +1,52 @@
+"""Reading the user's numbers, from whatever holds them."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from qdsl.errors import QdslError, check_size
+from qdsl.ir.arrays import Array, Sparse
+
+_NOT_REAL = (str, bytes, np.datetime64, np.timedelta64, np.complexfloating)  # NumPy would cast them
+
+
+def numbers_of(data: Any, what: str) -> Array:
+    """A private, finite, real copy of the user's numbers."""
+    if sparse.issparse(data):
+        check_size(math.prod(data.shape), f"{what}, as a dense array,")
+        return np.asarray(sparse_of(data, what).toarray())
+    refuse_masked(data, what)
+    try:
+        given = np.asarray(data)
+        kinds = set(map(type, given.flat)) if given.dtype == object else ()
+        if given.dtype.kind not in "biufO" or any(issubclass(kind, _NOT_REAL) for kind in kinds):
+            raise TypeError
+        values = np.array(given, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise QdslError(f"{what} must be real numbers, not {data!r:.80}") from None
+    if not np.isfinite(values).all():
+        where = tuple(np.argwhere(~np.isfinite(values))[0].tolist())
+        place = (
+            f" (shape {values.shape}) holds {values[where]} at {list(where)}" if where else f" is {values}"
+        )
+        raise QdslError(f"{what}{place}: NaN and infinity have no QUBO")
+    return values
+
+
+def sparse_of(matrix: Sparse, what: str) -> Sparse:
+    """A copy in floats. A conversion would first add up repeated entries, in a dtype that may overflow."""
+    copy = matrix.copy() if matrix.format in ("coo", "csr", "csc", "bsr") else matrix.tocsr()
+    copy.data = numbers_of(copy.data, what)
+    return copy
+
+
+def refuse_masked(data: Any, what: str) -> None:
+    parts = data if isinstance(data, list | tuple) else (data,)
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, parts))) and any(
+        map(np.ma.is_masked, parts)
+    ):
+        raise QdslError(f"{what} has masked entries: choose their value with .filled()")

@@ -1,0 +1,181 @@
+"""How NumPy and SciPy reach an expression: its functions, its methods, and conversion to an array."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Callable
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from qdsl.errors import QdslError, check_size
+from qdsl.ir.arrays import Array
+
+if TYPE_CHECKING:
+    from qdsl.language.expression import Expr
+
+# The modules that define an operation register it here, which keeps imports running one way.
+NUMPY: dict[Any, Callable[..., Any]] = {}
+
+_INSTEAD = {
+    name: advice
+    for names, advice in {
+        "std norm vector_norm hypot": "write the square, such as (e**2).sum() or e.var(), or abs(e).sum()",
+        "any all count_nonzero nonzero": "count binaries with e.sum(), as in Const(e.sum() >= 1)",
+        "compress extract": "index with a known mask, as in e[mask]",
+        "argmax argmin": "for one-hot rows, the position is e @ np.arange(n)",
+        "floor_divide remainder divmod": "declare Integers q and r, and add Const(e == k * q + r)",
+        "logical_and bitwise_and": "for binaries, write a * b",
+        "logical_or bitwise_or": "for binaries, write a + b - a * b",
+        "logical_xor bitwise_xor": "for binaries, write a + b - 2 * a * b",
+        "logical_not invert": "for a binary, write 1 - b",
+    }.items()
+    for name in names.split()
+}
+_OPERATOR = re.compile(r"__r?(add|sub|mul|matmul|truediv|eq|ne|lt|le|gt|ge)__")
+_ELEMENT_COST = 100  # of an element as a Python object, in terms
+_ITEMS_SEEN = 32  # NumPy converts each item of a list in turn, so a look at all would take quadratic time
+
+
+def undefined(name: str) -> QdslError:
+    advice = "Function(e, f, tolerance) applies a curve to each element, and solution[e] gives numbers"
+    return QdslError(f"{name} is not defined on expressions: {_INSTEAD.get(name.split('.')[-1], advice)}")
+
+
+def call(function: Any, *args: Any, **options: Any) -> Any:
+    """NumPy's ``function``, where some argument is an expression."""
+    name = function.__name__
+    if function not in NUMPY:
+        raise undefined(f"np.{name}" if getattr(np, name, None) is function else name)
+    if options.pop("out", None) is not None:
+        raise QdslError(f"np.{name} of an expression makes a new one: write `a = a + x`, not `+=` or out=")
+    check_dtype(options.pop("dtype", None))
+    try:
+        return NUMPY[function](*args, **options)
+    except TypeError as error:
+        raise QdslError(f"np.{name} cannot take that with an expression: {error}") from error
+
+
+def call_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    if method == "__call__":
+        return call(ufunc, *inputs, **options)
+    if method == "outer":
+        left, right = inputs
+        return call(ufunc, np.reshape(left, np.shape(left) + (1,) * np.ndim(right)), right, **options)
+    reductions = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
+    running = {np.add: np.cumsum, np.multiply: np.cumprod}
+    known: Any = {"reduce": reductions, "accumulate": running}.get(method, {})
+    if ufunc not in known:
+        raise undefined(f"np.{ufunc.__name__}.{method}")
+    return call(known[ufunc], *inputs, **{"axis": 0} | options)
+
+
+def check_dtype(dtype: Any) -> None:
+    if dtype is not None and np.dtype(dtype) not in (float, object):
+        raise QdslError(f"an expression cannot be cast to {np.dtype(dtype)}: leave the dtype out")
+
+
+def _comparison(compare: Callable[[Any, Any], Any]) -> Any:
+    return lambda self, other: compare(call(np.copy, self), other)
+
+
+class Elements(np.ndarray[Any, Any]):
+    """An array of scalar expressions that compares as an expression does, so ``A.dot(x) <= b`` works."""
+
+    __array_priority__ = 1.0
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(
+        _comparison, (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
+    )
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array.view(Elements) if array.ndim else array[()]
+
+
+def to_array(expr: Expr, dtype: Any, caller: FrameType) -> Array:
+    """The elements as scalar expressions, on which NumPy's own loops then do the right thing."""
+    if dtype is not None and np.dtype(dtype) != object:
+        raise QdslError(f"{expr} has no numbers until the model is solved: solution[e] gives them")
+    if not expr.shape or _is_sparse_operand(expr, caller) or _is_summed_whole(caller):
+        boxed = np.empty((), dtype=object)
+        boxed[()] = expr
+        return boxed
+    check_size(_ELEMENT_COST * expr.size, f"a NumPy array of the elements of {expr}")
+    elements = np.fromiter(map(expr.__getitem__, np.ndindex(expr.shape)), object, expr.size)
+    # Masked arrays compare their data themselves, and expect booleans.
+    kind = np.ndarray if caller.f_globals.get("__package__") == "numpy.ma" else Elements
+    return elements.reshape(expr.shape).view(kind)
+
+
+def _is_sparse_operand(expr: Expr, caller: FrameType) -> bool:
+    """SciPy has no protocol for ``S @ x``: it defers only to what NumPy converts to one opaque object."""
+    frame: FrameType | None = caller
+    in_scipy = False
+    while frame and (module := frame.f_globals.get("__name__", "")).startswith(("scipy.", "numpy.")):
+        if module.startswith("scipy.sparse._") and _OPERATOR.fullmatch(frame.f_code.co_name):
+            return True
+        in_scipy, frame = in_scipy or module.startswith("scipy."), frame.f_back
+    if in_scipy:
+        raise QdslError(
+            f"SciPy computes on numbers, and {expr} has none yet: write S @ e for a matrix product, "
+            "e * S.toarray() for an elementwise one, or pass np.asarray(e) to a function that takes objects"
+        )
+    return False
+
+
+def _is_summed_whole(caller: FrameType) -> bool:
+    """Whether this is ``np.sum([a, b], axis=0)``, or its mean or product, which NumPy does not dispatch.
+
+    Taken whole, the items add up to one expression, which can be compared; an array of objects cannot.
+    """
+    if caller.f_code.co_name not in ("_wrapreduction", "_mean", "average"):
+        return False
+    given = caller.f_locals
+    items = given.get("obj", given.get("a"))
+    return (
+        isinstance(items, list | tuple)
+        and all(isinstance(item, Methods) for item in items[:_ITEMS_SEEN])
+        and given.get("axis") == 0
+        and given.get("keepdims", given.get("kwargs", {}).get("keepdims")) is not True
+    )
+
+
+def _method(function: Any) -> Any:
+    def method(self: Any, *args: Any, **options: Any) -> Any:
+        return call(function, self, *args, **options)
+
+    method.__doc__ = f"``numpy.{function.__name__}``."
+    return method
+
+
+class Methods:
+    """The methods and operators of ``ndarray`` that are NumPy's functions under another spelling."""
+
+    __slots__ = ()
+
+    astype, clip, copy, cumprod, cumsum = map(_method, (np.astype, np.clip, np.copy, np.cumprod, np.cumsum))
+    diagonal, repeat, squeeze, swapaxes = map(_method, (np.diagonal, np.repeat, np.squeeze, np.swapaxes))
+    take, trace, var, conj, conjugate = map(_method, (np.take, np.trace, np.var, np.conj, np.conj))
+
+    # These say what to write instead.
+    all, any, argmax, argmin, argsort = map(_method, (np.all, np.any, np.argmax, np.argmin, np.argsort))
+    nonzero, round, sort, std, __round__ = map(_method, (np.nonzero, np.round, np.sort, np.std, np.round))
+    argpartition, compress, searchsorted = map(_method, (np.argpartition, np.compress, np.searchsorted))
+    __floordiv__ = __rfloordiv__ = _method(np.floor_divide)
+    __mod__ = __rmod__ = _method(np.remainder)
+    __and__ = __rand__ = _method(np.bitwise_and)
+    __or__ = __ror__ = _method(np.bitwise_or)
+    __xor__ = __rxor__ = _method(np.bitwise_xor)
+    __invert__ = _method(np.invert)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise QdslError(f"{self} cannot be changed: build a new array with np.where or np.concatenate")
+
+    def tolist(self) -> Any:
+        """The elements, as nested lists."""
+        return np.asarray(self).tolist()
+
+    def item(self, *index: Any) -> Any:
+        """One element, as ``ndarray.item`` picks it."""
+        return np.asarray(self).item(*index)
