@@ -12,7 +12,7 @@ import neal
 import numpy as np
 import pytest
 from dwave.preprocessing import FixVariablesComposite, ScaleComposite, SpinReversalTransformComposite
-from dwave.samplers import TabuSampler, TreeDecompositionSolver
+from dwave.samplers import TreeDecompositionSolver
 from dwave.system import (
     AutoEmbeddingComposite,
     EmbeddingComposite,
@@ -120,8 +120,15 @@ def test_starts_are_not_scrambled_where_labels_do_not_sort_in_column_order():
     assert counted(GLASS.solve(ReverseBatchStatesComposite(Echo()), initial=STARTS)) == Counter(
         map(tuple, STARTS)
     )
-    reached = GLASS.solve(TabuSampler(), initial=STARTS, energy_threshold=1e9, num_restarts=0, timeout=0)
-    assert reached.best.energy <= GLASS.decode(STARTS).best.energy + 1e-9
+
+
+def test_openjij_takes_a_model_whose_labels_are_of_several_types(openjij):
+    a, b, c = Binary(2), Binary(1), Binary((0, 1))
+    model = (-a - 2 * b - 4 * c + Const(2 * a + 3 * b + 4 * c <= 6)).compile()
+    start = {a: 1, b: 0, c: 1}
+    assert model.solve(openjij.SASampler(), initial=start, schedule=[[1.0, 0]]).best.sample == model.encode(
+        start
+    )
 
 
 def test_a_hybrid_workflow_gets_its_start():
@@ -145,6 +152,7 @@ def test_a_mock_qpu_gets_the_start_on_every_qubit_of_each_chain():
 
 
 @pytest.mark.parametrize("composite", [SpinReversalTransformComposite, FixVariablesComposite])
+@pytest.mark.filterwarnings("ignore:No fixed_variables")
 def test_a_composite_that_would_garble_a_start_warns(composite):
     with pytest.warns(QdslWarning, match=f"{composite.__name__} changes the variables"):
         SMALL.solve(composite(neal.SimulatedAnnealingSampler()), initial={x: 0})

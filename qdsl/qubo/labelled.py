@@ -113,19 +113,17 @@ class Reader:
             if isinstance(row.get("sample"), Mapping):
                 bits = self._row(row.pop("sample")).bits
                 return Samples(bits, {name: np.array([value]) for name, value in row.items()})
-        pairs = list(row.items())
-        labels = [label for label, _ in pairs]
+        labels = list(row.keys())
         if any(map(self._is_variable_key, labels)):
-            chosen = full_assignment(self.compiled.problem, self.layout, dict(pairs))
+            chosen = full_assignment(self.compiled.problem, self.layout, dict(row.items()))
             return Samples(self.compiled.complete(chosen), {})
-        values = np.fromiter((value for _, value in pairs), object, len(pairs))[None]
-        return Samples(
-            self._table(values, labels), {name: _counted([row[name]]) for name in self._counts(labels)}
-        )
+        values = np.fromiter((value for _, value in row.items()), object, len(labels))[None]
+        counts = {name: _counted([row[name]]) for name in self._counts(labels)}
+        return Samples(self._table(values, labels), counts)
 
     def _is_variable_key(self, key: Any) -> bool:
         """Whether it is a variable itself, or the name of an array of them."""
-        if not isinstance(key, str) or key in self._known:
+        if not isinstance(key, str) or key in self.layout.columns or key in self._known:
             return isinstance(key, Variables)
         named = variable_named(self.compiled.problem.catalog, key)
         return named is not None and bool(named.shape)
@@ -189,18 +187,17 @@ class Reader:
         return {*self.layout.labels, *self._names, *self._steps.values()}
 
 
-class _Columns(dict[Hashable, list[int]]):
+class _Columns(dict[Hashable, int]):
     """Where each label stands."""
 
     def __init__(self, labels: Sequence[Hashable]) -> None:
-        for column, label in enumerate(labels):
-            self.setdefault(label, []).append(column)
+        super().__init__(zip(labels, range(len(labels)), strict=True))
+        self.repeated = [label for column, label in enumerate(labels) if self[label] != column]
 
     def of(self, labels: Sequence[Hashable]) -> list[int]:
-        for label in labels:
-            if len(self[label]) > 1:
-                raise QdslError(f"the sample has {label!r} twice")
-        return [self[label][0] for label in labels]
+        for label in set(self.repeated).intersection(labels):
+            raise QdslError(f"the sample has {label!r} twice")
+        return list(map(self.__getitem__, labels))
 
 
 def _counted(occurrences: Any) -> Array:

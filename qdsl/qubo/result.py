@@ -74,7 +74,7 @@ class Result(Sequence["Solution"]):
         result._vectors = vectors
         return result
 
-    def _values(self, samples: slice) -> Array:
+    def _values(self, samples: slice | Array) -> Array:
         return self._compiled.problem.values_at(self._compiled.layout.variables, self._index[:, samples])
 
     @cached_property

@@ -10,10 +10,10 @@ import numpy as np
 
 from qdsl.errors import QdslError, term_limit
 from qdsl.ir.arrays import Array
-from qdsl.language.variables import Variables
 from qdsl.qubo.compiled import Compiled
 from qdsl.qubo.labelled import Reader
 from qdsl.qubo.result import Result, Solution
+from qdsl.qubo.samples import grid_index
 from qdsl.solve.options import Options
 from qdsl.solve.samplers import sample
 
@@ -108,26 +108,29 @@ def _sweeps(extra: dict[str, Any]) -> Any:
 
 
 def _initial_bits(compiled: Compiled, initial: Any) -> Array:
-    if isinstance(initial, Solution | Result):
-        initial = [initial] if isinstance(initial, Solution) else list(initial)
-    if isinstance(initial, list | tuple) and any(isinstance(each, Solution) for each in initial):
-        initial = [_values(compiled, each) if isinstance(each, Solution) else each for each in initial]
-    bits = Reader(compiled).read(initial).bits
+    if isinstance(initial, Result):
+        bits = _carried(compiled, initial, initial._order)
+    elif isinstance(initial, Solution):
+        bits = _carried(compiled, initial._result, np.array([initial._row]))
+    elif isinstance(initial, list | tuple) and any(isinstance(each, Solution) for each in initial):
+        bits = np.concatenate([_initial_bits(compiled, each) for each in initial])
+    else:
+        bits = Reader(compiled).read(initial).bits
     if not len(bits):
         raise QdslError("initial holds no samples")
     return bits
 
 
-def _values(compiled: Compiled, solution: Solution) -> dict[Variables, Any]:
-    """Another model of the same variables has other bits. One that it lacks starts at its lowest value."""
-    theirs = solution._compiled.problem.catalog
-    return {
-        Variables(each): solution[Variables(each)]
-        if (theirs.locate(each) >= 0).any()
-        else np.broadcast_to(each.lower, each.size).reshape(each.shape)
-        for each in compiled.problem.catalog.declarations
-        if each.kind != "Placeholder"
-    }
+def _carried(compiled: Compiled, result: Result, rows: Array) -> Array:
+    """By value, since another model has other bits. A variable that it lacks starts at its lowest value."""
+    ours, theirs, ids = compiled.problem.catalog, result._compiled.problem.catalog, compiled.layout.variables
+    located = [
+        np.full(each.size, -1) if each.kind == "Placeholder" else theirs.locate(each)
+        for each in ours.declarations
+    ]
+    source = np.concatenate([[-1], *located])[ids]
+    values = np.where(source[:, None] < 0, ours.symbols().lower[ids, None], result._values(rows)[source])
+    return compiled.complete(grid_index(ours, ids, values))
 
 
 def _points(compiled: Compiled, bits: Array) -> list[Array]:

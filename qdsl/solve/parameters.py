@@ -39,6 +39,12 @@ class Parameters:
     def is_qpu(self) -> bool:
         return "anneal_schedule" in self
 
+    @property
+    def sorts_labels(self) -> bool:
+        """openjij does, so they must be of one type. Behind an embedding it sees only qubits."""
+        is_openjij = any(kind.__module__.startswith("openjij.") for kind in type(self.layers[-1]).__mro__)
+        return is_openjij and not any(map(_embeds, self.layers))
+
     def divides(self, arguments: Mapping[str, Any]) -> bool:
         """Whether two calls of few reads are as good as one of many. Not where each would begin alike."""
         return MANY_STARTS not in arguments and not self.ends_in("TreeDecompositionSolver")
@@ -80,7 +86,7 @@ class Parameters:
             if keyword in _named(layer):
                 break
             # An embedding composite spreads `initial_state` over its chains, but not `initial_states`.
-            relabels = _kinds(layer) & _REMOVING or getattr(layer, "target_structure", None) is not None
+            relabels = _kinds(layer) & _REMOVING or _embeds(layer)
             if _kinds(layer) & _FLIPPING or (relabels and keyword == MANY_STARTS):
                 return f"{type(layer).__name__} changes the variables but not {keyword}"
         return None
@@ -88,6 +94,10 @@ class Parameters:
 
 def _kinds(sampler: Any) -> set[str]:
     return {kind.__name__ for kind in type(sampler).__mro__}
+
+
+def _embeds(sampler: Any) -> bool:
+    return getattr(sampler, "target_structure", None) is not None
 
 
 def _listed(sampler: Any) -> set[str]:
@@ -101,7 +111,7 @@ def _named(sampler: Any) -> set[str]:
 
 def _forwards(composite: Any) -> bool:
     """Whether it hands on keywords that it does not know."""
-    if "AutoEmbeddingComposite" in _kinds(composite) and composite.target_structure is None:
+    if "AutoEmbeddingComposite" in _kinds(composite) and not _embeds(composite):
         return False
     parameters = inspect.signature(composite.sample).parameters.values()
     return any(each.kind is each.VAR_KEYWORD for each in parameters)

@@ -85,7 +85,8 @@ def _request(
         warn(f"num_reads is {reads:,}, so only the first {reads:,} of the {len(starts):,} starts are used")
         starts = starts[:reads]
 
-    bqm = to_bqm(compiled, spin=False, index_label=False)
+    numbered = takes.sorts_labels and len(set(map(type, compiled.layout.labels))) > 1
+    bqm = to_bqm(compiled, spin=False, index_label=numbered)
     if keyword == MANY_STARTS:
         bqm, starts = _sorted(bqm, starts)
         if "initial_states_generator" in takes:

@@ -151,7 +151,9 @@ class Search:
         if math.isinf(self.deadline):
             return batch
         now, width = time.time(), self.workers.width
-        share = (self.deadline - now) / math.ceil(left / width)
+        # Later batches overrun their shares a little, so a tenth of the time is kept for the last of them.
+        spare = 0.1 * (self.deadline - self.started) * (left > len(batch))
+        share = (self.deadline - spare - now) / math.ceil(left / width)
         return [replace(read, deadline=now + share * (at // width + 1)) for at, read in enumerate(batch)]
 
     def _warm(self, schedule: Schedule) -> Schedule:

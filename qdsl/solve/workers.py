@@ -179,8 +179,13 @@ class Remote:
                     while held:
                         submit(held.pop())
                 tick()
-        finally:
-            for future, (position, _) in pending.items():
-                finished = not future.cancel() and future.done() and future.exception() is None
-                if finished and not isinstance(future.result(), _Missing):
+        except futures.BrokenExecutor:
+            # It fails the rest itself, and cancelling one meanwhile would crash a process pool's thread.
+            while pending:
+                future, (position, _) = pending.popitem()
+                if future.done() and not future.exception() and not isinstance(future.result(), _Missing):
                     results[position] = future.result()
+            raise
+        finally:
+            for future in pending:
+                future.cancel()
