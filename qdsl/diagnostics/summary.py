@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from qdsl.diagnostics.kinks import missed_kinks
 from qdsl.ir.arrays import Array, max_by, sum_by
 from qdsl.ir.symbols import Role
 from qdsl.qubo.assembly import estimate_terms
@@ -50,12 +51,14 @@ def summary(compiled: Compiled) -> str:
     wrapped = (
         fill(clipped(each, 200), _WIDTH, initial_indent="  ", subsequent_indent="    ") for each in reasons
     )
-    return "\n\n".join([*sections, "\n".join([verdict, *wrapped])])
+    notes = [fill(f"Note: {each}", _WIDTH, subsequent_indent="  ") for each in missed_kinks(compiled.problem)]
+    return "\n\n".join([*sections, "\n".join([verdict, *wrapped]), *notes])
 
 
 def html_summary(compiled: Compiled) -> str:
     sections = [html_paragraph(_size_line(compiled)), *(html_table(*each) for each in _tables(compiled))]
-    return "".join([*sections, html_lines(_guarantee_lines(compiled))])
+    notes = [html_paragraph(f"Note: {each}") for each in missed_kinks(compiled.problem)]
+    return "".join([*sections, html_lines(_guarantee_lines(compiled)), *notes])
 
 
 def _size_line(compiled: Compiled) -> str:
