@@ -68,13 +68,13 @@ def test_the_figures_match_rounding_by_hand(bits):
     assert {term[:2] for term in report.lost_terms(None)} == lost
     assert (report.lost, report.scale) == (len(lost), pytest.approx(scale))
     assert report.error == pytest.approx(sum(errors.values()))
-    assert (
-        model.precision(bits=report.bits_needed).lost == 0 < model.precision(bits=report.bits_needed - 1).lost
-    )
+    enough, short = (model.precision(bits=report.bits_needed - less) for less in (0, 1))
+    assert enough.lost + enough.swamped == 0 < short.lost + short.swamped
     assert list(report.by_origin) == ["objective", "Distance(q)", "rows"]
     for origin, loss in report.by_origin.items():
         shares = {(term.u, term.v): abs(term.coefficient) for term in model.terms("SPIN", origin=origin)}
-        assert (loss.terms, loss.lost) == (len(shares), len(lost & set(shares)))
+        small = {key for key, size in shares.items() if round(size * scale) == 0 and errors[key] > 1e-13}
+        assert (loss.terms, loss.lost) == (len(shares), len(small | lost & set(shares)))
         assert (loss.smallest, loss.largest) == (min(shares.values()), max(shares.values()))
         assert loss.error == pytest.approx(sum(errors[key] for key in shares))
 

@@ -1,4 +1,4 @@
-"""Remedies for a model that does not survive a machine. Each is tried, and given with what it gave."""
+"""Remedies for a model that does not survive a machine. Each is tried, and shown only if it helped."""
 
 from __future__ import annotations
 
@@ -18,16 +18,19 @@ from qdsl.precision.forms import assembled, triangle
 from qdsl.precision.loading import Loaded, Target
 from qdsl.precision.onehot import OneHots
 from qdsl.precision.penalties import Penalties
-from qdsl.precision.quantize import attempt, with_derived_weights
+from qdsl.precision.quantize import attempt, least_bits, with_derived_weights
 from qdsl.precision.quantized import Quantized
-from qdsl.precision.survival import MAX_TRIED, Survival
-from qdsl.qubo.assembly import Coefficients, Parts
+from qdsl.precision.survival import MAX_ENUMERATED, MAX_TRIED, Survival
+from qdsl.qubo.assembly import Coefficients, Parts, Provenance
 from qdsl.qubo.compiled import Compiled
+from qdsl.tables import counted
 from qdsl.weights.derive import ADJUSTABLE
 from qdsl.weights.reasons import slots_by_label, span
 
 _EACH = 3  # labels or variables tried for each kind of remedy
 _TRIES = 6
+_MAX_BLUR = 1 / 3  # of the objective's range; terms far below a step come out with an error of 1/2 or more
+_LESS = 0.9  # a weight or an error must fall below this share of itself to be worth a line
 
 
 def advise(
@@ -44,6 +47,10 @@ def _rounded_up(value: float) -> float:
     return float(f"{math.ceil(value * 10.0**digits * (1 - 1e-15)) / 10.0**digits:.3g}")
 
 
+def _holds(compiled: Compiled, loaded: Loaded) -> bool:
+    return all(Survival(compiled, loaded).constraints.values())
+
+
 class _Adviser:
     def __init__(
         self, compiled: Compiled, target: Target, loaded: Loaded, survival: Survival, ok: Callable[..., bool]
@@ -51,13 +58,19 @@ class _Adviser:
         self.compiled, self.loaded, self.survival, self.ok = compiled, loaded, survival, ok
         self.target, self.machine = target, target.machine
         self.large = loaded.form.upper.nnz > MAX_TRIED
+        self.choosing = (
+            self.machine.bits is not None and not self.machine.source
+        )  # the user gave a bare width
+        self.held = all(survival.constraints.values())
         # A change of weights keeps the graph, and so the chains. Other changes are compared without chains.
         chains = loaded.embedded.chains if loaded.embedded else None
         self.bare = Target(target.machine)
         self.chained = replace(target, embedding=chains.embedding) if chains else self.bare
-        self.unchained = Loaded(loaded.form, self.bare) if chains else loaded
+        self.unchained = Loaded(loaded.form, loaded.parts, self.bare) if chains else loaded
 
     def run(self) -> Iterator[str]:
+        if not self.loaded.fits:  # these remedies are for the coefficients, and not for the graph
+            return
         if not isinstance(self.compiled, Quantized):
             yield from self._weights()
             if not self.large:
@@ -69,11 +82,29 @@ class _Adviser:
         yield from self._width()
 
     def _gain(self, before: Loaded, after: Loaded) -> str | None:
-        saved = before.bits_needed - after.bits_needed
-        gains = [f"saves {saved} bit{'s' * (saved > 1)}"] * (saved > 0)
-        if after.lost < before.lost:
-            gains.append(f"loses {after.lost:,} coefficients, not {before.lost:,}")
-        return " and ".join(gains) if gains and saved >= 0 and after.lost <= before.lost else None
+        """Fewer losses. Needing fewer bits is a gain by itself only to someone who is choosing a width."""
+        saved, fewer = before.bits_needed - after.bits_needed, after.losses < before.losses
+        if (
+            saved < 0
+            or after.losses > before.losses
+            or not (fewer or (saved and before.losses and self.choosing))
+        ):
+            return None
+        gains = [f"saves {counted(saved, 'bit')}"] * (saved > 0)
+        return " and ".join(gains + [f"loses {after.losses:,} terms, not {before.losses:,}"] * fewer)
+
+    def _tried(self, other: Compiled, target: Target, before: Loaded) -> tuple[Loaded, str | None]:
+        """Another model on the machine, and what it gains, unless it gives up more."""
+        after, guarantee = Loaded.of(other, target), self.compiled.guarantee
+        if (
+            other.guarantee.proven < guarantee.proven
+            or other.guarantee.error > guarantee.error + before.error
+        ):
+            return after, None
+        if not before.losses:
+            return after, "makes the model ok" if target is self.chained and self.ok(other, target) else None
+        breaks = self.held and other.layout.size <= MAX_ENUMERATED and not _holds(other, after)
+        return after, None if breaks else self._gain(before, after)
 
     def _weights(self) -> Iterator[str]:
         compiled, program, weights = self.compiled, self.compiled.program, self.compiled.weights
@@ -85,12 +116,11 @@ class _Adviser:
         labelled.sort(key=lambda pair: -weights.strength.upper[pair[1]].max())
         enough = {name: _rounded_up(derived.weights.value[slots].max()) for name, slots in labelled}
         now = {name: weights.value[slots] for name, slots in labelled}
-        heavy = [name for name in now if 0 < enough[name] < 0.9 * now[name].max()]
+        heavy = [name for name in now if 0 < enough[name] < _LESS * now[name].max()]
         # One weight often sets the scale as soon as another is lowered, so they are also tried together.
         for names in [[name] for name in heavy[:_EACH]] + [heavy] * (1 < len(heavy) <= _EACH):
             other = self._reweighted({name: enough[name] for name in names})
-            gain = self._gain(self.loaded, Loaded.of(other, self.chained))
-            if gain and other.guarantee.proven >= compiled.guarantee.proven:
+            if gain := self._tried(other, self.chained, self.loaded)[1]:
                 changes = (f"weight {span(now[name])} on {name!r} can be {enough[name]:g}" for name in names)
                 yield f"{', and '.join(changes)}: {gain}"
         failing = [name for name, holds in self.survival.constraints.items() if not holds and name in now]
@@ -98,7 +128,7 @@ class _Adviser:
             for factor in (1.0, 1.25, 2.0):
                 raised = {name: _rounded_up(factor * max(enough[name], now[name].max())) for name in failing}
                 loaded = Loaded.of(other := self._reweighted(raised), self.chained)
-                if not loaded.lost and all(Survival(other, loaded).constraints.values()):
+                if loaded.losses <= self.loaded.losses and _holds(other, loaded):
                     changes = (
                         f"weight {span(now[name])} on {name!r} to {raised[name]:g}" for name in failing
                     )
@@ -118,11 +148,10 @@ class _Adviser:
                 other = Compiled.of(change(choice), compiled.max_terms, compiled.overrides, compiled.held)
             except QdslError:  # too many terms, or a grid that a constraint misses
                 continue
-            loaded = Loaded.of(other, self.bare)
-            gain = self._gain(self.unchained, loaded)
-            if gain and other.guarantee.proven >= compiled.guarantee.proven:
-                found.append((loaded.lost > 0, loaded.bits_needed, -choice, gain, other))
-                if not loaded.lost:
+            loaded, gain = self._tried(other, self.bare, self.unchained)
+            if gain:
+                found.append((loaded.losses > 0, loaded.bits_needed, -choice, gain, other))
+                if not loaded.losses:
                     break
         if not found:
             return None
@@ -204,7 +233,8 @@ class _Adviser:
         u, v = row_of(upper), upper.indices
         pairs = triangle(groups.of_bit[u], groups.of_bit[v], upper.data * sign[u] * sign[v], groups.count)
         spins = Coefficients(fields, sparse.csr_array(sparse.triu(pairs, 1)), 0.0)
-        if gain := self._gain(self.unchained, Loaded(spins, self.bare)):
+        one_part = Provenance(np.zeros(groups.count, dtype=np.int64), np.arange(groups.count), *spins[:2])
+        if gain := self._gain(self.unchained, Loaded(spins, one_part, self.bare)):
             yield (
                 f"with two clusters, Distance(points, Spin(name, shape={groups.count})) needs no constraint "
                 f"and half the variables: it {gain}"
@@ -215,44 +245,61 @@ class _Adviser:
         if chains and not chains.hold:
             strength = _rounded_up(chains.safe_strength * 1.001)
             after = Loaded.of(self.compiled, replace(self.chained, chain_strength=strength))
-            yield (
-                f"chain_strength={strength:g} keeps the chains whole in every ground state; "
-                f"{after.lost:,} coefficients are then lost, against {self.loaded.lost:,}"
-            )
+            if after.losses <= max(self.loaded.losses, after.count // 2):  # or whole chains would hold little
+                yield (
+                    f"chain_strength={strength:g} keeps the chains whole in every ground state; "
+                    f"{after.losses:,} terms are then lost, against {self.loaded.losses:,}"
+                )
 
     def _quantize(self) -> Iterator[str]:
         bits = self.machine.bits
-        if self.machine.analog and self.loaded.fits:  # a step should stand clear of the noise
+        if self.machine.analog:  # a step should stand clear of the noise
             room = min(self.machine.j_range[1] if self.machine.j_range else 1, 1e6 * self.machine.noise[1])
             bits = max(2, int(math.log2(room / (3 * self.machine.noise[1]) + 1)) + 1) if room else None
         elif bits and not self.loaded.spin:  # a QUBO coupling is four times the Ising one
             bits = max(2, bits - 2)
         if bits is None:
             return
+        source = self.compiled.original if isinstance(self.compiled, Quantized) else self.compiled
+        enough = least_bits(source)
+        if enough is None or (enough > bits and not self.choosing):
+            return
+        least = max(bits, enough)
         if self.large:
-            yield f"quantize({bits}) derives weights after rounding (not tried here: the model is large)"
+            if not self.held and source.guarantee.proven:
+                yield f"quantize({least}) holds the constraints exactly (not tried: the model is large)"
             return
+        for more in (0, 1, 2, 4) if self.choosing and not self.held else (0,):
+            if line := self._quantized(least + more, wider=least + more > bits):
+                yield line
+                return
+
+    def _quantized(self, bits: int, wider: bool) -> str | None:
+        """It must keep most of the objective, and either mend the constraints or move the energy less."""
         small, complaint = attempt(self.compiled, bits, 0)
-        if complaint:
-            yield f"quantize({bits}) is not enough: {complaint}"
-            return
+        if complaint or not small.proven:
+            return None
         try:
-            loaded = Loaded.of(small, self.chained)
+            loaded = Loaded.of(small, Target(replace(self.machine, bits=bits)) if wider else self.chained)
         except QdslError:  # its new couplings do not fit the chains
-            loaded = Loaded.of(small, replace(self.target, embedding=None))
-        if (
-            small.proven
-            and loaded.fits
-            and not loaded.lost
-            and all(Survival(small, loaded).constraints.values())
-        ):
-            held = "fits, with the constraints proven" if self.survival.constraints else "fits, without bias"
-            moves = f"it moves the energy by at most {small.error:.3g}" if small.error else "it is exact"
-            yield f"quantize({bits}, seed=0) {held}; {moves}"
+            if not callable(self.target.embedding):  # which are fixed
+                return None
+            loaded = Loaded.of(small, self.target)
+        if not loaded.fits or loaded.losses or not _holds(small, loaded):
+            return None
+        scale = self.compiled.scale if isinstance(self.compiled, Quantized) else 1.0
+        before = self.compiled.guarantee.error + self.loaded.error / scale
+        after = small.error + loaded.error / small.scale
+        if small.error > _MAX_BLUR * self.survival.objective_range / scale:
+            return None
+        if self.held and after >= _LESS * before:
+            return None
+        held = "with the constraints proven" if self.survival.constraints else "without bias"
+        moves = f"it moves the energy by at most {small.error:.3g}" if small.error else "it is exact"
+        return f"quantize({bits}, seed=0) fits{f' {bits} bits' * wider}, {held}; {moves}"
 
     def _width(self) -> Iterator[str]:
-        """Only where the user gave a bare width, and so may be choosing one."""
-        if self.machine.bits is None or self.machine.source or self.large:
+        if self.machine.bits is None or not self.choosing or self.large:
             return
         start = max(self.loaded.bits_needed, self.machine.bits + 1)
         for bits in (start + more for more in (0, 1, 2, 4, 8, 16) if start + more <= 53):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dimod
@@ -22,12 +23,13 @@ _SEARCH_SECONDS = 30
 @dataclass(frozen=True, eq=False)
 class Chains:
     """An embedding. ``strength`` is in the model's units, and any above ``safe_strength`` keeps the chains
-    whole in every ground state.
+    whole in every ground state. Where each chain was given its own, ``strength`` is a dict by label.
     """
 
     embedding: dict[Hashable, tuple[Any, ...]]
-    strength: float
+    strength: float | dict[Hashable, float]
     safe_strength: float
+    hold: bool
 
     @property
     def qubits(self) -> int:
@@ -37,14 +39,13 @@ class Chains:
     def longest(self) -> int:
         return max(map(len, self.embedding.values()), default=0)
 
-    @property
-    def hold(self) -> bool:
-        return self.longest <= 1 or self.strength > self.safe_strength
-
     def __repr__(self) -> str:
         if self.longest <= 1:
             return f"{self.qubits:,} qubits, one for each bit"
-        return f"{self.qubits:,} qubits in chains of up to {self.longest}, at strength {self.strength:.4g}"
+        strengths = self.strength.values() if isinstance(self.strength, dict) else [self.strength]
+        least, most = f"{min(strengths):.4g}", f"{max(strengths):.4g}"
+        reach = least if least == most else f"{least} to {most}"
+        return f"{self.qubits:,} qubits in chains of up to {self.longest}, at strength {reach}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +59,10 @@ class Embedded:
 
 
 def read_sampler(sampler: Any) -> tuple[Machine, Any, Any]:
-    """The machine under any composites, its graph, and the embedding that a composite has fixed."""
-    embedding, inner = None, sampler
+    """The machine under any composites, its graph, and their chains: fixed ones, or else their search."""
+    layers, inner = [], sampler
     while "h_range" not in getattr(inner, "properties", {}):
-        embedding = embedding or getattr(inner, "embedding", None)
+        layers.append(inner)
         inner = getattr(inner, "child", None)
         if inner is None:
             raise QdslError(
@@ -82,7 +83,30 @@ def read_sampler(sampler: Any) -> tuple[Machine, Any, Any]:
         source=f"ranges from the sampler's properties; {NOISE_SOURCE}",
         second_hand=("noise",),
     )
-    return machine, graph_of(machine, inner.nodelist, inner.edgelist), embedding
+    usable = next((each for each in layers if isinstance(each, dimod.StructureComposite)), inner)
+    fixed = next((each.embedding for each in layers if getattr(each, "embedding", None)), None)
+    return machine, graph_of(machine, usable.nodelist, usable.edgelist), fixed or partial(_search, layers)
+
+
+def _search(layers: Sequence[Any], source: dimod.BQM, graph: Any) -> Any:
+    """The chains of the outermost layer that makes any. With none, those of an ``AutoEmbeddingComposite``."""
+    system, minorminer = require("dwave.system", "dwave"), require("minorminer", "dwave")
+    kinds = (system.DWaveCliqueSampler, system.EmbeddingComposite)
+    layer: Any = next((each for each in layers if isinstance(each, kinds)), None)
+    if isinstance(layer, system.DWaveCliqueSampler):
+        return layer.clique(source.variables)
+    direct = all(bit in graph for bit in source.variables) and all(
+        graph.has_edge(*pair) for pair in source.quadratic
+    )
+    if direct and (layer is None or isinstance(layer, system.AutoEmbeddingComposite)):
+        return {bit: (bit,) for bit in source.variables}
+    find, options = minorminer.find_embedding, {}
+    if layer is not None:
+        find, options = layer.find_embedding, layer.embedding_parameters
+    if find is minorminer.find_embedding:
+        options = {"random_seed": 0, "timeout": _SEARCH_SECONDS, **options}
+    edges = list(graph.edges) if layer is None else layer.target_structure.edgelist
+    return find([*source.quadratic, *((bit, bit) for bit in source.variables)], edges, **options)
 
 
 def graph_of(machine: Machine, nodes: Any = None, edges: Any = None) -> Any:
@@ -118,48 +142,36 @@ def unembedded_divisors(ising: Coefficients, machine: Machine) -> dict[str, floa
 def embed(
     ising: Coefficients, labels: Sequence[Hashable], machine: Machine, graph: Any, given: Any, strength: Any
 ) -> Embedded | None:
-    """The model on the graph, or None if no embedding was given and none is found."""
+    """The model on the graph, or None if ``given`` is a search that finds no chains."""
     size, upper = len(labels), ising.upper
-    if given is None and (size > len(graph) or upper.nnz > graph.number_of_edges()):
+    if callable(given) and (size > len(graph) or upper.nnz > graph.number_of_edges()):
         return None
     tools, rows = require("dwave.embedding", "dwave"), row_of(upper)
-    pairs = list(zip(rows.tolist(), upper.indices.tolist(), strict=True))
-    if given is None:
-        chains = require("minorminer", "dwave").find_embedding(
-            pairs + [(bit, bit) for bit in range(size)],
-            list(graph.edges),
-            random_seed=0,
-            timeout=_SEARCH_SECONDS,
-        )
-        if len(chains) < size:
-            return None
-    else:
-        chains = _by_column(given, labels, graph)
-    source = dimod.BQM.from_numpy_vectors(ising.linear, (rows, upper.indices, upper.data), 0.0, "SPIN")
-    chosen = tools.chain_strength.uniform_torque_compensation if strength is None else strength
-    value = chosen(source, chains) if callable(chosen) else chosen
-    if not isinstance(value, numbers.Real) or not 0 < float(value) < np.inf:
-        raise QdslError(
-            f"chain_strength is a positive number, or a function that gives one, not {value!r:.80}"
-        )
+    source = dimod.BQM.from_numpy_vectors(
+        ising.linear, (rows, upper.indices, upper.data), 0.0, "SPIN", variable_order=labels
+    )
+    if callable(given) and not (given := given(source, graph)) and size:
+        return None
+    chains = _by_label(given, labels, graph)
+    pairs = [(labels[u], labels[v]) for u, v in zip(rows.tolist(), upper.indices.tolist(), strict=True)]
     try:
         structure = tools.EmbeddedStructure(graph.edges, chains)
-        couplers = np.array([len(list(structure.interaction_edges(*pair))) for pair in pairs], dtype=int)
-        for position in np.flatnonzero(couplers == 0)[:1]:
-            u, v = pairs[position]
-            raise QdslError(
-                f"no coupler joins the chains of {labels[u]!r} and {labels[v]!r} in the embedding"
-            )
-        target = structure.embed_bqm(source, chain_strength=float(value), smear_vartype=dimod.SPIN)
     except tools.exceptions.EmbeddingError as error:
         raise QdslError(
-            f"the embedding's chain for {labels[error.source_node]!r} is empty or not connected"
+            f"the embedding's chain for {error.source_node!r} is empty or not connected"
         ) from error
+    couplers = np.array([len(list(structure.interaction_edges(*pair))) for pair in pairs], dtype=int)
+    for position in np.flatnonzero(couplers == 0)[:1]:
+        u, v = pairs[position]
+        raise QdslError(f"no coupler joins the chains of {u!r} and {v!r} in the embedding")
+    chosen = tools.chain_strength.uniform_torque_compensation if strength is None else strength
+    value = _strengths(chosen(source, structure) if callable(chosen) else chosen, labels)
+    target = structure.embed_bqm(source, chain_strength=value, smear_vartype=dimod.SPIN) if size else source
 
-    qubits = np.array([len(chains[bit]) for bit in range(size)], dtype=int)
+    qubits = np.array([len(chains[label]) for label in labels], dtype=int)
     # A broken chain is mended by flipping its lighter side, which bears at most half of the load.
-    load = np.abs(ising.linear) + incident(abs(upper))
-    embedding = {label: tuple(chains[bit]) for bit, label in enumerate(labels)}
+    safe = (np.abs(ising.linear) + incident(abs(upper))) / 2
+    hold = (np.array(list(value.values())) if isinstance(value, dict) else value) > safe
     fields, (_, _, couplings), _ = target.to_numpy_vectors()
     divisors = {
         "field": _divisor(fields, machine.h_range),
@@ -167,22 +179,40 @@ def embed(
         "chain": _divisor(couplings, machine.j_range),
         "sum": _divisor(_coupling_sums(target, machine, graph), machine.coupling_range),
     }
-    safe = float(load[qubits > 1].max(initial=0.0)) / 2
-    return Embedded(Chains(embedding, float(value), safe), divisors, qubits, couplers)
+    found = Chains(chains, value, float(safe[qubits > 1].max(initial=0.0)), bool(hold[qubits > 1].all()))
+    return Embedded(found, divisors, qubits, couplers)
 
 
-def _by_column(given: Any, labels: Sequence[Hashable], graph: Any) -> dict[int, tuple[Any, ...]]:
+def _strengths(given: Any, labels: Sequence[Hashable]) -> float | dict[Hashable, float]:
+    def checked(value: Any, what: str) -> float:
+        if not isinstance(value, numbers.Real) or not 0 < float(value) < np.inf:
+            raise QdslError(
+                "chain_strength is a positive number, a dict of one for each bit, or a function that "
+                f"gives either; {what} is {value!r:.80}"
+            )
+        return float(value)
+
+    if not isinstance(given, Mapping):
+        return checked(given, "this")
+    return {label: checked(value, f"that of {label!r}") for label, value in _entries(given, labels).items()}
+
+
+def _entries(given: Mapping[Any, Any], labels: Sequence[Hashable]) -> dict[Hashable, Any]:
+    """By label, from a mapping by label or by column. What it lacks is None."""
+    indexed = not all(label in given for label in labels) and all(bit in given for bit in range(len(labels)))
+    return {label: given.get(bit if indexed else label) for bit, label in enumerate(labels)}
+
+
+def _by_label(given: Any, labels: Sequence[Hashable], graph: Any) -> dict[Hashable, tuple[Any, ...]]:
     if not isinstance(given, Mapping):
         raise QdslError(f"an embedding maps each bit's label to its qubits, and this is {given!r:.80}")
-    indexed = not all(label in given for label in labels) and all(bit in given for bit in range(len(labels)))
-    chains: dict[int, tuple[Any, ...]] = {}
+    chains: dict[Hashable, tuple[Any, ...]] = {}
     taken: set[Any] = set()
-    for bit, label in enumerate(labels):
-        chain = given.get(bit if indexed else label)
+    for label, chain in _entries(given, labels).items():
         if not np.iterable(chain):
             raise QdslError(f"the embedding has no chain of qubits for {label!r}")
-        chains[bit] = tuple(chain)
-        for qubit in chains[bit]:
+        chains[label] = tuple(chain)
+        for qubit in chains[label]:
             if qubit not in graph or qubit in taken:
                 fault = "another chain has too" if qubit in taken else "the machine lacks"
                 raise QdslError(f"the chain for {label!r} has the qubit {qubit!r}, which {fault}")

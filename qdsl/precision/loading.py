@@ -15,6 +15,7 @@ from qdsl.precision import dwave
 from qdsl.precision.forms import assembled, incident, largest, traced, with_data
 from qdsl.precision.machines import NOISE_SOURCE, Machine, checked_bits, top
 from qdsl.precision.quantized import Quantized
+from qdsl.precision.shares import Shares, shares_of
 from qdsl.qubo.assembly import Coefficients, Provenance
 from qdsl.qubo.compiled import Compiled
 
@@ -22,6 +23,7 @@ DRAWS = 20  # of an analog machine's noise
 SIGMAS = 3
 
 _FLOAT_NOISE = 4e-15  # a coefficient that moves by less than this share of itself has not been rounded
+_MAX_WIDTH = 1023
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Target:
 
     machine: Machine
     graph: Any = None
-    embedding: Any = None
+    embedding: Any = None  # chains, or a sampler's search for them
     chain_strength: Any = None
 
     @staticmethod
@@ -39,14 +41,16 @@ class Target:
             raise QdslError(
                 'precision takes a target or a width: precision("advantage") or precision(bits=6)'
             )
+        if callable(embedding):
+            raise QdslError("embedding= takes chains; give a function to EmbeddingComposite(find_embedding=)")
         graph = None
         if target is None:
             machine = Machine(f"{checked_bits(bits)} bits", bits=bits, source="")
         elif isinstance(target, str | Machine):
             machine = Machine.named(target) if isinstance(target, str) else target
         else:
-            machine, graph, fixed = dwave.read_sampler(target)
-            embedding = fixed if embedding is None else embedding
+            machine, graph, search = dwave.read_sampler(target)
+            embedding = search if embedding is None else embedding
         if noise is not None:
             if not machine.analog:
                 raise QdslError(f"noise is for an analog machine, and {machine.name!r} is digital")
@@ -78,7 +82,7 @@ def provenance(compiled: Compiled, spin: bool) -> Provenance:
 def bits_for(smallest: float, biggest: float) -> int:
     """The least width at which the smallest coefficient does not round to 0."""
     bits = 2
-    while biggest and bits < 1023 and np.rint(smallest * (top(bits) / biggest)) == 0:
+    while biggest and bits < _MAX_WIDTH and np.rint(smallest * (top(bits) / biggest)) == 0:
         bits += 1
     return bits
 
@@ -87,11 +91,12 @@ class Loaded:
     """Each pair of arrays is for the fields and for the stored couplings, in the model's units.
 
     ``shift`` is what rounding adds to each coefficient, or on an analog machine the deviation of its noise.
-    ``divisors`` say how far each of the machine's limits needs the model shrunk.
+    ``divisors`` say how far each of the machine's limits needs the model shrunk. ``vanished`` marks the
+    coefficients that are lost whole, and ``parts`` has the terms that each label adds to them.
     """
 
-    def __init__(self, form: Coefficients, target: Target, labels: Any = None) -> None:
-        self.form, self.machine = form, target.machine
+    def __init__(self, form: Coefficients, parts: Provenance, target: Target, labels: Any = None) -> None:
+        self.form, self.parts, self.machine = form, parts, target.machine
         self.values = (form.linear, form.upper.data)
         self.embedded = None
         if target.graph is not None:
@@ -113,7 +118,8 @@ class Loaded:
     @staticmethod
     def of(compiled: Compiled, target: Target) -> Loaded:
         labels = None if target.graph is None else compiled.layout.labels
-        return Loaded(coefficients(compiled, target.machine.vartype == "SPIN"), target, labels)
+        spin = target.machine.vartype == "SPIN"
+        return Loaded(coefficients(compiled, spin), provenance(compiled, spin), target, labels)
 
     def _round(self, *limits: float) -> None:
         sizes = [largest(values) for values in self.values]
@@ -159,8 +165,36 @@ class Loaded:
         return self.machine.vartype == "SPIN"
 
     @cached_property
+    def shares(self) -> tuple[Shares, ...]:
+        return shares_of(self.parts, self.form)
+
+    @cached_property
+    def swamped(self) -> tuple[Shares, ...]:
+        """The terms that the machine cannot resolve, in coefficients that it keeps but not exactly."""
+        found = []
+        for kind, shares in enumerate(self.shares):
+            total, shift = self.values[kind][shares.position], self.shift[kind][shares.position]
+            if self.machine.float_bits:
+                finest = np.ldexp(0.5, np.frexp(total)[1] - self.machine.float_bits)
+            else:
+                finest = shift if self.machine.analog else self.resolution[kind]
+            kept = ~self.vanished[kind][shares.position]
+            found.append(shares.take((np.abs(shares.value) <= finest) & _moves(shift, total) & kept))
+        return tuple(found)
+
+    @cached_property
     def lost(self) -> int:
         return sum(int(np.count_nonzero(mask)) for mask in self.vanished)
+
+    @property
+    def losses(self) -> int:
+        """The coefficients that vanish, and the swamped terms."""
+        return self.lost + sum(len(each.value) for each in self.swamped)
+
+    @cached_property
+    def count(self) -> int:
+        """The coefficients that are not zero."""
+        return int(np.count_nonzero(self.values[0])) + len(self.values[1])
 
     @cached_property
     def extremes(self) -> tuple[float, float]:
@@ -170,9 +204,20 @@ class Loaded:
         biggest = float(max(each.max(initial=0.0) for each in sizes))
         return float(min(each.min(initial=biggest) for each in sizes)), biggest
 
-    @property
+    @cached_property
     def bits_needed(self) -> int:
-        return bits_for(*self.extremes)
+        """The least width at which no coefficient vanishes and no term is swamped."""
+        bits, biggest, whole = bits_for(*self.extremes), self.extremes[1], is_whole(*self.values)
+        sizes = np.abs(np.concatenate([each.value for each in self.shares]))
+        totals = np.concatenate([self.values[kind][each.position] for kind, each in enumerate(self.shares)])
+        while biggest and bits < _MAX_WIDTH and not (whole and biggest <= top(bits)):
+            scale = top(bits) / biggest
+            small = sizes <= 0.5 / scale
+            sizes, totals = sizes[small], totals[small]
+            if not _moves(np.rint(totals * scale) / scale - totals, totals).any():
+                break
+            bits += 1
+        return bits
 
     @cached_property
     def costs(self) -> tuple[Array, ...]:
@@ -213,6 +258,10 @@ class Loaded:
         if kind == "coupling":
             return kind, int(np.searchsorted(upper.indptr, at, side="right")) - 1, int(upper.indices[at])
         return kind, at, at
+
+
+def _moves(shift: Array, values: Array) -> Array:
+    return np.asarray(np.abs(shift) > _FLOAT_NOISE * np.abs(values))
 
 
 def is_whole(*arrays: Array) -> bool:

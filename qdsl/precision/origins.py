@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, any_by, max_by, row_of, sum_by
-from qdsl.precision.forms import lookup, with_data
+from qdsl.ir.arrays import Array, any_by, max_by, sum_by
 from qdsl.precision.loading import Loaded
+from qdsl.precision.shares import main_label
 from qdsl.qubo.assembly import Provenance
 
 
@@ -16,8 +16,9 @@ from qdsl.qubo.assembly import Provenance
 class OriginLoss:
     """One part of H on a machine.
 
-    ``terms``, ``smallest`` and ``largest`` describe its own shares of the coefficients. ``lost`` and
-    ``error`` are those of the coefficients that it has a share in, so parts may count one twice.
+    ``terms``, ``smallest`` and ``largest`` describe its own shares of the coefficients. ``lost`` counts those
+    that go with their coefficient, or vanish under a larger term in it. ``error`` is that of the coefficients
+    that it has a share in, so parts may count one twice.
     ``holds`` is None where it has no penalty, or where nothing is shown.
     """
 
@@ -30,53 +31,46 @@ class OriginLoss:
     holds: bool | None
 
 
-def tally(shares: Provenance, loaded: Loaded, count: int) -> tuple[Array, ...]:
-    """By label: terms, the smallest and largest share, lost coefficients, and the error."""
-    label, bit, linear, upper = shares
+def tally(loaded: Loaded, count: int) -> tuple[Array, ...]:
+    """By label: terms, the smallest and largest of them, how many are lost, and the error."""
+    label, _, linear, upper = loaded.parts
     single = np.flatnonzero(linear)
     starts = upper.indptr[np.searchsorted(label, np.arange(count + 1))]
     pairs, sizes = np.diff(starts), np.abs(linear[single])
     smallest, biggest = -max_by(label[single], -sizes, count, -np.inf), max_by(label[single], sizes, count)
-    lost = sum_by(label[single], loaded.vanished[0][bit[single]], count)
-    costs = sum_by(label[single], loaded.costs[0][bit[single]], count)
     if upper.nnz:
         sizes, used = upper.data if upper.data.min() >= 0 else np.abs(upper.data), np.flatnonzero(pairs)
         smallest[used] = np.minimum(smallest[used], np.minimum.reduceat(sizes, starts[used]))
         biggest[used] = np.maximum(biggest[used], np.maximum.reduceat(sizes, starts[used]))
-        main = int(pairs.argmax())
-        owner, position, alone = _minor_terms(shares, main, loaded)
-        # The part with most terms is never looked up: it has every coupling that is not the others' alone.
-        for total, values in ((lost, loaded.vanished[1]), (costs, loaded.costs[1])):
-            total += sum_by(owner, values[position], count)
-            total[main] += (np.count_nonzero(values) if values.dtype == bool else values.sum()) - values[
-                alone
-            ].sum()
+    lost = _by_label(loaded, loaded.vanished, count) + _swamped(loaded, count)
     terms = pairs + np.bincount(label[single], minlength=count)
-    return terms, smallest, biggest, lost, loaded.total(costs)
+    return terms, smallest, biggest, lost, loaded.total(_by_label(loaded, loaded.costs, count))
 
 
-def minor_entries(shares: Provenance, main: int) -> tuple[Array, Array, Array, Array]:
-    """The label, two bits and value of each coupling outside the label ``main``."""
-    rows = np.flatnonzero(shares.label != main)
-    minor = shares.upper[rows]
-    row = rows[row_of(minor)]
-    return shares.label[row], shares.bit[row], shares.bit[minor.indices], minor.data
+def _by_label(loaded: Loaded, values: tuple[Array, ...], count: int) -> Array:
+    """The sum of a value for each coefficient, over those that each label has a share in."""
+    fields, couplings = loaded.shares
+    total = sum_by(fields.label, values[0][fields.position], count)
+    total += sum_by(couplings.label, values[1][couplings.position], count)
+    total[main_label(loaded.parts)] += values[1].sum(where=~any_by(couplings.position, len(values[1])))
+    return total
 
 
-def _minor_terms(shares: Provenance, main: int, loaded: Loaded) -> tuple[Array, Array, Array]:
-    """The other labels' couplings as positions in the total, and those in which ``main`` has no share."""
-    total = loaded.form.upper
-    owner, u, v, _ = minor_entries(shares, main)
-    if not len(owner):
-        return owner, owner, owner
-    numbered = with_data(total, np.arange(1, total.nnz + 1, dtype=total.indices.dtype))
-    position = lookup(numbered, u, v) - 1
-    copy, own = np.full(total.shape[0], -1), np.flatnonzero(shares.label == main)
-    copy[shares.bit[own]] = own
-    both = np.flatnonzero((copy[u] >= 0) & (copy[v] >= 0))
-    shared = any_by(both[lookup(shares.upper, copy[u[both]], copy[v[both]]) != 0], len(u))
-    found = position >= 0
-    return owner[found], position[found], np.unique(position[found & ~shared])
+def _swamped(loaded: Loaded, count: int) -> Array:
+    return np.bincount(np.concatenate([each.label for each in loaded.swamped]), minlength=count)
+
+
+def swampings(loaded: Loaded, count: int, limit: int) -> list[tuple[int, int, int]]:
+    """The labels with most swamped terms: each with their number, and the label that most often does it."""
+    swamped, found = _swamped(loaded, count), []
+    for label in np.argsort(-swamped, kind="stable")[: min(limit, np.count_nonzero(swamped))].tolist():
+        rivals = np.zeros(count)
+        for shares, small, values in zip(loaded.shares, loaded.swamped, loaded.values, strict=True):
+            beside = any_by(small.position[small.label == label], len(values))[shares.position]
+            others = shares.take(beside & (shares.label != label))
+            rivals += sum_by(others.label, np.abs(others.value / values[others.position]), count)
+        found.append((label, int(swamped[label]), int(rivals.argmax())))
+    return found
 
 
 def scale_setter(shares: Provenance, kind: str, u: int, v: int) -> int:

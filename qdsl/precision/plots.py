@@ -9,7 +9,7 @@ import numpy as np
 from qdsl.errors import require
 from qdsl.ir.arrays import Array, row_of, run_starts
 from qdsl.precision.loading import Loaded
-from qdsl.qubo.assembly import Coefficients, Provenance
+from qdsl.qubo.assembly import Coefficients
 from qdsl.qubo.compiled import Compiled
 from qdsl.tables import clipped
 
@@ -30,10 +30,10 @@ def _plain(label: object) -> str:
     return clipped(label, 28).replace("$", r"\$")
 
 
-def magnitudes(loaded: Loaded, shares: Provenance, shown: dict[int, str], ax: Any) -> Any:
+def magnitudes(loaded: Loaded, shown: dict[int, str], ax: Any) -> Any:
     """A histogram of each label's shares, on one logarithmic axis with the machine's resolution."""
     ax = _axes(ax, (7.0, 1.6 + 0.6 * max(len(shown), 1)))
-    sizes = []
+    shares, sizes = loaded.parts, []
     for label in shown:
         first, last = np.searchsorted(shares.label, [label, label + 1])
         own = np.append(
@@ -60,7 +60,7 @@ def magnitudes(loaded: Loaded, shares: Provenance, shown: dict[int, str], ax: An
     form = "Ising" if loaded.spin else "QUBO"
     ax.set(xscale="log", xlim=(10**low, 10**high), ylim=(0.9 - max(len(shown), 1), 0.95))
     ax.set_xlabel(f"size of each part's {form} terms")
-    ax.set_title(f"{_plain(loaded.machine.name)}: {loaded.lost:,} lost", pad=24)
+    ax.set_title(f"{_plain(loaded.machine.name)}: {loaded.losses:,} lost", pad=24)
     return ax.figure
 
 

@@ -18,9 +18,9 @@ from qdsl.precision.forms import assembled, largest, lookup, triangle, with_data
 from qdsl.precision.holding import Held, Holding
 from qdsl.precision.machines import checked_bits, top
 from qdsl.precision.objective import Objective
-from qdsl.precision.origins import minor_entries
 from qdsl.precision.penalties import Penalties
 from qdsl.precision.quantized import Quantized
+from qdsl.precision.shares import couplings_of, main_label, minor_entries
 from qdsl.qubo.assembly import Coefficients, Parts, Provenance
 from qdsl.qubo.compiled import Compiled
 from qdsl.qubo.layout import Layout
@@ -28,6 +28,7 @@ from qdsl.weights.guarantee import Guarantee
 from qdsl.weights.reasons import slots_by_label, span
 
 _MAX_USED = 40  # bits; float64 must add the coefficients up exactly
+_MAX_ENERGY = 2.0**50  # scaled; float64 must tell apart energies that differ by 1
 _CLOSE = 1.02  # the search stops once the scales that fit and fail are this near
 _TRIES = 12
 _LARGE = 200_000  # values to round; a larger model gets fewer tries
@@ -60,6 +61,16 @@ def attempt(compiled: Compiled, bits: Any, seed: Any) -> tuple[Quantized, str]:
     del ising
     with term_limit(compiled.max_terms):
         return _Quantizer(compiled, bits, int(np.random.default_rng(seed).integers(2**63))).run()
+
+
+def least_bits(compiled: Compiled) -> int | None:
+    """The width that the constraints' penalties need by themselves, or None if no width holds them."""
+    with term_limit(compiled.max_terms):
+        penalties = Penalties(with_derived_weights(compiled))
+        if np.isnan(penalties.unit[penalties.guards]).any():
+            return None
+        bits = width(Holding(penalties, penalties.guards).floor)
+    return bits if bits <= _MAX_USED else None
 
 
 def with_derived_weights(compiled: Compiled) -> Compiled:
@@ -121,7 +132,10 @@ class _Quantizer:
         guarantee, complaint = self._guarantee(holding, held, scale, weights)
         survives = held.rounded.ising.upper.nnz or held.rounded.ising.linear.any()
         if not complaint and held.rounded.error and not survives:
-            complaint = f"at {self.bits} bits the penalties leave no room: the whole objective rounds to 0"
+            cause = f"at {self.bits} bits the penalties leave no room"
+            if abs(held.rounded.ising.offset) > _MAX_ENERGY / 2:
+                cause = "float64 cannot hold the other terms beside the constant"
+            complaint = f"{cause}: the whole objective rounds to 0"
         shares, offset = self._provenance(parts, held), held.rounded.ising.offset + held.offset
         model = _model(self.source, self.bits, scale, shares, offset, weights, guarantee)
         return replace(model, cramped=np.flatnonzero(self.whole & ~holding.exact)), complaint
@@ -142,18 +156,29 @@ class _Quantizer:
 
         self.tries = _TRIES if sum(map(len, objective.values)) < _LARGE else _TRIES // 4
         size, unit = objective.size_hint(), objective.unit()
+        ceiling = self._ceiling(objective)
         if not size:
-            return 1.0, at(1.0, True)
-        if unit is not None and largest(*objective.values) / unit <= 4 * self.limit:
+            return min(1.0, ceiling), at(min(1.0, ceiling), True)
+        if unit is not None and largest(*objective.values) / unit <= 4 * self.limit and ceiling * unit >= 1:
             first = at(1 / unit, True)
             if first.peak <= self.limit:
-                multiple, held = self._largest(lambda k: at(k / unit, True), 1.0, first, holding.floor, True)
+                most = math.floor(ceiling * unit)
+                multiple, held = self._largest(
+                    lambda k: at(k / unit, True), 1.0, first, most, holding.floor, True
+                )
                 return multiple / unit, held
-        scale = max(self.limit - holding.floor - 1, self.limit / 2) / size
-        return self._largest(lambda k: at(k, False), scale, at(scale, False), holding.floor, False)
+        scale = min(max(self.limit - holding.floor - 1, self.limit / 2) / size, ceiling)
+        return self._largest(lambda k: at(k, False), scale, at(scale, False), ceiling, holding.floor, False)
+
+    def _ceiling(self, objective: Objective) -> float:
+        """The largest useful scale. A penalty may cancel the objective, and then any scale would fit."""
+        sizes = np.abs(np.concatenate(objective.values))
+        reach = abs(objective.offset) + 4 * float(sizes.sum())
+        finest = float(sizes.min(where=sizes > 0, initial=np.inf)) if sizes.any() else 0.0
+        return min(_MAX_ENERGY / reach if reach else np.inf, 4 * self.limit / finest if finest else np.inf)
 
     def _largest(
-        self, at: Callable[[float], Held], scale: float, held: Held, floor: float, whole: bool
+        self, at: Callable[[float], Held], scale: float, held: Held, ceiling: float, floor: float, whole: bool
     ) -> tuple[float, Held]:
         """The peak grows about in step with the scale, from ``floor`` at 0."""
         best: tuple[float, Held] | None = None
@@ -163,7 +188,8 @@ class _Quantizer:
                 best, low = (scale, held), scale
             else:
                 high = scale
-            if best is not None and (high <= max(low * _CLOSE, (low + 1) * whole) or tried >= self.tries):
+            close = low >= ceiling or high <= max(low * _CLOSE, (low + 1) * whole)
+            if best is not None and (close or tried >= self.tries):
                 return best
             factor = (self.limit - base) / max(held.peak - base, 0.5)
             if held.peak <= self.limit:
@@ -174,6 +200,7 @@ class _Quantizer:
                 scale = math.sqrt(low * high)
             if whole:
                 scale = min(max(math.floor(scale), low + 1), high - 1)
+            scale = min(scale, ceiling)
             held = at(scale)
         raise QdslError(f"no scale fits the model into {self.bits} bits")
 
@@ -230,7 +257,7 @@ class _Quantizer:
         present = np.unique(program.labels.of_origin[np.concatenate([[0], *origins]).astype(int)[1:]])
         if len(present) > 1:
             shares = parts.by_origin(self.compiled.expansion(True), program.labels.of_origin)
-            of_field, of_pair = _owners(shares, held.rounded.ising, len(program.labels.names))
+            of_field, of_pair = _owners(shares, held.rounded.ising)
         else:
             of_field, of_pair = (np.full(count, present.sum()) for count in (size, upper.nnz))
         label = np.concatenate(
@@ -252,17 +279,15 @@ class _Quantizer:
         )
 
 
-def _owners(shares: Provenance, rounded: Coefficients, count: int) -> tuple[Array, Array]:
+def _owners(shares: Provenance, rounded: Coefficients) -> tuple[Array, Array]:
     """A label for each field and stored coupling; one that no part had goes to the part with most terms."""
     upper, size = rounded.upper, len(rounded.linear)
-    main = int(sum_by(shares.label, np.diff(shares.upper.indptr) + 1e-9, count).argmax())
+    main = main_label(shares)
     of_field, of_pair = np.full(size, main), np.full(upper.nnz, main)
     order = np.argsort(np.abs(shares.linear), kind="stable")
     of_field[shares.bit[order]] = shares.label[order]
     label, u, v, value = minor_entries(shares, main)
-    copy, own = np.full(size, -1), np.flatnonzero(shares.label == main)
-    copy[shares.bit[own]] = own
-    rival = np.where((copy[u] >= 0) & (copy[v] >= 0), lookup(shares.upper, copy[u], copy[v]), 0.0)
+    rival = couplings_of(shares, main, u, v, size)
     position = lookup(with_data(upper, np.arange(1, upper.nnz + 1)), u, v) - 1
     order = np.argsort(np.abs(value), kind="stable")
     order = order[((position >= 0) & (np.abs(value) > np.abs(rival)))[order]]

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, row_of
+from qdsl.ir.arrays import Array
 from qdsl.precision.advice import advise
 from qdsl.precision.dwave import Chains
-from qdsl.precision.loading import DRAWS, SIGMAS, Loaded, Target, provenance
+from qdsl.precision.loading import DRAWS, SIGMAS, Loaded, Target
 from qdsl.precision.machines import Machine, top
-from qdsl.precision.origins import OriginLoss, scale_setter, tally
+from qdsl.precision.origins import OriginLoss, scale_setter, swampings, tally
 from qdsl.precision.plots import magnitudes
 from qdsl.precision.quantized import Quantized
 from qdsl.precision.survival import TOLERANCE, Survival
@@ -52,8 +53,13 @@ class PrecisionReport:
         return self._loaded.lost
 
     @property
+    def swamped(self) -> int:
+        """The terms that are as small as that, but share their coefficient with another part's larger one."""
+        return self._loaded.losses - self._loaded.lost
+
+    @property
     def bits_needed(self) -> int:
-        """The least width, sign included, at which no coefficient is lost."""
+        """The least width, sign included, at which nothing is lost or swamped."""
         return self._loaded.bits_needed
 
     @property
@@ -90,25 +96,16 @@ class PrecisionReport:
     @property
     def ok(self) -> bool:
         """Whether the model can be trusted on the machine, which is when ``problems`` is empty."""
-        return not self.lost and not self.problems
+        return not self._loaded.losses and not self.problems
 
     @cached_property
     def problems(self) -> list[str]:
         """Why ``ok`` is false."""
-        survival, analog, found = self._survival, self.machine.analog, []
-        cause = "noise" if analog else "rounding"
+        survival, found = self._survival, []
+        cause = "noise" if self.machine.analog else "rounding"
         if not self._loaded.fits:
             found.append("no embedding in the machine's graph was found")
-        if self.lost:
-            named = [
-                f"{u if u == v else f'{u}*{v}'} ({value:.3g})" for u, v, value in self.lost_terms(_NAMED)
-            ]
-            fate = "drown in the noise" if analog else "round to 0"
-            total = np.count_nonzero(self._loaded.values[0]) + len(self._loaded.values[1])
-            found.append(
-                f"{self.lost:,} of {total:,} coefficients {fate}: "
-                + ", ".join(named + ["..."] * (self.lost > _NAMED))
-            )
+        found += self._losses()
         for verdict, text in ((False, "a ground state breaks"), (None, "ground states may break")):
             if names := [name for name, each in survival.constraints.items() if each is verdict]:
                 found.append(f"{text} {_listed(names)}")
@@ -119,33 +116,41 @@ class PrecisionReport:
         if survival.enumerated:
             if survival.regret:
                 found.append(f"{cause} moves the ground state to one that is worse by {survival.regret:.3g}")
-        elif self.error and not found and self.error > TOLERANCE * self._objective_range:
+        elif self.error and not found and self.error > TOLERANCE * survival.objective_range:
             found.append(f"the energy error is more than {TOLERANCE:.1%} of the objective's range")
         return found
 
-    @cached_property
-    def _objective_range(self) -> float:
-        """From its bounds. Where the objective is constant, any error that keeps feasibility is harmless."""
-        compiled = self._compiled
-        lowest, highest = compiled.problem.objective_bounds(compiled.problem.ranges)
-        return (highest - lowest) * (compiled.scale if isinstance(compiled, Quantized) else 1.0) or np.inf
+    def _losses(self) -> Iterator[str]:
+        loaded, names = self._loaded, self._compiled.program.labels.names
+        if self.lost:
+            fate = "drown in the noise" if self.machine.analog else "round to 0"
+            examples = _examples(self.lost_terms(_NAMED), self.lost)
+            yield f"{self.lost:,} of {loaded.count:,} coefficients {fate}: {examples}"
+        for label, count, rival in swampings(loaded, len(names), _NAMED):
+            first = [each.take(_first(each.label == label, _NAMED)) for each in loaded.swamped]
+            terms = self._labelled([each.position for each in first], [each.value for each in first])
+            yield (
+                f"{count:,} of {self._traced[0][names[label]].terms:,} terms of {names[label]!r} vanish "
+                f"under those of {names[rival]!r}: {_examples(terms, count)}"
+            )
 
     def lost_terms(self, limit: int | None = 100) -> list[tuple[Any, Any, float]]:
         """The first lost coefficients, as ``(u, v, value)``. A field has ``v == u``."""
-        (linear, upper, _), labels = self._loaded.form, self._compiled.layout.labels
-        single, pairs = (_first(mask, limit) for mask in self._loaded.vanished)
-        rows = row_of(upper)[pairs] if limit is None else np.searchsorted(upper.indptr, pairs, "right") - 1
-        found = [(labels[bit], labels[bit], float(linear[bit])) for bit in single]
-        found += [
-            (labels[u], labels[upper.indices[at]], float(upper.data[at]))
-            for u, at in zip(rows, pairs, strict=True)
-        ]
-        return found[:limit]
+        at = [_first(mask, limit) for mask in self._loaded.vanished]
+        values = [each[where] for each, where in zip(self._loaded.values, at, strict=True)]
+        return self._labelled(at, values)[:limit]
+
+    def _labelled(self, positions: list[Array], values: list[Array]) -> list[tuple[Any, Any, float]]:
+        """Some fields, and then some couplings."""
+        upper, labels, (single, pairs) = self._loaded.form.upper, self._compiled.layout.labels, positions
+        rows = np.append(single, np.searchsorted(upper.indptr, pairs, "right") - 1)
+        terms = zip(rows, np.append(single, upper.indices[pairs]), np.concatenate(values), strict=True)
+        return [(labels[u], labels[v], float(value)) for u, v, value in terms]
 
     @cached_property
     def _traced(self) -> tuple[dict[str, OriginLoss], str]:
         compiled, loaded = self._compiled, self._loaded
-        shares, names = provenance(compiled, loaded.spin), compiled.program.labels.names
+        shares, names = loaded.parts, compiled.program.labels.names
         setter, sentence = -1, ""
         if any(loaded.divisors.values()):
             kind, u, v = loaded.limiting()
@@ -161,7 +166,7 @@ class PrecisionReport:
                 }[kind]
                 sentence = f"{names[setter]!r} sets the scale, through {what}."
         holds = self._survival.slacks | self._survival.constraints
-        rows = zip(names, *(each.tolist() for each in tally(shares, loaded, len(names))), strict=True)
+        rows = zip(names, *(each.tolist() for each in tally(loaded, len(names))), strict=True)
         return {
             name: OriginLoss(terms, least, most, round(lost), error, at == setter, holds.get(name))
             for at, (name, terms, least, most, lost, error) in enumerate(rows)
@@ -210,7 +215,7 @@ class PrecisionReport:
         """The sizes of each part's terms against the machine's resolution, as a matplotlib figure."""
         labels = self._compiled.program.labels
         shown = {labels.position(name): name for name, _ in self._shown()}
-        return magnitudes(self._loaded, provenance(self._compiled, self._loaded.spin), shown, ax)
+        return magnitudes(self._loaded, shown, ax)
 
     def _shown(self) -> list[tuple[str, OriginLoss]]:
         origins = list(self._traced[0].items())
@@ -289,6 +294,11 @@ class PrecisionReport:
 def _listed(names: list[str]) -> str:
     more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
     return ", ".join(map(repr, names[:_NAMED])) + more
+
+
+def _examples(terms: list[tuple[Any, Any, float]], count: int) -> str:
+    named = [f"{u if u == v else f'{u}*{v}'} ({value:.3g})" for u, v, value in terms[:_NAMED]]
+    return ", ".join(named + ["..."] * (count > _NAMED))
 
 
 def _first(mask: Array, limit: int | None) -> Array:

@@ -63,6 +63,13 @@ class Survival:
         return self._ground[1]
 
     @cached_property
+    def objective_range(self) -> float:
+        """From its bounds. Where the objective is constant, any error that keeps feasibility is harmless."""
+        compiled = self.compiled
+        lowest, highest = compiled.problem.objective_bounds(compiled.problem.ranges)
+        return (highest - lowest) * (compiled.scale if isinstance(compiled, Quantized) else 1.0) or np.inf
+
+    @cached_property
     def constraints(self) -> dict[str, bool | None]:
         """By label: whether every ground state on the machine satisfies it."""
         compiled, hard = self.compiled, self.compiled.weights.hard
@@ -83,7 +90,7 @@ class Survival:
             return {name: name not in broken for name in dict.fromkeys([*names, *sorted(broken)])}
         if not self.loaded.error and compiled.guarantee.proven:
             return dict.fromkeys(names, True)
-        if isinstance(compiled, Quantized) or (self.loaded.lost and self.loaded.form.upper.nnz > MAX_TRIED):
+        if isinstance(compiled, Quantized) or (self.loaded.losses and self.loaded.form.upper.nnz > MAX_TRIED):
             return dict.fromkeys(names)
         doubtful = any_by(self._label[self._unproven()], len(self._names))
         return {name: None if doubtful[compiled.program.labels.position(name)] else True for name in names}
