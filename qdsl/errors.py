@@ -96,6 +96,12 @@ def too_large(terms: float, what: str) -> SizeError:
     )
 
 
+def check_terms(terms: float, what: str) -> None:
+    """Refuse a part that is known to have this many couplings, before it is built."""
+    if terms > _max_terms.get():
+        raise too_large(terms, what)
+
+
 def check_size(terms: float, what: str) -> None:
     """Refuse a working array before it is allocated.
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
 
+from qdsl.ir.catalog import printable
 from qdsl.ir.origins import Origin
 from qdsl.ir.program import Draft, Program, Purpose
 from qdsl.ir.rows import Rows
@@ -37,5 +39,5 @@ def penalise_invalid_patterns(program: Program) -> Program:
     return draft.program
 
 
-def encoding_label(name: object) -> str:
-    return f"{name}.encoding"
+def encoding_label(name: Hashable) -> str:
+    return f"{printable(name)}.encoding"
