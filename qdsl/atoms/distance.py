@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.errors import QdslError, check_size
+from qdsl.errors import QdslError, check_size, check_terms
 from qdsl.ir.arrays import Array
 from qdsl.language import latex, text
 from qdsl.language.constraints import checked_label
 from qdsl.language.expression import Expr, as_expr, numbers_of
+
+_MEASURED_AT_ONCE = 2048  # more points wait for compile(), which knows max_terms
 
 
 class Distance(Expr):
@@ -19,14 +21,14 @@ class Distance(Expr):
 
     For binaries q of shape (N, K) it is ½ Σ_ij d_ij Σ_a q_ia q_ja, and for spins of shape (N,) it is
     ½ Σ_ij d_ij s_i s_j. ``metric`` is any of SciPy's, a callable on two points, or "precomputed".
-    ``normalize`` divides by the largest distance.
+    It need not be symmetric. ``normalize`` divides by the largest distance.
 
     >>> from qdsl import Spin
     >>> Distance([[0.0], [1.0], [5.0]], Spin("s", shape=3)).compile().to_ising()[1]
     {('s[0]', 's[1]'): 1.0, ('s[0]', 's[2]'): 5.0, ('s[1]', 's[2]'): 4.0}
     """
 
-    __slots__ = ("distances", "label", "q")
+    __slots__ = ("_distances", "_pending", "label", "q")
 
     def __init__(
         self,
@@ -49,9 +51,21 @@ class Distance(Expr):
             raise QdslError(
                 f"the points have shape {points.shape} and {self.q} has {self.q.shape}: one row each"
             )
-        self.distances = _distances(points.reshape(len(points), -1 if points.size else 0), metric)
-        if normalize and (largest := np.abs(self.distances).max(initial=0.0)):
-            self.distances /= largest
+        points = points.reshape(len(points), -1 if points.size else 0)
+        self._distances: Array | None = None
+        self._pending: tuple[Any, ...] = (points, metric, normalize)
+        if len(points) <= _MEASURED_AT_ONCE or not isinstance(metric, str) or metric == "precomputed":
+            self._distances, self._pending = _distances(*self._pending), ()
+
+    @property
+    def distances(self) -> Array:
+        if self._distances is None:
+            count = len(self.q)
+            # An expression's elements may be numbers, which have no terms.
+            pairs = (self.q.size if self.q._is_leaf else count) * (count - 1) // 2
+            check_terms(pairs, f"Distance over {count:,} points")
+            self._distances = _distances(*self._pending)
+        return self._distances
 
     def _name(self) -> str:
         return self.label or f"Distance({self.q})"
@@ -63,11 +77,12 @@ class Distance(Expr):
         return np.sum(values[0] * (self.distances @ values[0])) / 2
 
     def _symbolic(self, values: list[Array]) -> Any:
-        check_size(100 * self.distances.size, "to_sympy")
+        check_size(100 * len(self.q) ** 2, "to_sympy")
         return np.sum(values[0] * (text.exact(self.distances) @ values[0])) / 2
 
     def _text(self, depth: int) -> str:
-        return f"Distance({text.array(self.distances)}, {text.part(self.q, depth)})"
+        shown = np.broadcast_to(0.0, (len(self.q),) * 2) if self._distances is None else self._distances
+        return f"Distance({text.array(shown)}, {text.part(self.q, depth)})"
 
     def _latex(self, depth: int) -> str:
         q = f"{{{latex.tight(self.q, depth)}}}"
@@ -78,18 +93,31 @@ class Distance(Expr):
         return (self.distances,)
 
 
-def _distances(points: Array, metric: Any) -> Array:
-    if isinstance(metric, str) and metric == "precomputed":
-        if points.shape[0] != points.shape[1]:
-            raise QdslError(f"precomputed distances must be square, not of shape {points.shape}")
-        return points
+def _distances(points: Array, metric: Any, normalize: bool) -> Array:
+    if not (isinstance(metric, str) and metric == "precomputed"):
+        distances = _measured(points, metric)
+    elif (distances := points).shape[0] != points.shape[1]:
+        raise QdslError(f"precomputed distances must be square, not of shape {points.shape}")
+    if normalize and (largest := np.abs(distances).max(initial=0.0)):
+        distances /= largest
+    return distances
+
+
+def _measured(points: Array, metric: Any) -> Array:
+    """The distance from each point to each other one."""
     check_size(len(points) ** 2, f"Distance over {len(points):,} points")
     from scipy.spatial.distance import pdist, squareform
 
-    try:
-        condensed = pdist(points, metric)
-    except (ValueError, TypeError) as error:
-        raise QdslError(f"Distance cannot use the metric {metric!r}: {error}") from error
-    if not np.isfinite(condensed).all():
-        raise QdslError(f"the metric {metric!r} gives NaN or infinity between some of the points")
-    return np.asarray(squareform(condensed))[: len(points), : len(points)]
+    def upper(rows: Array) -> Array:
+        try:
+            condensed = pdist(rows, metric)
+        except (ValueError, TypeError) as error:
+            raise QdslError(f"Distance cannot use the metric {metric!r}: {error}") from error
+        if not np.isfinite(condensed).all():
+            raise QdslError(f"the metric {metric!r} gives NaN or infinity between some of the points")
+        return np.asarray(squareform(condensed))[: len(rows), : len(rows)]
+
+    if isinstance(metric, str):
+        return upper(points)
+    # pdist reads only i < j, and a callable need not be symmetric.
+    return np.where(np.tri(len(points), dtype=bool), upper(points[::-1])[::-1, ::-1], upper(points))

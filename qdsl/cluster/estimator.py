@@ -34,7 +34,8 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     method : ``"one_hot"`` gives a point a bit per cluster on offer. ``"binary"`` uses only QUBOs with one
         bit a point and no constraint, and splits hierarchically.
     objective : ``"inertia"``, which k-means minimises, or ``"pairwise"``, the distances within clusters.
-    metric : for ``"pairwise"``, any of SciPy's, a callable on two points, or ``"precomputed"``.
+    metric : for ``"pairwise"``, any of SciPy's, a callable on two points, or ``"precomputed"``. A
+        callable that is not symmetric counts as the mean of its two directions.
     sampler : a dimod sampler that gets every QUBO, or None for the built-in annealer.
     random_state : an integer or a ``RandomState``, for repeatable fits.
     min_cluster_size, max_cluster_size : bounds on the number of points in every cluster.
@@ -132,7 +133,7 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self, "labels_")
         X = validate_data(self, X, dtype=np.float64, reset=False)
-        step = max(1, 2**22 // (self.n_clusters if self._metric is None else len(self.labels_)))
+        step = max(1, 2**22 // (int(self.n_clusters) if self._metric is None else len(self.labels_)))
         return np.concatenate([self._predicted(X[at : at + step]) for at in range(0, len(X), step)])
 
     def _predicted(self, X: Array) -> Array:

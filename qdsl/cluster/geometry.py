@@ -56,7 +56,10 @@ class Metric:
 
     def within(self, data: Array) -> Array:
         if not self.precomputed:
-            return np.asarray(squareform(self._measured(pdist, data)))
+            found = np.asarray(squareform(self._measured(pdist, data)))
+            if callable(self.metric):  # it need not be symmetric, and pdist reads only i < j
+                found = (found + squareform(self._measured(pdist, data[::-1]))[::-1, ::-1]) / 2
+            return found
         if data.shape[0] != data.shape[1]:
             raise QdslError(f"precomputed distances must be square, not of shape {data.shape}")
         slack = 1e-6 * largest(data)
@@ -69,6 +72,9 @@ class Metric:
         return distances
 
     def to_fitted(self, data: Array) -> Array:
+        if callable(self.metric):
+            back = self._measured(cdist, self.points, data).T
+            return np.asarray(self._measured(cdist, data, self.points) + back) / 2
         if not self.precomputed:
             return self._measured(cdist, data, self.points)
         if data.min() < 0:

@@ -24,7 +24,7 @@ class Rules:
         self.group: Array = connected_components(graph, directed=False)[1]
         self.weights = np.bincount(self.group)
         self.apart = np.unique(np.sort(self.group[apart], axis=1), axis=0)
-        self.count, self.least, self.most = count, least or 1, most or size
+        self.count, self.least, self.most = count, int(least or 1), int(most or size)
         for i, j in apart[self.group[apart[:, 0]] == self.group[apart[:, 1]]][:1]:
             cause = "they are one point" if i == j else "must_link joins them"
             raise QdslError(f"cannot_link parts points {i} and {j}, but {cause}")
