@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 
 from qdsl.atoms.base import Atom
+from qdsl.atoms.snapshot import snapshot
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Sampled
-from qdsl.language import text
+from qdsl.language import graph, text
+from qdsl.language.expression import Expr
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,9 @@ class _Elementwise:
     def __reduce__(self) -> tuple[Any, ...]:
         return _Elementwise, (self.source,)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> _Elementwise:
+        return self if self.is_formula else _Elementwise(snapshot(self.source, memo))
+
 
 class Function(Atom):
     """``f(m)`` to within ``tolerance`` over m's range.
@@ -71,6 +76,10 @@ class Function(Atom):
         if np.ndim(self._tolerance) or self._tolerance <= 0:
             raise QdslError(f"the tolerance of Function must be one positive number, not {tolerance!r}")
         super().__init__(Sampled(self._function, self._tolerance), (m,), **options)
+
+    def _name(self, digests: dict[Expr, bytes]) -> str:
+        graph.digest(self, digests)  # labels that hash this atom are worked out later, when f may differ
+        return super()._name(digests)
 
     def _compute(self, values: list[Array]) -> Any:
         return self._function(values[0])

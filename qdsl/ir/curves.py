@@ -12,6 +12,8 @@ from qdsl.ir.arrays import Array, times
 from qdsl.ir.intervals import Interval
 from qdsl.ir.rows import Rows
 
+_PROBES = 32
+
 
 class Pieces(NamedTuple):
     """Between ``breaks[:, k - 1]`` and ``breaks[:, k]``, f has ``coefs[:, k]``, constant first."""
@@ -120,7 +122,7 @@ class Sampled(Curve):
 class Tabulated(Polyline):
     """A polyline within ``error`` of a function, which was sampled at ``xs``."""
 
-    source: Sampled | None  # None once stored, when the table stands for the function
+    source: Sampled | None  # a private copy, kept in memory only, and only where the table may not do
     xs: Array
     ys: Array
     complete: bool  # whether the argument takes no value but these
@@ -131,10 +133,24 @@ class Tabulated(Polyline):
     def __reduce__(self) -> tuple[Any, ...]:
         return Tabulated, (None, self.xs, self.ys, self.error, self.complete)
 
-    def value(self, args: Sequence[Array], parameters: Array) -> Array:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tabulated:
+        return self
+
+    def unchanged_source(self) -> Sampled | None:
+        """The source, unless it reads something that could not be copied and has changed since."""
         if self.source is None:
-            return np.asarray(np.interp(args[0], self.xs, self.ys))
-        return self.source.function(np.clip(args[0], self.xs[0], self.xs[-1]))
+            return None
+        probes = slice(None, None, max(1, len(self.xs) // _PROBES))
+        found = self.source.function(self.xs[probes])
+        return self.source if np.allclose(found, self.ys[probes], rtol=1e-12, atol=0) else None
+
+    def interpolated(self, m: Array) -> Array:
+        return np.asarray(np.interp(m, self.xs, self.ys))
+
+    def value(self, args: Sequence[Array], parameters: Array) -> Array:
+        if self.complete or (source := self.unchanged_source()) is None:
+            return self.interpolated(args[0])
+        return source.function(np.clip(args[0], self.xs[0], self.xs[-1]))
 
     def bounds(self, args: Sequence[Interval], parameters: Array) -> Interval:
         return super().bounds(args, parameters).widened(np.asarray(self.error))

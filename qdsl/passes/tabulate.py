@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -19,28 +21,75 @@ _MAX_ENUMERATED = 2**22  # values of symbols, over all assignments
 _MAX_POINTS = 2**18
 _DENSE_POINTS = 2**14 + 1
 _MAX_KNOTS = 4096
+_ROUNDING = 1e-14
 
 
-def tabulate(problem: Problem) -> Problem:
+def tabulate(problem: Problem, before: Problem | None = None) -> Problem:
+    """The user's callables are read here, once. After that a model has its tables and its own copies.
+
+    ``before`` is the problem as it was last tabulated, where this one has more values fixed or bound.
+    """
+    if not any(isinstance(node.curve, Sampled | Tabulated) for node in problem.nodes):
+        return problem
+    before, values = before or problem, problem.symbols.lower
+    by_fraction = before.above(
+        before.symbols.is_open & problem.symbols.is_fixed & (values != np.rint(values))
+    )
     nodes = list(problem.nodes)
+    copies: dict[int, Any] = {}
     for position, node in enumerate(nodes):
-        source = node.curve.source if isinstance(node.curve, Tabulated) else node.curve
-        if isinstance(source, Sampled):
-            nodes[position] = _tabulated(replace(problem, nodes=tuple(nodes[:position])), node, source)
-    return replace(problem, nodes=tuple(nodes)) if nodes else problem
+        if not isinstance(node.curve, Sampled | Tabulated):
+            continue
+        earlier, (arg,) = replace(problem, nodes=tuple(nodes[:position])), node.args
+        points = _enumerated(earlier, arg)
+        if points is None:
+            points = _grid_points(earlier, arg)
+        needs_source = points is None or (earlier.beneath(arg) & earlier.symbols.is_open).any()
+        if isinstance(node.curve, Sampled):
+            kept = copy.deepcopy(node.curve, copies) if needs_source else None
+            nodes[position] = _tabulated(earlier, node, points, node.curve, kept)
+        elif source := _source_again(earlier, node, node.curve, points, by_fraction):
+            kept = node.curve.source if needs_source else None
+            nodes[position] = _tabulated(earlier, node, points, source, kept)
+    return replace(problem, nodes=tuple(nodes))
 
 
-def _tabulated(earlier: Problem, node: Node, source: Sampled) -> Node:
-    (arg,) = node.args
-    points = _enumerated(earlier, arg)
-    if points is None:
-        points = _grid_points(earlier, arg)
+def _source_again(
+    problem: Problem, node: Node, table: Tabulated, points: Array | None, by_fraction: Array
+) -> Sampled | None:
+    """What to tabulate once something is fixed or bound; None where the old polyline is to stay."""
+    if table.complete and points is not None and _holds(table.xs, points):
+        return Sampled(table.interpolated, max(table.error, _ROUNDING / 2 * np.abs(table.ys).max()))
+    source = table.unchanged_source()
+    if source is None and table.complete and by_fraction[node.uses.ids].any():
+        cause = "its function has changed" if table.source else "a saved or pickled model has no function"
+        raise QdslError(
+            f"{problem.origins[node.uses.origin[0]].label!r} was tabulated for whole values of its "
+            f"placeholders, and {cause}: compile H again, and bind the fraction first"
+        )
+    return source
+
+
+def _resolution(xs: Array) -> float:
+    """How near two of these sorted points must be to differ by rounding alone."""
+    largest = np.abs(xs).max()
+    return float(max(4 * np.spacing(largest), min(1e-13 * largest, 1e-6 * (xs[-1] - xs[0]))))
+
+
+def _holds(xs: Array, points: Array) -> bool:
+    slack = _resolution(xs)
+    return bool((np.searchsorted(xs, points - slack) < np.searchsorted(xs, points + slack, "right")).all())
+
+
+def _tabulated(
+    earlier: Problem, node: Node, points: Array | None, source: Sampled, kept: Sampled | None
+) -> Node:
     complete = points is not None
     if points is None:
-        bounds = arg.bounds(earlier.ranges)
+        bounds = node.args[0].bounds(earlier.ranges)
         points = np.linspace(bounds.lower.min(), bounds.upper.max(), _DENSE_POINTS)
     xs = np.unique(points)
-    xs = xs[np.diff(xs, prepend=-np.inf) > 1e-13 * np.abs(xs).max()]
+    xs = xs[np.diff(xs, prepend=-np.inf) > _resolution(xs)]
     ys = source.function(xs)
     label = earlier.origins[node.uses.origin[0]].label
     if not np.isfinite(ys).all():
@@ -53,12 +102,12 @@ def _tabulated(earlier: Problem, node: Node, source: Sampled) -> Node:
     error = float(np.abs(np.interp(xs, xs[knots], ys[knots]) - ys).max())
     if not complete:
         error = source.tolerance
-    elif error <= 1e-14 * np.abs(ys).max():
+    elif error <= _ROUNDING * np.abs(ys).max():
         error = 0.0
     slopes = np.diff(ys[knots]) / np.diff(xs[knots]) if len(knots) > 1 else np.zeros(1)
     outline = np.concatenate([ys[:1], xs[knots[: len(slopes)]], slopes[:1], slopes])
     uses = replace(node.uses, parameters=np.tile(outline, (len(node.uses), 1)))
-    return Node(Tabulated(source, xs, ys, error, complete), node.args, uses)
+    return Node(Tabulated(kept, xs, ys, error, complete), node.args, uses)
 
 
 def _enumerated(problem: Problem, arg: Rows) -> Array | None:

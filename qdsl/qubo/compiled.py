@@ -90,7 +90,8 @@ class Compiled:
         problem = self.problem.fixed(ids, values)
         if self._stands(problem, ids, values):
             return replace(self, problem=problem).checked()
-        return Compiled.of(tabulate(problem), self.max_terms, self.overrides, np.union1d(self.held, ids))
+        problem = tabulate(problem, self.program.problem)
+        return Compiled.of(problem, self.max_terms, self.overrides, np.union1d(self.held, ids))
 
     def _stands(self, problem: Problem, ids: Array, values: Array) -> bool:
         """Whether this lowering also serves ``problem``, which is this one with ``ids`` held at values."""
