@@ -238,6 +238,14 @@ def test_a_refusal_says_what_to_write(spelling, advice):
         run(spelling, SYMBOLS)
 
 
+@pytest.mark.parametrize("held", ["np.array([x, y])", "np.dot(c, [x, y, x])", "pd.DataFrame(A) @ x"])
+def test_the_advice_for_comparing_objects_works(held):
+    with pytest.raises(QdslError, match=r"np\.stack") as refusal:
+        run(f"({held}) <= 1", SYMBOLS)
+    advice = str(refusal.value).rpartition("compare ")[2]
+    assert same(value(run(f"{advice} <= 1", {"a": run(held, SYMBOLS)})), on_numbers(f"({held}) <= 1"))
+
+
 def ground_states(H):
     model = H.compile()
     return model.decode(dimod.ExactSolver().sample(model.to_bqm()).lowest())

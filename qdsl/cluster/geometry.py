@@ -74,7 +74,7 @@ class Metric:
     def to_fitted(self, data: Array) -> Array:
         if callable(self.metric):
             back = self._measured(cdist, self.points, data).T
-            return np.asarray(self._measured(cdist, data, self.points) + back) / 2
+            return np.asarray((self._measured(cdist, data, self.points) + back) / 2)
         if not self.precomputed:
             return self._measured(cdist, data, self.points)
         if data.min() < 0:

@@ -599,7 +599,7 @@ class Condition:
         raise QdslError(
             f"the condition {self} has no truth value: pass it to Const. Write a chain such as "
             "0 <= x <= 1 as two conditions, and Max or Min for the builtin max or min. NumPy and pandas "
-            "cannot compare an array that holds expressions: make it one first, as in np.stack(a) <= 1"
+            "cannot compare an array a of expressions: compare np.stack(np.ravel(a)).reshape(a.shape)"
         )
 
     def _refuse(self, other: Any) -> NoReturn:
