@@ -187,7 +187,7 @@ def judge(case, scope, exports, warned):
     if least is None:
         return "too large"
 
-    _, assignment = np.unique(np.column_stack(decoded.index), axis=0, return_inverse=True)
+    assignment = np.unique(np.column_stack(decoded.index), axis=0, return_inverse=True)[1].ravel()
     lowest = np.full(len(least), np.inf)
     np.minimum.at(lowest, assignment[decoded.valid], least[decoded.valid] + offset)
     bound = guarantee.error + distributed.max() + landscape.rounding + 16 * EPSILON * abs(offset)

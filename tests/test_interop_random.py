@@ -82,6 +82,8 @@ def test_cqm(data):
         steps = compiled.problem.symbols.steps[compiled.layout.variables] + 1
         solutions = model.decode(compiled.complete(np.indices(steps).reshape(len(steps), steps.prod())))
         wanted = np.array([each.objective for each in solutions if each.feasible])
+        if not cqm.objective.variables:  # older dimod gives a constant objective the energy 0
+            record.energy[:] = cqm.objective.offset
         found = record.energy[record.is_feasible]
         close = np.isclose(wanted[:, None], found, rtol=1e-9, atol=1e-7)
         assert close.any(axis=0).all() and close.any(axis=1).all(), case

@@ -137,6 +137,7 @@ def test_a_hybrid_workflow_gets_its_start():
 
 
 def test_a_mock_qpu_gets_the_start_on_every_qubit_of_each_chain():
+    pytest.importorskip("dwave.system", "1.34")  # before that, the mock refuses the dict that a QPU takes
     qpu, start = mock_qpu(), {x: [1, 0, 1]}
     result = SMALL.solve(
         EmbeddingComposite(qpu), initial=start, anneal_schedule=REVERSE, return_embedding=True
