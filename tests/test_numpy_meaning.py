@@ -265,6 +265,12 @@ def test_lists_and_matrices_in_constraints():
         assert found[q].tolist() == [[1, 0], [1, 1]]
 
 
+def test_multiply_gives_the_default_label_that_the_operator_does():
+    x = Binary("x", 2)
+    for product in (np.multiply(x, [2, 3]), x * [2, 3]):
+        assert list(Const(product <= 2).compile().weights) == ["[2, 3]*x <= 2"]
+
+
 def test_repeated_sparse_entries_do_not_overflow():
     x, data = Binary("x", 1), np.uint8([200, 100])
     for S in (sparse.coo_array((data, ([0, 0], [0, 0]))), sparse.csr_array((data, [0, 0], [0, 2]))):

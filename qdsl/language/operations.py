@@ -453,7 +453,7 @@ NUMPY.update(
     {
         np.add: _operator(operator.add),
         np.subtract: _operator(operator.sub),
-        np.multiply: lambda a, b: as_expr(a) * as_expr(b),
+        np.multiply: lambda a, b: as_expr(a) * b if isinstance(b, Expr) else as_expr(a)._by(b),
         np.divide: _operator(operator.truediv),
         np.power: _operator(operator.pow),
         np.equal: _operator(operator.eq),
