@@ -1,7 +1,7 @@
 """Inertia and time of QuboClustering beside k-means++ (best of 10), as a Markdown table.
 
 python benchmarks/clustering.py DATA            every row, on 20 data sets or seeds each
-python benchmarks/clustering.py DATA --quick    one data set a row, for the times
+python benchmarks/clustering.py DATA --quick    one data set a row, for the times and the ratio at equal time
 
 DATA is a folder that holds ruspini.csv (E. Ruspini, 1970), as Rdatasets publishes it.
 """
@@ -56,6 +56,14 @@ def timed(estimator, X, clock):
     return clock() - start
 
 
+def restarted(X, clusters, seconds, clock):
+    """The least inertia that k-means++ finds in that time."""
+    best, random, end = np.inf, np.random.RandomState(0), clock() + seconds
+    while clock() < end:
+        best = min(best, KMeans(clusters, n_init=10, random_state=random).fit(X).inertia_)
+    return best
+
+
 def measure(row, seeds, clock):
     runs = []
     for seed in seeds:
@@ -63,6 +71,8 @@ def measure(row, seeds, clock):
         ours = QuboClustering(row.clusters, row.method, random_state=seed)
         kmeans = KMeans(row.clusters, n_init=10, random_state=seed)
         seconds = timed(ours, X, clock), timed(kmeans, X, clock)
+        if not runs:
+            level = ours.inertia_ / min(kmeans.inertia_, restarted(X, row.clusters, seconds[0], clock))
         runs.append((ours.inertia_, ours.inertia_ / kmeans.inertia_, ours.n_qubos_, *seconds))
     inertia, ratio, *rest = np.array(runs).T
     qubos, seconds, their_seconds = np.median(rest, axis=1)
@@ -70,7 +80,7 @@ def measure(row, seeds, clock):
         "" if row.best_known is None else f"{(inertia <= row.best_known * (1 + 1e-6)).sum()}/{len(runs)}"
     )
     cells = [row.name, len(X), row.clusters, f"{ratio.mean():.4f}", f"{ratio.max():.4f}", reached]
-    return [*cells, f"{qubos:.0f}", f"{seconds:.2f}", f"{their_seconds:.3f}"]
+    return [*cells, f"{qubos:.0f}", f"{seconds:.2f}", f"{their_seconds:.3f}", f"{level:.4f}"]
 
 
 def main():
@@ -91,8 +101,11 @@ def main():
 
     for estimator in (QuboClustering(3), KMeans(3)):  # so that no row pays for loading kernels
         estimator.fit(load_iris().data)
-    print("| Data | N | K | Mean ratio | Worst ratio | Best known | QUBOs | Seconds | k-means++ seconds |")
-    print("|---|" + "--:|" * 8)
+    print(
+        "| Data | N | K | Mean ratio | Worst ratio | Best known | QUBOs | Seconds | k-means++ seconds "
+        "| Ratio at equal time |"
+    )
+    print("|---|" + "--:|" * 9)
     for row in rows(args.data):
         if row.name.lower().startswith(args.only.lower()):
             print("| " + " | ".join(map(str, measure(row, seeds, clock))) + " |", flush=True)

@@ -1,4 +1,4 @@
-"""How many points can be clustered on n-bit hardware: the paper's recipe against ``quantize``.
+"""How many points can be clustered on n-bit hardware: ``quantize`` against rounding to nearest.
 
     python benchmarks/precision.py                  # the table, and docs/figures/precision.png
     python benchmarks/precision.py --clusters 3 --bits 6 --sizes 2000 --figure ""
@@ -38,8 +38,16 @@ def blobs(points, clusters, seed):
 def paper(X, q, bits, seed):
     """Weight N − K on normalised distances, scaled to the range and rounded to nearest."""
     points, clusters = q.shape
-    model = (Distance(X, q, normalize=True) + Const(OneHot(q), weight=points - clusters)).compile()
-    h, J, _ = model.to_arrays("SPIN")
+    return to_nearest(Distance(X, q, normalize=True) + Const(OneHot(q), weight=points - clusters), bits)
+
+
+def derived(X, q, bits, seed):
+    """The same with the derived weight, which is far lighter."""
+    return to_nearest(Distance(X, q) + Const(OneHot(q)), bits)
+
+
+def to_nearest(H, bits):
+    h, J, _ = H.compile().to_arrays("SPIN")
     scale = (2 ** (bits - 1) - 1) / max(np.abs(h).max(), np.abs(J.data).max())
     J.data = np.rint(J.data * scale)
     J.eliminate_zeros()
@@ -51,6 +59,9 @@ def quantize(X, q, bits, seed):
         warnings.simplefilter("ignore", QdslWarning)  # too few bits shows as a failure below
         h, J, _ = (Distance(X, q) + Const(OneHot(q))).compile().quantize(bits, seed=seed).to_arrays("SPIN")
     return h, J
+
+
+RECIPES = {"quantize": quantize, "derived": derived, "paper": paper}
 
 
 def score(recipe, points, clusters, bits, seed, options):
@@ -101,8 +112,8 @@ def draw(found, options):
     figure = Figure(figsize=(2.5 * len(options.clusters) + 0.5, 2.8), layout="constrained")
     panels = figure.subplots(1, len(options.clusters), sharey=True, squeeze=False)[0]
     for axes, clusters in zip(panels, options.clusters, strict=True):
-        for recipe, name, marker in ((quantize, "quantize", "o"), (paper, "the paper's recipe", "s")):
-            sizes = [found[recipe, clusters, bits] or np.nan for bits in options.bits]
+        for name, marker in zip(options.recipes, "o^s", strict=False):
+            sizes = [found[RECIPES[name], clusters, bits] or np.nan for bits in options.bits]
             axes.plot(options.bits, sizes, marker=marker, label=name)
         axes.set(title=f"K = {clusters}", xlabel="bits", yscale="log", xticks=options.bits)
         axes.set_xlim(min(options.bits) - 0.3, max(options.bits) + 0.3)
@@ -110,7 +121,7 @@ def draw(found, options):
         axes.minorticks_off()
         axes.grid(alpha=0.3)
     panels[0].set_ylabel(f"largest N with ARI ≥ {PASS}")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(options.figure, dpi=80)
 
 
@@ -146,6 +157,7 @@ def figures(report):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--speed", action="store_true")
+    parser.add_argument("--recipes", nargs="+", choices=RECIPES, default=list(RECIPES))
     parser.add_argument("--clusters", type=int, nargs="+", default=[3, 4, 6])
     parser.add_argument("--bits", type=int, nargs="+", default=[4, 5, 6, 7, 8])
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
@@ -161,7 +173,7 @@ def main():
     print("K  bits  recipe    largest N  ARI of each data set")
     for clusters in options.clusters:
         for bits in options.bits:
-            for recipe in (paper, quantize):
+            for recipe in map(RECIPES.get, options.recipes):
                 size, scores = largest_size(recipe, clusters, bits, options)
                 found[recipe, clusters, bits] = size
                 print(

@@ -3,7 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, linprog, milp
+from peers import Peer, highs, least_kinked, restarted_assignment, shortest_tour, tabu
+from scipy.optimize import Bounds, LinearConstraint
 from sklearn.datasets import load_diabetes, load_iris, make_blobs
 from sklearn.linear_model import Lasso
 
@@ -15,9 +16,15 @@ BQP50 = [2098, 3702, 4626, 3544, 4012, 3693, 4520, 4216, 3780, 3507]
 class Problem(NamedTuple):
     name: str
     H: Any
+    peer: Peer
     optimum: float
     target: float = 0.0  # the gap that counts as solved
     share: float = 1.0  # of the time allowed
+
+
+def solved(name, H, peer, target):
+    """A problem whose optimum is what its peer finds, given all the time that it needs."""
+    return Problem(name, H, peer, peer.solve(np.inf), target)
 
 
 def numbers(path):
@@ -31,14 +38,15 @@ def bqp(data):
         i, j, q = values[at + 2 : at + 2 + 3 * entries].reshape(-1, 3).T
         x, at = Binary("x", shape=size), at + 2 + 3 * entries
         H = -(q * (1 + (i != j)) * x[i - 1] * x[j - 1]).sum()
-        yield Problem(f"bqp50 no. {number}", H, -best, share=1 / 30)
+        yield Problem(f"bqp50 no. {number}", H, tabu(H), -best, share=1 / 30)
 
 
 def max_cut(data):
     values = numbers(data / "G1.txt").astype(int)
     i, j, w = values[2:].reshape(-1, 3).T
     s = Spin("s", shape=values[0])
-    return Problem("G1", ((w * s[i - 1] * s[j - 1]).sum() - w.sum()) / 2, -11624)
+    H = ((w * s[i - 1] * s[j - 1]).sum() - w.sum()) / 2
+    return Problem("G1", H, tabu(H), -11624)
 
 
 def permutation(size):
@@ -54,14 +62,16 @@ def tour(data):
     cosine = ((1 + across) * apart - (1 - across) * np.cos(latitude[:, None] + latitude)) / 2
     distances = np.trunc(6378.388 * np.arccos(np.clip(cosine, -1, 1)) + 1) * (1 - np.eye(len(degrees)))
     x, valid = permutation(len(degrees))
-    return Problem("burma14", (x * (distances @ np.roll(x, -1, axis=1))).sum() + valid, 3323)
+    H = (x * (distances @ np.roll(x, -1, axis=1))).sum() + valid
+    return Problem("burma14", H, shortest_tour(distances), 3323)
 
 
 def assignment(data):
     values = numbers(data / "nug12.dat")
     flows, distances = values[1:].reshape(2, int(values[0]), -1)
     x, valid = permutation(len(flows))
-    return Problem("nug12", np.einsum("ij,kl,ik,jl->", flows, distances, x, x) + valid, 578)
+    H = np.einsum("ij,kl,ik,jl->", flows, distances, x, x) + valid
+    return Problem("nug12", H, restarted_assignment(flows, distances), 578)
 
 
 def knapsack(data):
@@ -69,28 +79,21 @@ def knapsack(data):
     size, capacity = int(values[0]), values[1]
     worth, weight = values[2 : 2 + 2 * size].reshape(-1, 2).T
     x = Binary("x", shape=size)
-    yield Problem("knapsack, inequality", -worth @ x + Const(weight @ x <= capacity, "capacity"), -9147)
-    yield Problem("knapsack, ReLU", -worth @ x + worth.max() * ReLU(weight @ x - capacity), -9147)
+    peer = highs(-worth, constraints=LinearConstraint(weight, ub=capacity), integrality=1, bounds=(0, 1))
+    yield Problem("knapsack, inequality", -worth @ x + Const(weight @ x <= capacity, "capacity"), peer, -9147)
+    yield Problem("knapsack, ReLU", -worth @ x + worth.max() * ReLU(weight @ x - capacity), peer, -9147)
 
 
 def lasso():
     A, b = load_diabetes(return_X_y=True)
     A, b, strength = A / A.std(axis=0), (b - b.mean()) / b.std(), 10.0
-    fitted = (
-        Lasso(alpha=strength / (2 * len(b)), fit_intercept=False, tol=1e-12, max_iter=10**6).fit(A, b).coef_
-    )
-    w = Real("w", -1, 1, shape=10, steps=200)
-    optimum = ((A @ fitted - b) ** 2).sum() + strength * np.abs(fitted).sum()
-    return Problem("lasso, diabetes", ((A @ w - b) ** 2).sum() + strength * Abs(w).sum(), optimum, 0.0005)
+    estimator = Lasso(alpha=strength / (2 * len(b)), fit_intercept=False, tol=1e-12, max_iter=10**6)
 
+    def objective(w):
+        return ((A @ w - b) ** 2).sum() + strength * abs(w).sum()
 
-def _least_kinked(A, b, slopes, bound):
-    """The least sum of max(slope · (A w − b)) over the slopes, for w within ±bound, by HiGHS."""
-    rows, columns = A.shape
-    limits = np.vstack([np.hstack([slope * A, -np.eye(rows)]) for slope in slopes])
-    bounds = [(-bound, bound)] * columns + [(None, None)] * rows
-    cost = np.r_[np.zeros(columns), np.ones(rows)]
-    return linprog(cost, limits, np.concatenate([slope * b for slope in slopes]), bounds=bounds).fun
+    peer = Peer("scikit-learn's `Lasso`", lambda seconds: objective(estimator.fit(A, b).coef_))
+    return solved("lasso, diabetes", objective(Real("w", -1, 1, shape=10, steps=200)), peer, 0.0005)
 
 
 def deviations(seed=0):
@@ -98,7 +101,7 @@ def deviations(seed=0):
     A = random.normal(size=(40, 3))
     b = A @ random.uniform(-1.5, 1.5, 3) + random.laplace(scale=0.5, size=40)
     w = Real("w", -2, 2, shape=3, steps=400)
-    return Problem("least absolute deviations", Abs(A @ w - b).sum(), _least_kinked(A, b, (-1, 1), 2), 0.003)
+    return solved("least absolute deviations", Abs(A @ w - b).sum(), least_kinked(A, b, (-1, 1), 2), 0.003)
 
 
 def hinge():
@@ -106,8 +109,8 @@ def hinge():
     X, sign = X[labels > 0], 2 * labels[labels > 0] - 3
     A = -sign[:, None] * np.hstack([(X - X.mean(axis=0)) / X.std(axis=0), np.ones((len(X), 1))])
     w = Real("w", -4, 4, shape=5, steps=800)
-    return Problem(
-        "hinge loss, iris", ReLU(A @ w + 1).sum(), _least_kinked(A, -np.ones(len(A)), (0, 1), 4), 0.01
+    return solved(
+        "hinge loss, iris", ReLU(A @ w + 1).sum(), least_kinked(A, -np.ones(len(A)), (0, 1), 4), 0.01
     )
 
 
@@ -130,7 +133,7 @@ def roster(seed=0, staff=12, days=14):
         LinearConstraint(overtime, -np.inf, contract),
     ]
     cost, whole = np.r_[dislike.ravel(), np.full(staff, 3)], np.r_[np.ones(dislike.size), np.zeros(staff)]
-    return Problem("roster", H, milp(cost, constraints=constraints, integrality=whole).fun, 0.005)
+    return solved("roster", H, highs(cost, constraints=constraints, integrality=whole), 0.005)
 
 
 def portfolio(seed=0, assets=40, scenarios=30):
@@ -160,10 +163,10 @@ def portfolio(seed=0, assets=40, scenarios=30):
         LinearConstraint(budget, 200, 200),
     ]
     cost = np.r_[-step * returns.mean(axis=0), fee, np.full(scenarios, 2 / scenarios)]
-    best = milp(
+    peer = highs(
         cost, constraints=constraints, integrality=budget, bounds=Bounds(0, np.where(budget, 40, np.inf))
     )
-    return Problem("portfolio", H, best.fun, 0.005)
+    return solved("portfolio", H, peer, 0.005)
 
 
 def clustering(points, clusters):

@@ -1,4 +1,4 @@
-"""The built-in solver beside neal, on problems with known answers.
+"""The built-in solver beside neal and a tool made for each problem, on problems with known answers.
 
 python benchmarks/solver.py DATA [--seeds 10] [--seconds 3] [--only NAME ...] [--no-neal]
 
@@ -28,28 +28,38 @@ def neal_for(model, seconds, seed):
     return model.decode(samples)
 
 
-def gap(result, optimum):
-    return (result[0].objective - optimum) / abs(optimum) if result[0].feasible else np.inf
+def gap(objective, optimum):
+    return (objective - optimum) / abs(optimum)
+
+
+def reached(result):
+    return result[0].objective if result[0].feasible else np.inf
 
 
 def percent(gaps):
-    return "infeasible" if np.isinf(gaps) else f"{100 * max(gaps, 0):.3g}%"
+    return "infeasible" if np.isinf(gaps) else f"{100 * gaps:.3g}%" if gaps > 1e-9 else "0"
 
 
 def quality(problems, seeds, seconds, with_neal):
-    print("| Problem | Bits | Target | Seeds on target | Worst gap | Longest | neal's median gap |")
-    print("|---|---|---|---|---|---|---|")
+    print(
+        "| Problem | Bits | Median gap | Worst gap | neal's median gap | Peer | Its gap | Its seconds "
+        "| Target | Seeds on target | Longest |"
+    )
+    print("|---" * 11 + "|")
     for problem in problems:
         model = problem.H.compile()
         model.solve(sweeps=0)
         limit = seconds * problem.share
         runs = [timed(model.solve, seed=seed, time_limit=0.95 * limit) for seed in range(seeds)]
-        gaps = np.array([gap(result, problem.optimum) for result, _ in runs])
-        theirs = [gap(neal_for(model, limit, seed), problem.optimum) for seed in range(3 * with_neal)]
+        gaps = np.array([gap(reached(result), problem.optimum) for result, _ in runs])
+        neals = [gap(reached(neal_for(model, limit, seed)), problem.optimum) for seed in range(3 * with_neal)]
+        objective, spent = np.median([timed(problem.peer.solve, limit) for _ in range(3)], axis=0)
         print(
-            f"| {problem.name} | {model.num_variables:,} | {percent(problem.target)} "
-            f"| {np.count_nonzero(gaps <= problem.target + 1e-9)}/{seeds} | {percent(gaps.max())} "
-            f"| {max(took for _, took in runs):.2f} s | {percent(np.median(theirs)) if theirs else ''} |",
+            f"| {problem.name} | {model.num_variables:,} | {percent(np.median(gaps))} "
+            f"| {percent(gaps.max())} | {percent(np.median(neals)) if neals else ''} "
+            f"| {problem.peer.name} | {percent(gap(objective, problem.optimum))} | {spent:.2g} "
+            f"| {percent(problem.target)} | {np.count_nonzero(gaps <= problem.target + 1e-9)}/{seeds} "
+            f"| {max(took for _, took in runs):.2f} s |",
             flush=True,
         )
 
