@@ -445,11 +445,12 @@ class Writer:
         self.linear_rows()
 
     def float32(self):
-        self.data = "float32"
+        self.data = "decimal"  # an objective takes a float32 at its own value
         self.bits(self.pick([2, 3, 4]))
         self.prices()
         if self.chance(0.2):
             self.minimise(self.atom(self.affine))
+        self.data = "float32"
         if self.chance(0.3):
             self.computed_limit()
         else:

@@ -7,7 +7,6 @@ from oracle import audit
 SEEDS = range(20 * len(FAMILIES))
 
 
-@pytest.mark.xfail(strict=False, reason="conditions and powers far from 1 are not yet exact")
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_guarantee_is_never_overstated(family):
     verdicts = {seed: audit(draw(seed)) for seed in SEEDS if family_of(seed) == family}

@@ -138,10 +138,10 @@ def test_a_function_that_is_only_sampled_claims_no_bound():
 
 
 def test_a_huge_value_that_widens_the_tolerance_lowers_again():
-    p = Placeholder("p", lower=0, upper=1e11)
+    p = Placeholder("p", lower=0, upper=1e16)
     H = -b + Const(p * a + 0.5 * b == p)
     with pytest.warns(QdslWarning):
-        assert "enforced only to within" in str(H.compile().bind(p=1e10).guarantee)
+        assert "enforced only to within" in str(H.compile().bind(p=1e15).guarantee)
 
 
 def test_a_placeholder_of_either_sign_can_be_a_weight():
@@ -188,12 +188,9 @@ def test_rounding_that_piles_up_over_many_terms_counts_against_the_margin():
     assert not model.guarantee.proven
 
 
-def test_a_target_just_off_the_grid_counts_as_error():
-    model = Const(1000 * a + b == 1 + 1e-7, weight=1e6).compile()
-    solution = model.decode({"a": 0, "b": 1}).best
-    assert solution.feasible
-    assert model.guarantee.error == pytest.approx(solution.energy, rel=1e-3)
-    assert solution.energy > 1e-9
+def test_a_target_just_off_the_grid_is_refused():
+    with pytest.raises(QdslError, match="no grid point"):
+        Const(1000 * a + b == 1 + 1e-7, weight=1e6).compile()
 
 
 @pytest.mark.parametrize("vartype", ["BINARY", "SPIN"])

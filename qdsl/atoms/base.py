@@ -14,16 +14,24 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Curve, Polyline
 from qdsl.language import latex, text
 from qdsl.language.constraints import checked_label
+from qdsl.language.data import as_meant
 from qdsl.language.expression import Expr, as_expr, broadcast, numbers_of
 from qdsl.language.variables import positive_integer
 
 _POLYLINE = Polyline()
 
 
+def _as_meant(given: Any, cast: Any) -> Any:
+    if isinstance(given, int | float):
+        return cast
+    values = as_meant(given, np.asarray(cast))
+    return values if values.ndim else float(values)
+
+
 class Atom(Expr):
     """``curve`` applied elementwise to ``args``. Each parameter is a float or an array that broadcasts."""
 
-    __slots__ = ("args", "bits", "curve", "label", "parameters", "weight", "wolfe")
+    __slots__ = ("_cast", "args", "bits", "curve", "label", "parameters", "weight", "wolfe")
     _named: ClassVar[bool] = True  # whether reports list it apart from the objective
 
     def __init__(
@@ -38,7 +46,8 @@ class Atom(Expr):
         method: str = "auto",
     ) -> None:
         self.curve, self.args, self.label = curve, tuple(map(as_expr, args)), checked_label(label)
-        self.parameters = tuple(map(self._parameter, parameters))
+        self._cast = tuple(map(self._parameter, parameters))  # as the default label shows them
+        self.parameters = tuple(map(_as_meant, parameters, self._cast))
         shapes = [each.shape for each in (*self.args, *self.parameters) if type(each) is not float]
         self.shape = shapes[0] if len(shapes) == 1 else broadcast(*shapes)
         self.bits = 0 if bits is None else min(positive_integer(bits, f"bits of {self._kind}"), 52)
@@ -73,7 +82,7 @@ class Atom(Expr):
 
     def _shown(self) -> list[str]:
         """The parameters, as they would be written."""
-        return [text.array(np.asarray(parameter)) for parameter in self.parameters]
+        return [text.array(np.asarray(parameter)) for parameter in self._cast]
 
     def _operands(self) -> Sequence[Expr]:
         return self.args
@@ -100,7 +109,7 @@ class Atom(Expr):
         return latex.call(self._kind, parts)
 
     def _content(self) -> tuple[Any, ...]:
-        return self._kind, self.bits, self.weight, self.wolfe, *self.parameters
+        return self._kind, self.bits, self.weight, self.wolfe, *self._cast
 
 
 class PiecewiseLinear(Atom):

@@ -40,7 +40,7 @@ class ReLU(PiecewiseLinear):
         return slope * np.maximum(0, values[0] - threshold)
 
     def _shown(self) -> list[str]:
-        _, threshold, _, slope = self.parameters
+        _, threshold, _, slope = self._cast
         given = [("slope", slope, 1), ("threshold", threshold, 0)]
         return [
             f"{name}={text.array(np.asarray(value))}"

@@ -104,8 +104,8 @@ def _meaning(compiled: Compiled, column: int) -> str:
     if program.symbols.code[symbol] == Code.BIT:
         return ""
     worth = matrix.data[matrix.indptr[symbol] + column - layout.first[symbol]]
-    start = layout.expansion.constant[symbol]
-    base = f" ({start:.6g} with no bit set)" if start else ""
+    start = layout.expansion.constant[symbol] + compiled.shift[symbol]
+    base = f" ({start:.15g} with no bit set)" if start else ""
     if program.symbols.role[symbol] == Role.VARIABLE:
         return f"adds {worth:.6g} to the variable {program.problem.catalog.label(symbol)}{base}"
     added = program.added.take(np.array([symbol - len(program.problem.symbols)]))

@@ -14,14 +14,18 @@ import dimod
 import numpy as np
 
 from qdsl.errors import QdslError, term_limit
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, is_whole
 from qdsl.ir.curves import Polyline
 from qdsl.ir.grids import spacing
-from qdsl.ir.problem import Node, Sense
+from qdsl.ir.problem import Node, Problem, Sense
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role, Symbols
+from qdsl.ir.tolerance import rounding
+from qdsl.passes.centring import is_bracket
 from qdsl.qubo.compiled import Compiled
 from qdsl.qubo.labelled import step_labels, unused
+
+_FAR = 1000
 
 
 def to_cqm(compiled: Compiled) -> dimod.ConstrainedQuadraticModel:
@@ -32,7 +36,7 @@ def to_cqm(compiled: Compiled) -> dimod.ConstrainedQuadraticModel:
 
 class _Export:
     def __init__(self, compiled: Compiled) -> None:
-        self.problem, self.labels = compiled.problem, compiled.program.labels
+        self.problem, self.labels = compiled.centred, compiled.program.labels
         symbols, catalog = self.problem.symbols, self.problem.catalog
         declared, numbers = catalog.labels(), np.flatnonzero(symbols.is_number)
         self.taken: set[Hashable] = set(declared[1:])
@@ -44,11 +48,27 @@ class _Export:
         reals = np.fromiter(steps, np.int64)
         self.names |= steps
         self.taken.update(steps.values())
-        self.reals = reals, Rows.of(reals, symbols.step[reals]) + symbols.lower[reals]
-        lower, upper = symbols.lower.copy(), symbols.upper.copy()
+
+        # A far integer goes as it was declared, unless its products would cancel: those take its steps.
+        shift = compiled.shift[: len(symbols)].copy()
+        shift[reals] = 0.0
+        linked = (
+            np.flatnonzero((np.abs(shift) >= _FAR) & _multiplied(self.problem)) if shift.any() else reals[:0]
+        )
+        offsets, shift[linked] = shift[linked], 0.0
+        moved = np.flatnonzero(shift)
+        lines = [Rows.of(reals, symbols.step[reals]) + symbols.lower[reals], Rows.of(moved) - shift[moved]]
+        self.changes = np.append(reals, moved), Rows.stack(lines)
+        lower, upper = symbols.lower + shift, symbols.upper + shift
         lower[reals], upper[reals] = 0.0, symbols.steps[reals]
         self.symbols = replace(symbols, lower=lower, upper=upper)
         self.values = Rows.zeros(len(symbols))
+        if len(linked):
+            names = [f"{declared[symbol]}.step" for symbol in linked]
+            wholes = self._add(names, offsets, offsets + upper[linked])
+            for symbol, whole in zip(linked.tolist(), wholes.tolist(), strict=True):
+                self.names[symbol], self.names[whole] = self.names[whole], self.names[symbol]
+            self._require(Rows.of(wholes) - Rows.of(linked) - offsets, "==", names)
 
     def run(self) -> dimod.ConstrainedQuadraticModel:
         problem = self.problem
@@ -84,10 +104,12 @@ class _Export:
 
     def _whole(self, rows: Rows) -> Rows:
         """Polynomials of the problem, over the CQM's variables."""
-        if len(self.reals[0]):
-            rows = rows.substitute(*self.reals)
+        if len(self.changes[0]):
+            rows = rows.substitute(*self.changes, Rows.merged)
         atoms = np.flatnonzero(self.symbols.role == Role.ATOM)
-        return self.symbols.simplify(rows.substitute(atoms, self.values.take(atoms)) if len(atoms) else rows)
+        return self.symbols.simplify(
+            rows.substitute(atoms, self.values.take(atoms), self.symbols.simplify) if len(atoms) else rows
+        )
 
     def _add(self, names: list[str], lower: Array | float = 0.0, upper: Array | float = 1.0) -> Array:
         ids = len(self.symbols) + np.arange(len(names))
@@ -113,6 +135,8 @@ class _Export:
 
     def _curve(self, node: Node) -> Rows:
         curve, uses, args = node.curve, node.uses, list(map(self._whole, node.args))
+        if is_bracket(node):
+            return args[0]
         base, m = curve.operands(args) if isinstance(curve, Polyline) else (Rows.zeros(len(uses)), args[0])
         breaks, coefs = curve.pieces(uses.parameters)
 
@@ -143,7 +167,7 @@ class _Export:
                     f"{names[row]!r} is strict and on no grid, so a CQM cannot state it: use <= or >="
                 )
             step[step == 0] = 1.0
-            margin = np.maximum(chosen.tolerance, 1e-9 * step)
+            margin = chosen.tolerance + rounding(rows, np.abs(start)) * ~(is_whole(start) & is_whole(step))
             negative = start + step * (np.ceil((-margin - start) / step) - 1)
             positive = start + step * (np.floor((margin - start) / step) + 1)
             if sense == Sense.BELOW:
@@ -164,6 +188,13 @@ class _Export:
             ids[0, high], ids[1, high] = products[which.ravel()], ONE
             rows = replace(rows, ids=ids).merged()
         return rows
+
+
+def _multiplied(problem: Problem) -> Array:
+    """The symbols that are in a product, or in an atom."""
+    rows = problem.objective, problem.conditions.rows
+    products = [each.only(np.asarray(each.ids[1:].any(axis=0))) for each in rows]
+    return problem.beneath(*products, *(arg for node in problem.nodes for arg in node.args))
 
 
 def _mark_discrete(cqm: dimod.ConstrainedQuadraticModel) -> None:

@@ -25,7 +25,7 @@ _MIN_REUSED, _MAX_CHANGING = 100_000, 0.05  # terms that stay, and the share tha
 @collection_paused()
 def to_bqm(compiled: Compiled, spin: bool, index_label: bool) -> dimod.BQM:
     labels = None if index_label else compiled.layout.labels
-    is_variant = compiled.overrides or compiled.problem is not compiled.program.problem
+    is_variant = compiled.overrides or compiled.centred is not compiled.program.problem
     # A subclass has coefficients of its own, which are not the sum of its parts.
     if is_variant and type(compiled) is Compiled and (bqm := _from_base(compiled, spin, labels)) is not None:
         return bqm

@@ -204,7 +204,10 @@ class _Writer:
     def _numbers(self) -> list[Any]:
         variables, catalog = self.compiled.layout.variables, self.compiled.problem.catalog
         encoded = variables[self.program.symbols.code[variables] != Code.BIT].tolist()
-        return [self.pyqubo.SubH(self._symbol(symbol), str(catalog.label(symbol))) for symbol in encoded]
+        shift = self.compiled.shift.tolist()
+        return [
+            self.pyqubo.SubH(self._symbol(each) + shift[each], str(catalog.label(each))) for each in encoded
+        ]
 
     def _pairwise(self) -> list[Any]:
         terms = []

@@ -50,11 +50,19 @@ def max_by(group: Array, values: Array, count: int, initial: float = 0.0) -> Arr
     return largest
 
 
+def min_by(group: Array, values: Array, count: int) -> Array:
+    return -max_by(group, -values, count, -np.inf)
+
+
 def any_by(group: Array, count: int) -> Array:
     """Which of ``count`` groups occur."""
     seen = np.zeros(count, dtype=bool)
     seen[group] = True
     return seen
+
+
+def is_whole(values: Array) -> Array:
+    return np.asarray(values == np.rint(values))
 
 
 def times(left: Array, right: Array | float) -> Array:

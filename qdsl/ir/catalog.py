@@ -16,7 +16,8 @@ import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape, subscript
-from qdsl.ir.symbols import Code, Role, Symbols
+from qdsl.ir.grids import MAX_STEPS
+from qdsl.ir.symbols import Code, Role, Symbols, is_far
 
 _SUBSCRIPTED = re.compile(r"(.*?)((?:\[(?:0|[1-9][0-9]*)\])+)", re.DOTALL)
 
@@ -39,6 +40,11 @@ class Declaration:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether any element lies far from 0, or has very many steps."""
+        return bool(np.any(is_far(self.lower, self.upper)) or np.any(self.steps > MAX_STEPS))
 
     @property
     def path(self) -> Path:

@@ -8,9 +8,12 @@ import numpy as np
 
 from qdsl.ir.arrays import Array, any_by, max_by, run_starts, sum_by
 from qdsl.ir.intervals import Interval
-from qdsl.ir.rows import Rows
+from qdsl.ir.rows import ROUNDING, Rows
 
 MAX_STEPS = 2**20  # past this, a slack's square leaves float64 too few digits for the objective
+NEARLY = 1e-6  # of a step: a count of steps this near a whole number is that number
+
+_RATIO = 2 * ROUNDING  # of the largest value, in a ratio of two
 
 
 def denominators(values: Array, tolerance: Array | float, limit: int = MAX_STEPS) -> Array:
@@ -52,11 +55,11 @@ def common_step(row: Array, values: Array, count: int) -> Array:
     while len(row):
         # Each round takes in one missing denominator per row, which at least doubles its multiple.
         scaled = ratios * multiple[row]
-        off = np.abs(scaled - np.rint(scaled)) > 4e-15 * multiple[row]
+        off = np.abs(scaled - np.rint(scaled)) > _RATIO * multiple[row]
         off |= np.rint(scaled) == 0
         row, ratios, scaled = row[off], ratios[off], scaled[off]
         first = run_starts(row)
-        factor = denominators(scaled[first], 4e-15 * multiple[row[first]])
+        factor = denominators(scaled[first], _RATIO * multiple[row[first]])
         multiple[row[first]] *= np.where(factor > 1, factor, 0)
         multiple[multiple > MAX_STEPS] = 0
         row, ratios = row[multiple[row] > 0], ratios[multiple[row] > 0]
@@ -75,7 +78,7 @@ def unit(rows: Rows, box: Interval) -> Array:
     step, constant = spacing(rows), rows.constants()
     step = np.where(step == 0, np.abs(constant), step)
     with np.errstate(invalid="ignore", divide="ignore"):
-        parts = denominators(constant / step, 2e-14 * rows.bounds(box).magnitude / step)
+        parts = denominators(constant / step, 10 * ROUNDING * rows.bounds(box).magnitude / step)
     return np.asarray(step / np.where(parts > 0, parts, np.nan))
 
 
@@ -111,4 +114,4 @@ def fine_step(rows: Rows, box: Interval, accuracy: float) -> Array:
 
 def steps_to_cover(length: Array, step: Array) -> Array:
     """The fewest steps that reach ``length``, forgiving float error."""
-    return np.asarray(np.ceil(np.maximum(length, 0.0) / step - 1e-7), dtype=np.int64)
+    return np.asarray(np.ceil(np.maximum(length, 0.0) / step - NEARLY), dtype=np.int64)

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, any_by, times
+from qdsl.ir import tolerance
+from qdsl.ir.arrays import Array, max_by, times
 from qdsl.ir.catalog import Catalog
-from qdsl.ir.curves import Curve
+from qdsl.ir.curves import Curve, Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Origin
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Symbols, Table
 
-_TOLERANCE = 1e-9
-_NOISE = 1e-14
 _SORT_LIMIT = 50_000  # a longer quadratic is left for the sparse matrix that will merge it anyway
 
 
@@ -29,6 +29,11 @@ class Sense(IntEnum):
     BELOW = 2
     UNEQUAL = 3
     PENALTY = 4  # equal, and the row is its own penalty
+
+    def fails(self, residual: Array) -> Array:
+        """With no tolerance."""
+        compare = (np.not_equal, np.greater, np.greater_equal, np.equal, np.not_equal)[self]
+        return np.asarray(compare(residual, 0.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +120,10 @@ class Conditions(Table):
     weight: Rows
     tolerance: Array
 
-    def broken(self, residuals: Array) -> Array:
-        """Which conditions fail, from a column of residuals for each sample."""
-        sense, tolerance = self.sense[:, None], self.tolerance[:, None]
-        above, below = residuals > tolerance, residuals < -tolerance
+    def fail(self, residuals: Array, allowed: Array) -> Array:
+        """Which conditions fail, from a column of residuals for each sample, if they may miss by so much."""
+        sense = self.sense[:, None]
+        above, below = residuals > allowed, residuals < -allowed
         ordered = np.where(sense == Sense.AT_MOST, above, ~below)
         is_ordered = (sense == Sense.AT_MOST) | (sense == Sense.BELOW)
         return np.where(is_ordered, ordered, (above | below) != (sense == Sense.UNEQUAL))
@@ -168,64 +173,83 @@ class Problem:
         open_ = self.symbols.is_open
         return np.flatnonzero(open_ & self.mentioned() if open_.any() else open_)
 
-    def fixed(self, ids: Array, values: Array) -> Problem:
-        """With variables or placeholders held at values."""
-        held = replace(self, symbols=self.symbols.fixed(ids, values)).simplified()
-        return held.with_tolerances(self.conditions.rows)
-
-    def with_tolerances(self, written: Rows) -> Problem:
-        """Letting each condition miss by 1e-9 of its largest known term, as ``written``."""
-        if not written.count:
-            return self
-        known = written.only(written.holding(self.symbols.is_open) == 0)
-        tolerance = _TOLERANCE * known.largest_term(self.ranges)
-        if self.nodes:  # an atom's whole range may be rounding, as in ReLU(0.1a + 0.2b − 0.3)
-            tolerance = np.maximum(tolerance, known.sensitivity(self.ranges, self._noise()))
-        # However large whole numbers are, they differ by 1.
-        whole = ~any_by(written.row[written.coef != np.rint(written.coef)], written.count)
-        tolerance = np.maximum(
-            self.conditions.tolerance, np.where(whole, np.minimum(tolerance, 0.25), tolerance)
+    def mapped(self, change: Callable[[Rows], Rows]) -> Problem:
+        """With every polynomial changed."""
+        conditions = self.conditions
+        return replace(
+            self,
+            objective=change(self.objective),
+            pairwise=tuple(replace(each, factor=change(each.factor)) for each in self.pairwise),
+            nodes=tuple(replace(node, args=tuple(map(change, node.args))) for node in self.nodes),
+            conditions=replace(conditions, rows=change(conditions.rows), weight=change(conditions.weight)),
         )
-        return replace(self, conditions=replace(self.conditions, tolerance=tolerance))
 
-    def _noise(self) -> Array:
-        """How far float64 may move each atom's value."""
-        box, noise = self.ranges, np.zeros(len(self.symbols))
+    def held(self, ids: Array, values: Array) -> Problem:
+        """With variables or placeholders held at values, and no terms added up yet."""
+        symbols = self.symbols.fixed(ids, values)
+        return replace(self, symbols=symbols).mapped(
+            lambda rows: rows.folded(symbols.is_fixed, symbols.lower)
+        )
+
+    def fixed(self, ids: Array, values: Array) -> Problem:
+        return self.held(ids, values).settled()
+
+    def settled(self) -> Problem:
+        """Simplified, with tolerances that cover the rounding of the conditions' terms as they stood."""
+        return self.simplified().covering(self.conditions.rows)
+
+    def covering(self, written: Rows) -> Problem:
+        return self.tolerating(self.noise.tolerances(written)) if written.count else self
+
+    def tolerating(self, misses: Array) -> Problem:
+        if (misses <= self.conditions.tolerance).all():
+            return self
+        widest = np.maximum(self.conditions.tolerance, misses)
+        return replace(self, conditions=replace(self.conditions, tolerance=widest))
+
+    @cached_property
+    def noise(self) -> tolerance.Noise:
+        return tolerance.Noise.of(self)
+
+    @cached_property
+    def strides(self) -> Array:
+        """About how far each symbol moves when a variable beneath it moves by one step."""
+        symbols, box = self.symbols, self.ranges
+        sizes = np.where(
+            symbols.is_number, symbols.step, np.where(symbols.is_open, 1.0, np.abs(symbols.lower))
+        )
         for node in self.nodes:
-            ids, parameters = node.uses.ids, node.uses.parameters
-            noise[ids] = _NOISE * np.abs(node.curve.pieces(parameters).coefs[..., 0]).max(axis=1)
-            slopes = node.curve.slopes([arg.bounds(box) for arg in node.args], parameters)
-            for arg, slope in zip(node.args, slopes, strict=True):
-                known = arg.only(arg.holding(self.symbols.is_open) == 0)
-                moved = _NOISE * known.largest_term(box) + known.sensitivity(box, noise)
-                noise[ids] += times(slope.magnitude, moved)
-        return noise
+            terms = Rows.total([arg.only(~arg.is_constant) for arg in node.args], len(node.uses))
+            step = max_by(terms.row, terms.sizes(sizes), terms.count)
+            if isinstance(node.curve, Square):
+                slope = step
+            else:
+                slope = node.curve.slopes([arg.bounds(box) for arg in node.args], node.uses.parameters)[
+                    0
+                ].magnitude
+            sizes[node.uses.ids] = times(slope, step)
+        return sizes
 
     def simplified(self) -> Problem:
         """In canonical form, and without the atoms that nothing uses."""
         symbols, objective = self.symbols, self.objective
         if len(objective.coef) <= _SORT_LIMIT:
-            objective = symbols.simplify(objective)
-        else:
-            special = ~symbols.is_number
-            special[0] = False
-            plain = (objective.holding(special) == 0) & ~objective.ids[2:].any(axis=0)
-            quadratic = objective.only(plain)
-            objective = replace(quadratic, ids=quadratic.ids[:2]) + symbols.simplify(objective.only(~plain))
-        rows, weight = symbols.simplify(self.conditions.rows), symbols.simplify(self.conditions.weight)
-        simple = replace(
-            self,
-            objective=objective,
-            pairwise=tuple(replace(each, factor=symbols.simplify(each.factor)) for each in self.pairwise),
-            nodes=tuple(replace(node, args=tuple(map(symbols.simplify, node.args))) for node in self.nodes),
-            conditions=replace(self.conditions, rows=rows, weight=weight),
-        )
-        if not simple.nodes:
-            return simple
-        used = simple.mentioned()
-        kept = [(node, np.flatnonzero(used[node.uses.ids])) for node in simple.nodes]
+            return self.mapped(symbols.simplify).pruned()
+        special = ~symbols.is_number
+        special[0] = False
+        plain = (objective.holding(special) == 0) & ~objective.ids[2:].any(axis=0)
+        quadratic = objective.only(plain)
+        rest = replace(self, objective=objective.only(~plain)).mapped(symbols.simplify)
+        return replace(rest, objective=replace(quadratic, ids=quadratic.ids[:2]) + rest.objective).pruned()
+
+    def pruned(self) -> Problem:
+        """Without the atoms that nothing uses."""
+        if not self.nodes:
+            return self
+        used = self.mentioned()
+        kept = [(node, np.flatnonzero(used[node.uses.ids])) for node in self.nodes]
         nodes = (node if len(live) == len(node.uses) else node.take(live) for node, live in kept if len(live))
-        return replace(simple, nodes=tuple(nodes))
+        return replace(self, nodes=tuple(nodes))
 
     @cached_property
     def ranges(self) -> Interval:
@@ -270,4 +294,4 @@ class Problem:
         return np.asarray(total)
 
     def broken(self, values: Array) -> Array:
-        return self.conditions.broken(self.conditions.rows.evaluate(values))
+        return tolerance.broken(self, values)

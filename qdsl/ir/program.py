@@ -149,7 +149,7 @@ class Program:
     provisional: bool = False  # whether it must be lowered again once its placeholders are known
 
     @staticmethod
-    def start(problem: Problem) -> Program:
+    def start(problem: Problem, slip: Array) -> Program:
         symbols, conditions, size = problem.symbols, problem.conditions, len(problem.symbols)
         one = Rows.constant(np.ones(1))
         unit = Slots.filled(
@@ -175,7 +175,7 @@ class Program:
             values=Rows.zeros(size),
             rounding=np.zeros(size),
             drift=np.zeros(size),
-            enforcement=Enforcement.filled(len(conditions), least=0.0, slip=0.0, strain=0.0),
+            enforcement=Enforcement.filled(len(conditions), least=0.0, slip=slip, strain=0.0),
             reliance=Reliance.filled(0, slot=0, row=0, coef=Rows.zeros(0)),
         )
 
@@ -193,7 +193,7 @@ class Program:
             return rows
         touched = rows.only(with_atoms)
         atoms = np.unique(touched.ids[is_atom[touched.ids]])
-        replaced = touched.substitute(atoms, self.values.take(atoms))
+        replaced = touched.substitute(atoms, self.values.take(atoms), self.symbols.simplify)
         return self.symbols.simplify(rows.only(~with_atoms) + replaced)
 
 

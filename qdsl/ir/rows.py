@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,13 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from qdsl.errors import check_size
-from qdsl.ir.arrays import Array, Sparse, any_by, max_by, offsets, ranges, run_starts, sum_by, times
+from qdsl.ir.arrays import Array, Sparse, any_by, is_whole, offsets, ranges, run_starts, sum_by, times
 from qdsl.ir.intervals import Interval
 
 ONE = 0  # the symbol whose value is 1; it pads short monomials
-RESIDUE = 4e-15  # a sum this small beside its terms is a float cancellation
+ROUNDING = 2.0**-49  # how far a float may be from the number meant, as a share of it: a few ulps
 
 _CHUNK = 1 << 21
+_LOW_DEGREE = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,9 +104,12 @@ class Rows:
         """The product, row by row."""
         if not isinstance(other, Rows):
             return replace(self, coef=self.coef * (other[self.row] if np.ndim(other) else other))  # type: ignore[index]
+        degree = self.degree + other.degree
+        if degree > _LOW_DEGREE:  # reducing the degree will list every pair of factors in every term
+            check_size(2.5 * degree**2 * other.lengths[self.row].sum(dtype=float), "expanding a product")
         mine, theirs = other._pair_with(self.row)
         ids = np.concatenate([self.ids[:, mine], other.ids[:, theirs]])
-        return Rows(self.count, self.row[mine], ids, self.coef[mine] * other.coef[theirs])._packed()
+        return Rows(self.count, self.row[mine], ids, self.coef[mine] * other.coef[theirs]).packed()
 
     def _pair_with(self, wanted: Array) -> tuple[Array, Array]:
         """Each position in ``wanted`` beside each monomial of the row that it names."""
@@ -136,10 +140,12 @@ class Rows:
 
     def without(self, marked: Array) -> Rows:
         """With 1 in place of the marked symbols."""
-        return replace(self, ids=np.where(marked[self.ids], ONE, self.ids))._packed()
+        return replace(self, ids=np.where(marked[self.ids], ONE, self.ids)).packed()
 
-    def substitute(self, symbols: Array, values: Rows) -> Rows:
-        """With ``values[i]`` in place of ``symbols[i]``, all at once."""
+    def substitute(
+        self, symbols: Array, values: Rows, simplify: Callable[[Rows], Rows] | None = None
+    ) -> Rows:
+        """With ``values[i]`` in place of ``symbols[i]``. ``simplify`` keeps long products short."""
         position = np.full(max(self.ids.max(initial=0), symbols.max(initial=0)) + 1, -1)
         position[symbols] = np.arange(len(symbols))
         touched = self.holding(position >= 0) > 0
@@ -151,11 +157,11 @@ class Rows:
             replaced, kept = np.flatnonzero(position[ids] >= 0), np.flatnonzero(position[ids] < 0)
             factor = values.take(position[ids[replaced]]).into(replaced, len(ids))
             product = product * (factor + Rows.of(ids[kept]).into(kept, len(ids)))
-            if self.degree > 2:
-                product = product.merged()
+            if simplify is not None and self.degree > 2:
+                product = simplify(product)
         return self.only(~touched) + product.into(hit.row, self.count)
 
-    def _packed(self) -> Rows:
+    def packed(self) -> Rows:
         """Each monomial's symbols in falling order, without padding that none needs."""
         if self.degree == 1:
             return self
@@ -165,25 +171,34 @@ class Rows:
             ids = np.sort(self.ids, axis=0)[::-1]
         return replace(self, ids=ids[: max(1, np.count_nonzero(ids.any(axis=1)))])
 
+    def grouped(self) -> tuple[Rows, Array]:
+        """Sorted, and where each run of like monomials starts."""
+        packed = self.packed()
+        order, starts = packed._like_terms()
+        return Rows(self.count, packed.row[order], packed.ids[:, order], packed.coef[order]), starts
+
+    def _like_terms(self) -> tuple[Array, Array]:
+        keys: list[Array] = [self.row, *self.ids]
+        base = int(self.ids.max(initial=0)) + 1
+        if 0 < self.count * base**self.degree < 2**63:
+            keys = [np.ravel_multi_index(tuple(keys), (self.count, *[base] * self.degree))]
+        order = np.lexsort(keys[::-1])
+        return order, run_starts(*(key[order] for key in keys))
+
     def merged(self) -> Rows:
         """Sorted, with like monomials added and zeros dropped."""
-        packed = self._packed()
+        packed = self.packed()
         if not len(packed.coef):
             return Rows.zeros(self.count)
-        keys: list[Array] = [packed.row, *packed.ids]
-        base = int(packed.ids.max()) + 1
-        if self.count * base**packed.degree < 2**63:
-            keys = [np.ravel_multi_index(tuple(keys), (self.count, *[base] * packed.degree))]
-        order = np.lexsort(keys[::-1])
-        starts = run_starts(*(key[order] for key in keys))
+        order, starts = packed._like_terms()
         terms = packed.coef[order]
         coef = np.add.reduceat(terms, starts)
         size = np.add.reduceat(np.abs(terms), starts)
         # Whole numbers cancel exactly, so what they leave is never residue.
-        exact = (size < 2.0**53) & np.logical_and.reduceat(terms == np.rint(terms), starts)
-        keep = ~(np.abs(coef) <= np.where(exact | np.isinf(size), 0.0, RESIDUE * size))
+        exact = (size < 2.0**53) & np.logical_and.reduceat(is_whole(terms), starts)
+        keep = ~(np.abs(coef) <= np.where(exact | np.isinf(size), 0.0, ROUNDING * size))
         first = order[starts[keep]]
-        return Rows(self.count, packed.row[first], packed.ids[:, first], coef[keep])._packed()
+        return Rows(self.count, packed.row[first], packed.ids[:, first], coef[keep]).packed()
 
     def folded(self, known: Array, values: Array) -> Rows:
         """With the ``known`` symbols replaced by their values."""
@@ -191,19 +206,19 @@ class Rows:
         if not hit.any():
             return self
         coef = self.coef * np.where(hit, values[self.ids], 1.0).prod(axis=0)
-        return Rows(self.count, self.row, np.where(hit, ONE, self.ids), coef)._packed()
+        return Rows(self.count, self.row, np.where(hit, ONE, self.ids), coef).packed()
 
     def without_powers(self, binary: Array, spin: Array) -> Rows:
         """With x·x = x and s·s = 1 applied."""
         if self.degree == 1:
             return self
-        ids = self._packed().ids.copy()
+        ids = self.packed().ids.copy()
         for level in range(1, len(ids)):
             repeated = ids[level] == ids[level - 1]
             spins = repeated & spin[ids[level]]
             ids[level - 1, spins | (repeated & binary[ids[level]])] = ONE
             ids[level, spins] = ONE
-        return replace(self, ids=ids)._packed()
+        return replace(self, ids=ids).packed()
 
     def matrix(self, symbols: int) -> Sparse:
         """Affine rows as a matrix over the symbols; column ONE holds the constants."""
@@ -240,8 +255,14 @@ class Rows:
     def bounds(self, box: Interval) -> Interval:
         return self.monomial_bounds(box).summed(self.row, self.count)
 
-    def largest_term(self, box: Interval) -> Array:
-        return max_by(self.row, self.monomial_bounds(box).magnitude, self.count)
+    def sizes(self, of_symbol: Array) -> Array:
+        """The size of each monomial, where each symbol has the size given."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            return times(np.abs(self.coef), of_symbol[self.ids].prod(axis=0))
+
+    def mass(self, box: Interval) -> Array:
+        """The most that the sizes of each row's terms add up to."""
+        return sum_by(self.row, self.sizes(box.magnitude), self.count)
 
     def gradient(self, box: Interval, weights: Interval | None = None) -> Interval:
         """The range of the slope of Σ weights·rows along each symbol."""

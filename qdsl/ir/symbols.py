@@ -12,7 +12,7 @@ import numpy as np
 
 from qdsl.ir.arrays import Array
 from qdsl.ir.intervals import Interval
-from qdsl.ir.rows import Rows
+from qdsl.ir.rows import ROUNDING, Rows
 
 
 class Role(IntEnum):
@@ -34,6 +34,11 @@ class Code(IntEnum):
     BOUNDED = 4  # `parameter` is the largest coefficient
     SPLIT = 5  # z2 − z1 around the grid point `parameter`
     BIT = 6  # a Binary or a Spin, which is its own bit
+
+
+def is_far(lower: Any, upper: Any) -> Any:
+    """Whether a range lies so far from 0, for its width, that its powers would cancel."""
+    return (lower > 4 * (upper - lower)) | (-upper > 4 * (upper - lower))
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +121,7 @@ class Symbols(Table):
             return np.asarray(lower + step * index)
         values = (lower * (steps - index) + upper * index) / np.maximum(steps, 1)
         values = np.where(step == np.rint(step), lower + step * index, values)
-        values[np.abs(values) < 1e-9 * step] = 0.0
+        values[np.abs(values) < ROUNDING * (upper - lower)] = 0.0
         return np.where(index == 0, lower, np.where(index == steps, upper, values))
 
     def fixed(self, ids: Array, values: Array) -> Symbols:
@@ -137,7 +142,7 @@ class Symbols(Table):
     def from_index(self, rows: Rows) -> Rows:
         ids = self._rescaled(rows)
         inverse = (Rows.of(ids) - self.lower[ids]) * (1 / self.step[ids])
-        return self.simplify(rows.substitute(ids, inverse))
+        return self.simplify(rows.substitute(ids, inverse, Rows.merged))
 
     @cached_property
     def index_box(self) -> Interval:
@@ -166,5 +171,5 @@ class Symbols(Table):
     def _changed(self, rows: Rows, ids: Array, values: Rows) -> Rows:
         if not len(ids):
             return rows
-        changed = rows.substitute(ids, values.merged())
+        changed = rows.substitute(ids, values.merged(), Rows.merged)
         return changed.without_powers(self.steps == 1, np.zeros(len(self), dtype=bool)).merged()

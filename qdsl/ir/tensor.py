@@ -116,7 +116,7 @@ class Term:
         inner = {axis: length for axis, length in self.lengths.items() if axis < 0}
         axes, full = [*range(len(shape))[::-1], *inner], (*shape, *inner.values())
         size, count = math.prod(full), math.prod(shape)
-        check_size(size, "expanding an expression")
+        check_size(size * max(1, len(self.ids) / 2), "expanding an expression")
         ids = np.zeros((max(1, len(self.ids)), *full), dtype=np.int64)
         for level, factor in enumerate(self.ids):
             ids[level] = factor.along(axes)
@@ -150,6 +150,16 @@ class Tensor:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def varies(self) -> bool:
+        return bool(self.loose) or any(term.ids for term in self.terms)
+
+    @property
+    def _sums(self) -> int:
+        """The most sums over symbols that one term multiplies. Kept factored, they never collapse."""
+        counts = (sum(min(factor.axes, default=0) < 0 for factor in term.ids) for term in self.terms)
+        return max(counts, default=0)
+
     def rows(self) -> Rows:
         return Rows.total([*(term.rows(self.shape) for term in self.terms), *self.loose], self.size)
 
@@ -172,10 +182,16 @@ class Tensor:
         return Tensor(self.shape, terms, tuple(rows * scale for rows in self.loose))
 
     def __mul__(self, other: Tensor) -> Tensor:
+        return self.times(other, Rows.merged)
+
+    def times(self, other: Tensor, simplify: Callable[[Rows], Rows]) -> Tensor:
+        """``simplify`` shortens the factors that must be multiplied out."""
         shape = np.broadcast_shapes(self.shape, other.shape)
         left, right = self.broadcast(shape), other.broadcast(shape)
-        if len(left.terms) * len(right.terms) > _MAX_TERM_PAIRS:
-            return Tensor(shape, loose=((left.rows().merged() * right.rows().merged()),))
+        curved = any(rows.degree > 1 for rows in left.loose + right.loose) and left.varies and right.varies
+        sums = left._sums, right._sums
+        if curved or (min(sums) and sum(sums) > 3) or len(left.terms) * len(right.terms) > _MAX_TERM_PAIRS:
+            return Tensor(shape, loose=(simplify(left.rows()) * simplify(right.rows()),))
         loose = []
         if left.loose:
             loose.append(replace(left, terms=()).rows() * right.rows())

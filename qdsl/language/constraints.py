@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, is_whole
 from qdsl.ir.problem import Sense
 from qdsl.language import graph, latex, text
 from qdsl.language.expression import Condition, Expr, Sum, as_expr, broadcast, number_in
@@ -150,15 +150,22 @@ class Const(Expr):
             return f"Const({text.part(self.residual, depth)})"
         return self.condition._text(depth)
 
-    def _penalty(self, residual: Array) -> Array:
+    def _penalty(self, residual: Array, holds: Callable[[Condition], Array] | None) -> Array:
         """The cost of each element at weight 1, for a reader; a lowering may charge more."""
-        near_zero = np.abs(residual) <= 1e-9
-        if self.sense == Sense.PENALTY:
+        if self.condition is None:
             return residual
+        broken = self.sense.fails(residual)
+        # Rounding may have decided that, unless the values are whole or the verdict is on the safe side.
+        if (
+            holds
+            and not is_whole(residual).all()
+            and (broken.any() or self.sense in (Sense.BELOW, Sense.UNEQUAL))
+        ):
+            broken = ~holds(self.condition)
         if self.sense == Sense.UNEQUAL:
-            return near_zero.astype(float)
-        cost = np.where(near_zero, float(self.sense == Sense.BELOW), residual**2)
-        return cost if self.sense == Sense.EQUAL else np.where(residual < -1e-9, 0.0, cost)
+            return np.asarray(broken, dtype=float)
+        ties = (self.sense == Sense.BELOW) & np.isclose(residual, 0.0)
+        return np.where(broken, np.where(ties, 1.0, residual**2), 0.0)
 
     def _operands(self) -> Sequence[Expr]:
         return (self.residual,) if self.weight is None else (self.residual, self.weight)
@@ -192,6 +199,15 @@ class Const(Expr):
 
 
 Constraint = Const
+
+
+def read_by_conditions(root: Expr) -> set[Expr]:
+    """Every node beneath a constraint."""
+    found: set[Expr] = set()
+    for node in graph.postorder(root):
+        if isinstance(node, Const):
+            found.update(graph.postorder(node.residual, skip=found))
+    return found
 
 
 def checked_label(label: Any) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse
 
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array, Sparse
+from qdsl.ir.reading import widened
 
 _NOT_REAL = (str, bytes, np.datetime64, np.timedelta64, np.complexfloating)  # NumPy would cast them
 
@@ -37,10 +39,26 @@ def numbers_of(data: Any, what: str) -> Array:
     return values
 
 
-def sparse_of(matrix: Sparse, what: str) -> Sparse:
+def meant(data: Any, what: str) -> Array:
+    """The same, with a float32 that is a short decimal, such as 0.1, read as that decimal."""
+    return as_meant(data, numbers_of(data, what))
+
+
+def as_meant(data: Any, values: Array) -> Array:
+    """``values`` are ``data`` cast to float64, and come back as the same object if that is what they mean."""
+    items: Any = data[:1] if isinstance(data, list | tuple) else data
+    dtype = (items if sparse.issparse(items) else np.asarray(items)).dtype
+    if dtype.kind != "f" or dtype.itemsize >= 8 or not values.size:
+        return values
+    narrow = values.astype(dtype)
+    read = widened(narrow) if np.array_equal(narrow, values) else values
+    return values if np.array_equal(read, values) else read
+
+
+def sparse_of(matrix: Sparse, what: str, read: Callable[[Any, str], Array] = numbers_of) -> Sparse:
     """A copy in floats. A conversion would first add up repeated entries, in a dtype that may overflow."""
     copy = matrix.copy() if matrix.format in ("coo", "csr", "csc", "bsr") else matrix.tocsr()
-    copy.data = numbers_of(copy.data, what)
+    copy.data = read(copy.data, what)
     return copy
 
 

@@ -20,8 +20,8 @@ from qdsl.errors import DEFAULT_MAX_TERMS, QdslError
 from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.problem import Sense
 from qdsl.language import dispatch, graph, latex, text
+from qdsl.language.data import as_meant, refuse_masked
 from qdsl.language.data import numbers_of as numbers_of
-from qdsl.language.data import refuse_masked
 
 if TYPE_CHECKING:
     from qdsl.model import Model
@@ -30,6 +30,7 @@ Factors = tuple["Expr", ...]
 Axis = int | tuple[int, ...] | None
 
 _SHORT = 16  # a sum this short is copied and distributed over; a longer one is referred to
+_OFFSET = 1000
 
 _MATRICES = (np.matrix, sparse.spmatrix)  # their * is the matrix product
 
@@ -54,6 +55,16 @@ class Expr(dispatch.Methods):
     shape: Shape
     _only_consts = False
     _is_leaf: ClassVar[bool] = False
+
+    @property
+    def _is_far(self) -> bool:
+        """Whether it is a variable whose range lies far from 0."""
+        return False
+
+    @property
+    def _is_long(self) -> bool:
+        """Whether it is a variable with very many steps."""
+        return False
 
     def _operands(self) -> Sequence[Expr]:
         return ()
@@ -156,6 +167,8 @@ class Expr(dispatch.Methods):
         """The elementwise product."""
         if (factor := _operand(other)) is None:
             return NotImplemented  # type: ignore[no-any-return]
+        if type(factor) is Restated and not self._only_consts:
+            return Restated(self._by(factor.shown), self._by(factor.meant))
         return factor._times(self) if (coef := number_in(factor)) is None else self._scaled(coef)
 
     def __neg__(self) -> Expr:
@@ -170,7 +183,10 @@ class Expr(dispatch.Methods):
         divisor = numbers_of(other, "a divisor")
         if not divisor.all():
             raise QdslError(f"{self} is divided by zero")
-        return self * (1 / divisor)
+        quotient = self * (1 / divisor)
+        if (read := as_meant(other, divisor)) is divisor:
+            return quotient
+        return self * (1 / read) if self._only_consts else Restated(quotient, self * (1 / read))
 
     def __rtruediv__(self, other: Any) -> Expr:
         raise QdslError(f"cannot divide by {self}: multiply through by it, or tabulate 1/m with Function")
@@ -472,7 +488,7 @@ class Sum(Expr):
             self if len(self._coefs) == self.length else Sum([], [], (), True)._extended(self, 1.0)
         )._extended(other, sign)
 
-    def _extended(self, other: Expr, sign: float) -> Sum:
+    def _extended(self, other: Expr, sign: float) -> Sum | Restated:
         """This sum, which was just now the last user of its lists, with more terms."""
         shape = self.shape if self.shape == other.shape else broadcast(self.shape, other.shape)
         only_consts = self._only_consts and other._only_consts
@@ -483,6 +499,9 @@ class Sum(Expr):
                 coefs, terms = [sign * other.coef], [other.factors]
             else:
                 coefs, terms, only_consts = [], [], self._only_consts  # the 0 that builtin sum starts from
+        elif type(other) is Restated:
+            meant = Sum([1.0, sign], [(self,), (other.meant,)], shape, False)
+            return Restated(self._extended(other.shown, sign), meant, other)
         elif type(other) is Sum and other.length <= _SHORT:
             coefs, terms = other.coefs if sign == 1 else [sign * coef for coef in other.coefs], other.terms
         else:
@@ -501,7 +520,10 @@ class Sum(Expr):
         if self._only_consts:
             return self._reweighted(lambda const: const._scaled(coef))
         if self.length <= _SHORT and not self.shape:
-            return Sum([coef * each for each in self.coefs], self.terms, (), False)
+            scaled = Sum([coef * each for each in self.coefs], self.terms, (), False)
+            if abs(coef) != 1 and any(factor._is_far for factors in scaled._terms for factor in factors):
+                return Restated(scaled, Product(coef, (self,), ()), cancels=True)
+            return scaled
         return super()._scaled(coef)
 
     def _times(self, other: Expr) -> Expr:
@@ -547,6 +569,52 @@ class Sum(Expr):
         return self.coefs, list(map(len, self.terms))
 
 
+class Restated(Expr):
+    """``shown`` is what the text and the default label say. ``meant`` is the same to more digits.
+
+    Where multiplying out ``cancels`` digits, ``meant`` stays factored, and is always the one computed.
+    Otherwise they differ by float32 data, read as decimals, and only conditions take ``meant``.
+    """
+
+    __slots__ = ("cancels", "meant", "shown")
+
+    def __init__(self, shown: Expr, meant: Expr, *sources: Expr, cancels: bool = False) -> None:
+        self.shown, self.meant, self.shape = _shown(shown), _meant(meant), shown.shape
+        self.cancels: bool = cancels or any(
+            type(each) is Restated and each.cancels for each in (shown, *sources)
+        )
+
+    def _plus(self, other: Expr, sign: float) -> Restated:
+        return Restated(
+            self.shown._plus(_shown(other), sign), self.meant._plus(_meant(other), sign), self, other
+        )
+
+    _extended = _plus
+
+    def _scaled(self, coef: float) -> Expr:
+        return Restated(self.shown._scaled(coef), self.meant._scaled(coef), self)
+
+    def _operands(self) -> Sequence[Expr]:
+        return (self.meant,) if self.cancels else (self.shown, self.meant)
+
+    def _compute(self, values: list[Array]) -> Any:
+        return values[0]
+
+    def _text(self, depth: int) -> str:
+        return self.shown._text(depth)
+
+    def _latex(self, depth: int) -> str:
+        return self.shown._latex(depth)
+
+
+def _shown(expr: Expr) -> Expr:
+    return expr.shown if type(expr) is Restated else expr
+
+
+def _meant(expr: Expr) -> Expr:
+    return expr.meant if type(expr) is Restated else expr
+
+
 def _monomials(expr: Expr) -> list[tuple[float, Factors]]:
     if type(expr) is Product:
         return [(expr.coef, expr.factors)]
@@ -556,6 +624,10 @@ def _monomials(expr: Expr) -> list[tuple[float, Factors]]:
 
 
 def _multiply(left: Expr, right: Expr) -> Expr:
+    if type(left) is Restated or type(right) is Restated:
+        return Restated(
+            _multiply(_shown(left), _shown(right)), _multiply(_meant(left), _meant(right)), left, right
+        )
     if left is right and not all(factor._is_leaf for factor in getattr(left, "factors", (left,))):
         return Expr._call(np.square, left)
     shape = left.shape if left.shape == right.shape else broadcast(left.shape, right.shape)
@@ -566,7 +638,22 @@ def _multiply(left: Expr, right: Expr) -> Expr:
         return Product(1.0, (left, right), shape)
     coefs = [a * b for a, _ in mine for b, _ in theirs]
     terms = [a + b for _, a in mine for _, b in theirs]
-    return Product(coefs[0], terms[0], shape) if len(coefs) == 1 else Sum(coefs, terms, shape, False)
+    if len(coefs) == 1:
+        return Product(coefs[0], terms[0], shape)
+    expanded = Sum(coefs, terms, shape, False)
+    if _may_cancel(mine + theirs):
+        return Restated(expanded, Product(1.0, (left, right), shape), cancels=True)
+    return expanded
+
+
+def _may_cancel(monomials: list[tuple[float, Factors]]) -> bool:
+    """Whether they may be much larger than their sum. A large constant hints at it for atoms and arrays."""
+    has_offset = any(abs(coef) >= _OFFSET for coef, factors in monomials if not factors)
+    return any(
+        (factor._is_far or factor._is_long) if factor._is_leaf else has_offset
+        for _, factors in monomials
+        for factor in factors
+    )
 
 
 class Condition:
@@ -591,7 +678,7 @@ class Condition:
     def _residual(self) -> Expr:
         """The expression that ``_sense`` compares with zero."""
         sign = -1.0 if self._relation[0] == ">" else 1.0
-        if sign > 0 and type(self._left) is Sum and not self._left._only_consts:
+        if sign > 0 and type(_shown(self._left)) is Sum and not self._left._only_consts:
             return self._left._plus(self._right, -1.0)
         return Sum([], [], (), False)._extended(self._left, sign)._extended(self._right, -sign)
 
@@ -708,6 +795,11 @@ def _operand(value: Any) -> Expr | None:
         return stacked.reshape(found[1] + stacked.shape[1:])
     is_array = isinstance(value, Sequence) or np.ndim(value)
     values = numbers_of(value, "an array in the expression" if is_array else "a number in the expression")
+    read = as_meant(value, values)
+    return _number(values) if read is values else Restated(_number(values), _number(read))
+
+
+def _number(values: Array) -> Expr:
     return Constant(values) if values.ndim else Product(float(values), (), ())
 
 

@@ -48,9 +48,16 @@ def postorder(
     return order
 
 
+def _as_shown(node: Expr) -> Iterable[Expr]:
+    return (node.shown,) if hasattr(node, "shown") else node._operands()
+
+
 def digest(root: Expr, known: dict[Expr, bytes], salt: int = 0) -> str:
     """A short hash of what an expression says, the same on every run."""
-    for node in postorder(root, skip=known):
+    for node in postorder(root, _as_shown, skip=known):
+        if hasattr(node, "shown"):
+            known[node] = known[node.shown]
+            continue
         state = hashlib.blake2b(repr(node.shape).encode(), digest_size=16)
         for item in node._content():
             is_array = isinstance(item, np.ndarray)
@@ -75,7 +82,7 @@ def _slots(kind: type) -> list[str]:
 
 def records(root: Expr) -> list[Record]:
     """The graph as a flat list, for pickle."""
-    nodes = postorder(root)
+    nodes = postorder(root, lambda node: (*_as_shown(node), *node._operands()))
     position = {id(node): _Reference(index) for index, node in enumerate(nodes)}
 
     def flat(value: Any) -> Any:
@@ -105,6 +112,8 @@ def rebuild(listed: list[Record]) -> Any:
         node: Any = object.__new__(kind)
         for name, value in state.items():
             setattr(node, name, linked(value))
+        if "parameters" in state and "_cast" not in state:  # an atom that 0.1.0 pickled
+            node._cast = node.parameters
         if hasattr(kind, "_cache"):
             node._cache = None
         nodes.append(node)

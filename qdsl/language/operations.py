@@ -17,9 +17,9 @@ from scipy import sparse
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array, Shape, Sparse
 from qdsl.language import latex, text
-from qdsl.language.data import numbers_of, refuse_masked, sparse_of
+from qdsl.language.data import meant, numbers_of, refuse_masked, sparse_of
 from qdsl.language.dispatch import NUMPY
-from qdsl.language.expression import Axis, Condition, Expr, as_expr, broadcast, misfit
+from qdsl.language.expression import Axis, Condition, Expr, Restated, as_expr, broadcast, misfit
 
 
 class Operation(Expr):
@@ -302,15 +302,18 @@ def _sparse_matmul(left: Any, right: Any) -> Expr:
     if matrix.ndim != 2 or expr.ndim not in (1, 2) or left.shape[-1] != right.shape[0]:
         raise _mismatch([left, right])
     shown = f"[{matrix.shape[0]}x{matrix.shape[1]}{text.CUT}]"
-    matrix = sparse_of(matrix, f"the data of the sparse matrix {shown}")
-    matrix = sparse.csr_array(matrix if on_left else matrix.T)
-    if expr.ndim == 2:
-        identity = sparse.eye_array(expr.shape[on_left])
-        matrix = sparse.csr_array(
-            sparse.kron(*((matrix, identity) if on_left else (identity, matrix)), "csr")
-        )
-    written = f"{shown} @ {{}}" if on_left else f"{{}} @ {shown}"
-    return SparseProduct(matrix, expr, (*left.shape[:-1], *right.shape[1:]), written)
+    written, shape = f"{shown} @ {{}}" if on_left else f"{{}} @ {shown}", (*left.shape[:-1], *right.shape[1:])
+
+    def product(read: Callable[[Any, str], Array]) -> Expr:
+        data = sparse_of(matrix, f"the data of the sparse matrix {shown}", read)
+        data = sparse.csr_array(data if on_left else data.T)
+        if expr.ndim == 2:
+            identity = sparse.eye_array(expr.shape[on_left])
+            data = sparse.csr_array(sparse.kron(*((data, identity) if on_left else (identity, data)), "csr"))
+        return SparseProduct(data, expr, shape, written)
+
+    cast = product(numbers_of)
+    return Restated(cast, product(meant)) if matrix.dtype == np.float32 else cast
 
 
 @implements(np.dot)

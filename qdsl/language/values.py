@@ -12,14 +12,17 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
 from qdsl.language import graph
 from qdsl.language.constraints import Const
-from qdsl.language.expression import Expr
+from qdsl.language.expression import Condition, Expr
 from qdsl.language.variables import Variables
 
 _MAX_SYMPY_SIZE = 100_000
 
 
 def evaluate(
-    expr: Expr, values_of: Callable[[Declaration], Array], weight_of: Callable[[Const], Any]
+    expr: Expr,
+    values_of: Callable[[Declaration], Array],
+    weight_of: Callable[[Const], Any],
+    holds: Callable[[Condition], Array] | None = None,
 ) -> dict[Expr, Array]:
     """Every node's value, from each declaration's flat values and each constraint's weight in force."""
     known: dict[Expr, Array] = {}
@@ -27,7 +30,7 @@ def evaluate(
         if isinstance(node, Variables):
             value = values_of(node.declaration)[node.index]
         elif isinstance(node, Const):
-            penalty = node._penalty(known[node.residual])
+            penalty = node._penalty(known[node.residual], holds)
             value = (weight_of(node) * penalty).sum() if penalty.any() else 0.0
         else:
             value = node._compute([known[operand] for operand in node._operands()])

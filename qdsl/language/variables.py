@@ -12,10 +12,10 @@ import numpy as np
 from qdsl.errors import DEFAULT_MAX_TERMS, QdslError, SizeError
 from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.catalog import Declaration, printable
-from qdsl.ir.grids import denominators
-from qdsl.ir.symbols import Code
+from qdsl.ir.grids import MAX_STEPS, denominators
+from qdsl.ir.symbols import Code, is_far
 from qdsl.language import latex
-from qdsl.language.data import numbers_of
+from qdsl.language.data import meant, numbers_of
 from qdsl.language.expression import Axis, Expr, Sum, misfit
 
 _ENCODINGS = {code.name.lower(): code for code in Code if code < Code.SPLIT}
@@ -63,6 +63,22 @@ class Variables(Expr):
             found = super().__getitem__(key)
         cache[key] = found
         return found
+
+    def _own(self, column: Any) -> Any:
+        return column[self.index] if isinstance(column, np.ndarray) and column.ndim else column
+
+    @property
+    def _is_far(self) -> bool:
+        declared = self.declaration
+        return declared.code != Code.BIT and bool(
+            is_far(self._own(declared.lower), self._own(declared.upper)).any()
+        )
+
+    @property
+    def _is_long(self) -> bool:
+        return self.declaration.code != Code.BIT and bool(
+            np.any(self._own(self.declaration.steps) > MAX_STEPS)
+        )
 
     def _rearranged(self, move: Callable[[Array], Any], written: str) -> Expr:
         try:
@@ -186,6 +202,12 @@ class Real(Variables):
         bits: int | None = None,
         steps: int | None = None,
     ) -> None:
+        # The default steps follow the bounds as they are cast, since a variable's bits never change.
+        default = (
+            _steps_through_zero(*_bounds(name, shape, lower, upper, read=numbers_of)[1:])
+            if steps is None and bits is None
+            else 0
+        )
         shape, lower, upper = _bounds(name, shape, lower, upper)
         if bits is not None and steps is not None:
             raise QdslError(f"give {name!r} bits= or steps=, not both")
@@ -193,9 +215,7 @@ class Real(Variables):
             steps = 2 ** min(positive_integer(bits, f"bits of {name!r}"), _MAX_BITS + 1) - 1
         if steps is not None and positive_integer(steps, f"steps of {name!r}") >= 2**_MAX_BITS:
             raise QdslError(f"{name!r} has more than {_MAX_BITS} bits, which float64 cannot tell apart")
-        counts = np.where(
-            lower < upper, _steps_through_zero(lower, upper) if steps is None else int(steps), 0
-        )
+        counts = np.where(lower < upper, default if steps is None else int(steps), 0)
         super().__init__(Declaration(name, shape, "Real", lower, upper, counts[()]))
 
 
@@ -238,14 +258,19 @@ def _checked(name: Any, shape: Any) -> Shape:
 
 
 def _bounds(
-    name: Any, shape: Any, lower: Any, upper: Any, may_be_open: bool = False
+    name: Any,
+    shape: Any,
+    lower: Any,
+    upper: Any,
+    may_be_open: bool = False,
+    read: Callable[..., Array] = meant,
 ) -> tuple[Shape, Any, Any]:
     """The shape, which array bounds give if it was left out, and each bound as a scalar or flat."""
     shape = _checked(name, shape)
     ends = []
     for end, side, open_end in ((lower, "lower", -np.inf), (upper, "upper", np.inf)):
         is_open = may_be_open and (end is None or (isinstance(end, float) and end == open_end))
-        ends.append(np.asarray(open_end) if is_open else numbers_of(end, f"the {side} bound of {name!r}"))
+        ends.append(np.asarray(open_end) if is_open else read(end, f"the {side} bound of {name!r}"))
     try:
         shape = shape or _checked(name, np.broadcast_shapes(ends[0].shape, ends[1].shape))
         least, most = (np.broadcast_to(end, shape).ravel() if end.ndim else end[()] for end in ends)

@@ -8,6 +8,7 @@ import numpy as np
 
 from qdsl.ir.arrays import Array, any_by, times
 from qdsl.ir.curves import Smooth, Square
+from qdsl.ir.grids import NEARLY
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Node, Problem, Sense
 from qdsl.ir.program import UNIT, Application, Draft, Program, Purpose, Rule
@@ -79,7 +80,7 @@ def _lower_smooth(draft: Draft, node: Node, curve: Smooth, exposure: Exposure) -
     step, on_grid = slack_step(draft, (m - knots[:, 0]).merged(), reach, uses.bits)
     for knot in knots.T[1:]:
         steps_apart = (knot - knots[:, 0]) / step
-        on_grid &= np.abs(steps_apart - np.rint(steps_apart)) <= 1e-9
+        on_grid &= np.abs(steps_apart - np.rint(steps_apart)) <= NEARLY
     while True:
         slacks, constants = curve.slacks(honest, step, uses.parameters)
         too_long = (uses.bits > 0) & np.any([slack.steps >= 2**uses.bits for slack in slacks], axis=0)

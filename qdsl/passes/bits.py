@@ -52,4 +52,4 @@ def in_bits(draft: Draft, rows: Rows) -> Rows:
     ids = ids[symbols.is_number[ids] & ~symbols.is_binary[ids]]
     index, start = weighted_bits(draft, ids)
     values = ((index + start) * symbols.step[ids] + symbols.lower[ids]).merged()
-    return draft.symbols.simplify(rows.substitute(ids, values))
+    return draft.symbols.simplify(rows.substitute(ids, values, draft.symbols.simplify))

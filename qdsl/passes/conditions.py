@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qdsl.errors import QdslError, warn
-from qdsl.ir.arrays import Array, any_by, offsets
-from qdsl.ir.grids import MAX_STEPS, fine_step, round_to, spacing, unit
+from qdsl.ir.arrays import Array, any_by, is_whole, offsets, sum_by
+from qdsl.ir.grids import MAX_STEPS, NEARLY, fine_step, round_to, spacing, unit
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Draft, Enforcement, Program, Rule
-from qdsl.ir.rows import Rows
+from qdsl.ir.rows import ROUNDING, Rows
 from qdsl.ir.symbols import Role, Symbols, Table
+from qdsl.ir.tolerance import rounding
 from qdsl.passes.kinks import ACCURACY
 from qdsl.passes.screening import condition_name, impossible, off_the_grid
 
@@ -33,6 +34,7 @@ class _Batch(Table):
     upper: Array
     drift: Array
     tolerance: Array
+    miss: Array  # from the nearest grid point to 0; NaN where they are further apart than the tolerance
     open: Array
 
 
@@ -56,19 +58,18 @@ class _Lowering:
         self.draft, self.problem = Draft(program), program.problem
         self.conditions = program.problem.conditions
         self.open = self.conditions.rows.touching(self.problem.above(self.problem.symbols.is_open))
-        self.least, self.slip, self.strain = (np.zeros(len(self.conditions)) for _ in range(3))
+        self.least, self.strain = np.zeros(len(self.conditions)), np.zeros(len(self.conditions))
+        self.slip = np.zeros(len(self.conditions))
 
     def run(self) -> Program:
         program, conditions = self.draft.program, self.conditions
         rows, honest = program.lowered(conditions.rows), conditions.rows.bounds(program.honest)
         indexed = program.symbols.to_index(rows)
         step = spacing(indexed)
-        step[step <= 2 * conditions.tolerance] = np.nan
+        tolerance, miss = self._onto_grids(rows, indexed, step)
         drift = conditions.rows.sensitivity(program.honest, np.append(program.drift, 0.0))
-        tolerance = np.fmax(conditions.tolerance, 1e-9 * step)
-        batch = _Batch(
-            np.arange(len(step)), rows, indexed, step, honest.lower, honest.upper, drift, tolerance, self.open
-        )
+        ends = honest.lower, honest.upper
+        batch = _Batch(np.arange(len(step)), rows, indexed, step, *ends, drift, tolerance, miss, self.open)
         for senses, lower in (
             ((Sense.EQUAL,), self._equalities),
             ((Sense.AT_MOST, Sense.BELOW), self._inequalities),
@@ -78,14 +79,34 @@ class _Lowering:
             chosen = np.isin(conditions.sense, senses) & (conditions.rows.lengths > 0)
             if chosen.any():
                 lower(batch if chosen.all() else batch.take(chosen))
-        self._report()
+        self.slip = np.maximum(self.slip, program.enforcement.slip)
+        self._report(honest.width)
         self.draft.update(enforcement=Enforcement(self.least, self.slip, self.strain))
         return self.draft.program
+
+    def _onto_grids(self, rows: Rows, indexed: Rows, step: Array) -> tuple[Array, Array]:
+        """Each row's tolerance and miss. A ``step`` that rounding could swallow becomes NaN.
+
+        A row is lowered as the one on the grid, so the problem gets a tolerance that judges it as that one.
+        """
+        symbols, tolerance, start = self.draft.symbols, self.conditions.tolerance, indexed.constants()
+        inexact = any_by(indexed.row[~is_whole(indexed.coef)], rows.count) | (tolerance > 0)
+        misfit = noise = np.zeros(rows.count)
+        if inexact.any():
+            at_start = rows.sizes(np.where(symbols.is_open, 0.0, np.abs(symbols.lower)))
+            noise = np.where(inexact, rounding(rows, sum_by(rows.row, at_start, rows.count)), 0.0)
+            misfit = round_to(indexed, np.where(step > 0, step, np.nan), symbols.index_box).error.width
+        step[~(step > 2 * (tolerance + noise + misfit))] = np.nan
+        miss = start - np.rint(start / step) * step
+        miss[~(np.abs(miss) <= tolerance + noise)] = np.nan
+        judged = tolerance + np.nan_to_num(np.abs(miss) + misfit)
+        self.draft.update(problem=self.problem.tolerating(judged))
+        return np.maximum(judged, tolerance + noise), miss
 
     def _add(self, index: Array, rows: Rows, gain: Array | float = 1.0, squared: bool = True) -> None:
         self.draft.add_block(rows, self.conditions.origin[index], index + 1, gain, squared)
 
-    def _report(self) -> None:
+    def _report(self, ranges: Array) -> None:
         if (self.open & (self.slip > 0)).any():
             self.draft.update(provisional=True)
         for row in np.flatnonzero(~self.open & np.isinf(self.slip))[:1]:
@@ -94,37 +115,47 @@ class _Lowering:
                 "likes, so nothing is proven. Is a square missing? Const(a == b) needs none"
             )
         approximate = np.flatnonzero(~self.open & (self.slip > 0) & np.isfinite(self.slip))
-        for row in approximate[:1]:
+        vanished = self.least[approximate] == 0
+        for row in approximate[np.argsort(~vanished, kind="stable")][:1]:
             others = f" (and {len(approximate) - 1:,} more like it)" if len(approximate) > 1 else ""
+            lost = f"is enforced only to within {self.slip[row]:.3g}"
+            if not self.least[row]:
+                lost = f"is left with no terms, and may be broken by up to {self.slip[row]:.3g}"
+            elif self.slip[row] >= ranges[row] / 2:
+                lost += ", a tolerance as large as its range"
             warn(
                 f"the constraint {condition_name(self.problem, row)!r}{others} has no grid of "
-                f"{MAX_STEPS:,} steps or fewer, so it is enforced only to within {self.slip[row]:.3g}: "
-                "round its data to make it exact"
+                f"{MAX_STEPS:,} steps or fewer, so it {lost}: round its data to make it exact"
             )
 
     def _equalities(self, batch: _Batch) -> None:
-        target = batch.indexed.constants() / batch.step
-        miss = np.abs(target - np.rint(target)) * batch.step
-        misses = miss > batch.tolerance
-        for row in np.flatnonzero(misses & ~batch.open & (batch.drift == 0))[:1]:
+        exact = ~np.isnan(batch.miss)
+        for row in np.flatnonzero(~exact & ~np.isnan(batch.step) & ~batch.open & (batch.drift == 0))[:1]:
             raise off_the_grid(self.problem, batch.index[row], batch.step[row])
-        exact = ~np.isnan(target) & ~misses
         size = np.where(exact, batch.step, ACCURACY * np.maximum(batch.upper - batch.lower, batch.tolerance))
-        # A target that is only within the tolerance of the grid makes feasible points pay too.
-        noise = 1e-13 * np.maximum(batch.upper, -batch.lower)
-        miss = np.where(exact, np.where(miss > np.maximum(noise, 1e-9 * size), miss, 0.0), batch.tolerance)
-        self.least[batch.index] = size * (size - 2 * miss * exact)
-        self.strain[batch.index] = (batch.drift + miss) ** 2
+        self.least[batch.index] = size**2
+        self.strain[batch.index] = (batch.drift + np.where(exact, 0.0, batch.tolerance)) ** 2
         self.slip[batch.index] = np.where(exact, 0.0, size) + batch.drift
-        self._add(batch.index, batch.rows)
+        # A target that large terms have rounded goes back onto the grid, so that feasible points pay nothing.
+        moved = np.abs(batch.miss) > rounding(batch.rows, np.abs(batch.indexed.constants()))
+        rows = (batch.rows - np.where(moved, batch.miss, 0.0)).merged() if moved.any() else batch.rows
+        self._add(batch.index, rows)
 
     def _inequalities(self, batch: _Batch) -> None:
         off = self._lacks_grid(batch)
         self._need_grid(
             batch, (self.conditions.sense[batch.index] == Sense.BELOW) & (off | (batch.drift > 0))
         )
-        whole, rounding = self._rounded(batch, off)
-        self.slip[batch.index] = np.where(off, rounding + batch.tolerance, 0.0) + 2 * batch.drift
+        whole, moved = self._rounded(batch, off)
+        self.slip[batch.index] = np.where(off, moved + batch.tolerance, 0.0) + 2 * batch.drift
+        vanished = (whole.upper <= 0) & (batch.drift > 0) & (batch.upper > batch.drift)
+        if vanished.any():
+            # Room for the atoms' worst rounding would leave no terms. Without it, a feasible point may pay.
+            drift = np.where(vanished, 0.0, batch.drift)
+            nominal = self._rounded(replace(batch, drift=drift), off)[0]
+            vanished &= nominal.lower <= 0
+            whole = _Whole.joined([whole.take(~vanished), nominal.take(vanished)])
+            self.strain[batch.index[vanished]] = (batch.drift + moved + nominal.step)[vanished] ** 2
         self._at_most_zero(whole)
 
     def _lacks_grid(self, batch: _Batch) -> Array:
@@ -143,16 +174,16 @@ class _Lowering:
         box, step = self.draft.symbols.index_box, batch.step.copy()
         if off.any():
             step[off] = fine_step(batch.indexed.take(np.flatnonzero(off)), box, ACCURACY)
-        rounding = round_to(batch.indexed, step, box)
+        rounded = round_to(batch.indexed, step, box)
         # The limit errs outwards, so that no feasible point is ever punished.
-        room = batch.drift - rounding.error.lower
+        room = batch.drift - np.where(off, rounded.error.lower, batch.indexed.constants())
         limit = np.where(
             (self.conditions.sense[batch.index] == Sense.BELOW) & ~off,
             np.ceil((room - batch.tolerance) / step) - 1,
             np.floor((room + batch.tolerance) / step),
         )
-        n = (rounding.whole - limit).merged()
-        return self._whole(batch, n, step, rounding.error + limit * step), rounding.error.width
+        n = (rounded.whole - limit).merged()
+        return self._whole(batch, n, step, rounded.error + limit * step), rounded.error.width
 
     def _need_grid(self, batch: _Batch, lacking: Array) -> None:
         for row in np.flatnonzero(lacking & ~batch.open)[:1]:
@@ -164,8 +195,10 @@ class _Lowering:
     def _whole(self, batch: _Batch, n: Rows, step: Array, shift: Interval) -> _Whole:
         """Where the row is ``step · n + shift``."""
         bounds = _whole_bounds(n, self.draft.symbols)
-        lower = np.maximum(bounds.lower, np.ceil((batch.lower - shift.upper) / step - 1e-6))
-        upper = np.minimum(bounds.upper, np.floor((batch.upper - shift.lower) / step + 1e-6))
+        reach = Interval(batch.lower, batch.upper) + -shift
+        reach = reach.widened(batch.tolerance + ROUNDING * reach.magnitude * (batch.tolerance > 0))
+        lower = np.maximum(bounds.lower, np.ceil(reach.lower / step - NEARLY))
+        upper = np.minimum(bounds.upper, np.floor(reach.upper / step + NEARLY))
         return _Whole(batch.index, n, step, lower, upper)
 
     def _at_most_zero(self, whole: _Whole) -> None:
@@ -206,8 +239,7 @@ class _Lowering:
         off = ~(np.maximum(-batch.lower, batch.upper) / batch.step <= MAX_STEPS) | (batch.drift > 0)
         self._need_grid(batch, off)
         self.slip[batch.index[off]] = np.inf
-        target = batch.indexed.constants() / batch.step
-        batch = batch.take(~off & (np.abs(target - np.rint(target)) * batch.step <= batch.tolerance))
+        batch = batch.take(~off & ~np.isnan(batch.miss))
         n = replace(batch.indexed, coef=np.rint(batch.indexed.coef / batch.step[batch.indexed.row]))
         whole = self._whole(batch, n, batch.step, Interval.zeros(len(batch)))
         whole = whole.take((whole.lower <= 0) & (whole.upper >= 0))
@@ -244,7 +276,7 @@ class _Lowering:
 def _whole_bounds(n: Rows, symbols: Symbols) -> Interval:
     """A placeholder's bounds may be fractions, but this lowering is kept only for its whole values."""
     bounds = n.bounds(symbols.index_box)
-    return Interval(np.ceil(bounds.lower - 1e-6), np.floor(bounds.upper + 1e-6))
+    return Interval(np.ceil(bounds.lower - NEARLY), np.floor(bounds.upper + NEARLY))
 
 
 def _shortest(whole: _Whole, symbols: Symbols) -> _Whole:

@@ -51,11 +51,19 @@ def _prepared(draft: Draft, block: Block, origin: int) -> list[Block]:
     low, terms = block.rows.only(~high), block.rows.only(high)
     if block.squared:
         terms = in_bits(draft, terms)
+        _check_square(terms, draft.symbols)
         return _multiplied_out(draft, replace(block, rows=low + terms), terms.lengths > 0)
     spins = terms.holding(draft.symbols.is_spin)
     long = (spins >= _MIN_PARITY) & (spins == np.count_nonzero(terms.ids, axis=0))
     parities = _as_parities(draft, replace(block, rows=terms.only(long)), origin)
     return [replace(block, rows=low + in_bits(draft, terms.only(~long))), *parities]
+
+
+def _check_square(terms: Rows, symbols: Symbols) -> None:
+    """Each monomial will be a bit, and the square couples them all."""
+    if terms.lengths.max() > _MAX_EXPANDED:
+        monomials = replace(terms.without(symbols.is_open), coef=np.ones(len(terms.coef))).merged()
+        check_size(float(monomials.lengths.max()) ** 2 / 2, "the square of a long product")
 
 
 def _multiplied_out(draft: Draft, block: Block, curved: Array) -> list[Block]:

@@ -21,6 +21,7 @@ from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.ir.tensor import Term, product
 from qdsl.language.expression import Expr, as_expr
+from qdsl.passes.centring import is_delicate, with_fractions
 from qdsl.passes.exposure import Exposure
 from qdsl.passes.polynomials import Polynomials
 from qdsl.passes.tabulate import tabulate
@@ -68,10 +69,13 @@ class _Extraction:
 
         absent = np.flatnonzero(self.symbols.is_number & ~written.mentioned())
         symbols = self.symbols.fixed(absent, self.symbols.lower[absent]) if len(absent) else self.symbols
-        problem = replace(written, symbols=symbols).simplified()
+        written = replace(written, symbols=symbols)
+        delicate = is_delicate(written)
+        written = written.pruned() if delicate else with_fractions(written)
+        problem = written if delicate else written.simplified()
         _check_finite(problem)
         _check_placeholders(problem)
-        return tabulate(problem).with_tolerances(conditions.rows)
+        return tabulate(problem).covering(written.conditions.rows)
 
     def _nodes(self) -> tuple[Node, ...]:
         batches: dict[tuple[Any, ...], list[Atom]] = defaultdict(list)

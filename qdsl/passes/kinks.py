@@ -10,12 +10,13 @@ import numpy as np
 from qdsl.errors import warn
 from qdsl.ir.arrays import Array, any_by, sum_by
 from qdsl.ir.curves import Polyline
-from qdsl.ir.grids import MAX_STEPS, fine_step, round_to, steps_to_cover, unit
+from qdsl.ir.grids import MAX_STEPS, NEARLY, fine_step, round_to, steps_to_cover, unit
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Node, Uses
 from qdsl.ir.program import Application, Draft, Purpose, Rule
-from qdsl.ir.rows import Rows
+from qdsl.ir.rows import ROUNDING, Rows
 from qdsl.ir.symbols import Code, Role, Table
+from qdsl.ir.tolerance import finest_terms
 from qdsl.passes.bits import weighted_bits
 from qdsl.passes.exposure import Exposure
 from qdsl.passes.forms import instantiate
@@ -54,7 +55,7 @@ def slack_step(draft: Draft, m: Rows, reach: Array, bits: Array) -> tuple[Array,
     symbols = draft.symbols
     step = unit(symbols.to_index(m), symbols.index_box)
     with np.errstate(invalid="ignore", divide="ignore"):
-        on_grid = (step > 0) & (reach / step - 1e-7 <= np.where(bits > 0, 2.0**bits - 1, MAX_STEPS))
+        on_grid = (step > 0) & (reach / step - NEARLY <= np.where(bits > 0, 2.0**bits - 1, MAX_STEPS))
     coarse = np.where(reach > 0, reach, 1.0) / np.minimum(
         np.where(bits > 0, 2.0**bits - 1, OFF_GRID_STEPS), MAX_STEPS
     )
@@ -80,7 +81,8 @@ class _PolylineLowering:
         # The first kink has the function's own slopes, and each later one adds its bend.
         left = np.hstack([slopes[:, :1], np.zeros_like(breaks[:, 1:])])
         right = np.hstack([slopes[:, 1:2], np.diff(slopes)[:, 1:]])
-        noise = 1e-13 * honest.magnitude[:, None]
+        finest = finest_terms(program.problem, written)
+        noise = np.minimum(8 * ROUNDING * written.mass(program.honest), NEARLY * finest)[:, None]
         above, below = honest.lower[:, None] >= breaks - noise, honest.upper[:, None] <= breaks + noise
         bent = ~above & ~below & (left != right)
         straight = np.where(bent, 0.0, np.where(above, right, left))
@@ -134,7 +136,10 @@ class _PolylineLowering:
         terms = terms.only((allowed & (terms.lengths == 1))[terms.row] & ~terms.ids[1:].any(axis=0))
         terms = terms.only((symbols.role == Role.VARIABLE)[terms.ids[0]] & (symbols.steps[terms.ids[0]] > 1))
         ids = terms.ids[0]
-        exact = (-kinks.m.constants()[terms.row] / terms.coef - symbols.lower[ids]) / symbols.step[ids]
+        # In the declared coordinates, since a variable's bits must be the same in every release.
+        declared = self.draft.program.problem.catalog.symbols() if len(ids) else symbols
+        kink = declared.lower[ids] - symbols.lower[ids] - kinks.m.constants()[terms.row] / terms.coef
+        exact = (kink - declared.lower[ids]) / (declared.box.width[ids] / symbols.steps[ids])
         point = np.rint(exact).astype(np.int64)
         fits = (
             (np.abs(exact - point) <= 1e-14 * symbols.steps[ids]) & (point > 0) & (point < symbols.steps[ids])

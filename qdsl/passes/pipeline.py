@@ -9,6 +9,7 @@ from __future__ import annotations
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Program
 from qdsl.passes.atoms import lower_atoms
+from qdsl.passes.centring import centre
 from qdsl.passes.conditions import lower_conditions
 from qdsl.passes.degree_reduction import reduce_degree
 from qdsl.passes.screening import screen
@@ -18,7 +19,9 @@ PASSES = (lower_atoms, lower_conditions, penalise_invalid_patterns, reduce_degre
 
 
 def lower(problem: Problem) -> Program:
-    program = Program.start(screen(problem))
+    centred = centre(problem)
+    screened = screen(centred.problem, centred.blurred)
+    program = Program.start(screened, centred.blurred * screened.conditions.tolerance)
     for rewrite in PASSES:
         program = rewrite(program)
     return program

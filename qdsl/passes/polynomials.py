@@ -9,7 +9,7 @@ import math
 import operator
 from collections.abc import Collection, Container, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import chain, repeat
 from typing import Any
 
@@ -22,44 +22,19 @@ from qdsl.ir.arrays import Shape, offsets
 from qdsl.ir.catalog import Catalog
 from qdsl.ir.origins import Origin
 from qdsl.ir.rows import ONE, Rows
+from qdsl.ir.symbols import Code, Symbols
 from qdsl.ir.tensor import Factor, Tensor, Term
 from qdsl.language import graph
-from qdsl.language.constraints import Const
-from qdsl.language.expression import Constant, Expr, Factors, Product, Sum
-from qdsl.language.operations import Einsum, Join, SparseProduct, Take
+from qdsl.language.constraints import Const, read_by_conditions
+from qdsl.language.expression import Constant, Expr, Factors, Product, Restated, Sum
+from qdsl.language.operations import Einsum, Join, Operation, SparseProduct, Take
+from qdsl.passes.brackets import find_brackets
 
 Monomials = tuple[list[float], list[Factors]]
 
 _FEW = 8  # a scalar sum this short multiplies an array without expanding it
-_LINEAR = frozenset([Sum, Product])
+_LINEAR = frozenset([Sum, Product, Restated])
 _is_leaf = operator.attrgetter("_is_leaf")
-
-
-def _own_monomials(node: Expr) -> Monomials:
-    if isinstance(node, Sum):
-        return node.coefs, node.terms
-    assert isinstance(node, Product)
-    return [node.coef], [node.factors]
-
-
-def _inner_sums(node: Expr) -> list[Expr]:
-    return [term[0] for term in _own_monomials(node)[1] if len(term) == 1 and type(term[0]) in _LINEAR]
-
-
-def _flattened(root: Expr) -> Monomials:
-    """The monomials of nested sums, visiting each sum once however often it is used."""
-    multiplier = {root: 1.0}
-    coefs: list[float] = []
-    terms: list[Factors] = []
-    for node in reversed(graph.postorder(root, _inner_sums)):
-        scale = multiplier[node]
-        for coef, term in zip(*_own_monomials(node), strict=True):
-            if len(term) == 1 and type(term[0]) in _LINEAR:
-                multiplier[term[0]] = multiplier.get(term[0], 0.0) + scale * coef
-            else:
-                coefs.append(scale * coef)
-                terms.append(term)
-    return coefs, terms
 
 
 class Polynomials:
@@ -71,16 +46,20 @@ class Polynomials:
         self.consts: list[Const] = []
         self.first: dict[Expr, int] = {}  # the first symbol of each atom and constraint
         self.depth: dict[Expr, int] = {}  # how many atoms deep each node is
-        self._by_kinks = by_kinks
+        self._root, self._by_kinks = root, by_kinks
         self._operands: dict[Expr, Collection[Expr]] = {}
         self._monomials: dict[Expr, Monomials] = {}
         self._symbols: dict[Expr, int] = {}
         self._tensors: dict[Expr, Tensor] = {}
         self._leaves: dict[Any, None] = {}
+        self._brackets: dict[Expr, Expr] = {}
 
         nodes = graph.postorder(root, self._expand)
         self._leaves.update(dict.fromkeys(filter(_is_leaf, nodes)))
         declarations = dict.fromkeys(leaf.declaration for leaf in self._leaves)
+        if any(each.code != Code.BIT and each.is_large for each in declarations):
+            self._brackets, self._operands, self._monomials = find_brackets(root), {}, {}
+            nodes = graph.postorder(root, self._expand)
         self.catalog = Catalog(declarations)
         starts = {each: self.catalog.start(each) or 0 for each in declarations}
         self.size = self.catalog.starts[-1]
@@ -95,7 +74,7 @@ class Polynomials:
     def _expand(self, node: Expr) -> Collection[Expr]:
         operands: Collection[Expr]
         if type(node) in _LINEAR:
-            monomials = self._monomials[node] = _own_monomials(node)
+            monomials = self._monomials[node] = self._own_monomials(node)
             operands = factors = dict.fromkeys(chain.from_iterable(monomials[1]))
             if not node.shape and all(
                 map(_is_leaf, factors)
@@ -103,7 +82,7 @@ class Polynomials:
                 self._leaves.update(factors)
                 return ()
             if not _LINEAR.isdisjoint(map(type, factors)):
-                monomials = self._monomials[node] = _flattened(node)
+                monomials = self._monomials[node] = self._flattened(node)
                 operands = dict.fromkeys(chain.from_iterable(monomials[1]))
         elif node in self._by_kinks and isinstance(node, Atom):
             operands = (node._by_kinks(),)
@@ -111,9 +90,45 @@ class Polynomials:
         elif node._is_leaf:
             return ()
         else:
-            operands = node._operands()
+            operands = self._bracketed(node.operands) if isinstance(node, Operation) else node._operands()
         self._operands[node] = operands
         return operands
+
+    @cached_property
+    def _judged(self) -> set[Expr]:
+        return read_by_conditions(self._root)
+
+    def _bracketed(self, factors: Factors) -> Factors:
+        return tuple(map(self._brackets.get, factors, factors)) if self._brackets else factors
+
+    def _own_monomials(self, node: Any) -> Monomials:
+        if type(node) is Sum:
+            coefs, terms = node.coefs, node.terms
+        elif type(node) is Product:
+            coefs, terms = [node.coef], [node.factors]
+        else:
+            coefs, terms = [1.0], [(node.meant if node.cancels or node in self._judged else node.shown,)]
+        return coefs, list(map(self._bracketed, terms)) if self._brackets else terms
+
+    def _inner_sums(self, node: Expr) -> list[Expr]:
+        return [
+            term[0] for term in self._own_monomials(node)[1] if len(term) == 1 and type(term[0]) in _LINEAR
+        ]
+
+    def _flattened(self, root: Expr) -> Monomials:
+        """The monomials of nested sums, visiting each sum once however often it is used."""
+        multiplier = {root: 1.0}
+        coefs: list[float] = []
+        terms: list[Factors] = []
+        for node in reversed(graph.postorder(root, self._inner_sums)):
+            scale = multiplier[node]
+            for coef, term in zip(*self._own_monomials(node), strict=True):
+                if len(term) == 1 and type(term[0]) in _LINEAR:
+                    multiplier[term[0]] = multiplier.get(term[0], 0.0) + scale * coef
+                else:
+                    coefs.append(scale * coef)
+                    terms.append(term)
+        return coefs, terms
 
     def _evaluate(self, node: Expr) -> None:
         operands = self._operands[node]
@@ -145,23 +160,24 @@ class Polynomials:
     def _operation(self, node: Expr) -> Tensor:
         if isinstance(node, Constant):
             return Tensor.constant(node.values)
+        operands = list(self._operands[node])
         if isinstance(node, Take):
-            return self.tensor(node.operands[0]).take(node.index)
+            return self.tensor(operands[0]).take(node.index)
         if isinstance(node, Einsum):
             last = len(node.space) - 1
             placed = (
                 self.tensor(operand).placed([last - axis for axis in axes], node.space)
-                for operand, axes in zip(node.operands, node.inputs, strict=True)
+                for operand, axes in zip(operands, node.inputs, strict=True)
             )
-            return reduce(operator.mul, placed).summed_to(node.ndim)
+            return reduce(self._times, placed).summed_to(node.ndim)
         if isinstance(node, Join):
-            rows = self.rows(node.operands, [operand.shape for operand in node.operands])
+            rows = self.rows(operands, [operand.shape for operand in operands])
             if rows.degree == 1 and (rows.lengths == 1).all() and (rows.coef == 1).all():
                 return Tensor.symbols(rows.ids[0][np.argsort(rows.row)])
             return Tensor(node.shape, loose=(rows,))
         if isinstance(node, SparseProduct):
             entries = node.matrix.tocoo()
-            rows = self.tensor(node.operands[0]).rows().take(entries.col) * entries.data
+            rows = self.tensor(operands[0]).rows().take(entries.col) * entries.data
             return Tensor(node.shape, loose=(rows.into(entries.row.astype(np.int64), node.size),))
         assert isinstance(node, Distance)
         return self._distance(node)
@@ -183,8 +199,22 @@ class Polynomials:
                 scalar[0].append(coef)
                 scalar[1].append(term)
             else:
-                parts.append(reduce(operator.mul, map(self.tensor, term)).scaled(coef))
+                parts.append(reduce(self._times, map(self.tensor, term)).scaled(coef))
         return Tensor.total([*parts, self._scalar(scalar)], shape)
+
+    def _times(self, left: Tensor, right: Tensor) -> Tensor:
+        return left.times(right, self._collapsed)
+
+    def _collapsed(self, rows: Rows) -> Rows:
+        """With x·x = x and s·s = 1, so that a product of sums has no more terms than can exist."""
+        symbols, atoms = self._declared, np.zeros(self.size - len(self._declared), dtype=bool)
+        return rows.without_powers(
+            np.append(symbols.is_binary, atoms), np.append(symbols.is_spin, atoms)
+        ).merged()
+
+    @cached_property
+    def _declared(self) -> Symbols:
+        return self.catalog.symbols()
 
     def _scalar(self, monomials: Monomials) -> Tensor:
         coefs, terms = monomials

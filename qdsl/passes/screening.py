@@ -7,30 +7,53 @@ from dataclasses import replace
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, subscript
+from qdsl.ir.arrays import Array, max_by, subscript
 from qdsl.ir.curves import Tabulated
-from qdsl.ir.grids import spacing
+from qdsl.ir.grids import NEARLY, spacing
 from qdsl.ir.problem import Problem, Sense
+from qdsl.ir.tolerance import finest_terms
+
+_SCALES = 1e-140, 1e140  # between these, a square leaves float64 room for a weight
 
 
-def screen(problem: Problem) -> Problem:
+def screen(problem: Problem, blurred: Array | bool = False) -> Problem:
+    """``blurred`` marks the conditions whose tolerance may hide a term."""
+    _check_scales(problem)
     conditions = problem.conditions
     if not len(conditions):
         return problem
-    bounds = conditions.rows.bounds(problem.ranges)
-    fails = conditions.broken(
-        np.stack([bounds.lower, np.clip(0.0, bounds.lower, bounds.upper), bounds.upper], 1)
-    )
+    bounds, tolerance = conditions.rows.bounds(problem.ranges), conditions.tolerance[:, None]
+    values = np.stack([bounds.lower, np.clip(0.0, bounds.lower, bounds.upper), bounds.upper], 1)
+    fails = conditions.fail(values, tolerance)
     settled = ~conditions.rows.touching(_provisional(problem))
     for row in np.flatnonzero(fails.all(axis=1) & settled)[:1]:
         raise impossible(problem, row, bounds.lower[row], bounds.upper[row])
     # A written-out penalty is a term of H even where it is too small to count as broken.
     always = settled & ~fails.any(axis=1) & ((conditions.sense != Sense.PENALTY) | (bounds.magnitude == 0))
+    if (close := always & (np.abs(values) <= tolerance).any(axis=1) & (conditions.tolerance > 0)).any():
+        # Only the grid can show that a tolerance of any size hides nothing, so lowering decides.
+        finest = finest_terms(
+            problem, conditions.rows.only(~conditions.rows.is_constant), conditions.tolerance
+        )
+        always &= ~(close & np.isfinite(finest) & (blurred | (conditions.tolerance > finest / 1000)))
     if not always.any():
         return problem
     rows = conditions.rows.only(~always[conditions.rows.row])
     sense = np.where(always, Sense.EQUAL, conditions.sense)
     return replace(problem, conditions=replace(conditions, rows=rows, sense=sense)).simplified()
+
+
+def _check_scales(problem: Problem) -> None:
+    """Conditions and the arguments of atoms are squared."""
+    parts = [(problem.conditions.rows, problem.conditions.origin)]
+    parts += [(arg, node.uses.origin) for node in problem.nodes for arg in node.args]
+    for rows, origin in parts:
+        sizes = max_by(rows.row, rows.sizes(problem.strides) * ~rows.is_constant, rows.count)
+        for row in np.flatnonzero((sizes > _SCALES[1]) | ((sizes > 0) & (sizes < _SCALES[0])))[:1]:
+            raise QdslError(
+                f"{problem.origins[origin[row]].label!r} has terms on the scale of {sizes[row]:.0e}, whose "
+                "squares float64 cannot hold: rescale the data"
+            )
 
 
 def _provisional(problem: Problem) -> Array:
@@ -76,7 +99,7 @@ def off_the_grid(problem: Problem, row: int, step: float) -> QdslError:
             steps[reals] = count
             indexed = replace(symbols, steps=steps).to_index(rows)
             target = (indexed.constants() / spacing(indexed))[0]
-            if abs(target - np.rint(target)) <= 1e-9:
+            if abs(target - np.rint(target)) <= NEARLY:
                 names = ", ".join(dict.fromkeys(repr(owner.name) for owner in owners if owner.kind == "Real"))
                 return QdslError(f"{message}. Declare {names:.200} with steps={count}")
     return QdslError(f"{message}. Write it as a pair of inequalities with some room between them")

@@ -136,10 +136,10 @@ class Holding:
         if not (plain[first].all() and plain[second].all()):
             return None
         ids = np.stack([first, np.append(0 * single, second)])
-        terms = Rows(compiled.problem.objective.count, 0 * first, ids, np.append(linear[single], upper.data))
-        objective = compiled.problem.symbols.from_index(terms)
+        terms = Rows(compiled.centred.objective.count, 0 * first, ids, np.append(linear[single], upper.data))
+        objective = compiled.centred.symbols.from_index(terms)
         source, problem = (
-            replace(each, objective=objective, pairwise=()) for each in (program.problem, compiled.problem)
+            replace(each, objective=objective, pairwise=()) for each in (program.problem, compiled.centred)
         )
         with term_limit(compiled.max_terms):
             needed = derive_weights(replace(program, problem=source), problem, {}).needed

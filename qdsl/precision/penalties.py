@@ -68,7 +68,7 @@ class Penalties:
 
     def _never_negative(self) -> Array:
         """A penalty that the user wrote is checked only at true atoms and valid encodings."""
-        conditions, symbols = self.compiled.problem.conditions, self.compiled.program.symbols
+        conditions, symbols = self.compiled.centred.conditions, self.compiled.program.symbols
         written = conditions.sense == Sense.PENALTY
         if not written.any():
             return np.ones(len(written), dtype=bool)

@@ -66,7 +66,7 @@ class Survival:
     def objective_range(self) -> float:
         """From its bounds. Where the objective is constant, any error that keeps feasibility is harmless."""
         compiled = self.compiled
-        lowest, highest = compiled.problem.objective_bounds(compiled.problem.ranges)
+        lowest, highest = compiled.centred.objective_bounds(compiled.centred.ranges)
         return (highest - lowest) * (compiled.scale if isinstance(compiled, Quantized) else 1.0) or np.inf
 
     @cached_property
@@ -82,8 +82,8 @@ class Survival:
             result = Result(compiled, self._ground[0])
             if result._feasible.all():
                 return dict.fromkeys(names, True)
-            labels, problem = compiled.program.labels, compiled.problem
-            failing = problem.broken(result._values(slice(None))).any(axis=1)
+            labels, problem = compiled.program.labels, compiled.centred
+            failing = problem.broken(result._centred(slice(None))).any(axis=1)
             broken = {self._names[label] for label in labels.of_origin[problem.conditions.origin[failing]]}
             for row in np.unique(result._valid.argmin(axis=1)):
                 broken |= set(Result(compiled, self._ground[0][row : row + 1])[0].broken)

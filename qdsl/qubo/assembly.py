@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Sparse, any_by, run_starts, sum_by
 from qdsl.ir.problem import Pairwise
 from qdsl.ir.program import Block, Program
@@ -60,7 +61,11 @@ class Parts:
         # Multiplied out, the square of a number far from 0 would cancel away the offset's digits.
         cancels = any(each.squared for each in self.blocks) and np.abs(constant).max() > _FAR
         offset = float(self.energies(constant[:, None])[0]) if cancels else None
-        return Coefficients(*substitute(self.quadratic(len(constant)), expansion, offset))
+        with np.errstate(over="ignore", invalid="ignore"):
+            linear, upper, offset = substitute(self.quadratic(len(constant)), expansion, offset)
+            if not np.isfinite(linear.sum() + upper.data.sum() + offset):
+                raise QdslError("a coefficient of the QUBO overflows the scale of float64: rescale the data")
+        return Coefficients(linear, upper, offset)
 
     def by_origin(self, expansion: Expansion, label_of: Array) -> Provenance:
         """Each label gets a copy of the symbols and bits that it touches, so one assembly serves all."""

@@ -15,6 +15,7 @@ from qdsl.ir.problem import Problem
 from qdsl.ir.program import Block, Program
 from qdsl.ir.symbols import Role
 from qdsl.passes.binary_expansion import Expansion
+from qdsl.passes.centring import centre, is_bracket, is_delicate, with_fractions
 from qdsl.passes.pipeline import lower
 from qdsl.passes.screening import screen
 from qdsl.passes.spin_substitution import substitute_spins
@@ -24,6 +25,7 @@ from qdsl.qubo.completion import complete
 from qdsl.qubo.layout import Layout
 from qdsl.weights.derive import Weights, derive_weights
 from qdsl.weights.guarantee import Guarantee, assess
+from qdsl.weights.rounding import energy_rounding, resolution
 from qdsl.weights.swamping import swamping
 
 _MAX_COUNTED = 5_000_000  # an estimate over max_terms but under this is checked by counting
@@ -31,7 +33,11 @@ _MAX_COUNTED = 5_000_000  # an estimate over max_terms but under this is checked
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
-    """``problem`` is the program's own with placeholders bound. ``overrides`` are flat weights by label."""
+    """``overrides`` are flat weights by label.
+
+    ``problem`` is over the variables as they were declared, with placeholders bound. The program's own
+    differs from it if it is delicate.
+    """
 
     layout: Layout
     problem: Problem
@@ -43,7 +49,8 @@ class Compiled:
     def of(problem: Problem, max_terms: int, overrides: Mapping[str, Array], held: Array) -> Compiled:
         with term_limit(max_terms):
             program = lower(problem)
-            compiled = Compiled(Layout(program), program.problem, max_terms, overrides, held)
+            kept = problem if is_delicate(problem) else program.problem
+            compiled = Compiled(Layout(program), kept, max_terms, overrides, held)
             terms = estimate_terms(program, np.diff(compiled.layout.expansion.matrix.indptr))
             if max_terms < terms <= _MAX_COUNTED and not len(compiled.problem.unbound):
                 terms = compiled.coefficients(spin=False).upper.nnz
@@ -70,33 +77,63 @@ class Compiled:
         return self.layout.program
 
     @cached_property
+    def centred(self) -> Problem:
+        """The program's problem with placeholders bound, which solutions are judged by."""
+        source, symbols = self.program.problem, self.problem.symbols
+        if self.problem is source or not is_delicate(self.problem):
+            return self.problem
+        bound = np.flatnonzero(source.symbols.is_open & ~symbols.is_open)
+        return source.fixed(bound, symbols.lower[bound]) if len(bound) else source
+
+    @cached_property
+    def shift(self) -> Array:
+        """What each of the program's symbols must have added to it, to give its declared value."""
+        shift, declared = np.zeros(len(self.program.symbols)), self.problem.symbols
+        ids = np.flatnonzero(declared.is_number)
+        shift[ids] = declared.lower[ids] - self.program.symbols.lower[ids]
+        return shift
+
+    @cached_property
     def weights(self) -> Weights:
         with term_limit(self.max_terms):
-            return derive_weights(self.program, self.problem, self.overrides)
+            return derive_weights(self.program, self.centred, self.overrides)
 
     @cached_property
     def _swamped(self) -> tuple[int, float] | None:
-        return swamping(self.program, self.problem, self.weights)
+        return swamping(self.program, self.centred, self.weights)
 
     @cached_property
     def guarantee(self) -> Guarantee:
-        return assess(self.program, self.problem, self.weights, self._swamped)
+        with term_limit(self.max_terms):
+            rounding = energy_rounding(self.program, self.centred, self.weights) + centre(self.problem).doubt
+        matters = rounding > 0 and rounding >= resolution(self.problem)
+        return assess(self.program, self.centred, self.weights, self._swamped, rounding, matters)
 
     def reweighted(self, overrides: Mapping[str, Array]) -> Compiled:
         return replace(self, overrides={**self.overrides, **overrides}).checked()
 
     def fixed(self, ids: Array, values: Array) -> Compiled:
         """With variables or placeholders held. The bits stay the same wherever the lowering still stands."""
-        problem = self.problem.fixed(ids, values)
+        problem = self._holding(ids, values)
         if self._stands(problem, ids, values):
             return replace(self, problem=problem).checked()
         problem = tabulate(problem, self.program.problem)
         return Compiled.of(problem, self.max_terms, self.overrides, np.union1d(self.held, ids))
 
+    def _holding(self, ids: Array, values: Array) -> Problem:
+        held = self.problem.held(ids, values)
+        return held.covering(held.conditions.rows) if is_delicate(held) else with_fractions(held).settled()
+
     def _stands(self, problem: Problem, ids: Array, values: Array) -> bool:
         """Whether this lowering also serves ``problem``, which is this one with ``ids`` held at values."""
-        source, least = self.program.problem, self.program.enforcement.least
+        source = self.program.problem
         if (source.symbols.role[ids] != Role.PLACEHOLDER).any():
+            return False
+        if is_delicate(self.problem) and not is_delicate(problem):
+            return False
+        # A large value must cancel against the variables' offsets before anything is multiplied by it.
+        brackets = [node.args[0] for node in self.problem.nodes if is_bracket(node)]
+        if brackets and self.problem.beneath(*brackets)[ids].any():
             return False
         args = [arg for node in source.nodes if not isinstance(node.curve, Square) for arg in node.args]
         inside = source.beneath(source.conditions.rows, *args)[ids]
@@ -105,12 +142,12 @@ class Compiled:
         # Grids were found on the assumption that a placeholder inside an atom or a condition is whole.
         if self.program.provisional or (values != np.rint(values))[inside].any():
             return False
-        screen(problem)
+        centred = centre(problem)
+        screen(centred.problem, centred.blurred)
         # A huge value widens a condition's tolerance, perhaps past a step of its grid.
-        tolerance = problem.conditions.tolerance
-        return not (
-            (tolerance > source.conditions.tolerance) & (least > 0) & (4 * tolerance**2 >= least)
-        ).any()
+        tolerance, least = centred.problem.conditions.tolerance, self.program.enforcement.least
+        widened = (tolerance > source.conditions.tolerance) & (least > 0) & (4 * tolerance**2 >= least)
+        return not (widened | centred.blurred).any()
 
     def at_typical_values(self) -> Compiled:
         """With unbound placeholders at values that cancel nothing, to count terms by."""
@@ -122,7 +159,7 @@ class Compiled:
         lower = np.maximum(lower, np.where(upper > 0, 0.0, upper - 1))
         upper = np.where(np.isfinite(upper), upper, lower + 1)
         share = 0.5 + np.random.default_rng(0).random(len(ids)) / 3
-        return replace(self, problem=self.problem.fixed(ids, lower + share * (upper - lower)))
+        return replace(self, problem=self._holding(ids, lower + share * (upper - lower)))
 
     def require_bound(self) -> None:
         if len(self.problem.unbound):

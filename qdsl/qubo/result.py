@@ -18,9 +18,9 @@ from qdsl.language.constraints import Const
 from qdsl.language.expression import Condition, Expr, as_expr
 from qdsl.language.values import evaluate
 from qdsl.language.variables import Variables
-from qdsl.passes.extract import extract
 from qdsl.passes.validity import encoding_label
 from qdsl.qubo.compiled import Compiled
+from qdsl.qubo.judging import holds
 from qdsl.qubo.labelled import Reader, unused
 from qdsl.qubo.samples import variable_named
 from qdsl.tables import clipped, counted, html_paragraph, html_table, table
@@ -59,9 +59,9 @@ class Result(Sequence["Solution"]):
         chunk = max(1, _CHUNK // len(compiled.problem.symbols))
         for start in range(0, len(bits), chunk):
             part = slice(start, start + chunk)
-            values = self._values(part)
-            self._objectives[part] = compiled.problem.evaluate_objective(values)
-            self._feasible[part] &= ~compiled.problem.broken(values).any(axis=0)
+            values = self._centred(part)
+            self._objectives[part] = compiled.centred.evaluate_objective(values)
+            self._feasible[part] &= ~compiled.centred.broken(values).any(axis=0)
         self._order = np.lexsort((self._objectives, ~self._feasible))
 
     @staticmethod
@@ -76,6 +76,9 @@ class Result(Sequence["Solution"]):
 
     def _values(self, samples: slice | Array) -> Array:
         return self._compiled.problem.values_at(self._compiled.layout.variables, self._index[:, samples])
+
+    def _centred(self, samples: slice) -> Array:
+        return self._compiled.centred.values_at(self._compiled.layout.variables, self._index[:, samples])
 
     @cached_property
     def _energies(self) -> Array:
@@ -289,8 +292,10 @@ class Solution:
         """
         if self.feasible:
             return {}
-        problem, labels = self._compiled.problem, self._compiled.program.labels
-        failing = problem.conditions.take(problem.broken(self._values)[:, 0])
+        problem, labels = self._compiled.centred, self._compiled.program.labels
+        failing = problem.conditions.take(
+            problem.broken(self._result._centred(slice(self._row, self._row + 1)))[:, 0]
+        )
         places = zip(
             labels.of_origin[failing.origin].tolist(),
             labels.element(failing.origin, failing.element).tolist(),
@@ -317,17 +322,20 @@ class Solution:
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, Condition):
-            # Judged as a constraint would be, to within its own tolerance.
-            residual = np.reshape(self[key._residual()], (-1, 1))
-            return (~extract(Const(key)).conditions.broken(residual)).reshape(key.shape)[()]
+            return self._holds(key)[()]
         if isinstance(key, str):
             name, key = key, variable_named(self._compiled.problem.catalog, key)
             if key is None:
                 raise QdslError(f"the model has no variable named {name!r}")
         expr = as_expr(key)
-        value = np.array(np.broadcast_to(evaluate(expr, self._declared, self._weight)[expr], expr.shape))
+        value = np.array(
+            np.broadcast_to(evaluate(expr, self._declared, self._weight, self._holds)[expr], expr.shape)
+        )
         is_whole = isinstance(expr, Variables) and expr.declaration.kind in ("Binary", "Spin", "Integer")
         return (value.astype(np.int64) if is_whole else value)[()]
+
+    def _holds(self, condition: Condition) -> Array:
+        return holds(condition, self._declared)
 
     def _declared(self, declaration: Declaration) -> Array:
         ids = self._compiled.problem.catalog.locate(declaration)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, cast
 
 import dimod
@@ -14,7 +14,7 @@ from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.catalog import Catalog
 from qdsl.ir.problem import Problem
 from qdsl.ir.symbols import Role
-from qdsl.language.expression import numbers_of
+from qdsl.language.data import meant, numbers_of
 from qdsl.language.variables import Variables
 from qdsl.qubo.layout import Layout
 
@@ -70,8 +70,8 @@ def checked_mapping(values: Any, keys: str) -> Mapping[Any, Any]:
     return values
 
 
-def spread(value: Any, shape: Shape, what: str) -> Array:
-    values = numbers_of(value, what)
+def spread(value: Any, shape: Shape, what: str, read: Callable[[Any, str], Array] = numbers_of) -> Array:
+    values = read(value, what)
     try:
         return np.broadcast_to(values, shape).ravel()
     except ValueError:
@@ -91,7 +91,7 @@ def assignment(problem: Problem, values: Mapping[Any, Any], strict: bool = True)
         if strict and len(ids) and (ids < 0).all():
             raise QdslError(f"{key} is not a variable of the model")
         all_ids.append(ids[ids >= 0])
-        all_values.append(spread(value, key.shape, f"the value of {key}")[ids >= 0])
+        all_values.append(spread(value, key.shape, f"the value of {key}", meant)[ids >= 0])
     ids = np.concatenate(all_ids)
     index = grid_index(catalog, ids, np.concatenate(all_values)[:, None])[:, 0]
     _check_agreement(catalog, ids, index)
@@ -155,7 +155,9 @@ def placeholder_values(problem: Problem, values: Mapping[Any, Any]) -> tuple[Arr
                 raise QdslError(f"the model has no placeholder {name!r}; it has {names!r:.200}")
             ids, shape = np.array([by_label[name]]), ()
         all_ids.append(ids)
-        all_values.append(spread(value, shape, f"the value of {name!r}"))
+        # Only a condition or a bound needs a float32 as the decimal that it stands for.
+        compared = np.isfinite(symbols.upper[ids]).any()
+        all_values.append(spread(value, shape, f"the value of {name!r}", meant if compared else numbers_of))
     ids, given = np.concatenate(all_ids), np.concatenate(all_values)
     _check_agreement(catalog, ids, given)
     declared = catalog.symbols()

@@ -92,7 +92,7 @@ def _search(compiled: Compiled, options: Options) -> Search:
 
     started = time.time()
     with term_limit(compiled.max_terms):
-        land = build_landscape(compiled.problem)
+        land = build_landscape(compiled.centred)
     spent = time.time() - started
     compile_kernels(land)
     return Search(land, options, spent)

@@ -14,8 +14,8 @@ from scipy.sparse.csgraph import connected_components
 from qdsl.errors import SizeError
 from qdsl.ir.arrays import Array, Sparse, max_by
 from qdsl.ir.catalog import Declaration
-from qdsl.language.constraints import Const
-from qdsl.language.expression import Expr
+from qdsl.language.constraints import Const, read_by_conditions
+from qdsl.language.expression import Expr, Restated
 from qdsl.language.graph import postorder
 from qdsl.language.variables import Variables
 from qdsl.model import Model
@@ -80,8 +80,9 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     locate = cache(problem.catalog.locate)
     nodes = list(postorder(H))
     points = [partial(_declared, locate, column) for column in values.T]
+    judged = read_by_conditions(H)
     surely, maybe = _feasibility(nodes, points)
-    objective = np.array([_objective(nodes, point) for point in points])
+    objective = np.array([_objective(nodes, judged, point) for point in points])
     rounding = 2e-15 * (np.abs(linear).sum() + np.abs(upper.data).sum() + abs(offset)) / scale
     noise = rounding + 1e-11 * np.abs(objective).max() + 1e-12
 
@@ -157,11 +158,13 @@ def _declared(locate: Callable[[Declaration], Array], column: Array, declaration
     return np.asarray(column[locate(declaration)])
 
 
-def _objective(nodes: list[Expr], point: Point) -> float:
+def _objective(nodes: list[Expr], judged: set[Expr], point: Point) -> float:
     known: dict[Expr, Array] = {}
     for node in nodes:
         if isinstance(node, Variables):
             value = point(node.declaration)[node.index]
+        elif isinstance(node, Restated) and node in judged:
+            value = known[node.meant]
         else:
             value = (
                 0.0 if isinstance(node, Const) else node._compute([known[each] for each in node._operands()])

@@ -17,7 +17,7 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
 from qdsl.ir.problem import Sense
 from qdsl.language.constraints import Const
-from qdsl.language.expression import Expr, Sum
+from qdsl.language.expression import Expr, Restated, Sum
 from qdsl.language.operations import SparseProduct
 from qdsl.language.variables import Variables
 
@@ -161,6 +161,8 @@ def evaluate(nodes: Sequence[Expr], values_of: Callable[[Declaration], Array]) -
 def _computed(node: Expr, operands: list[Array]) -> Any:
     if isinstance(node, Sum):  # or its constants would be added up as floats
         return node._combine(list(_numbers(node.coefs)), operands, np.zeros(node.shape))
+    if isinstance(node, Restated):
+        return operands[-1]
     if isinstance(node, SparseProduct):
         return np.reshape(node.matrix.toarray() @ operands[0].ravel(), node.shape)
     if isinstance(node, Function):

@@ -64,17 +64,24 @@ class Guarantee:
 
 
 def assess(
-    program: Program, problem: Problem, weights: Weights, swamped: tuple[int, float] | None
+    program: Program,
+    problem: Problem,
+    weights: Weights,
+    swamped: tuple[int, float] | None,
+    rounding: float,
+    matters: bool,
 ) -> Guarantee:
+    """``rounding`` is how far float64 can move an energy, which ``matters`` if it could reorder two."""
     read = problem.beneath(problem.conditions.rows, *(arg for node in problem.nodes for arg in node.args))
     relies = bool(weights.hard.any())
     waiting = len(problem.unbound) > 0 and (relies or program.provisional or read[problem.unbound].any())
     # Between its samples a function may do anything, and a condition may be blind to what it does there.
     unseen = bool(partly_sampled(program))
-    drowned = swamped is not None and _PILE_UP * swamped[1] > least_margin(program, weights)
+    drowned = max(_PILE_UP * swamped[1] if swamped else 0.0, 2 * rounding) > least_margin(program, weights)
     unsure = waiting or drowned or (unseen and len(problem.conditions) > 0)
     proven = not (unsure or too_weak(weights).any() or (program.enforcement.slip > 0).any())
-    error = math.inf if unseen else float(weights.errors.sum()) + (swamped[1] if swamped else 0.0)
+    rounded = max(swamped[1], rounding) if swamped else rounding if matters or drowned else 0.0
+    error = math.inf if unseen else float(weights.errors.sum()) + rounded
 
     def reasons() -> list[str]:
         found = []
@@ -86,6 +93,8 @@ def assess(
             found.append(
                 f"{label!r}: its terms are so large that float64 rounds energies by about {swamped[1]:.3g}"
             )
+        elif rounded:
+            found.append(f"float64 may round an energy by {rounded:.3g}, which could hide a difference in H")
         return found + reasons_by_label(program, weights) or ["the objective is written in bits as it stands"]
 
     return Guarantee(error, proven, reasons)

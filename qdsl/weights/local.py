@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 
 from qdsl.ir.arrays import Array, any_by, max_by, offsets, sum_by, times
 from qdsl.ir.problem import Problem, Sense
-from qdsl.ir.rows import Rows
+from qdsl.ir.rows import ROUNDING, Rows
 from qdsl.ir.structure import Groups, Permutations
 from qdsl.ir.symbols import Role
 from qdsl.weights.costs import Costs, Exclusive
@@ -149,7 +149,8 @@ def _dropping(costs: Costs, rows: Rows, constants: Array) -> Array:
     row, size = rows.row[order], (np.abs(rows.coef) * symbols.box.width[ids])[order]
     running = np.cumsum(size)
     filled = running - (running - size)[offsets(rows.lengths)[row]]
-    overfull = filled + 4e-16 * running * (size != np.rint(size)).any() > room[row]
+    filled += ROUNDING * running * (size != np.rint(size)).any()
+    overfull = np.where(conditions.sense[row] == Sense.BELOW, filled >= room[row], filled > room[row])
     return max_by(row[overfull], cost[order][overfull], rows.count)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from qdsl.diagnostics.worked.lines import Line, named, polynomial
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role
+from qdsl.passes.centring import is_bracket
 from qdsl.passes.spin_substitution import as_spin
 from qdsl.qubo.compiled import Compiled
 
@@ -30,13 +31,11 @@ class Names:
         if role in (Role.VARIABLE, Role.PLACEHOLDER):
             return str(program.problem.catalog.label(symbol))
         if role == Role.ATOM:
-            uses = next(node.uses for node in program.problem.nodes if symbol in node.uses.ids)
-            at = int(np.argmax(uses.ids == symbol))
-            return (
-                program.labels.describe(uses.origin[at], uses.element[at])
-                if uses.origin[at]
-                else "[a square]"
-            )
+            node = next(node for node in program.problem.nodes if symbol in node.uses.ids)
+            uses, at = node.uses, int(np.argmax(node.uses.ids == symbol))
+            if uses.origin[at]:
+                return program.labels.describe(uses.origin[at], uses.element[at])
+            return "[a sum]" if is_bracket(node) else "[a square]"
         bit = str(layout.labels[layout.column(symbol)])
         return bit if role == Role.VIEW else self._short(symbol) or bit.removesuffix(".bit0")
 
@@ -74,7 +73,8 @@ class Names:
         entries = slice(matrix.indptr[symbol], matrix.indptr[symbol + 1])
         worth, start = matrix.data[entries], float(layout.expansion.constant[symbol])
         if len(worth) and not spin:
-            return [(self.of(symbol), 1.0)]
+            shift = float(compiled.shift[symbol])
+            return [(self.of(symbol), 1.0), *[("", -shift)] * bool(shift)]
         short = self._short(symbol)
         bits = [
             f"{short}.bit{k}" if short else layout.labels[at] for k, at in enumerate(matrix.indices[entries])
