@@ -89,7 +89,10 @@ class _Export:
         cqm.set_objective(self._terms(objective.ids, objective.coef))
         used: set[Hashable] = set()
         for rows, relation, names in self.constraints:
-            terms, limits = rows.only(~rows.is_constant), 0.0 - rows.constants()
+            # dimod forgives a millionth of the right-hand side, so a far constant stays on the left.
+            left_constant = rows.touching(np.abs(self.symbols.lower) >= 1e5)
+            terms = rows.only(~rows.is_constant | left_constant[rows.row])
+            limits = np.where(left_constant, 0.0, 0.0 - rows.constants())
             starts = np.searchsorted(terms.row, np.arange(rows.count + 1))
             for name, limit, (start, stop) in zip(names, limits, pairwise(starts), strict=True):
                 left = self._terms(terms.ids[:, start:stop], terms.coef[start:stop])

@@ -16,6 +16,7 @@ from qdsl.ir.program import Draft, Enforcement, Program, Rule
 from qdsl.ir.rows import ROUNDING, Rows
 from qdsl.ir.symbols import Role, Symbols, Table
 from qdsl.ir.tolerance import rounding
+from qdsl.passes.bits import in_bits
 from qdsl.passes.kinks import ACCURACY
 from qdsl.passes.screening import condition_name, impossible, off_the_grid
 
@@ -146,6 +147,7 @@ class _Lowering:
         self._need_grid(
             batch, (self.conditions.sense[batch.index] == Sense.BELOW) & (off | (batch.drift > 0))
         )
+        batch = self._roundable(batch, np.flatnonzero(off)) if off.any() else batch
         whole, moved = self._rounded(batch, off)
         self.slip[batch.index] = np.where(off, moved + batch.tolerance, 0.0) + 2 * batch.drift
         vanished = (whole.upper <= 0) & (batch.drift > 0) & (batch.upper > batch.drift)
@@ -168,6 +170,17 @@ class _Lowering:
             short = _shortest(whole.take(whole.upper > 0), self.draft.symbols)
             off[long] = np.isin(batch.index[long], short.index[-short.lower > MAX_STEPS])
         return np.asarray(off)
+
+    def _roundable(self, batch: _Batch, off: Array) -> _Batch:
+        """A number whose step is finer than the slack's would be rounded away, so its bits stand for it."""
+        box, indexed = self.draft.symbols.index_box, batch.indexed.take(off)
+        varying = indexed.only(~indexed.is_constant)
+        error = round_to(varying, fine_step(varying, box, ACCURACY), box).error.width
+        fine = off[error > 2 * ACCURACY * varying.mass(box)]
+        if not len(fine):
+            return batch
+        bits = in_bits(self.draft, batch.rows.take(fine)).into(fine, len(batch))
+        return replace(batch, indexed=batch.indexed.only(~np.isin(batch.indexed.row, fine)) + bits)
 
     def _rounded(self, batch: _Batch, off: Array) -> tuple[_Whole, Array]:
         """Inequalities as n <= 0, with those ``off`` the grid rounded to one; and how far that moved them."""
