@@ -144,8 +144,8 @@ class Model:
     def bind(self, /, **values: Any) -> Model:
         """With placeholders filled in. Derived weights and the guarantee follow.
 
-        The bits stay the same, unless a placeholder inside an atom or a condition gets a fraction, or
-        shares it with data that lie on no grid.
+        The bits stay the same, unless a placeholder inside an atom or a condition gets a fraction or
+        shares it with data that lie on no grid, or its value must cancel against large numbers.
 
         >>> from qdsl import Binary, Placeholder
         >>> (Placeholder("price") * Binary("a")).compile().bind(price=3).to_qubo()
