@@ -12,3 +12,12 @@ def test_the_guarantee_is_never_overstated(family):
     verdicts = {seed: audit(draw(seed)) for seed in SEEDS if family_of(seed) == family}
     assert not {seed: verdict for seed, verdict in verdicts.items() if verdict.outcome == "overstated"}
     assert sum(verdict.outcome == "exact" for verdict in verdicts.values()) >= len(verdicts) / 3
+
+
+# Limits a few ulps from a grid point, and fractions that a zero or a fifteenth digit hides.
+HARD_SEEDS = [1123, 1349, 2328, 2581, 4957, 6530, 6744, 7105]
+
+
+@pytest.mark.parametrize("seed", HARD_SEEDS)
+def test_hard_models_are_exact(seed):
+    assert audit(draw(seed)).outcome == "exact"

@@ -54,6 +54,8 @@ def ground(model):
         (-x.sum() + Const(x[:2] @ np.float32([0.1, 0.1]) <= 0.2), -3, {}),
         (-x.sum() + Const((0.3333333333 * x).sum() == 1), -3, {}),
         (-x.sum() + Const((0.6666666667 * x).sum() <= 2), -3, {}),
+        (-x.sum() + Const(1.33333333333333 * x[:2].sum() < 2.66666666666667), -2, {}),
+        (-x.sum() + Const(x @ [0.666666667, 0.142857143, 0.111111111] == 0.92063492), -3, {}),
         (-a - b + Const(a + np.cos(np.pi / 2) * b <= 1), -2, {a: 1, b: 1}),
     ],
     ids=lambda value: str(value)[:40] if isinstance(value, qdsl.Expr) else "",

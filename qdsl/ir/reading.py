@@ -14,7 +14,7 @@ from qdsl.ir.grids import denominators
 from qdsl.ir.rows import ROUNDING, Rows
 
 _MAX_DENOMINATOR = 1000
-_MAX_DIGITS = 14
+_MAX_DIGITS = 15  # float64 keeps so many, and spreadsheets print them
 _SURE_DIGITS = 12  # one float in a thousand has so few by chance
 _CUT_AFTER = 9  # places, or more
 _CANCELLING = 4  # a sum this many times smaller than its terms has lost digits
@@ -22,15 +22,17 @@ _EPSILON = 2.0**-52
 
 
 @lru_cache(maxsize=4096)
-def decimal(value: float) -> tuple[Fraction, bool]:
-    """The decimal that a float stands for, and whether it is too short to be a coincidence."""
+def decimal(value: float) -> tuple[Fraction, float]:
+    """The decimal that a float stands for; and how far off that may be, unless it is too short for chance."""
     if value.is_integer() and abs(value) < 2.0**44:
-        return Fraction(value), True
-    short = f"{value:.{_SURE_DIGITS - 1}e}"
-    if abs(float(short) - value) <= 2 * _EPSILON * abs(value):
-        return Fraction(short), True
-    full = f"{value:.14e}"
-    return Fraction(full if float(full) == value else value), False
+        return Fraction(value), 0.0
+    short, ulps = f"{value:.{_SURE_DIGITS - 1}e}", 2 * _EPSILON * abs(value)
+    if abs(float(short) - value) <= ulps:
+        return Fraction(short), 0.0
+    full = f"{value:.{_MAX_DIGITS - 1}e}"
+    if float(full) != value:
+        return Fraction(value), ROUNDING * abs(value)
+    return Fraction(full), 0.0 if float(f"{value:.{_SURE_DIGITS}e}") == value else ulps
 
 
 def summed_exactly(rows: Rows) -> tuple[Rows, Rows]:
@@ -55,7 +57,7 @@ def _sum(values: tuple[float, ...]) -> tuple[float, float]:
     counts = Counter(value for value in values if value > 0)
     counts.subtract(-value for value in values if value < 0)
     total = sum(count * decimal(value)[0] for value, count in counts.items())
-    doubt = ROUNDING * sum(abs(count) * value for value, count in counts.items() if not decimal(value)[1])
+    doubt = sum(abs(count) * decimal(value)[1] for value, count in counts.items())
     rounded = float(total)
     # A sum that came out whole will be taken as exact.
     return rounded, doubt + (float(abs(total - Fraction(rounded))) if rounded.is_integer() else 0.0)
@@ -77,32 +79,34 @@ def last_digits(values: Array) -> Array:
 
 def with_fractions_restored(rows: Rows) -> Rows:
     """With each small fraction that was cut off after nine or more places in full again."""
-    at = np.flatnonzero(~_ends_within(rows.coef, _CUT_AFTER - 1))
+    at = np.flatnonzero(~_ends_within(rows.coef, _CUT_AFTER - 3))
     if not len(at):
         return rows
     size = np.abs(rows.coef[at])
     most = np.minimum(_MAX_DIGITS - np.ceil(np.log10(size)), 20)
     cut = _ends_within(size, most) & (size > 0.5 / _MAX_DENOMINATOR)
     at, size = at[cut], size[cut]
-    places = _CUT_AFTER + sum(~_ends_within(size, each) for each in range(_CUT_AFTER, 20))
-    p, q = _fraction(size, 10.0**-_CUT_AFTER)
+    p, q = _fraction(size, 10.0**-_CUT_AFTER, chance=1e-6)
+    endless = (10**9 % np.maximum(q, 1) > 0) & ~_ends_within(size, _CUT_AFTER - 1)
+    places = _CUT_AFTER + sum(~_ends_within(size[endless], each) for each in range(_CUT_AFTER, 20))
     # The fraction may have been multiplied by its numerator after it was cut.
-    endless = (10**9 % np.maximum(q, 1) > 0) & (np.abs(size * q - p) <= q * p * 10.0**-places)
-    # Beside one, as in x @ [1, 3] * 0.3333333333, a multiple that ends is as much cut off.
+    endless[endless] = np.abs(size * q - p)[endless] <= (q * p)[endless] * 10.0**-places
+    # Beside one, a multiple that ends, or a fraction whose ninth place is 0, is as much cut off.
     beside = any_by(rows.row[at[endless]], rows.count)[rows.row[at]] & ~endless
-    p[beside], q[beside] = _fraction(size[beside], 3 * 10.0**-_CUT_AFTER * size[beside])
+    reach = 10.0**-_CUT_AFTER * np.maximum(3 * size[beside], 1)
+    p[beside], q[beside] = _fraction(size[beside], reach, chance=1e-3)
     found = endless | (beside & (q > 0))
     coef = rows.coef.copy()
     coef[at[found]] = np.copysign(p[found] / q[found], coef[at[found]])
     return replace(rows, coef=coef)
 
 
-def _fraction(values: Array, tolerance: Array | float) -> tuple[Array, Array]:
+def _fraction(values: Array, tolerance: Array | float, chance: float) -> tuple[Array, Array]:
     """The small fraction p/q near each value; q is 0 where there is none."""
     q = denominators(values, tolerance, _MAX_DENOMINATOR)
     p = np.rint(values * q)
     # The larger p and q are, the nearer it must be not to be a coincidence.
-    return p, np.where((p * q <= 1e5) | (np.abs(values * q - p) * q <= 1e-6), q, 0)
+    return p, np.where((p * q <= 1e5) | (np.abs(values * q - p) * q <= chance), q, 0)
 
 
 def _ends_within(values: Array, places: Array | int) -> Array:

@@ -140,7 +140,7 @@ def leeway(problem: Problem, conditions: Conditions) -> Array:
 def is_dust(rows: Rows, strides: Array, tolerance: Array) -> Array:
     """Which terms are themselves what rounding left, as cos(π/2) is, and so no part of what was meant."""
     dust = np.asarray(strides <= np.minimum(4 * tolerance[rows.row], _DUST))
-    dust[dust] = [not decimal(coef)[1] for coef in rows.coef[dust].tolist()]
+    dust[dust] = [decimal(coef)[1] > 0 for coef in rows.coef[dust].tolist()]
     return dust
 
 

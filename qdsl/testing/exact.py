@@ -121,6 +121,8 @@ def _read(number: float) -> Number:
         if abs((decimal := Fraction(text)) - given) <= reach:
             places = digits - Decimal(text).adjusted()
             cut_off = places >= _CUT_OFF_PLACES and abs(decimal - simple) * 10**places < 1
+            if places < _CUT_OFF_PLACES and abs(decimal - simple) * 10**_CUT_OFF_PLACES < 1:
+                size += 2 * float(abs(decimal - simple)) / ROUNDING  # its ninth place is 0: either will do
             return Number(simple if cut_off else decimal, size)
     return Number(simple, size) if abs(simple - given) <= reach else Number(given, size, rough=True)
 
