@@ -14,8 +14,8 @@ def test_the_guarantee_is_never_overstated(family):
     assert sum(verdict.outcome == "exact" for verdict in verdicts.values()) >= len(verdicts) / 3
 
 
-# Limits a few ulps from a grid point, and fractions that a zero or a fifteenth digit hides.
-HARD_SEEDS = [1123, 1349, 2328, 2581, 4957, 6530, 6744, 7105]
+# Limits a few ulps from a grid point, fractions that a zero or a fifteenth digit hides, terms that cancel.
+HARD_SEEDS = [1123, 1349, 2328, 2581, 4957, 6530, 6744, 7105, 9429, 10466]
 
 
 @pytest.mark.parametrize("seed", HARD_SEEDS)

@@ -32,7 +32,9 @@ def decimal(value: float) -> tuple[Fraction, float]:
     full = f"{value:.{_MAX_DIGITS - 1}e}"
     if float(full) != value:
         return Fraction(value), ROUNDING * abs(value)
-    return Fraction(full), 0.0 if float(f"{value:.{_SURE_DIGITS}e}") == value else ulps
+    # With no rounding to forgive, a thirteenth digit is as sure, and so are halves and quarters.
+    sure = float(f"{value:.{_SURE_DIGITS}e}") == value or (Fraction(full) == value and abs(value) < 2.0**44)
+    return Fraction(full), 0.0 if sure else ulps
 
 
 def summed_exactly(rows: Rows) -> tuple[Rows, Rows]:

@@ -36,7 +36,7 @@ def is_delicate(problem: Problem) -> bool:
         (is_far(symbols.lower, symbols.upper) & symbols.is_number).any()
         or any(map(is_bracket, problem.nodes))
         or _lopsided(problem.conditions.rows, symbols, MAX_STEPS).any()
-        or (len(objective.coef) <= _MAX_SCANNED and _lopsided(objective, symbols, MAX_STEPS**2).any())
+        or (len(objective.coef) <= _MAX_SCANNED and _swamped(objective, symbols))
     )
 
 
@@ -54,6 +54,18 @@ def _lopsided(rows: Rows, symbols: Symbols, ratio: float) -> Array:
         return np.zeros(rows.count, dtype=bool)
     inexact = any_by(row[~is_whole(size) | (size >= 2.0**50)], rows.count)
     return np.asarray(inexact & (max_by(row, size, rows.count) / ratio > min_by(row, size, rows.count)))
+
+
+def _swamped(objective: Rows, symbols: Symbols) -> bool:
+    """Whether small terms lose their digits: beside huge ones, or among large like terms that cancel."""
+    if not _lopsided(objective, symbols, MAX_STEPS).any():
+        return False
+    if _lopsided(objective, symbols, MAX_STEPS**2).any():
+        return True
+    terms, starts = objective.without_powers(symbols.is_binary, symbols.is_spin).grouped()
+    size = np.abs(terms.coef)
+    left = np.maximum(np.abs(np.add.reduceat(terms.coef, starts)), np.minimum.reduceat(size, starts))
+    return bool((np.add.reduceat(size, starts) > MAX_STEPS * left).any())
 
 
 def with_fractions(problem: Problem) -> Problem:
