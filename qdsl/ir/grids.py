@@ -100,12 +100,15 @@ def round_to(rows: Rows, step: Array, box: Interval) -> Rounding:
 def fine_step(rows: Rows, box: Interval, accuracy: float) -> Array:
     """The coarsest step at which rounding the coefficients errs by at most ``accuracy`` of the range."""
     varying = rows.only(~rows.is_constant)
-    bounds = varying.monomial_bounds(box)
-    width = sum_by(varying.row, np.maximum(bounds.width, bounds.magnitude), rows.count)
+    row, size = varying.row, np.abs(varying.coef)
+    monomials = replace(varying, coef=np.ones(len(size))).monomial_bounds(box)
+    scaled, spans = monomials * varying.coef, monomials.width
+    width = sum_by(row, np.maximum(scaled.width, scaled.magnitude), rows.count)
     width[width == 0] = 1.0
     steps = np.full(rows.count, 16.0)
     while True:
-        error = round_to(varying, width / steps, box).error.width
+        step = (width / steps)[row]
+        error = sum_by(row, np.abs(size - np.rint(size / step) * step) * spans, rows.count)
         coarse = (error > accuracy * width) & (steps < MAX_STEPS)
         if not coarse.any():
             return np.asarray(width / steps)

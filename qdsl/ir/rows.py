@@ -245,12 +245,14 @@ class Rows:
     def monomial_bounds(self, box: Interval, skip: int | None = None) -> Interval:
         """The range of each monomial, or of its cofactor at one position."""
         levels = [ids for level, ids in enumerate(self.ids) if level != skip]
-        bounds = Interval.point(self.coef)
+        bounds: Interval | Array = self.coef
         for first, second in zip(levels[::2], levels[1::2], strict=False):
             pair, square = box[first] * box[second], np.flatnonzero(first == second)
             pair[square] = box[first[square]].squared()
             bounds = pair * bounds
-        return box[levels[-1]] * bounds if len(levels) % 2 else bounds
+        if len(levels) % 2:
+            return box[levels[-1]] * bounds
+        return bounds if isinstance(bounds, Interval) else Interval.point(bounds)
 
     def bounds(self, box: Interval) -> Interval:
         return self.monomial_bounds(box).summed(self.row, self.count)

@@ -147,7 +147,8 @@ class _Lowering:
         self._need_grid(
             batch, (self.conditions.sense[batch.index] == Sense.BELOW) & (off | (batch.drift > 0))
         )
-        batch = self._roundable(batch, np.flatnonzero(off)) if off.any() else batch
+        if off.any() and (wide := off & batch.rows.touching(self.draft.symbols.steps > 1)).any():
+            batch = self._roundable(batch, np.flatnonzero(wide))
         whole, moved = self._rounded(batch, off)
         self.slip[batch.index] = np.where(off, moved + batch.tolerance, 0.0) + 2 * batch.drift
         vanished = (whole.upper <= 0) & (batch.drift > 0) & (batch.upper > batch.drift)
