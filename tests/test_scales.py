@@ -186,6 +186,10 @@ class TestAModelFarFromZero:
         H = (s - start) * (t - T - 4) + Const(t - s >= -5.5)
         self.expect(H.compile().bind(start=T + 3), self.values)
 
+    def test_a_placeholder_in_a_product_of_sums_needs_no_bounds(self):
+        H = (s - Placeholder("start")) * (t - T - 4) + Const(t - s >= -5.5)
+        self.expect(H.compile().bind(start=T + 3), self.values)
+
     def test_cqm(self):
         model = self.H.compile()
         cqm = model.to_cqm()

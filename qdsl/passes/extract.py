@@ -21,7 +21,7 @@ from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.ir.tensor import Term, product
 from qdsl.language.expression import Expr, as_expr
-from qdsl.passes.centring import is_delicate, with_fractions
+from qdsl.passes.centring import is_bracket, is_delicate, with_fractions
 from qdsl.passes.exposure import Exposure
 from qdsl.passes.polynomials import Polynomials
 from qdsl.passes.tabulate import tabulate
@@ -246,7 +246,8 @@ def _check_placeholders(problem: Problem) -> None:
     symbols = problem.symbols
     unbounded = np.isinf(symbols.lower) | np.isinf(symbols.upper)
     if unbounded.any():
-        args = [arg for node in problem.nodes if not isinstance(node.curve, Square) for arg in node.args]
+        atoms = [node for node in problem.nodes if not (isinstance(node.curve, Square) or is_bracket(node))]
+        args = [arg for node in atoms for arg in node.args]
         for symbol in np.flatnonzero(unbounded & problem.beneath(problem.conditions.rows, *args))[:1]:
             raise QdslError(
                 f"the placeholder {problem.catalog.label(symbol)!r} is inside an atom or a condition, so it "
