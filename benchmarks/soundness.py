@@ -1,7 +1,7 @@
 """Check the guarantee of many random models by brute force.
 
 python benchmarks/soundness.py 100000 --jobs 2    # at every scale, against the truth in fractions
-python benchmarks/soundness.py 20000 --nested     # nested models near 1, by qdsl.testing.check
+python benchmarks/soundness.py 5000 --nested      # nested models near 1, by qdsl.testing.check
 python benchmarks/soundness.py --show 17          # one model, as Python
 """
 

@@ -32,8 +32,9 @@ def decimal(value: float) -> tuple[Fraction, float]:
     full = f"{value:.{_MAX_DIGITS - 1}e}"
     if float(full) != value:
         return Fraction(value), ROUNDING * abs(value)
-    # With no rounding to forgive, a thirteenth digit is as sure, and so are halves and quarters.
-    sure = float(f"{value:.{_SURE_DIGITS}e}") == value or (Fraction(full) == value and abs(value) < 2.0**44)
+    # With no rounding to forgive, one digit to spare is enough, and halves and quarters need none.
+    spare = float(f"{value:.{_MAX_DIGITS - 2}e}") == value
+    sure = spare or (Fraction(full) == value and abs(value) < 2.0**44)
     return Fraction(full), 0.0 if sure else ulps
 
 
