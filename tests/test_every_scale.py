@@ -15,7 +15,7 @@ def test_the_guarantee_is_never_overstated(family):
 
 
 # Limits a few ulps from a grid point, fractions that a zero or a fifteenth digit hides, terms that cancel.
-HARD_SEEDS = [1123, 1349, 2328, 2581, 4957, 6530, 6744, 7105, 9429, 10466, 47097]
+HARD_SEEDS = [1123, 1349, 2328, 2581, 4957, 6530, 6744, 7105, 9429, 10466, 47097, 52861, 56293]
 
 
 @pytest.mark.parametrize("seed", HARD_SEEDS)

@@ -81,6 +81,17 @@ def with_fractions(problem: Problem) -> Problem:
     return replace(problem, nodes=tuple(nodes), conditions=replace(conditions, rows=rows))
 
 
+def added_up(written: Problem) -> Problem:
+    """A problem that is not delicate, simplified."""
+    problem, symbols = written.simplified(), written.symbols
+    if not _lopsided(problem.conditions.rows, symbols, MAX_STEPS).any():
+        return problem
+    # Cancellation left a small term, which centring will take at its word.
+    terms = written.conditions.rows.folded(symbols.is_fixed, symbols.lower)
+    rows, _ = summed_exactly(terms.without_powers(symbols.is_binary, symbols.is_spin))
+    return replace(problem, conditions=replace(problem.conditions, rows=rows))
+
+
 def centre(written: Problem) -> Centred:
     if not is_delicate(written):
         return Centred(written, tolerance.blurred(written, written.conditions.rows), 0.0)

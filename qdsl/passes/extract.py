@@ -21,7 +21,7 @@ from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.ir.tensor import Term, product
 from qdsl.language.expression import Expr, as_expr
-from qdsl.passes.centring import is_bracket, is_delicate, with_fractions
+from qdsl.passes.centring import added_up, is_bracket, is_delicate, with_fractions
 from qdsl.passes.exposure import Exposure
 from qdsl.passes.polynomials import Polynomials
 from qdsl.passes.tabulate import tabulate
@@ -72,7 +72,7 @@ class _Extraction:
         written = replace(written, symbols=symbols)
         delicate = is_delicate(written)
         written = written.pruned() if delicate else with_fractions(written)
-        problem = written if delicate else written.simplified()
+        problem = written if delicate else added_up(written)
         _check_finite(problem)
         _check_placeholders(problem)
         return tabulate(problem).covering(written.conditions.rows)

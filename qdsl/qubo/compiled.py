@@ -15,7 +15,7 @@ from qdsl.ir.problem import Problem
 from qdsl.ir.program import Block, Program
 from qdsl.ir.symbols import Role
 from qdsl.passes.binary_expansion import Expansion
-from qdsl.passes.centring import centre, is_bracket, is_delicate, with_fractions
+from qdsl.passes.centring import added_up, centre, is_bracket, is_delicate, with_fractions
 from qdsl.passes.pipeline import lower
 from qdsl.passes.screening import screen
 from qdsl.passes.spin_substitution import substitute_spins
@@ -122,7 +122,10 @@ class Compiled:
 
     def _holding(self, ids: Array, values: Array) -> Problem:
         held = self.problem.held(ids, values)
-        return held.covering(held.conditions.rows) if is_delicate(held) else with_fractions(held).settled()
+        if is_delicate(held):
+            return held.covering(held.conditions.rows)
+        held = with_fractions(held)
+        return added_up(held).covering(held.conditions.rows)
 
     def _stands(self, problem: Problem, ids: Array, values: Array) -> bool:
         """Whether this lowering also serves ``problem``, which is this one with ``ids`` held at values."""
