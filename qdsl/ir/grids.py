@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, any_by, max_by, run_starts, sum_by
+from qdsl.ir.arrays import Array, any_by, is_whole, max_by, run_starts, sum_by
 from qdsl.ir.intervals import Interval
 from qdsl.ir.rows import ROUNDING, Rows
 
@@ -42,7 +42,7 @@ def common_step(row: Array, values: Array, count: int) -> Array:
     order = np.argsort(row, kind="stable")
     row, values = row[order], np.abs(values[order])
     largest = max_by(row, values, count)
-    whole = ~any_by(row[values != np.rint(values)], count) & (largest < 2.0**53)
+    whole = ~any_by(row[~is_whole(values)], count) & (largest < 2.0**53)
 
     easy = whole[row]
     if easy.any():

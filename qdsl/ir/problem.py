@@ -192,13 +192,11 @@ class Problem:
         )
 
     def fixed(self, ids: Array, values: Array) -> Problem:
-        return self.held(ids, values).settled()
-
-    def settled(self) -> Problem:
-        """Simplified, with tolerances that cover the rounding of the conditions' terms as they stood."""
-        return self.simplified().covering(self.conditions.rows)
+        held = self.held(ids, values)
+        return held.simplified().covering(held.conditions.rows)
 
     def covering(self, written: Rows) -> Problem:
+        """With tolerances that cover the rounding of the conditions' terms as they were ``written``."""
         return self.tolerating(self.noise.tolerances(written)) if written.count else self
 
     def tolerating(self, misses: Array) -> Problem:

@@ -262,9 +262,9 @@ class Rows:
         with np.errstate(over="ignore", invalid="ignore"):
             return times(np.abs(self.coef), of_symbol[self.ids].prod(axis=0))
 
-    def mass(self, box: Interval) -> Array:
-        """The most that the sizes of each row's terms add up to."""
-        return sum_by(self.row, self.sizes(box.magnitude), self.count)
+    def mass(self, of_symbol: Array) -> Array:
+        """What the sizes of each row's terms add up to, where each symbol has the size given."""
+        return sum_by(self.row, self.sizes(of_symbol), self.count)
 
     def gradient(self, box: Interval, weights: Interval | None = None) -> Interval:
         """The range of the slope of Σ weights·rows along each symbol."""

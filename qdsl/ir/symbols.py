@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, is_whole
 from qdsl.ir.intervals import Interval
 from qdsl.ir.rows import ROUNDING, Rows
 
@@ -117,10 +117,10 @@ class Symbols(Table):
         """The values of grid points, a row per symbol. Ends, whole numbers and zero come out exact."""
         lower, upper, steps = self.lower[ids, None], self.upper[ids, None], self.steps[ids, None]
         step = self.step[ids, None]
-        if (step == np.rint(step)).all():
+        if is_whole(step).all():
             return np.asarray(lower + step * index)
         values = (lower * (steps - index) + upper * index) / np.maximum(steps, 1)
-        values = np.where(step == np.rint(step), lower + step * index, values)
+        values = np.where(is_whole(step), lower + step * index, values)
         values[np.abs(values) < ROUNDING * (upper - lower)] = 0.0
         return np.where(index == 0, lower, np.where(index == steps, upper, values))
 

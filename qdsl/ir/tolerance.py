@@ -60,7 +60,7 @@ class Noise:
         noise = Noise(problem, exact, error)
         for node in problem.nodes:
             ids, parameters, curve = node.uses.ids, node.uses.parameters, node.curve
-            moved = [noise.within(arg, arg.mass(box)) for arg in node.args]
+            moved = [noise.within(arg, arg.mass(box.magnitude)) for arg in node.args]
             exact[ids] = type(curve) in (Square, Polyline, Extremum)
             exact[ids] &= is_whole(parameters).all(axis=1) & ~np.any(moved, axis=0)
             intercepts = np.abs(curve.pieces(parameters).coefs[..., 0]).max(axis=1)
@@ -82,7 +82,9 @@ class Noise:
         if not is_open.any():
             return self.within(rows, balanced_mass(rows, box))
         known = rows.only(rows.holding(is_open) == 0)
-        return self.within(known, np.where(rows.touching(is_open), known.mass(box), balanced_mass(rows, box)))
+        return self.within(
+            known, np.where(rows.touching(is_open), known.mass(box.magnitude), balanced_mass(rows, box))
+        )
 
 
 def broken(problem: Problem, values: Array) -> Array:

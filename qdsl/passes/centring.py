@@ -147,7 +147,9 @@ class _Centring:
         problem = (
             replace(problem, objective=objective, conditions=conditions).mapped(symbols.simplify).pruned()
         )
-        problem = problem.tolerating(problem.noise.tolerances(rows) + inherited + unsure.mass(self.box))
+        problem = problem.tolerating(
+            problem.noise.tolerances(rows) + inherited + unsure.mass(self.box.magnitude)
+        )
         return Centred(problem, tolerance.blurred(problem, terms), float(doubt.sum()))
 
     def _expanded(self, rows: Rows) -> tuple[Rows, Array]:
@@ -160,7 +162,7 @@ class _Centring:
     def _summed(self, rows: Rows) -> tuple[Rows, Array]:
         terms, inherited = self._expanded(rows)
         rows, unsure = summed_exactly(terms)
-        return rows, inherited + unsure.mass(self.box)
+        return rows, inherited + unsure.mass(self.box.magnitude)
 
     def _node(self, node: Node) -> Node:
         node = self._about_first_breakpoint(node) if type(node.curve) is Polyline else node

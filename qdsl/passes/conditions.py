@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qdsl.errors import QdslError, warn
-from qdsl.ir.arrays import Array, any_by, is_whole, offsets, sum_by
+from qdsl.ir.arrays import Array, any_by, is_whole, offsets
 from qdsl.ir.grids import MAX_STEPS, NEARLY, fine_step, round_to, spacing, unit
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Sense
@@ -59,8 +59,7 @@ class _Lowering:
         self.draft, self.problem = Draft(program), program.problem
         self.conditions = program.problem.conditions
         self.open = self.conditions.rows.touching(self.problem.above(self.problem.symbols.is_open))
-        self.least, self.strain = np.zeros(len(self.conditions)), np.zeros(len(self.conditions))
-        self.slip = np.zeros(len(self.conditions))
+        self.least, self.slip, self.strain = (np.zeros(len(self.conditions)) for _ in range(3))
 
     def run(self) -> Program:
         program, conditions = self.draft.program, self.conditions
@@ -94,8 +93,8 @@ class _Lowering:
         inexact = any_by(indexed.row[~is_whole(indexed.coef)], rows.count) | (tolerance > 0)
         misfit = noise = np.zeros(rows.count)
         if inexact.any():
-            at_start = rows.sizes(np.where(symbols.is_open, 0.0, np.abs(symbols.lower)))
-            noise = np.where(inexact, rounding(rows, sum_by(rows.row, at_start, rows.count)), 0.0)
+            at_start = rows.mass(np.where(symbols.is_open, 0.0, np.abs(symbols.lower)))
+            noise = np.where(inexact, rounding(rows, at_start), 0.0)
             misfit = round_to(indexed, np.where(step > 0, step, np.nan), symbols.index_box).error.width
         step[~(step > 2 * (tolerance + noise + misfit))] = np.nan
         miss = start - np.rint(start / step) * step
@@ -177,7 +176,7 @@ class _Lowering:
         box, indexed = self.draft.symbols.index_box, batch.indexed.take(off)
         varying = indexed.only(~indexed.is_constant)
         error = round_to(varying, fine_step(varying, box, ACCURACY), box).error.width
-        fine = off[error > 2 * ACCURACY * varying.mass(box)]
+        fine = off[error > 2 * ACCURACY * varying.mass(box.magnitude)]
         if not len(fine):
             return batch
         bits = in_bits(self.draft, batch.rows.take(fine)).into(fine, len(batch))

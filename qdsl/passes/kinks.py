@@ -82,7 +82,7 @@ class _PolylineLowering:
         left = np.hstack([slopes[:, :1], np.zeros_like(breaks[:, 1:])])
         right = np.hstack([slopes[:, 1:2], np.diff(slopes)[:, 1:]])
         finest = finest_terms(program.problem, written)
-        noise = np.minimum(8 * ROUNDING * written.mass(program.honest), NEARLY * finest)[:, None]
+        noise = np.minimum(8 * ROUNDING * written.mass(program.honest.magnitude), NEARLY * finest)[:, None]
         above, below = honest.lower[:, None] >= breaks - noise, honest.upper[:, None] <= breaks + noise
         bent = ~above & ~below & (left != right)
         straight = np.where(bent, 0.0, np.where(above, right, left))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, ranges
+from qdsl.ir.arrays import Array, is_whole, ranges
 from qdsl.ir.curves import Sampled, Tabulated
 from qdsl.ir.grids import spacing
 from qdsl.ir.problem import Node, Problem
@@ -32,9 +32,7 @@ def tabulate(problem: Problem, before: Problem | None = None) -> Problem:
     if not any(isinstance(node.curve, Sampled | Tabulated) for node in problem.nodes):
         return problem
     before, values = before or problem, problem.symbols.lower
-    by_fraction = before.above(
-        before.symbols.is_open & problem.symbols.is_fixed & (values != np.rint(values))
-    )
+    by_fraction = before.above(before.symbols.is_open & problem.symbols.is_fixed & ~is_whole(values))
     nodes = list(problem.nodes)
     copies: dict[int, Any] = {}
     for position, node in enumerate(nodes):

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse
+from qdsl.ir.arrays import Array, Sparse, is_whole
 from qdsl.passes.binary_expansion import Expansion
 from qdsl.qubo.assembly import Coefficients, Parts, Provenance
 
@@ -88,7 +88,7 @@ def _drop_residue(linear: Array, upper: Sparse, sizes: Callable[[], tuple[Array,
         (upper.data, pairs, lookup(added_upper, rows, upper.indices[pairs])),
     ):
         # Quarters of whole numbers cancel exactly, so what they leave is never residue.
-        whole = (4 * values[at] == np.rint(4 * values[at])) & (4 * added == np.rint(4 * added))
+        whole = is_whole(4 * values[at]) & is_whole(4 * added)
         values[at[(np.abs(values[at]) <= _RESIDUE * added) & ~whole]] = 0.0
     upper.eliminate_zeros()
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError, term_limit
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, is_whole
 from qdsl.precision import dwave
 from qdsl.precision.forms import assembled, incident, largest, traced, with_data
 from qdsl.precision.machines import NOISE_SOURCE, Machine, checked_bits, top
@@ -124,7 +124,7 @@ class Loaded:
     def _round(self, *limits: float) -> None:
         sizes = [largest(values) for values in self.values]
         self.divisors = {"field": sizes[0] / limits[0], "coupling": sizes[1] / limits[1]}
-        if max(self.divisors.values()) > 1 or not is_whole(*self.values):
+        if max(self.divisors.values()) > 1 or not all_whole(*self.values):
             self.scale = min(limit / size for limit, size in zip(limits, sizes, strict=True) if size)
         self.resolution = (0.5 / self.scale, 0.5 / self.scale)
         steps = [values * self.scale for values in self.values]
@@ -207,7 +207,7 @@ class Loaded:
     @cached_property
     def bits_needed(self) -> int:
         """The least width at which no coefficient vanishes and no term is swamped."""
-        bits, biggest, whole = bits_for(*self.extremes), self.extremes[1], is_whole(*self.values)
+        bits, biggest, whole = bits_for(*self.extremes), self.extremes[1], all_whole(*self.values)
         sizes = np.abs(np.concatenate([each.value for each in self.shares]))
         totals = np.concatenate([self.values[kind][each.position] for kind, each in enumerate(self.shares)])
         while biggest and bits < _MAX_WIDTH and not (whole and biggest <= top(bits)):
@@ -264,5 +264,5 @@ def _moves(shift: Array, values: Array) -> Array:
     return np.asarray(np.abs(shift) > _FLOAT_NOISE * np.abs(values))
 
 
-def is_whole(*arrays: Array) -> bool:
-    return all((part == np.rint(part)).all() for each in arrays for part in (each[:1000], each))
+def all_whole(*arrays: Array) -> bool:
+    return all(is_whole(part).all() for each in arrays for part in (each[:1000], each))

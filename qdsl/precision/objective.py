@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, max_by, row_of, sum_by
+from qdsl.ir.arrays import Array, Sparse, max_by, min_by, row_of, sum_by
 from qdsl.ir.grids import spacing
 from qdsl.ir.rows import Rows
 from qdsl.precision.forms import in_bits, incident, largest, triangle, with_data
@@ -90,7 +90,7 @@ class Objective:
             upper.eliminate_zeros()
             for size in np.unique(groups.sizes).tolist():
                 upper = self._take_matches(upper, *groups.table(size))
-            least = -max_by(groups.group, -self.linear[groups.bits], groups.count, -np.inf)
+            least = min_by(groups.group, self.linear[groups.bits], groups.count)
             self.linear[groups.bits] -= least[groups.group]
             self._added[groups.bits] = max_by(groups.group, self._added[groups.bits], groups.count)[
                 groups.group

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, max_by, offsets, row_of, sum_by
+from qdsl.ir.arrays import Array, Sparse, max_by, min_by, offsets, row_of, sum_by
 from qdsl.precision.forms import incident, with_data
 from qdsl.precision.penalties import Penalties
 
@@ -123,7 +123,7 @@ class OneHots:
         """
         within = np.flatnonzero(self.within(upper))
         group = self.of_bit[upper.indices[within]]
-        coupling = -max_by(group, -upper.data[within], self.count, -np.inf)
+        coupling = min_by(group, upper.data[within], self.count)
         full = np.bincount(group, minlength=self.count) == self.sizes * (self.sizes - 1) // 2
         upper.data[within] = 0.0
         demand = self.demand(linear, upper)

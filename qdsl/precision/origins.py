@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, any_by, max_by, sum_by
+from qdsl.ir.arrays import Array, any_by, max_by, min_by, sum_by
 from qdsl.precision.loading import Loaded
 from qdsl.precision.shares import main_label
 from qdsl.qubo.assembly import Provenance
@@ -37,7 +37,7 @@ def tally(loaded: Loaded, count: int) -> tuple[Array, ...]:
     single = np.flatnonzero(linear)
     starts = upper.indptr[np.searchsorted(label, np.arange(count + 1))]
     pairs, sizes = np.diff(starts), np.abs(linear[single])
-    smallest, biggest = -max_by(label[single], -sizes, count, -np.inf), max_by(label[single], sizes, count)
+    smallest, biggest = min_by(label[single], sizes, count), max_by(label[single], sizes, count)
     if upper.nnz:
         sizes, used = upper.data if upper.data.min() >= 0 else np.abs(upper.data), np.flatnonzero(pairs)
         smallest[used] = np.minimum(smallest[used], np.minimum.reduceat(sizes, starts[used]))

@@ -55,7 +55,7 @@ def attempt(compiled: Compiled, bits: Any, seed: Any) -> tuple[Quantized, str]:
             if fits and bits <= compiled.bits
             else attempt(compiled.original, bits, seed)
         )
-    if fits and compiled.guarantee.proven and loading.is_whole(ising.linear, ising.upper.data):
+    if fits and compiled.guarantee.proven and loading.all_whole(ising.linear, ising.upper.data):
         shares, guarantee = loading.provenance(compiled, True), compiled.guarantee
         return _model(compiled, bits, 1.0, shares, ising.offset, compiled.weights.value, guarantee), ""
     del ising

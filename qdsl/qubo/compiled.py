@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from qdsl.errors import QdslError, term_limit, too_large, warn
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, is_whole
 from qdsl.ir.curves import Square
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Block, Program
@@ -143,7 +143,7 @@ class Compiled:
         if not inside.any():
             return True
         # Grids were found on the assumption that a placeholder inside an atom or a condition is whole.
-        if self.program.provisional or (values != np.rint(values))[inside].any():
+        if self.program.provisional or not is_whole(values[inside]).all():
             return False
         centred = centre(problem)
         screen(centred.problem, centred.blurred)

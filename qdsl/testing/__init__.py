@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from qdsl.errors import SizeError
-from qdsl.ir.arrays import Array, Sparse, max_by
+from qdsl.ir.arrays import Array, Sparse, min_by
 from qdsl.ir.catalog import Declaration
 from qdsl.language.constraints import Const, read_by_conditions
 from qdsl.language.expression import Expr, Restated
@@ -97,7 +97,7 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
         )
     _expect(np.where(feasible, maybe, ~surely).all(), "decode judges feasibility differently from H")
 
-    lowest = -max_by(assignment[valid], -least[valid], len(objective), -np.inf)
+    lowest = min_by(assignment[valid], least[valid], len(objective))
     error, encoded = (
         float(np.abs(energy - objective)[feasible].max(initial=0.0))
         for energy in (lowest, decoded._energies / scale)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, sum_by
+from qdsl.ir.arrays import Array, is_whole, sum_by
 from qdsl.ir.curves import Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
@@ -113,7 +113,7 @@ class Ledger:
             arrays += [node.uses.parameters, *(arg.coef for arg in node.args)]
         for block in problem.pairwise:  # one row usually settles it, and spares reading the matrix
             arrays += [block.matrix[0], 2 * block.scale, block.factor.coef, block.matrix]
-        return all((array == np.rint(array)).all() for array in arrays)
+        return all(is_whole(array).all() for array in arrays)
 
     @cached_property
     def largest_term(self) -> float:

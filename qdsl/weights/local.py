@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from qdsl.ir.arrays import Array, any_by, max_by, offsets, sum_by, times
+from qdsl.ir.arrays import Array, any_by, is_whole, max_by, min_by, offsets, sum_by, times
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.rows import ROUNDING, Rows
 from qdsl.ir.structure import Groups, Permutations
@@ -117,7 +117,7 @@ def _one_hot(costs: Costs, groups: Groups) -> Array:
     removal = np.where(groups.sizes > 1, np.maximum(second_dearest, 0.0), 0.0)
     exclusive = Exclusive.of(members, group, 0, costs.size)
     singles = costs.insertion(Rows.of(members).matrix(costs.size), exclusive)
-    cheapest, mean = -max_by(group, -singles, count, -np.inf), costs.insertion(groups.members, exclusive)
+    cheapest, mean = min_by(group, singles, count), costs.insertion(groups.members, exclusive)
     return np.asarray(np.maximum(removal, np.minimum(cheapest, mean)))
 
 
@@ -149,7 +149,7 @@ def _dropping(costs: Costs, rows: Rows, constants: Array) -> Array:
     row, size = rows.row[order], (np.abs(rows.coef) * symbols.box.width[ids])[order]
     running = np.cumsum(size)
     filled = running - (running - size)[offsets(rows.lengths)[row]]
-    filled += ROUNDING * running * (size != np.rint(size)).any()
+    filled += ROUNDING * running * (not is_whole(size).all())
     overfull = np.where(conditions.sense[row] == Sense.BELOW, filled >= room[row], filled > room[row])
     return max_by(row[overfull], cost[order][overfull], rows.count)
 

@@ -25,7 +25,7 @@ def energy_rounding(program: Program, problem: Problem, weights: Weights) -> flo
     mass, arrays = 0.0, [program.symbols.step, program.symbols.lower]
     for block in program.blocks:
         rows, gain = block.rows, np.abs(block.gain) * strength[block.slot]
-        total = sum_by(rows.row, rows.sizes(sizes), rows.count)
+        total = rows.mass(sizes)
         if block.squared:
             is_penalty = program.slots.purpose[block.slot] != Purpose.FACTOR
             total = np.where(is_penalty, np.minimum(total, _mass_near_zero(rows, program)), total) ** 2
@@ -46,7 +46,7 @@ def _mass_near_zero(rows: Rows, program: Program) -> Array:
     """The most that the terms of affine rows add up to in size, as bits, where they balance."""
     symbols = program.symbols
     ends = np.nan_to_num([symbols.lower, symbols.upper], posinf=1.0, neginf=1.0)
-    start = sum_by(rows.row, rows.sizes(np.abs(ends[0])), rows.count)
+    start = rows.mass(np.abs(ends[0]))
     moves = rows.sizes(np.where(symbols.is_fixed, np.abs(ends[0]), ends[1] - ends[0])) * ~rows.is_constant
     rising, falling = (sum_by(rows.row, moves * side, rows.count) for side in (rows.coef > 0, rows.coef < 0))
     return np.asarray(2 * (start + np.minimum(rising, falling)))
@@ -55,7 +55,7 @@ def _mass_near_zero(rows: Rows, program: Program) -> Array:
 def _expanded_mass(problem: Problem, sizes: Array) -> float:
     """What the sizes of the objective's terms add up to once it is multiplied out, and before they cancel."""
     for node in problem.nodes:
-        masses = [sum_by(arg.row, arg.sizes(sizes), arg.count) for arg in node.args]
+        masses = [arg.mass(sizes) for arg in node.args]
         if isinstance(node.curve, Square):
             sizes[node.uses.ids] = masses[0] ** 2
         else:
