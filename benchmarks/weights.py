@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.datasets import load_iris
 
 from qdsl import Binary, Const, Distance, OneHot
-from qdsl.ir.structure import Groups
+from qdsl.analysis.groups import Groups
 from qdsl.weights.general import optimum_bounds
 from qdsl.weights.reasons import span
 

@@ -7,29 +7,29 @@
 array([0, 1, 1, 1])
 """
 
-from qdsl.atoms import square as _square  # noqa: F401  (registers m ** 2)
-from qdsl.atoms.abs import Abs
-from qdsl.atoms.base import PiecewiseLinear
-from qdsl.atoms.distance import Distance
-from qdsl.atoms.extrema import Max, Min
-from qdsl.atoms.function import Function
-from qdsl.atoms.huber import Huber
-from qdsl.atoms.piecewise import Piecewise
-from qdsl.atoms.qloss import QLoss
-from qdsl.atoms.relu import ReLU
 from qdsl.errors import QdslError, QdslWarning, SizeError
+from qdsl.formats.qbsolv import read_qubo
+from qdsl.hardware.machines import Machine
 from qdsl.interop.dimod_in import from_dimod
 from qdsl.interop.pyqubo_in import from_pyqubo
-from qdsl.interop.qbsolv import read_qubo
 from qdsl.language import routines as _routines  # noqa: F401  (registers NumPy's functions)
+from qdsl.language.atoms import square as _square  # noqa: F401  (registers m ** 2)
+from qdsl.language.atoms.abs import Abs
+from qdsl.language.atoms.base import PiecewiseLinear
+from qdsl.language.atoms.distance import Distance
+from qdsl.language.atoms.extrema import Max, Min
+from qdsl.language.atoms.function import Function
+from qdsl.language.atoms.huber import Huber
+from qdsl.language.atoms.piecewise import Piecewise
+from qdsl.language.atoms.qloss import QLoss
+from qdsl.language.atoms.relu import ReLU
 from qdsl.language.constraints import Const, Constraint, OneHot
 from qdsl.language.expression import Condition, Expr
 from qdsl.language.operations import einsum
 from qdsl.language.variables import Binary, Integer, Placeholder, Real, Spin
 from qdsl.model import Model, load
-from qdsl.precision.machines import Machine
-from qdsl.precision.report import PrecisionReport
-from qdsl.qubo.result import Result, Solution
+from qdsl.reports.precision.report import PrecisionReport
+from qdsl.results.result import Result, Solution
 from qdsl.weights.guarantee import Guarantee
 
 __all__ = [

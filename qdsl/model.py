@@ -9,27 +9,29 @@ from typing import TYPE_CHECKING, Any
 import dimod
 import numpy as np
 
-from qdsl.diagnostics.derivation import Derivation
-from qdsl.diagnostics.explain import Explanation, explain
-from qdsl.diagnostics.summary import html_summary, summary, weights_by_label
-from qdsl.diagnostics.terms import Terms
 from qdsl.errors import QdslError, term_limit
-from qdsl.interop import cqm, exports, pyqubo_out, qbsolv, storage
-from qdsl.interop.atomic import PathLike
+from qdsl.extraction.extract import extract
+from qdsl.formats import qbsolv, storage
+from qdsl.formats.atomic import PathLike
+from qdsl.hardware.loading import Target
+from qdsl.hardware.quantize import quantize
+from qdsl.interop import pyqubo_out
 from qdsl.ir.arrays import Array, Sparse
 from qdsl.language.expression import Expr
 from qdsl.language.graph import collection_paused
 from qdsl.language.variables import positive_integer
-from qdsl.passes.extract import extract
-from qdsl.precision.loading import Target
-from qdsl.precision.plots import heat_map
-from qdsl.precision.quantize import quantize
-from qdsl.precision.quantized import Quantized
-from qdsl.precision.report import PrecisionReport
-from qdsl.qubo import samples
-from qdsl.qubo.compiled import Compiled
-from qdsl.qubo.result import Result
+from qdsl.reports.derivation import Derivation
+from qdsl.reports.explain import Explanation, explain
+from qdsl.reports.precision.plots import heat_map
+from qdsl.reports.precision.report import PrecisionReport
+from qdsl.reports.summary import html_summary, summary, weights_by_label
+from qdsl.reports.terms import Terms
+from qdsl.results import samples
+from qdsl.results.result import Result
 from qdsl.solve.driver import solve
+from qdsl.targets import cqm
+from qdsl.targets.qubo import exports
+from qdsl.targets.qubo.compiled import Compiled
 from qdsl.weights.guarantee import Guarantee
 
 if TYPE_CHECKING:
@@ -137,7 +139,7 @@ class Model:
         >>> (0.5 * Spin("s")).compile().quantize(4).scale
         14.0
         """
-        return self._compiled.scale if isinstance(self._compiled, Quantized) else 1.0
+        return self._compiled.scale
 
     # New models
 

@@ -22,15 +22,15 @@ DATA = ("whole", "decimal", "float")
 
 # Real thresholds keep these routes beyond the reach of enumeration, so some models lower them.
 COARSE = {
-    "qdsl.passes.kinks.ACCURACY": 2.0**-2,
-    "qdsl.passes.kinks.OFF_GRID_STEPS": 5,
-    "qdsl.passes.conditions.ACCURACY": 2.0**-3,
+    "qdsl.lowerings.kinks.ACCURACY": 2.0**-2,
+    "qdsl.lowerings.kinks.OFF_GRID_STEPS": 5,
+    "qdsl.lowerings.conditions.ACCURACY": 2.0**-3,
 }
 AS_IF_LARGE = {
     "qdsl.ir.problem._SORT_LIMIT": 0,
-    "qdsl.passes.extract._MIN_PAIRWISE": 1,
-    "qdsl.passes.degree_reduction._MAX_EXPANDED": 0,
-    "qdsl.passes.tabulate._MAX_ENUMERATED": 0,
+    "qdsl.extraction.extract._MIN_PAIRWISE": 1,
+    "qdsl.lowerings.degree_reduction._MAX_EXPANDED": 0,
+    "qdsl.extraction.tabulate._MAX_ENUMERATED": 0,
     "qdsl.weights.costs._MAX_SQUARE": 0,
 }
 

@@ -26,7 +26,7 @@ from qdsl import (
     ReLU,
     Spin,
 )
-from qdsl.interop.storage import VERSION
+from qdsl.formats.storage import VERSION
 
 FOLDER = Path(__file__).parent / "saved"
 FEED = {"lam": 7.5, "p": [2, 1]}

@@ -6,7 +6,7 @@ from released import bound, broken, built, fields, file, kept, origins, text, va
 from released_models import CASES, MISJUDGED
 
 import qdsl
-from qdsl.interop.records import KINDS
+from qdsl.formats.records import KINDS
 
 ANSWERS, EVERY = kept("answers"), CASES | MISJUDGED
 

@@ -1,1 +1,1 @@
-"""Models out to other tools, and theirs in."""
+"""Models from dimod and PyQUBO, and out to PyQUBO."""

@@ -9,10 +9,10 @@ from typing import Any
 import dimod
 import numpy as np
 
-from qdsl.atoms.abs import Abs
-from qdsl.atoms.relu import ReLU
 from qdsl.errors import QdslError
-from qdsl.interop.forms import quadratic_form, vector
+from qdsl.language.atoms.abs import Abs
+from qdsl.language.atoms.relu import ReLU
+from qdsl.language.coefficients import quadratic_form, vector
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr
 from qdsl.language.variables import Binary, Integer, Real, Spin

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.interop.forms import quadratic_form, vector
+from qdsl.language.coefficients import quadratic_form, vector
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.variables import Binary, Placeholder, Spin
 

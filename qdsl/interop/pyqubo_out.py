@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, first_true
 from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Role
-from qdsl.qubo.compiled import Compiled
+from qdsl.targets.qubo.compiled import Compiled
 from qdsl.weights.derive import ADJUSTABLE
 
 _CONSTRAINTS = tuple(set(ADJUSTABLE) - {Purpose.RESIDUAL})
@@ -46,7 +46,7 @@ def _in_declared_encodings(compiled: Compiled) -> Compiled:
     symbols = compiled.problem.symbols
     if not (compiled.program.symbols.code[: len(symbols)] == Code.SPLIT).any():
         return compiled
-    if type(compiled) is not Compiled:
+    if compiled.quantization:
         raise QdslError(
             "this quantised model's numbers have bits that no other can share: export the original"
         )
@@ -111,7 +111,7 @@ class _Writer:
         """Each slot's strength, as a polynomial in the unbound placeholders."""
         slots, weights = self.program.slots, self.compiled.weights
         symbolic = slots.given & weights.pending
-        for slot in np.flatnonzero(~symbolic & ~np.isfinite(weights.value))[:1]:
+        if (slot := first_true(~symbolic & ~np.isfinite(weights.value))) is not None:
             name = self.program.labels.describe(slots.origin[slot], slots.element[slot])
             raise QdslError(
                 f"the weight of {name!r} depends on a placeholder that has no upper or lower bound: declare "
@@ -197,7 +197,7 @@ class _Writer:
         """Float residue fails PyQUBO's own test, ``== 0``. Any violation costs at least ``least``."""
         enforcement = self.program.enforcement
         conditions = slots[self.program.slots.purpose[slots] == Purpose.CONDITION] - 1
-        least = np.where(np.isinf(enforcement.slip), 2e-9, enforcement.least)[conditions]
+        least = np.where(np.isinf(enforcement.violation), 2e-9, enforcement.least)[conditions]
         limit = float(least[least > 0].min() if least.any() else 1.0) / 2
         return lambda value: abs(value) < limit
 

@@ -61,6 +61,10 @@ def any_by(group: Array, count: int) -> Array:
     return seen
 
 
+def first_true(mask: Array) -> int | None:
+    return int(mask.argmax()) if mask.any() else None
+
+
 def is_whole(values: Array) -> Array:
     return np.asarray(values == np.rint(values))
 

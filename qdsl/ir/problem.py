@@ -184,17 +184,6 @@ class Problem:
             conditions=replace(conditions, rows=change(conditions.rows), weight=change(conditions.weight)),
         )
 
-    def held(self, ids: Array, values: Array) -> Problem:
-        """With variables or placeholders held at values, and no terms added up yet."""
-        symbols = self.symbols.fixed(ids, values)
-        return replace(self, symbols=symbols).mapped(
-            lambda rows: rows.folded(symbols.is_fixed, symbols.lower)
-        )
-
-    def fixed(self, ids: Array, values: Array) -> Problem:
-        held = self.held(ids, values)
-        return held.simplified().covering(held.conditions.rows)
-
     def covering(self, written: Rows) -> Problem:
         """With tolerances that cover the rounding of the conditions' terms as they were ``written``."""
         return self.tolerating(self.noise.tolerances(written)) if written.count else self

@@ -109,8 +109,8 @@ class Enforcement(Table):
     """How each condition is penalised."""
 
     least: Array  # the least cost of a violation at weight 1; 0 where the condition always holds
-    slip: Array  # how large a violation may go unpunished; infinite where nothing is known
-    strain: Array  # the most that a feasible point may pay at weight 1
+    violation: Array  # how large a violation may go unpunished; infinite where nothing is known
+    feasible_cost: Array  # the most that a feasible point may pay at weight 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +126,7 @@ class Reliance(Table):
 class Program:
     """The energy is the blocks plus the problem's pairwise terms.
 
-    ``honest`` bounds each symbol when the auxiliaries are at their best, and ``wide`` for any bits at all.
+    ``ranges`` bounds each symbol when the auxiliaries are at their best, and ``relaxed`` for any bits at all.
     An atom's lowering is the polynomial ``values``; it is off by at most ``rounding`` on its own account,
     and by ``drift`` with the atoms inside it.
     """
@@ -136,8 +136,8 @@ class Program:
     origins: tuple[Origin, ...]
     added: Added
     slots: Slots
-    honest: Interval
-    wide: Interval
+    ranges: Interval
+    relaxed: Interval
     values: Rows
     rounding: Array
     drift: Array
@@ -149,7 +149,7 @@ class Program:
     provisional: bool = False  # whether it must be lowered again once its placeholders are known
 
     @staticmethod
-    def start(problem: Problem, slip: Array) -> Program:
+    def start(problem: Problem, violation: Array) -> Program:
         symbols, conditions, size = problem.symbols, problem.conditions, len(problem.symbols)
         one = Rows.constant(np.ones(1))
         unit = Slots.filled(
@@ -170,12 +170,14 @@ class Program:
             origins=problem.origins,
             added=Added.filled(0, origin=0, element=0, name="", owner=0, position=0),
             slots=Slots.joined([unit, penalties]),
-            honest=symbols.box,
-            wide=Interval(symbols.lower, symbols.upper + symbols.overshoot * symbols.step),
+            ranges=symbols.box,
+            relaxed=Interval(symbols.lower, symbols.upper + symbols.overshoot * symbols.step),
             values=Rows.zeros(size),
             rounding=np.zeros(size),
             drift=np.zeros(size),
-            enforcement=Enforcement.filled(len(conditions), least=0.0, slip=slip, strain=0.0),
+            enforcement=Enforcement.filled(
+                len(conditions), least=0.0, violation=violation, feasible_cost=0.0
+            ),
             reliance=Reliance.filled(0, slot=0, row=0, coef=Rows.zeros(0)),
         )
 
@@ -219,8 +221,8 @@ class Draft:
         self.update(
             symbols=Symbols.joined([program.symbols, symbols]),
             added=Added.joined([program.added, added]),
-            honest=program.honest.extended(symbols.box),
-            wide=program.wide.extended(symbols.box),
+            ranges=program.ranges.extended(symbols.box),
+            relaxed=program.relaxed.extended(symbols.box),
         )
         return np.arange(len(program.symbols), len(self.symbols))
 

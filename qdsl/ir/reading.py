@@ -39,19 +39,19 @@ def decimal(value: float) -> tuple[Fraction, float]:
 
 
 def summed_exactly(rows: Rows) -> tuple[Rows, Rows]:
-    """Like monomials added as the decimals that they stand for; and how far each sum is in doubt."""
+    """Like monomials added as the decimals that they stand for; and how far each sum may be off."""
     terms, starts = rows.grouped()
     if not len(starts):
         return terms, terms
     stops = np.append(starts[1:], len(terms.coef))
     sums, size = np.add.reduceat(terms.coef, starts), np.add.reduceat(np.abs(terms.coef), starts)
     exact = (size < 2.0**53) & np.logical_and.reduceat(is_whole(terms.coef), starts)
-    doubt = np.zeros(len(starts))
+    uncertainty = np.zeros(len(starts))
     lossy = (size > _CANCELLING * np.abs(sums)) | (is_whole(sums) & (stops - starts > 1))
     for group in np.flatnonzero(lossy & ~exact & np.isfinite(size)):
-        sums[group], doubt[group] = _sum(tuple(terms.coef[starts[group] : stops[group]].tolist()))
+        sums[group], uncertainty[group] = _sum(tuple(terms.coef[starts[group] : stops[group]].tolist()))
     merged = Rows(rows.count, terms.row[starts], terms.ids[:, starts], sums)
-    return merged.only(sums != 0).packed(), replace(merged, coef=doubt).only(doubt > 0)
+    return merged.only(sums != 0).packed(), replace(merged, coef=uncertainty).only(uncertainty > 0)
 
 
 @lru_cache(maxsize=4096)
@@ -60,10 +60,10 @@ def _sum(values: tuple[float, ...]) -> tuple[float, float]:
     counts = Counter(value for value in values if value > 0)
     counts.subtract(-value for value in values if value < 0)
     total = sum(count * decimal(value)[0] for value, count in counts.items())
-    doubt = sum(abs(count) * decimal(value)[1] for value, count in counts.items())
+    uncertainty = sum(abs(count) * decimal(value)[1] for value, count in counts.items())
     rounded = float(total)
     # A sum that came out whole will be taken as exact.
-    return rounded, doubt + (float(abs(total - Fraction(rounded))) if rounded.is_integer() else 0.0)
+    return rounded, uncertainty + (float(abs(total - Fraction(rounded))) if rounded.is_integer() else 0.0)
 
 
 def last_digits(values: Array) -> Array:

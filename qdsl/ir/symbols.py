@@ -155,7 +155,7 @@ class Symbols(Table):
         return np.where(self.code == Code.ONE_HOT, self.steps * (self.steps - 1.0) / 2, 0.0)
 
     @cached_property
-    def wide_index_box(self) -> Interval:
+    def relaxed_index_box(self) -> Interval:
         return Interval(self.index_box.lower, self.index_box.upper + self.overshoot)
 
     @cached_property

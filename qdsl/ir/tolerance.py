@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from qdsl.ir.problem import Conditions, Problem
 
 _SHORT = 16  # terms whose sum still rounds by no more than ROUNDING
-_DUST = 1e-9
+_RESIDUE = 1e-9
 _DRIFT = 2**12  # how much more a running total rounds than a fresh one
 
 
@@ -126,7 +126,7 @@ def _noise_at(problem: Problem, rows: Rows, values: Array) -> Array:
     return within(rows)
 
 
-def leeway(problem: Problem, conditions: Conditions) -> Array:
+def search_tolerance(problem: Problem, conditions: Conditions) -> Array:
     """Tolerances for totals that a search updates step by step: wider, where no value lies that near 0."""
     rows, tolerance = conditions.rows, conditions.tolerance
     if not tolerance.any():
@@ -139,22 +139,22 @@ def leeway(problem: Problem, conditions: Conditions) -> Array:
     return np.asarray(np.clip(clear, tolerance, _DRIFT * tolerance))
 
 
-def is_dust(rows: Rows, strides: Array, tolerance: Array) -> Array:
+def is_residue(rows: Rows, strides: Array, tolerance: Array) -> Array:
     """Which terms are themselves what rounding left, as cos(π/2) is, and so no part of what was meant."""
-    dust = np.asarray(strides <= np.minimum(4 * tolerance[rows.row], _DUST))
-    dust[dust] = [decimal(coef)[1] > 0 for coef in rows.coef[dust].tolist()]
-    return dust
+    residue = np.asarray(strides <= np.minimum(4 * tolerance[rows.row], _RESIDUE))
+    residue[residue] = [decimal(coef)[1] > 0 for coef in rows.coef[residue].tolist()]
+    return residue
 
 
 def finest_terms(problem: Problem, rows: Rows, tolerance: Array | None = None) -> Array:
-    """The least by which a term of each row moves, dust apart; infinite for an empty row."""
+    """The least by which a term of each row moves, residue apart; infinite for an empty row."""
     sizes = rows.sizes(problem.strides)
     if tolerance is not None:
-        sizes[is_dust(rows, sizes, tolerance)] = 0.0
+        sizes[is_residue(rows, sizes, tolerance)] = 0.0
     return min_by(rows.row[sizes > 0], sizes[sizes > 0], rows.count)
 
 
-def blurred(problem: Problem, written: Rows) -> Array:
+def unresolved(problem: Problem, written: Rows) -> Array:
     """The conditions with a term so small beside the others that their tolerance could hide it."""
     tolerance = problem.conditions.tolerance
     if not tolerance.any():

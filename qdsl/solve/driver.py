@@ -10,12 +10,14 @@ import numpy as np
 
 from qdsl.errors import QdslError, term_limit
 from qdsl.ir.arrays import Array
-from qdsl.qubo.compiled import Compiled
-from qdsl.qubo.labelled import Reader
-from qdsl.qubo.result import Result, Solution
-from qdsl.qubo.samples import grid_index
+from qdsl.reductions.base import Reduced
+from qdsl.reductions.forcing import force
+from qdsl.results.labelled import Reader
+from qdsl.results.result import Result, Solution
+from qdsl.results.samples import grid_index
 from qdsl.solve.options import Options
 from qdsl.solve.samplers import sample
+from qdsl.targets.qubo.compiled import Compiled
 
 if TYPE_CHECKING:
     from qdsl.solve.reads import Outcome
@@ -56,25 +58,26 @@ def solve(
 def _annealed(compiled: Compiled, options: Options, starts: Array | None) -> Result:
     if starts is not None and options.time_limit is not None:
         starts = starts[Result(compiled, starts)._order]  # the best first, since time may run out
-    search = _search(compiled, options)
-    outcomes = search.solve([] if starts is None else _points(compiled, starts))
+    search, reduced = _search(compiled, options)
+    outcomes = search.solve([] if starts is None else _points(compiled, reduced, starts))
     info = {"num_reads": len(outcomes), "interrupted": False}
     info |= search.ending.report(len(outcomes), options.num_reads, search.deadline, {})
     if options.num_reads is not None:
-        return Result(compiled, _completed(compiled, outcomes), info=info)
+        return Result(compiled, _completed(compiled, reduced, outcomes), info=info)
     alike: dict[bytes, list[Outcome]] = {}
     for outcome in outcomes:
         alike.setdefault(outcome.point.tobytes(), []).append(outcome)
     occurrences = np.array([len(each) for each in alike.values()])
-    return Result(compiled, _completed(compiled, [each[0] for each in alike.values()]), occurrences, info)
+    bits = _completed(compiled, reduced, [each[0] for each in alike.values()])
+    return Result(compiled, bits, occurrences, info)
 
 
 def _polished(compiled: Compiled, options: Options, raw: Result) -> Result:
     order = np.arange(len(raw)) if options.time_limit is None else raw._order
-    search, bits = _search(compiled, options), raw._bits.copy()
-    found = search.polish(_points(compiled, bits[order]))
+    (search, reduced), bits = _search(compiled, options), raw._bits.copy()
+    found = search.polish(_points(compiled, reduced, bits[order]))
     if found:
-        bits[order[list(found)]] = _completed(compiled, list(found.values()))
+        bits[order[list(found)]] = _completed(compiled, reduced, list(found.values()))
     unmet = dict(raw.info.get("unmet", {}))
     if len(found) < len(raw):
         unmet["polish"] = f"{len(found):,} of {len(raw):,} samples were polished"
@@ -84,7 +87,7 @@ def _polished(compiled: Compiled, options: Options, raw: Result) -> Result:
     return polished
 
 
-def _search(compiled: Compiled, options: Options) -> Search:
+def _search(compiled: Compiled, options: Options) -> tuple[Search, Reduced]:
     # Imported here, since Numba is slow to load.
     from qdsl.solve.landscape import build_landscape
     from qdsl.solve.reads import compile_kernels
@@ -92,10 +95,11 @@ def _search(compiled: Compiled, options: Options) -> Search:
 
     started = time.time()
     with term_limit(compiled.max_terms):
-        land = build_landscape(compiled.centred)
+        reduced = force(compiled.centred)
+        land = build_landscape(reduced.problem)
     spent = time.time() - started
     compile_kernels(land)
-    return Search(land, options, spent)
+    return Search(land, options, spent), reduced
 
 
 def _sweeps(extra: dict[str, Any]) -> Any:
@@ -133,13 +137,12 @@ def _carried(compiled: Compiled, result: Result, rows: Array) -> Array:
     return compiled.complete(grid_index(ours, ids, values))
 
 
-def _points(compiled: Compiled, bits: Array) -> list[Array]:
+def _points(compiled: Compiled, reduced: Reduced, bits: Array) -> list[Array]:
     points = np.zeros((len(bits), compiled.problem.catalog.starts[-1]), dtype=np.int64)
     points[:, compiled.layout.variables] = compiled.layout.decode(bits)[0].T
-    return list(points)
+    return list(reduced.forward(points))
 
 
-def _completed(compiled: Compiled, outcomes: list[Outcome]) -> Array:
-    return compiled.complete(
-        np.stack([outcome.point[compiled.layout.variables] for outcome in outcomes], axis=1)
-    )
+def _completed(compiled: Compiled, reduced: Reduced, outcomes: list[Outcome]) -> Array:
+    points = reduced.back(np.stack([outcome.point for outcome in outcomes]))
+    return compiled.complete(points[:, compiled.layout.variables].T)

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from qdsl.analysis.groups import Groups
 from qdsl.ir.arrays import Array, any_by, offsets
 from qdsl.ir.curves import Square
 from qdsl.ir.problem import Problem
 from qdsl.ir.quadratic import split_objective
-from qdsl.ir.structure import Groups
 from qdsl.solve.network import Network, build_network
-from qdsl.solve.presolve import presolve
 
 _MAX_TABLE = 1024  # up to this many symbols, couplings are also kept as a square table
 _MAX_DRIFTING = 64  # up to this many numbers, moves may follow the line between two earlier states
@@ -49,7 +48,6 @@ class Landscape(NamedTuple):
     steps: Array
     linear: Array
     diagonal: Array
-    forced: Array  # the grid index of a variable that presolving fixed, which is 0 in the search
     plain: Array  # bits that touch nothing but couplings
     sites: Array  # the other free variables, and each group g as −1 − g
     drifting: Array
@@ -58,8 +56,7 @@ class Landscape(NamedTuple):
     network: Network
 
 
-def build_landscape(source: Problem) -> Landscape:
-    problem = presolve(source)
+def build_landscape(problem: Problem) -> Landscape:
     symbols, size = problem.symbols, problem.catalog.starts[-1]
     known = np.where(symbols.is_fixed, symbols.lower, 0.0)
     quadratic, rest = split_objective(problem, _longest_absorbed_square(problem))
@@ -79,7 +76,6 @@ def build_landscape(source: Problem) -> Landscape:
         steps=steps,
         linear=quadratic.linear[:size],
         diagonal=diagonal,
-        forced=(source.symbols.steps * (symbols.lower > source.symbols.lower))[:size].astype(np.int64),
         plain=np.flatnonzero(plain),
         sites=np.concatenate([np.flatnonzero(free & ~plain), -1 - np.arange(len(structure.permutation))]),
         drifting=numbers if 2 <= len(numbers) <= _MAX_DRIFTING else numbers[:0],

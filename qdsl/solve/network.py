@@ -16,7 +16,7 @@ from qdsl.ir.curves import Extremum, Pieces, Tabulated
 from qdsl.ir.problem import Conditions, Node, Problem, Sense
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Table
-from qdsl.ir.tolerance import leeway
+from qdsl.ir.tolerance import search_tolerance
 
 SUM, CURVE, PRODUCT, WITHIN, OUTSIDE = range(5)  # the last two are conditions
 
@@ -106,7 +106,7 @@ class _Builder:
         )
 
     def add_conditions(self, conditions: Conditions) -> None:
-        rows, sense, tolerance = conditions.rows, conditions.sense, leeway(self.problem, conditions)
+        rows, sense, tolerance = conditions.rows, conditions.sense, search_tolerance(self.problem, conditions)
         symbols = self.problem.symbols
         varying = rows.only(~rows.is_constant)
         sizes = np.abs(varying.coef) * np.where(symbols.is_number, symbols.step, 1.0)[varying.ids].prod(

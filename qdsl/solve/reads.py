@@ -60,7 +60,7 @@ def run_read(land: Landscape, read: Read, stop: threading.Event | None = None) -
         float(state.totals[BEST_EXCESS]),
         float(state.totals[BEST_ENERGY]),
         int(state.counts[WORK]),
-        state.best + land.forced,
+        state.best.copy(),
     )
 
 

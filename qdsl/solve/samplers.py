@@ -14,13 +14,13 @@ import dimod
 import numpy as np
 
 from qdsl.errors import warn
-from qdsl.interop.exports import to_bqm
 from qdsl.ir.arrays import Array
-from qdsl.qubo.compiled import Compiled
 from qdsl.solve.calls import Clock, Request, fresh_copy, run_apart
 from qdsl.solve.options import Options
 from qdsl.solve.parameters import MANY_STARTS, Parameters
 from qdsl.solve.workers import Ending, Remote, check_time
+from qdsl.targets.qubo.compiled import Compiled
+from qdsl.targets.qubo.exports import to_bqm
 
 _MAX_JOBS = 32
 _MAX_PREPARED = 10**7  # reads times terms: neal prices every start before it can be interrupted

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.atoms.function import Function
 from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
 from qdsl.ir.problem import Sense
+from qdsl.language.atoms.function import Function
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr, Restated, Sum
 from qdsl.language.operations import SparseProduct

@@ -7,7 +7,7 @@ import numpy as np
 from qdsl.ir.arrays import Array, times
 from qdsl.ir.intervals import Interval
 from qdsl.ir.program import UNIT, Application
-from qdsl.passes.atoms import hard_slopes, soft_slopes
+from qdsl.lowerings.atoms import hard_slopes, soft_slopes
 from qdsl.weights.ledger import Ledger
 from qdsl.weights.local import Argument
 

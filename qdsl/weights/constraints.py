@@ -19,7 +19,7 @@ def weigh_conditions(ledger: Ledger) -> None:
     if not live.any():
         return
     repairs = repair_costs(problem, ledger.groups, live)
-    cost, argument = repairs.cost[live] + ledger.doubt, repairs.argument[live]
+    cost, argument = repairs.cost[live] + ledger.uncertainty, repairs.argument[live]
     # Bounding a large objective is slow, and seldom beats a repair by single steps.
     is_large = problem.pairwise or len(problem.objective.coef) > _MAX_BOUNDED
     if not is_large or np.isin(argument, (Argument.GENERAL, Argument.COMPONENT)).any():
@@ -29,7 +29,9 @@ def weigh_conditions(ledger: Ledger) -> None:
     is_free = not problem.pairwise and problem.objective.is_constant.all() and not cost.any()
     ledger.settle(slots, cost / least, 1.0 if is_free else _tidy(ledger.above(cost) / least))
     ledger.rely_on(slots, argument)
-    ledger.add_errors(problem.conditions.origin, times(ledger.condition_weights.upper, enforcement.strain))
+    ledger.add_errors(
+        problem.conditions.origin, times(ledger.condition_weights.upper, enforcement.feasible_cost)
+    )
 
 
 def weigh_encodings(ledger: Ledger) -> None:
@@ -38,7 +40,7 @@ def weigh_encodings(ledger: Ledger) -> None:
         ledger.settle(walls, 0.0, ledger.largest_term or 1.0)
         ledger.rely_on(walls, Argument.DOMAIN_WALL)
     if len(hot):
-        cost = np.full(len(hot), max(0.0, ledger.optimum[1] - _lowest_energy(ledger)) + ledger.doubt)
+        cost = np.full(len(hot), max(0.0, ledger.optimum[1] - _lowest_energy(ledger)) + ledger.uncertainty)
         ledger.settle(hot, cost, ledger.above(cost))
         ledger.rely_on(hot, Argument.PATTERNS)
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from qdsl.analysis.groups import Groups
 from qdsl.ir.arrays import Array, any_by, max_by, offsets, sum_by
 from qdsl.ir.problem import Problem, Sense
-from qdsl.ir.structure import Groups
 
 _ROUNDING = 1e-15
 _MAX_WORK, _MIN_STEPS, _MAX_STEPS = 2_000_000, 100, 1000  # keep the greedy search to some milliseconds

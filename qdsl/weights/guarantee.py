@@ -78,8 +78,8 @@ def assess(
     # Between its samples a function may do anything, and a condition may be blind to what it does there.
     unseen = bool(partly_sampled(program))
     drowned = max(_PILE_UP * swamped[1] if swamped else 0.0, 2 * rounding) > least_margin(program, weights)
-    unsure = waiting or drowned or (unseen and len(problem.conditions) > 0)
-    proven = not (unsure or too_weak(weights).any() or (program.enforcement.slip > 0).any())
+    uncertain = waiting or drowned or (unseen and len(problem.conditions) > 0)
+    proven = not (uncertain or too_weak(weights).any() or (program.enforcement.violation > 0).any())
     rounded = max(swamped[1], rounding) if swamped else rounding if matters or drowned else 0.0
     error = math.inf if unseen else float(weights.errors.sum()) + rounded
 

@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from qdsl.analysis.groups import Groups
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, is_whole, sum_by
+from qdsl.ir.arrays import Array, first_true, is_whole, sum_by
 from qdsl.ir.curves import Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.program import Program, Purpose
-from qdsl.ir.structure import Groups
 from qdsl.weights.general import optimum_bounds
 from qdsl.weights.local import Argument
 
@@ -50,7 +50,7 @@ class Ledger:
             self.given |= chosen
 
     def _refuse(self, faulty: Array, fault: str) -> None:
-        for slot in np.flatnonzero(faulty)[:1]:
+        if (slot := first_true(faulty)) is not None:
             slots, weight = self.program.slots, self.weight.upper[slot]
             name = self.program.labels.describe(slots.origin[slot], slots.element[slot])
             raise QdslError(f"{name!r} has the {'negative ' * int(weight < 0)}weight {weight:g}, {fault}")
@@ -76,7 +76,7 @@ class Ledger:
         self.errors += sum_by(origin, errors, len(self.errors))
 
     @property
-    def doubt(self) -> float:
+    def uncertainty(self) -> float:
         """How far the difference of two least energies can be from that of their objectives."""
         return 2 * float(self.errors.sum())
 
@@ -93,7 +93,7 @@ class Ledger:
     def gap(self) -> float:
         """The most that any violation can gain. Read it only once the atoms' errors are in."""
         lowest, attained = self.optimum
-        return max(0.0, attained - lowest) + self.doubt
+        return max(0.0, attained - lowest) + self.uncertainty
 
     def above(self, cost: Array) -> Array:
         """A little more than each cost: the next whole number, where that keeps the QUBO whole."""
@@ -137,8 +137,8 @@ def _bound_box(program: Program, problem: Problem) -> Interval:
     """Every symbol's range over all bit patterns, with the placeholders bound since lowering."""
     bound = np.flatnonzero(program.problem.symbols.is_open & ~problem.symbols.is_open)
     if not len(bound):
-        return program.wide
-    box = program.wide.copy()
+        return program.relaxed
+    box = program.relaxed.copy()
     box[bound] = problem.symbols.box[bound]
     for node in program.problem.nodes:
         if isinstance(node.curve, Square):  # the only atom in which a placeholder may have been unbounded

@@ -13,10 +13,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from qdsl.analysis.groups import Groups, Permutations
 from qdsl.ir.arrays import Array, any_by, is_whole, max_by, min_by, offsets, sum_by, times
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.rows import ROUNDING, Rows
-from qdsl.ir.structure import Groups, Permutations
 from qdsl.ir.symbols import Role
 from qdsl.weights.costs import Costs, Exclusive
 

@@ -70,11 +70,15 @@ def reasons_by_label(program: Program, weights: Weights) -> list[str]:
 
 class _Findings:
     def __init__(self, program: Program, weights: Weights) -> None:
-        labels, conditions, slip = program.labels, program.problem.conditions, program.enforcement.slip
+        labels, conditions, violation = (
+            program.labels,
+            program.problem.conditions,
+            program.enforcement.violation,
+        )
         count, of_condition = len(labels.names), labels.of_origin[conditions.origin]
         self.weights, self.kinds, self.weak = weights, labels.kinds, too_weak(weights)
         self.errors = sum_by(labels.of_origin, weights.errors, count)
-        self.slips = max_by(of_condition, slip, count)
+        self.violations = max_by(of_condition, violation, count)
         self.written = set(of_condition[conditions.sense == Sense.PENALTY].tolist())
         self.samples = {
             position: samples
@@ -83,12 +87,12 @@ class _Findings:
         }
 
     def obstacles(self, position: int, slots: Array) -> Iterator[str]:
-        weights, slip, error = self.weights, self.slips[position], self.errors[position]
-        if np.isinf(slip):
+        weights, violation, error = self.weights, self.violations[position], self.errors[position]
+        if np.isinf(violation):
             negative = "the penalty may be negative, or as near 0 as it likes"
             yield negative if position in self.written else "its penalty waits for a placeholder"
-        elif slip:
-            yield f"it has no usable grid, so it is enforced only to within {slip:.3g}"
+        elif violation:
+            yield f"it has no usable grid, so it is enforced only to within {violation:.3g}"
         if (weights.pending[slots] & weights.hard[slots]).any():
             yield "its weight waits for a placeholder"
         elif len(low := slots[self.weak[slots]]):

@@ -11,7 +11,7 @@ from qdsl.ir.program import Program, Purpose
 from qdsl.ir.reading import last_digits
 from qdsl.ir.rows import ONE, ROUNDING, Rows
 from qdsl.ir.symbols import Role
-from qdsl.ir.tolerance import is_dust
+from qdsl.ir.tolerance import is_residue
 from qdsl.weights.derive import Weights
 
 _NEAR_TIE = 1e-4  # of what a typical variable's step is worth, where the data have no last digit
@@ -87,7 +87,7 @@ def _worth(problem: Problem, terms: Rows) -> Array:
     """About what one step is worth, for each variable that the objective depends on."""
     strides, size = problem.strides, len(problem.symbols)
     sizes = terms.sizes(strides)
-    sizes[is_dust(terms, sizes, np.full(terms.count, ROUNDING * sizes.sum()))] = 0.0
+    sizes[is_residue(terms, sizes, np.full(terms.count, ROUNDING * sizes.sum()))] = 0.0
     worth = sum((sum_by(ids, sizes, size) for ids in terms.ids), np.zeros(size))
     for block in problem.pairwise:
         steps = strides[block.ids]

@@ -11,13 +11,13 @@ import numpy as np
 from qdsl.compat.pyqubo.expression import Base
 from qdsl.compat.pyqubo.terms import Binary, Spin, checked
 from qdsl.errors import QdslError
-from qdsl.interop.forms import vector
 from qdsl.ir import arrays
 from qdsl.ir.catalog import Declaration
+from qdsl.language.coefficients import vector
 from qdsl.language.expression import as_expr
 from qdsl.language.graph import collection_paused
 from qdsl.language.variables import Binary as NativeBinary
-from qdsl.qubo.samples import is_spin
+from qdsl.results.samples import is_spin
 
 
 class Array:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.atoms import abs as absolute
-from qdsl.atoms import relu
 from qdsl.compat.pyqubo.array import Array
 from qdsl.compat.pyqubo.expression import expression, made, text_key
+from qdsl.language.atoms import abs as absolute
+from qdsl.language.atoms import relu
 from qdsl.language.expression import Expr
 
 

@@ -17,8 +17,8 @@ from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr
 from qdsl.language.operations import Operation
 from qdsl.language.values import evaluate
-from qdsl.qubo.compiled import Compiled
-from qdsl.qubo.samples import bits_of, spread
+from qdsl.results.samples import bits_of, spread
+from qdsl.targets.qubo.compiled import Compiled
 
 if TYPE_CHECKING:
     from qdsl.compat.pyqubo.expression import Base

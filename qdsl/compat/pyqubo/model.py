@@ -12,12 +12,12 @@ from qdsl.compat.pyqubo.decoding import DecodedSample, Samples, fed_value
 from qdsl.compat.pyqubo.notes import Part
 from qdsl.compat.pyqubo.products import with_product_labels, with_strength
 from qdsl.errors import QdslError
-from qdsl.interop import exports
 from qdsl.ir.catalog import Declaration
 from qdsl.language.expression import Expr
 from qdsl.language.values import evaluate
-from qdsl.qubo.compiled import Compiled
-from qdsl.qubo.samples import is_spin, placeholder_values
+from qdsl.results.samples import is_spin, placeholder_values
+from qdsl.targets.qubo import exports
+from qdsl.targets.qubo.compiled import Compiled
 
 Feed = Mapping[str, Any] | None
 

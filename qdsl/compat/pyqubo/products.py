@@ -7,10 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from qdsl.errors import QdslError, warn
-from qdsl.interop.pinning import pinned
 from qdsl.ir.program import Purpose
-from qdsl.qubo.compiled import Compiled
-from qdsl.qubo.layout import Layout
+from qdsl.targets.qubo.compiled import Compiled
 
 
 def with_product_labels(compiled: Compiled) -> Compiled:
@@ -18,7 +16,7 @@ def with_product_labels(compiled: Compiled) -> Compiled:
     products = np.flatnonzero(np.isin(program.added.name, ("product", "all"))) + len(program.problem.symbols)
     if not len(products):
         return compiled
-    layout = Layout(program)
+    layout = compiled.layout
     labels, taken = list(layout.labels), set(layout.labels)
     for symbol in products.tolist():
         label = " * ".join(str(labels[bit]) for bit in sorted(map(layout.column, layout.factors(symbol))))
@@ -26,8 +24,7 @@ def with_product_labels(compiled: Compiled) -> Compiled:
             label += "'"
         taken.add(label)
         labels[layout.column(symbol)] = label
-    layout.labels = labels
-    return replace(compiled, layout=layout)
+    return replace(compiled, layout=replace(layout, given_labels=labels))
 
 
 def with_strength(compiled: Compiled, strength: float) -> Compiled:
@@ -42,4 +39,4 @@ def with_strength(compiled: Compiled, strength: float) -> Compiled:
             f"strength={strength:g} may let a false product lower the energy: {needed:g} is safe, and "
             "compile() with no strength derives one"
         )
-    return pinned(compiled, is_product, strength)
+    return compiled.pinned(is_product, strength)

@@ -1,0 +1,1 @@
+"""From an expression to the problem that it states."""

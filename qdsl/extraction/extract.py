@@ -1,0 +1,252 @@
+"""From an expression to the problem that it states: an objective, atoms and conditions."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from qdsl.analysis.exposure import Exposure
+from qdsl.errors import QdslError, check_size
+from qdsl.extraction.polynomials import Polynomials
+from qdsl.extraction.tabulate import tabulate
+from qdsl.ir.arrays import Array, any_by, first_true, ranges
+from qdsl.ir.curves import Smooth, Square
+from qdsl.ir.origins import Origin
+from qdsl.ir.problem import Conditions, Node, Pairwise, Problem, Sense, Uses
+from qdsl.ir.rows import Rows
+from qdsl.ir.symbols import Role, Symbols
+from qdsl.ir.tensor import Term, product
+from qdsl.language.atoms.base import Atom
+from qdsl.language.expression import Expr, as_expr
+from qdsl.reductions.centring import added_up, is_bracket
+
+_MIN_PAIRWISE = 4096  # a smaller dense product is simply expanded
+
+
+def extract(root: Expr) -> Problem:
+    if root.shape:
+        raise QdslError(f"H must be a scalar, and {root} has shape {root.shape}: sum it")
+    polynomials = Polynomials(root)
+    problem = _Extraction(polynomials, root).problem()
+    smooth = [atom for atom in polynomials.atoms if isinstance(atom.curve, Smooth)]
+    if smooth:
+        exposure = Exposure.of(problem, problem.ranges)
+        unsound = ~exposure.direct | (exposure.bounds.lower < 0)
+        by_kinks = {atom for atom in smooth if unsound[polynomials.first[atom] :][: atom.size].any()}
+        if by_kinks:
+            return _Extraction(Polynomials(root, by_kinks), root).problem()
+    return problem
+
+
+class _Extraction:
+    def __init__(self, polynomials: Polynomials, root: Expr) -> None:
+        self.polynomials, self.root, self.origins = polynomials, root, polynomials.origins
+        self.digests: dict[Expr, bytes] = {}
+        declared = polynomials.catalog.symbols()
+        self.symbols = Symbols.joined(
+            [declared, Symbols.new(polynomials.size - len(declared), Role.ATOM, 0, 0)]
+        )
+        self.const_ids = np.array([polynomials.first[const] for const in polynomials.consts], dtype=np.int64)
+        self.is_const = any_by(self.const_ids, polynomials.size)
+        self.origin_of = np.zeros(polynomials.size, dtype=np.int64)
+
+    def problem(self) -> Problem:
+        nodes = self._nodes()
+        objective, pairwise = self._objective()
+        factors, objective = self._without_consts(objective)
+        conditions = _with_squares_as_equalities(self._conditions(factors), nodes, self.polynomials.size)
+        for rows in (conditions.rows, *(arg for node in nodes for arg in node.args)):
+            self._refuse_consts(rows.ids, "is inside an atom, a power or a condition")
+        objective = replace(objective, count=len(self.origins))
+        catalog, origins = self.polynomials.catalog, tuple(self.origins)
+        written = Problem(catalog, self.symbols, origins, objective, pairwise, nodes, conditions)
+
+        absent = np.flatnonzero(self.symbols.is_number & ~written.mentioned())
+        symbols = self.symbols.fixed(absent, self.symbols.lower[absent]) if len(absent) else self.symbols
+        problem = added_up(replace(written, symbols=symbols))
+        _check_finite(problem)
+        _check_placeholders(problem)
+        return tabulate(problem).covering(written.conditions.rows)
+
+    def _nodes(self) -> tuple[Node, ...]:
+        batches: dict[tuple[Any, ...], list[Atom]] = defaultdict(list)
+        origin: dict[Expr, int] = {}
+        for atom in self.polynomials.atoms:
+            batches[self.polynomials.depth[atom], atom.curve, len(atom.parameters)].append(atom)
+            origin[atom] = len(self.origins) if atom._named else 0
+            if atom._named:
+                self.origins.append(Origin("atom", partial(atom._name, self.digests), atom.shape))
+        return tuple(self._node(batches[key], origin) for key in sorted(batches, key=lambda key: key[0]))
+
+    def _node(self, atoms: list[Atom], origin: dict[Expr, int]) -> Node:
+        shapes = [atom.shape for atom in atoms]
+        sizes = np.array(list(map(math.prod, shapes)), dtype=np.int64)
+        uses = Uses(
+            ids=ranges(np.array([self.polynomials.first[atom] for atom in atoms]), sizes),
+            parameters=_parameters(atoms, sizes),
+            origin=np.repeat([origin[atom] for atom in atoms], sizes),
+            element=ranges(np.zeros_like(sizes), sizes),
+            bits=np.repeat([atom.bits for atom in atoms], sizes),
+            weight=np.repeat([atom.weight for atom in atoms], sizes),
+            wolfe=np.repeat([atom.wolfe for atom in atoms], sizes),
+        )
+        self.origin_of[uses.ids] = uses.origin
+        args = zip(*(atom.args for atom in atoms), strict=True)
+        return Node(atoms[0].curve, tuple(self.polynomials.rows(arg, shapes) for arg in args), uses)
+
+    def _objective(self) -> tuple[Rows, tuple[Pairwise, ...]]:
+        tensor = self.polynomials.tensor(self.root)
+        parts, blocks = list(tensor.loose), []
+        for term in tensor.terms:
+            found = _as_pairwise(term, self.symbols)
+            rows = term.rows(()) if found is None else found[1]
+            parts.append(replace(rows, row=rows.row + term.origin) if term.origin else rows)
+            blocks += [] if found is None else [found[0]]
+        objective = Rows.total(parts, len(self.origins))
+        if self.origin_of.any():
+            of_atom = self.origin_of[objective.ids].max(axis=0)
+            objective = replace(objective, row=np.where(of_atom > 0, of_atom, objective.row))
+        return objective, tuple(blocks)
+
+    def _without_consts(self, objective: Rows) -> tuple[Rows, Rows]:
+        """The factor on each constraint, and the rest of H."""
+        count = len(self.const_ids)
+        if not count:
+            return Rows.zeros(0), objective
+        held = objective.holding(self.is_const)
+        terms = objective.only(held > 0)
+        const = np.searchsorted(self.const_ids, np.where(self.is_const[terms.ids], terms.ids, 0).max(axis=0))
+        unknown = terms.holding(np.isin(self.symbols.role, (Role.VARIABLE, Role.ATOM))) > 1
+        self._refuse_consts(terms.ids[:, unknown], "is multiplied by a variable or by another constraint")
+        factors = self.symbols.simplify(replace(terms.without(self.is_const), count=count, row=const))
+        for position in np.flatnonzero(factors.bounds(self.symbols.box).lower < 0):
+            if factors.take(np.array([position])).bounds(self.symbols.box).upper[0] <= 0:
+                name = self.polynomials.consts[position]._name({})
+                raise QdslError(f"{name!r} has a negative factor, which would reward breaking it")
+        return factors, objective.only(held == 0)
+
+    def _refuse_consts(self, ids: Array, fault: str) -> None:
+        found = ids[self.is_const[ids]]
+        if len(found):
+            name = self.polynomials.consts[int(np.searchsorted(self.const_ids, found[0]))]._name({})
+            raise QdslError(f"the constraint {name!r} {fault}: a Const can only be added to H, or scaled")
+
+    def _conditions(self, factors: Rows) -> Conditions:
+        consts, first = self.polynomials.consts, len(self.origins)
+        shapes = [const.residual.shape for const in consts]
+        for const, shape in zip(consts, shapes, strict=True):
+            detail = {"relation": "==" if const.condition is None else const.condition._relation}
+            self.origins.append(Origin("constraint", partial(const._name, self.digests), shape, detail))
+        sizes = np.array(list(map(math.prod, shapes)), dtype=np.int64)
+        owner = np.repeat(np.arange(len(consts)), sizes)
+        has_weight = np.array([const.weight is not None for const in consts], dtype=bool)
+        weighted = [const for const in consts if const.weight is not None]
+        weights = self.polynomials.rows(
+            [as_expr(const.weight) for const in weighted], [const.residual.shape for const in weighted]
+        ).into(np.flatnonzero(has_weight[owner]), len(owner))
+        unknown = weights.touching(np.isin(self.symbols.role, (Role.VARIABLE, Role.ATOM)))
+        self._refuse_consts(
+            self.const_ids[owner[unknown]], "has a weight that is not numbers or placeholders"
+        )
+        return Conditions(
+            sense=np.array([const.sense for const in consts], dtype=np.int8)[owner],
+            rows=self.polynomials.rows([const.residual for const in consts], shapes),
+            origin=first + owner,
+            element=ranges(np.zeros_like(sizes), sizes),
+            given=has_weight[owner],
+            weight=weights * factors.take(owner),
+            tolerance=np.zeros(len(owner)),
+        )
+
+
+def _parameters(atoms: Sequence[Atom], sizes: Array) -> Array:
+    if all(type(each) is float for atom in atoms for each in atom.parameters):
+        return np.repeat(np.array([atom.parameters for atom in atoms], dtype=float), sizes, axis=0)
+    spread = ([np.broadcast_to(each, atom.shape).ravel() for each in atom.parameters] for atom in atoms)
+    return np.concatenate([np.stack(columns, axis=1) for columns in spread])
+
+
+def _as_pairwise(term: Term, symbols: Symbols) -> tuple[Pairwise, Rows] | None:
+    """A dense quadratic form in variables, and its diagonal; None for a term of any other build."""
+    arrays = [factor for factor in term.ids if factor.axes]
+    scalars = np.array([factor.array for factor in term.ids if not factor.axes], dtype=np.int64)
+    lengths = term.lengths
+    if len(arrays) != 2 or math.prod(lengths.values()) < _MIN_PAIRWISE:
+        return None
+    left, right = arrays
+    batch = [axis for axis in left.axes if axis in right.axes]
+    down, across = ([axis for axis in factor.axes if axis not in batch] for factor in arrays)
+    per_batch = [factor for factor in term.data if set(factor.axes) <= set(batch)]
+    per_pair = [factor for factor in term.data if factor.axes and set(factor.axes).isdisjoint(batch)]
+    if not down or len(per_batch) + len(per_pair) < len(term.data):
+        return None
+    batches = math.prod(lengths[axis] for axis in batch)
+    ids = left.along(batch + down).reshape(batches, -1).astype(np.int64)
+    if not (
+        np.array_equal(ids, right.along(batch + across).reshape(batches, -1))
+        and len(np.unique(ids)) == ids.size
+        and (symbols.role[ids] == Role.VARIABLE).all()
+        and (symbols.role[scalars] == Role.PLACEHOLDER).all()
+    ):
+        return None
+    check_size(ids.shape[1] ** 2, "a dense quadratic form")
+
+    def spread(factors: Any, axes: list[int]) -> Array:
+        return np.broadcast_to(product(factors, axes), [lengths[axis] for axis in axes])
+
+    written = spread(per_pair, down + across).reshape(ids.shape[1], -1)
+    scale = term.scale * spread(per_batch, batch).ravel()
+    matrix = written + written.T
+    np.fill_diagonal(matrix, 0.0)
+    factor = Rows.of(np.append(scalars, 0)[:, None])
+    squares = Rows.of(np.stack([ids.ravel()] * 2), np.outer(scale, np.diagonal(written)).ravel())
+    diagonal = squares.only(squares.coef != 0).into(np.zeros(ids.size, dtype=np.int64), 1) * factor
+    return Pairwise(matrix, ids, scale, factor, term.origin), diagonal
+
+
+def _with_squares_as_equalities(conditions: Conditions, nodes: Sequence[Node], size: int) -> Conditions:
+    """A penalty written as a sum of squares, as PyQUBO's users write them, is that many equalities."""
+    squares = [node for node in nodes if isinstance(node.curve, Square)]
+    rows = conditions.rows
+    if not squares or not (conditions.sense == Sense.PENALTY).any():
+        return conditions
+    ids = np.concatenate([node.uses.ids for node in squares])
+    position = np.full(size, -1)
+    position[ids] = np.arange(len(ids))
+    fits = (position[rows.ids[0]] >= 0) & ~rows.ids[1:].any(axis=0) & (rows.coef == 1)
+    converted = (
+        (conditions.sense == Sense.PENALTY) & (rows.lengths > 0) & ~any_by(rows.row[~fits], rows.count)
+    )
+    terms = rows.only(converted[rows.row])
+    bases = Rows.stack([node.args[0] for node in squares]).take(position[terms.ids[0]])
+    equalities = replace(
+        conditions.take(terms.row), rows=bases, sense=np.full(bases.count, Sense.EQUAL, np.int8)
+    )
+    return Conditions.joined([conditions.take(~converted), equalities])
+
+
+def _check_finite(problem: Problem) -> None:
+    parts = [problem.objective, problem.conditions.rows, problem.conditions.weight]
+    parts += [arg for node in problem.nodes for arg in node.args]
+    arrays = [*(rows.coef for rows in parts), *(block.scale for block in problem.pairwise)]
+    if not all(np.isfinite(array).all() for array in arrays):
+        raise QdslError("a coefficient of H overflows float64: rescale the data")
+
+
+def _check_placeholders(problem: Problem) -> None:
+    symbols = problem.symbols
+    unbounded = np.isinf(symbols.lower) | np.isinf(symbols.upper)
+    if unbounded.any():
+        atoms = [node for node in problem.nodes if not (isinstance(node.curve, Square) or is_bracket(node))]
+        args = [arg for node in atoms for arg in node.args]
+        if (symbol := first_true(unbounded & problem.beneath(problem.conditions.rows, *args))) is not None:
+            raise QdslError(
+                f"the placeholder {problem.catalog.label(symbol)!r} is inside an atom or a condition, so it "
+                "needs both bounds: declare it with lower= and upper="
+            )

@@ -1,0 +1,263 @@
+"""From an expression graph to polynomials, with a symbol for each variable, atom and constraint.
+
+Scalar sums stay Python lists until many can become one array, and array operations stay factored.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Collection, Container, Sequence
+from dataclasses import replace
+from functools import cached_property, reduce
+from itertools import chain, repeat
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import check_size
+from qdsl.extraction.brackets import find_brackets
+from qdsl.ir.arrays import Shape, offsets
+from qdsl.ir.catalog import Catalog
+from qdsl.ir.origins import Origin
+from qdsl.ir.rows import ONE, Rows
+from qdsl.ir.symbols import Code, Symbols
+from qdsl.ir.tensor import Factor, Tensor, Term
+from qdsl.language import graph
+from qdsl.language.atoms.base import Atom
+from qdsl.language.atoms.distance import Distance
+from qdsl.language.constraints import Const, read_by_conditions
+from qdsl.language.expression import Constant, Expr, Factors, Product, Restated, Sum
+from qdsl.language.operations import Einsum, Join, Operation, SparseProduct, Take
+
+Monomials = tuple[list[float], list[Factors]]
+
+_FEW = 8  # a scalar sum this short multiplies an array without expanding it
+_LINEAR = frozenset([Sum, Product, Restated])
+_is_leaf = operator.attrgetter("_is_leaf")
+
+
+class Polynomials:
+    """The value of every node under ``root``. The atoms in ``by_kinks`` take their kinked forms."""
+
+    def __init__(self, root: Expr, by_kinks: Container[Expr] = ()) -> None:
+        self.origins = [Origin("objective", "objective")]
+        self.atoms: list[Atom] = []
+        self.consts: list[Const] = []
+        self.first: dict[Expr, int] = {}  # the first symbol of each atom and constraint
+        self.depth: dict[Expr, int] = {}  # how many atoms deep each node is
+        self._root, self._by_kinks = root, by_kinks
+        self._operands: dict[Expr, Collection[Expr]] = {}
+        self._monomials: dict[Expr, Monomials] = {}
+        self._symbols: dict[Expr, int] = {}
+        self._tensors: dict[Expr, Tensor] = {}
+        self._leaves: dict[Any, None] = {}
+        self._brackets: dict[Expr, Expr] = {}
+
+        nodes = graph.postorder(root, self._expand)
+        self._leaves.update(dict.fromkeys(filter(_is_leaf, nodes)))
+        declarations = dict.fromkeys(leaf.declaration for leaf in self._leaves)
+        if any(each.code != Code.BIT and each.is_large for each in declarations):
+            self._brackets, self._operands, self._monomials = find_brackets(root), {}, {}
+            nodes = graph.postorder(root, self._expand)
+        self.catalog = Catalog(declarations)
+        starts = {each: self.catalog.start(each) or 0 for each in declarations}
+        self.size = self.catalog.starts[-1]
+        for leaf in self._leaves:
+            if leaf.shape:
+                self._tensors[leaf] = Tensor.symbols(starts[leaf.declaration] + leaf.index)
+            else:
+                self._symbols[leaf] = starts[leaf.declaration] + leaf.index
+        for node in filter(self._operands.__contains__, nodes):
+            self._evaluate(node)
+
+    def _expand(self, node: Expr) -> Collection[Expr]:
+        operands: Collection[Expr]
+        if type(node) in _LINEAR:
+            monomials = self._monomials[node] = self._own_monomials(node)
+            operands = factors = dict.fromkeys(chain.from_iterable(monomials[1]))
+            if not node.shape and all(
+                map(_is_leaf, factors)
+            ):  # the common case in a loop: nothing to evaluate
+                self._leaves.update(factors)
+                return ()
+            if not _LINEAR.isdisjoint(map(type, factors)):
+                monomials = self._monomials[node] = self._flattened(node)
+                operands = dict.fromkeys(chain.from_iterable(monomials[1]))
+        elif node in self._by_kinks and isinstance(node, Atom):
+            operands = (node._by_kinks(),)
+            self._monomials[node] = [1.0], [tuple(operands)]
+        elif node._is_leaf:
+            return ()
+        else:
+            operands = self._bracketed(node.operands) if isinstance(node, Operation) else node._operands()
+        self._operands[node] = operands
+        return operands
+
+    @cached_property
+    def _judged(self) -> set[Expr]:
+        return read_by_conditions(self._root)
+
+    def _bracketed(self, factors: Factors) -> Factors:
+        return tuple(map(self._brackets.get, factors, factors)) if self._brackets else factors
+
+    def _own_monomials(self, node: Any) -> Monomials:
+        if type(node) is Sum:
+            coefs, terms = node.coefs, node.terms
+        elif type(node) is Product:
+            coefs, terms = [node.coef], [node.factors]
+        else:
+            coefs, terms = [1.0], [(node.meant if node.cancels or node in self._judged else node.shown,)]
+        return coefs, list(map(self._bracketed, terms)) if self._brackets else terms
+
+    def _inner_sums(self, node: Expr) -> list[Expr]:
+        return [
+            term[0] for term in self._own_monomials(node)[1] if len(term) == 1 and type(term[0]) in _LINEAR
+        ]
+
+    def _flattened(self, root: Expr) -> Monomials:
+        """The monomials of nested sums, visiting each sum once however often it is used."""
+        multiplier = {root: 1.0}
+        coefs: list[float] = []
+        terms: list[Factors] = []
+        for node in reversed(graph.postorder(root, self._inner_sums)):
+            scale = multiplier[node]
+            for coef, term in zip(*self._own_monomials(node), strict=True):
+                if len(term) == 1 and type(term[0]) in _LINEAR:
+                    multiplier[term[0]] = multiplier.get(term[0], 0.0) + scale * coef
+                else:
+                    coefs.append(scale * coef)
+                    terms.append(term)
+        return coefs, terms
+
+    def _evaluate(self, node: Expr) -> None:
+        operands = self._operands[node]
+        depth = max(map(self.depth.get, operands, repeat(0))) if operands else 0
+        if node in self._monomials:
+            if not all(map(self._symbols.__contains__, operands)):
+                self._tensors[node] = self._sum(self._monomials.pop(node), node.shape)
+        elif isinstance(node, (Atom, Const)):
+            depth += 1
+            self._add_symbols(node)
+            if isinstance(node, Const):
+                self.consts.append(node)
+            else:
+                self.atoms.append(node)
+        else:
+            self._tensors[node] = self._operation(node)
+        self.depth[node] = depth
+
+    def _add_symbols(self, node: Expr) -> None:
+        start = self.first[node] = self.size
+        if node.shape:
+            self.size += node.size
+            check_size(self.size, "the atoms")
+            self._tensors[node] = Tensor.symbols(np.arange(start, self.size).reshape(node.shape))
+        else:
+            self.size += 1
+            self._symbols[node] = start
+
+    def _operation(self, node: Expr) -> Tensor:
+        if isinstance(node, Constant):
+            return Tensor.constant(node.values)
+        operands = list(self._operands[node])
+        if isinstance(node, Take):
+            return self.tensor(operands[0]).take(node.index)
+        if isinstance(node, Einsum):
+            last = len(node.space) - 1
+            placed = (
+                self.tensor(operand).placed([last - axis for axis in axes], node.space)
+                for operand, axes in zip(operands, node.inputs, strict=True)
+            )
+            return reduce(self._times, placed).summed_to(node.ndim)
+        if isinstance(node, Join):
+            rows = self.rows(operands, [operand.shape for operand in operands])
+            if rows.degree == 1 and (rows.lengths == 1).all() and (rows.coef == 1).all():
+                return Tensor.symbols(rows.ids[0][np.argsort(rows.row)])
+            return Tensor(node.shape, loose=(rows,))
+        if isinstance(node, SparseProduct):
+            entries = node.matrix.tocoo()
+            rows = self.tensor(operands[0]).rows().take(entries.col) * entries.data
+            return Tensor(node.shape, loose=(rows.into(entries.row.astype(np.int64), node.size),))
+        assert isinstance(node, Distance)
+        return self._distance(node)
+
+    def _distance(self, node: Distance) -> Tensor:
+        points, clusters = len(node.q), math.prod(node.q.shape[1:])
+        space, q = (clusters, points, points), self.tensor(node.q)
+        detail = {"largest": float(node.distances.max(initial=0.0)), "shape": node.q.shape}
+        self.origins.append(Origin("distance", node._name(), (), detail))
+        halves = Term(0.5, data=(Factor.of(node.distances),), origin=len(self.origins) - 1)
+        left, right = (q.placed([axis, 2][: node.q.ndim], space) for axis in (1, 0))
+        return (Tensor(space, (halves,)) * left * right).summed_to(0)
+
+    def _sum(self, monomials: Monomials, shape: Shape) -> Tensor:
+        scalar: Monomials = ([], [])
+        parts = []
+        for coef, term in zip(*monomials, strict=True):
+            if all(map(self._symbols.__contains__, term)):
+                scalar[0].append(coef)
+                scalar[1].append(term)
+            else:
+                parts.append(reduce(self._times, map(self.tensor, term)).scaled(coef))
+        return Tensor.total([*parts, self._scalar(scalar)], shape)
+
+    def _times(self, left: Tensor, right: Tensor) -> Tensor:
+        return left.times(right, self._collapsed)
+
+    def _collapsed(self, rows: Rows) -> Rows:
+        """With x·x = x and s·s = 1, so that a product of sums has no more terms than can exist."""
+        symbols, atoms = self._declared, np.zeros(self.size - len(self._declared), dtype=bool)
+        return rows.without_powers(
+            np.append(symbols.is_binary, atoms), np.append(symbols.is_spin, atoms)
+        ).merged()
+
+    @cached_property
+    def _declared(self) -> Symbols:
+        return self.catalog.symbols()
+
+    def _scalar(self, monomials: Monomials) -> Tensor:
+        coefs, terms = monomials
+        if len(coefs) > _FEW:
+            return Tensor((), loose=(self._rows(1, np.zeros(len(coefs), dtype=np.int64), monomials),))
+        ids = (tuple(Factor(np.asarray(self._symbols[each]), ()) for each in term) for term in terms)
+        return Tensor((), tuple(Term(coef, ids=each) for coef, each in zip(coefs, ids, strict=True)))
+
+    def _rows(self, count: int, row: np.ndarray, monomials: Monomials) -> Rows:
+        coefs, terms = monomials
+        lengths = np.fromiter(map(len, terms), np.int64, len(terms))
+        symbols = np.fromiter(map(self._symbols.__getitem__, chain.from_iterable(terms)), np.int64)
+        degree = int(lengths.max(initial=1))
+        check_size(degree * len(terms) / 2, "a sum of long products")
+        ids = np.full((degree, len(terms)), ONE, dtype=np.int64)
+        level = np.arange(len(symbols)) - np.repeat(offsets(lengths)[:-1], lengths)
+        ids[level, np.repeat(np.arange(len(terms)), lengths)] = symbols
+        return Rows(count, row, ids, np.array(coefs, dtype=float))
+
+    def _listed(self, node: Expr) -> Monomials:
+        return self._monomials.get(node) or ([1.0], [(node,)])
+
+    def tensor(self, node: Expr) -> Tensor:
+        if node not in self._tensors:
+            self._tensors[node] = self._scalar(self._listed(node)).broadcast(node.shape)
+        return self._tensors[node]
+
+    def rows(self, nodes: Sequence[Expr], shapes: Sequence[Shape]) -> Rows:
+        """The nodes, each broadcast to its shape and flattened, one after another."""
+        coefs: list[float] = []
+        terms: list[Factors] = []
+        starts, lengths, parts, count = [], [], [], 0
+        for node, shape in zip(nodes, shapes, strict=True):
+            if shape or node in self._tensors:
+                rows = self.tensor(node).broadcast(shape).rows()
+                parts.append(replace(rows, row=rows.row + count))
+                count += rows.count
+            else:
+                own_coefs, own_terms = self._listed(node)
+                coefs += own_coefs
+                terms += own_terms
+                starts.append(count)
+                lengths.append(len(own_coefs))
+                count += 1
+        row = np.repeat(np.array(starts, dtype=np.int64), lengths)
+        return Rows.total([self._rows(count, row, (coefs, terms)), *parts], count)

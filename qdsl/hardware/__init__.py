@@ -1,0 +1,1 @@
+"""Machines, embeddings and quantisation."""

@@ -1,0 +1,41 @@
+"""The absolute value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from qdsl.ir.arrays import Array
+from qdsl.language import latex
+from qdsl.language.atoms.base import PiecewiseLinear
+from qdsl.language.dispatch import NUMPY
+
+
+class Abs(PiecewiseLinear):
+    """``|m|``, elementwise; also ``abs(m)`` and ``np.abs(m)``. It takes the keywords of ``ReLU``.
+
+    >>> from qdsl import Binary
+    >>> Abs(3 * Binary("a") - 2).compile().solve(seed=0).best.objective
+    1.0
+    """
+
+    __slots__ = ()
+
+    def __init__(self, m: Any, **options: Any) -> None:
+        super().__init__(m, breakpoints=(0.0,), slopes=(-1.0, 1.0), **options)
+
+    def _compute(self, values: list[Array]) -> Any:
+        return np.abs(values[0])
+
+    def _formula(self, *args: Any) -> Any:
+        return abs(args[0])
+
+    def _latex(self, depth: int) -> str:
+        return rf"\left|{latex.part(self.args[0], depth)}\right|"
+
+    def _shown(self) -> list[str]:
+        return []
+
+
+NUMPY[np.absolute] = NUMPY[np.fabs] = Abs

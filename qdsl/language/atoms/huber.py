@@ -1,0 +1,46 @@
+"""The Huber loss, whose Wolfe dual needs no penalty."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array
+from qdsl.ir.curves import HuberCurve
+from qdsl.language.atoms.base import Atom, PiecewiseLinear
+from qdsl.language.expression import Expr
+
+
+class Huber(Atom):
+    """``m**2 / 2`` within ``±delta``, and ``delta * (|m| - delta/2)`` outside.
+
+    It takes the keywords of ``ReLU``.
+
+    >>> from qdsl import Integer
+    >>> Huber(Integer("n", 3, 5), 2).compile().solve(seed=0).best.objective
+    4.0
+    """
+
+    __slots__ = ()
+
+    def __init__(self, m: Any, delta: Any, **options: Any) -> None:
+        super().__init__(HuberCurve(), (m,), (delta,), **options)
+        if np.any(self.parameters[0] <= 0):
+            raise QdslError("the delta of Huber must be positive")
+
+    def _compute(self, values: list[Array]) -> Any:
+        size, delta = np.abs(values[0]), self.parameters[0]
+        return np.where(size <= delta, size**2 / 2, delta * (size - delta / 2))
+
+    def _formula(self, *args: Any) -> Any:
+        import sympy
+
+        m, delta = args
+        return sympy.Piecewise((m**2 / 2, abs(m) <= delta), (delta * (abs(m) - delta / 2), True))
+
+    def _by_kinks(self) -> Expr:
+        m, delta, options = self.args[0], self.parameters[0], self._options()
+        clipped = PiecewiseLinear(m, breakpoints=(-delta, delta), slopes=(0, 1, 0), height=-delta, **options)
+        return clipped * (m - clipped / 2)

@@ -1,0 +1,49 @@
+"""The rectifier of Sato et al., arXiv:1811.03829."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array
+from qdsl.language import text
+from qdsl.language.atoms.base import PiecewiseLinear
+from qdsl.language.expression import Expr
+
+
+class ReLU(PiecewiseLinear):
+    """``slope * max(0, m - threshold)``, elementwise. The paper's mirrored function is ``ReLU(-m)``.
+
+    Like every atom it takes ``label`` (its name in reports and in its bits' labels), ``bits`` (a cap on
+    each slack's bits), ``weight`` (the M of its penalty) and ``method``: "auto" is the cheapest sound
+    form, and "wolfe" is the paper's, which keeps t. Left out, each is derived.
+
+    >>> from qdsl import Binary
+    >>> x = Binary("x", shape=3)
+    >>> ReLU(x.sum(), threshold=2, label="over").compile().variables[3:]
+    ['over.z1.bit0', 'over.z1.bit1', 'over.z2.bit0']
+    """
+
+    __slots__ = ()
+
+    def __init__(self, m: Any, slope: Any = 1.0, threshold: Any = 0.0, **options: Any) -> None:
+        if isinstance(slope, Expr):
+            raise QdslError(f"the slope of ReLU must be numbers: write {slope} * ReLU(m)")
+        if isinstance(threshold, Expr):
+            m, threshold = m - threshold, 0.0
+        super().__init__(m, breakpoints=(threshold,), slopes=(0.0, slope), **options)
+
+    def _compute(self, values: list[Array]) -> Any:
+        _, threshold, _, slope = self.parameters
+        return slope * np.maximum(0, values[0] - threshold)
+
+    def _shown(self) -> list[str]:
+        _, threshold, _, slope = self._cast
+        given = [("slope", slope, 1), ("threshold", threshold, 0)]
+        return [
+            f"{name}={text.array(np.asarray(value))}"
+            for name, value, default in given
+            if type(value) is not float or value != default
+        ]

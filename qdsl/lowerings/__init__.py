@@ -1,0 +1,1 @@
+"""The forms in which atoms, conditions and products become terms. ``pipeline`` runs them."""

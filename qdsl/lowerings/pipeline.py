@@ -1,0 +1,62 @@
+"""The passes, in order.
+
+``lower_atoms`` takes each atom along a symbolic route (Legendre, inverse Legendre, Wolfe dual, penalty).
+Binary expansion and spin substitution come last, when the QUBO is written out.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from qdsl.ir.arrays import Array, is_whole
+from qdsl.ir.curves import Square
+from qdsl.ir.problem import Problem
+from qdsl.ir.program import Program
+from qdsl.ir.symbols import Role
+from qdsl.lowerings.atoms import lower_atoms
+from qdsl.lowerings.conditions import lower_conditions
+from qdsl.lowerings.degree_reduction import reduce_degree
+from qdsl.lowerings.validity import penalise_invalid_patterns
+from qdsl.reductions.base import Reduced
+from qdsl.reductions.centring import centre, is_bracket, is_ill_conditioned
+from qdsl.reductions.screening import screen
+
+PASSES = (lower_atoms, lower_conditions, penalise_invalid_patterns, reduce_degree)
+
+
+def lower(problem: Problem) -> Program:
+    reduced = _prepared(problem)
+    program = Program.start(reduced.problem, reduced.unresolved * reduced.problem.conditions.tolerance)
+    for rewrite in PASSES:
+        program = rewrite(program)
+    return program
+
+
+def _prepared(problem: Problem) -> Reduced:
+    centred = centre(problem)
+    return centred.then(partial(screen, unresolved=centred.unresolved))
+
+
+def still_serves(program: Program, before: Problem, after: Problem, ids: Array) -> bool:
+    """Whether the program for ``before`` is one for ``after`` too, which holds the symbols ``ids``."""
+    source = program.problem
+    if (source.symbols.role[ids] != Role.PLACEHOLDER).any():
+        return False
+    if is_ill_conditioned(before) and not is_ill_conditioned(after):
+        return False
+    # A large value must cancel against the variables' offsets before anything is multiplied by it.
+    brackets = [node.args[0] for node in before.nodes if is_bracket(node)]
+    if brackets and before.beneath(*brackets)[ids].any():
+        return False
+    args = [arg for node in source.nodes if not isinstance(node.curve, Square) for arg in node.args]
+    inside = ids[source.beneath(source.conditions.rows, *args)[ids]]
+    if not len(inside):
+        return True
+    # Grids were found on the assumption that a placeholder inside an atom or a condition is whole.
+    if program.provisional or not is_whole(after.symbols.lower[inside]).all():
+        return False
+    reduced = _prepared(after)
+    # A huge value widens a condition's tolerance, perhaps past a step of its grid.
+    tolerance, least = reduced.problem.conditions.tolerance, program.enforcement.least
+    widened = (tolerance > source.conditions.tolerance) & (least > 0) & (4 * tolerance**2 >= least)
+    return not (widened | reduced.unresolved).any()

@@ -1,1 +1,0 @@
-"""The QUBO itself: its bits, its coefficients and their origins, and the way back to the variables."""

@@ -1,0 +1,188 @@
+"""Restating an ill-conditioned problem so that nothing cancels when it is multiplied out.
+
+A problem is ill-conditioned if a variable lies far from 0, or if terms of very different sizes share a row.
+It is kept as it was written. The passes get one in which such variables count from their lower bounds.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from qdsl.ir import tolerance
+from qdsl.ir.arrays import Array, any_by, is_whole, max_by, min_by, times
+from qdsl.ir.curves import Polyline
+from qdsl.ir.grids import MAX_STEPS
+from qdsl.ir.problem import Node, Problem, Sense
+from qdsl.ir.reading import summed_exactly, with_fractions_restored
+from qdsl.ir.rows import Rows
+from qdsl.ir.symbols import Role, Symbols, is_far
+from qdsl.reductions.base import Reduced
+from qdsl.reductions.big_m import cut_big_m
+
+_MAX_SCANNED = 50_000  # terms of an objective; a longer one is seldom added up from different scales
+
+
+def is_ill_conditioned(problem: Problem) -> bool:
+    symbols, objective = problem.symbols, problem.objective
+    return bool(
+        (is_far(symbols.lower, symbols.upper) & symbols.is_number).any()
+        or any(map(is_bracket, problem.nodes))
+        or _badly_scaled(problem.conditions.rows, symbols, MAX_STEPS).any()
+        or (len(objective.coef) <= _MAX_SCANNED and _swamped(objective, symbols))
+    )
+
+
+def is_bracket(node: Node) -> bool:
+    """Whether the node only holds sums together, so that they are added up before they are multiplied."""
+    return type(node.curve) is Polyline and not node.uses.origin.any()
+
+
+def _badly_scaled(rows: Rows, symbols: Symbols, ratio: float) -> Array:
+    """The rows whose terms' steps span more than ``ratio``, and do not add up exactly."""
+    steps = np.where(symbols.is_number, symbols.step, 1.0)
+    size = np.abs(rows.coef) if (steps == 1).all() else rows.sizes(steps)
+    row, size = (rows.row, size) if size.all() else (rows.row[size > 0], size[size > 0])
+    if not len(size) or size.max() / ratio <= size.min():
+        return np.zeros(rows.count, dtype=bool)
+    inexact = any_by(row[~is_whole(size) | (size >= 2.0**50)], rows.count)
+    return np.asarray(inexact & (max_by(row, size, rows.count) / ratio > min_by(row, size, rows.count)))
+
+
+def _swamped(objective: Rows, symbols: Symbols) -> bool:
+    """Whether small terms lose their digits: beside huge ones, or among large like terms that cancel."""
+    if not _badly_scaled(objective, symbols, MAX_STEPS).any():
+        return False
+    if _badly_scaled(objective, symbols, MAX_STEPS**2).any():
+        return True
+    terms, starts = objective.without_powers(symbols.is_binary, symbols.is_spin).grouped()
+    size = np.abs(terms.coef)
+    left = np.maximum(np.abs(np.add.reduceat(terms.coef, starts)), np.minimum.reduceat(size, starts))
+    return bool((np.add.reduceat(size, starts) > MAX_STEPS * left).any())
+
+
+def _with_fractions(problem: Problem) -> Problem:
+    """With cut-off fractions restored in the conditions, and in the atoms that they read."""
+    conditions, nodes = problem.conditions, list(problem.nodes)
+    if not len(conditions):
+        return problem
+    read = problem.beneath(conditions.rows) if nodes else np.zeros(0)
+    for position, node in enumerate(nodes):
+        if read[node.uses.ids].any():
+            nodes[position] = replace(node, args=tuple(map(with_fractions_restored, node.args)))
+    rows = with_fractions_restored(conditions.rows)
+    return replace(problem, nodes=tuple(nodes), conditions=replace(conditions, rows=rows))
+
+
+def added_up(written: Problem) -> Problem:
+    """Simplified, unless it is ill-conditioned: then only ``centre`` may add its terms."""
+    if is_ill_conditioned(written):
+        return written.pruned()
+    written = _with_fractions(written)
+    problem, symbols = written.simplified(), written.symbols
+    if not _badly_scaled(problem.conditions.rows, symbols, MAX_STEPS).any():
+        return problem
+    # Cancellation left a small term, which centring will take at its word.
+    terms = written.conditions.rows.folded(symbols.is_fixed, symbols.lower)
+    rows, _ = summed_exactly(terms.without_powers(symbols.is_binary, symbols.is_spin))
+    return replace(problem, conditions=replace(problem.conditions, rows=rows))
+
+
+def centre(written: Problem) -> Reduced:
+    """Grid indices keep their meaning, so points need no map."""
+    if not is_ill_conditioned(written):
+        return Reduced(written, unresolved=tolerance.unresolved(written, written.conditions.rows))
+    return _Centring(_shifted(_with_fractions(written))).run()
+
+
+def _shifted(problem: Problem) -> Problem:
+    """With far variables counted from their lower bounds, and no terms added up yet."""
+    symbols = problem.symbols
+    far = is_far(symbols.lower, symbols.upper) & symbols.is_number
+    ids, origin = np.flatnonzero(far), np.zeros(1, dtype=np.int64)
+    objective, kept = problem.objective, []
+    for block in problem.pairwise:
+        if far[block.ids].any():
+            objective += (block.expanded() * block.factor).into(origin + block.origin, objective.count)
+        else:
+            kept.append(block)
+    lower, upper = np.where(far, 0.0, symbols.lower), symbols.upper.copy()
+    upper[ids] = _difference(upper[ids], symbols.lower[ids])
+    moved = replace(
+        problem, symbols=replace(symbols, lower=lower, upper=upper), objective=objective, pairwise=tuple(kept)
+    )
+    values = Rows.of(ids) + symbols.lower[ids]
+    return moved.mapped(lambda rows: rows.folded(symbols.is_fixed, symbols.lower).substitute(ids, values))
+
+
+def _difference(left: Array, right: Array) -> Array:
+    return summed_exactly(Rows.constant(left) - right)[0].constants()
+
+
+class _Centring:
+    """Adds up each polynomial exactly, innermost first, and multiplies out the brackets that can be."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.box, size = problem, problem.ranges, len(problem.symbols)
+        self.uncertainty = np.zeros(size)
+        self.opened, self.contents = np.zeros(size, dtype=bool), Rows.zeros(size)
+        self.multiplied = np.zeros(size, dtype=bool)
+        for rows in (problem.objective, problem.conditions.rows, *(a for n in problem.nodes for a in n.args)):
+            self.multiplied[rows.ids[:, np.count_nonzero(rows.ids, axis=0) > 1]] = True
+
+    def run(self) -> Reduced:
+        conditions, symbols = self.problem.conditions, self.problem.symbols
+        problem = replace(self.problem, nodes=tuple(map(self._node, self.problem.nodes)))
+        objective, uncertainty = self._summed(problem.objective)
+
+        terms, inherited = self._expanded(conditions.rows)
+        ordered = (conditions.sense == Sense.AT_MOST) | (conditions.sense == Sense.BELOW)
+        if (chosen := ordered & _badly_scaled(terms, symbols, MAX_STEPS)).any():
+            terms = cut_big_m(problem, terms, chosen, inherited)
+        rows, uncertain = summed_exactly(terms)
+        conditions = replace(conditions, rows=rows, tolerance=np.zeros(rows.count))
+        problem = (
+            replace(problem, objective=objective, conditions=conditions).mapped(symbols.simplify).pruned()
+        )
+        problem = problem.tolerating(
+            problem.noise.tolerances(rows) + inherited + uncertain.mass(self.box.magnitude)
+        )
+        return Reduced(
+            problem, error=float(uncertainty.sum()), unresolved=tolerance.unresolved(problem, terms)
+        )
+
+    def _expanded(self, rows: Rows) -> tuple[Rows, Array]:
+        symbols, ids = self.problem.symbols, np.flatnonzero(self.opened)
+        terms = rows.substitute(ids, self.contents.take(ids)).without_powers(
+            symbols.is_binary, symbols.is_spin
+        )
+        return terms, rows.sensitivity(self.box, self.uncertainty)
+
+    def _summed(self, rows: Rows) -> tuple[Rows, Array]:
+        terms, inherited = self._expanded(rows)
+        rows, uncertain = summed_exactly(terms)
+        return rows, inherited + uncertain.mass(self.box.magnitude)
+
+    def _node(self, node: Node) -> Node:
+        node = self._about_first_breakpoint(node) if type(node.curve) is Polyline else node
+        args, uncertainties = zip(*map(self._summed, node.args), strict=True)
+        ids, symbols = node.uses.ids, self.problem.symbols
+        slopes = node.curve.slopes([arg.bounds(self.box) for arg in args], node.uses.parameters)
+        self.uncertainty[ids] = sum(
+            times(slope.magnitude, each) for slope, each in zip(slopes, uncertainties, strict=True)
+        )
+        if is_bracket(node):
+            # An atom or a very long range may be large about any point, so its products stay as they stand.
+            large = (symbols.role == Role.ATOM) | (symbols.steps > MAX_STEPS)
+            self.opened[ids] = ~(self.multiplied[ids] & args[0].touching(large))
+            self.contents += args[0].into(ids, len(symbols))
+        return replace(node, args=args)
+
+    def _about_first_breakpoint(self, node: Node) -> Node:
+        """ReLU(t, threshold=T) as ReLU(t − T), whose pieces have no large intercept."""
+        (arg,), parameters = node.args, node.uses.parameters.copy()
+        breaks, bounds = Polyline().outline(parameters)[1], arg.bounds(self.box)
+        first = np.where(is_far(bounds.lower, bounds.upper), breaks[:, 0], 0.0)
+        breaks[:] = _difference(breaks.ravel(), np.repeat(first, breaks.shape[1])).reshape(breaks.shape)
+        return Node(node.curve, (arg - first,), replace(node.uses, parameters=parameters))

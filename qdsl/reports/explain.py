@@ -1,0 +1,122 @@
+"""Where one coefficient comes from, and what its bits stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError
+from qdsl.ir.symbols import Code, Role
+from qdsl.reports.terms import columns_of
+from qdsl.tables import clipped, html_lines
+from qdsl.targets.qubo.compiled import Compiled
+
+_SHOWN = 12
+_WIDTH = 110
+
+_MEANINGS = {
+    "z1": "how far the argument of {} is below its kink",
+    "z2": "how far the argument of {} is above its kink",
+    "t": "the slope that {} takes",
+    "z": "how far the argument of {} is along its flat part",
+    "b": "whether {} is at its cap",
+    "slack": "the room that is left in {}",
+    "negative": "whether the left side of {} is the smaller",
+    "product": "the product {}",
+    "all": "the product {}, in negative terms",
+    "parity": "half the number of spins at -1 in the product {}",
+}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """``parts`` maps each origin to its share of ``coefficient``; ``meanings`` says what bits stand for.
+
+    >>> from qdsl import Binary, Const
+    >>> a, b = Binary("a"), Binary("b")
+    >>> (3 * a * b + Const(a + b == 1, "one", weight=2)).compile().explain(a, b)
+    The coupling of a and b is 7:
+      +3 from objective
+      +4 from one
+    """
+
+    u: Hashable
+    v: Hashable
+    parts: dict[str, float]
+    meanings: dict[Hashable, str]
+
+    @property
+    def coefficient(self) -> float:
+        """The sum of the parts."""
+        return float(sum(self.parts.values()))
+
+    def _lines(self) -> list[str]:
+        u, v = clipped(self.u, 80), clipped(self.v, 80)
+        what = f"linear term of {u}" if self.u == self.v else f"coupling of {u} and {v}"
+        lines = [f"The {what} is {self.coefficient:.10g}{':' if self.parts else ''}"]
+        shares = (
+            sorted(self.parts.items(), key=lambda part: -abs(part[1]))
+            if len(self.parts) > _SHOWN
+            else list(self.parts.items())
+        )
+        lines += [f"  {share:+.10g} from {clipped(origin)}" for origin, share in shares[:_SHOWN]]
+        if rest := [share for _, share in shares[_SHOWN:]]:
+            lines.append(f"  {sum(rest):+.10g} from {len(rest):,} more")
+        return lines + [f"{clipped(label, 80)} {meaning}" for label, meaning in self.meanings.items()]
+
+    def __repr__(self) -> str:
+        return "\n".join(fill(each, _WIDTH, subsequent_indent="    ") for each in self._lines())
+
+    def _repr_html_(self) -> str:
+        return html_lines(self._lines())
+
+
+def explain(compiled: Compiled, u: Any, v: Any, spin: bool) -> Explanation:
+    first, second = sorted(_column(compiled, each) for each in (u, u if v is None else v))
+    label, bit, linear, upper = compiled.provenance(spin)
+    copies = np.flatnonzero(bit == first)
+    shares = linear[copies] if first == second else upper[copies] @ (bit == second).astype(float)
+    names, labels = compiled.program.labels.names, compiled.layout.labels
+    parts = {
+        names[origin]: share for origin, share in zip(label[copies], shares.tolist(), strict=True) if share
+    }
+    meanings = {labels[column]: text for column in (first, second) if (text := _meaning(compiled, column))}
+    return Explanation(labels[first], labels[second], parts, meanings)
+
+
+def _column(compiled: Compiled, bit: Any) -> int:
+    columns = columns_of(compiled, bit)
+    if len(columns) != 1:
+        labels = [compiled.layout.labels[column] for column in columns[:4]]
+        raise QdslError(
+            f"{bit} has {len(columns)} bits, and explain takes one at a time, such as those in {labels}"
+        )
+    return int(columns[0])
+
+
+def _meaning(compiled: Compiled, column: int) -> str:
+    layout, program = compiled.layout, compiled.program
+    symbol, matrix = int(layout.owner[column]), layout.expansion.matrix
+    if program.symbols.code[symbol] == Code.BIT:
+        return ""
+    worth = matrix.data[matrix.indptr[symbol] + column - layout.first[symbol]]
+    start = layout.expansion.constant[symbol] + compiled.shift[symbol]
+    base = f" ({start:.15g} with no bit set)" if start else ""
+    if program.symbols.role[symbol] == Role.VARIABLE:
+        return f"adds {worth:.6g} to the variable {program.problem.catalog.label(symbol)}{base}"
+    added = program.added.take(np.array([symbol - len(program.problem.symbols)]))
+    name = str(added.name[0]).partition("_")[0]
+    if program.origins[added.origin[0]].kind == "product":
+        subject = "*".join(
+            str(layout.labels[each]) for each in sorted(map(layout.column, layout.factors(symbol)))
+        )
+    else:
+        subject = program.labels.describe(added.origin[0], added.element[0])
+    meaning = _MEANINGS.get(name, "an auxiliary of {}").format(clipped(subject, 100))
+    if program.symbols.is_binary[symbol]:
+        return f"stands for {meaning}"
+    return f"adds {worth:.6g} to {name}{base}, which stands for {meaning}"

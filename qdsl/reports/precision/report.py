@@ -1,0 +1,305 @@
+"""``Model.precision``: what a machine would lose, and which part of H is to blame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qdsl.hardware.dwave import Chains
+from qdsl.hardware.loading import DRAWS, SIGMAS, Loaded, Target
+from qdsl.hardware.machines import Machine, top
+from qdsl.ir.arrays import Array
+from qdsl.reports.precision.advice import advise
+from qdsl.reports.precision.origins import OriginLoss, scale_setter, swampings, tally
+from qdsl.reports.precision.plots import magnitudes
+from qdsl.reports.precision.survival import TOLERANCE, Survival
+from qdsl.tables import clipped, html_paragraph, html_table, table
+from qdsl.targets.qubo.compiled import Compiled
+
+_SHOWN = 10
+_NAMED = 3
+_HEADER = ("origin", "terms", "smallest", "largest", "lost", "error", "penalty")
+_NUMBERS = (1, 2, 3, 4, 5)
+_VERDICTS = {True: "holds", False: "breaks", None: "unproven"}
+
+
+class PrecisionReport:
+    """What a machine does to a model. ``model.precision(...)`` makes one.
+
+    >>> from qdsl import Spin
+    >>> a, b = Spin("a"), Spin("b")
+    >>> report = (a + 0.01 * b).compile().precision(bits=5)
+    >>> report.ok, report.lost, report.lost_terms(), report.bits_needed, report.dynamic_range
+    (False, 1, [('b', 'b', 0.01)], 7, 100.0)
+    """
+
+    def __init__(self, compiled: Compiled, target: Target) -> None:
+        compiled.require_bound()
+        self._compiled, self._target = compiled, target
+        self._loaded = Loaded.of(compiled, target)
+        self._survival = Survival(compiled, self._loaded)
+
+    @property
+    def machine(self) -> Machine:
+        return self._target.machine
+
+    @property
+    def lost(self) -> int:
+        """The non-zero coefficients that become 0, or that are smaller than an analog machine's noise."""
+        return self._loaded.lost
+
+    @property
+    def swamped(self) -> int:
+        """The terms that are as small as that, but share their coefficient with another part's larger one."""
+        return self._loaded.losses - self._loaded.lost
+
+    @property
+    def bits_needed(self) -> int:
+        """The least width, sign included, at which nothing is lost or swamped."""
+        return self._loaded.bits_needed
+
+    @property
+    def dynamic_range(self) -> float:
+        """The largest magnitude over the smallest that is not zero."""
+        smallest, biggest = self._loaded.extremes
+        return biggest / smallest if biggest else 1.0
+
+    @property
+    def scale(self) -> float:
+        """What the machine multiplies each coefficient by."""
+        return self._loaded.scale
+
+    @property
+    def error(self) -> float:
+        """The most that rounding moves any energy, in the model's units; for noise, three deviations."""
+        return self._loaded.error
+
+    @property
+    def chains(self) -> Chains | None:
+        """``.embedding``, ``.qubits``, ``.longest``, ``.strength``, ``.safe_strength`` and ``.hold``."""
+        return self._loaded.embedded.chains if self._loaded.embedded else None
+
+    @property
+    def constraints_hold(self) -> bool:
+        """Whether every ground state on the machine is shown to be feasible."""
+        return all(self._survival.constraints.values())
+
+    @property
+    def penalties_hold(self) -> bool:
+        """Whether each ReLU-like atom keeps its value, to within half a step of its slacks."""
+        return all(self._survival.slacks.values())
+
+    @property
+    def ok(self) -> bool:
+        """Whether the model can be trusted on the machine, which is when ``problems`` is empty."""
+        return not self._loaded.losses and not self.problems
+
+    @cached_property
+    def problems(self) -> list[str]:
+        """Why ``ok`` is false."""
+        survival, found = self._survival, []
+        cause = "noise" if self.machine.analog else "rounding"
+        if not self._loaded.fits:
+            found.append("no embedding in the machine's graph was found")
+        found += self._losses()
+        for verdict, text in ((False, "a ground state breaks"), (None, "ground states may break")):
+            if names := [name for name, each in survival.constraints.items() if each is verdict]:
+                found.append(f"{text} {_listed(names)}")
+        if names := [name for name, each in survival.slacks.items() if not each]:
+            found.append(f"the penalty of {_listed(names)} may not hold its slacks to half a step")
+        if self.chains and not self.chains.hold:
+            found.append(f"chains may break at a strength of {self.chains.safe_strength:.4g} or less")
+        if survival.enumerated:
+            if survival.regret:
+                found.append(f"{cause} moves the ground state to one that is worse by {survival.regret:.3g}")
+        elif self.error and not found and self.error > TOLERANCE * survival.objective_range:
+            found.append(f"the energy error is more than {TOLERANCE:.1%} of the objective's range")
+        return found
+
+    def _losses(self) -> Iterator[str]:
+        loaded, names = self._loaded, self._compiled.program.labels.names
+        if self.lost:
+            fate = "drown in the noise" if self.machine.analog else "round to 0"
+            examples = _examples(self.lost_terms(_NAMED), self.lost)
+            yield f"{self.lost:,} of {loaded.count:,} coefficients {fate}: {examples}"
+        for label, count, rival in swampings(loaded, len(names), _NAMED):
+            first = [each.take(_first(each.label == label, _NAMED)) for each in loaded.swamped]
+            terms = self._labelled([each.position for each in first], [each.value for each in first])
+            yield (
+                f"{count:,} of {self._traced[0][names[label]].terms:,} terms of {names[label]!r} vanish "
+                f"under those of {names[rival]!r}: {_examples(terms, count)}"
+            )
+
+    def lost_terms(self, limit: int | None = 100) -> list[tuple[Any, Any, float]]:
+        """The first lost coefficients, as ``(u, v, value)``. A field has ``v == u``."""
+        at = [_first(mask, limit) for mask in self._loaded.vanished]
+        values = [each[where] for each, where in zip(self._loaded.values, at, strict=True)]
+        return self._labelled(at, values)[:limit]
+
+    def _labelled(self, positions: list[Array], values: list[Array]) -> list[tuple[Any, Any, float]]:
+        """Some fields, and then some couplings."""
+        upper, labels, (single, pairs) = self._loaded.form.upper, self._compiled.layout.labels, positions
+        rows = np.append(single, np.searchsorted(upper.indptr, pairs, "right") - 1)
+        terms = zip(rows, np.append(single, upper.indices[pairs]), np.concatenate(values), strict=True)
+        return [(labels[u], labels[v], float(value)) for u, v, value in terms]
+
+    @cached_property
+    def _traced(self) -> tuple[dict[str, OriginLoss], str]:
+        compiled, loaded = self._compiled, self._loaded
+        shares, names = loaded.parts, compiled.program.labels.names
+        setter, sentence = -1, ""
+        if any(loaded.divisors.values()):
+            kind, u, v = loaded.limiting()
+            if kind == "chain" or (kind == "sum" and loaded.embedded):
+                sentence = "The chain strength" if kind == "chain" else "The sum of a qubit's couplings"
+                sentence += " sets the scale."
+            else:
+                setter, labels = scale_setter(shares, kind, u, v), compiled.layout.labels
+                what = {
+                    "field": f"the {'field' if loaded.spin else 'linear term'} of {labels[u]}",
+                    "coupling": f"the coupling of {labels[u]} and {labels[v]}",
+                    "sum": f"the sum of the couplings of {labels[u]}",
+                }[kind]
+                sentence = f"{names[setter]!r} sets the scale, through {what}."
+        holds = self._survival.slacks | self._survival.constraints
+        rows = zip(names, *(each.tolist() for each in tally(loaded, len(names))), strict=True)
+        return {
+            name: OriginLoss(terms, least, most, round(lost), error, at == setter, holds.get(name))
+            for at, (name, terms, least, most, lost, error) in enumerate(rows)
+            if terms
+        }, sentence
+
+    @property
+    def by_origin(self) -> dict[str, OriginLoss]:
+        """By label: ``.terms .smallest .largest .lost .error .sets_scale .holds``."""
+        return dict(self._traced[0])
+
+    @cached_property
+    def _clustering(self) -> tuple[str, int, int] | None:
+        """The label, N and K of the first one-hot ``Distance`` with more than two clusters."""
+        for origin in self._compiled.program.origins:
+            shape = (origin.detail or {}).get("shape", ())
+            if len(shape) == 2 and shape[0] > shape[1] > 2:
+                return origin.label, shape[0], shape[1]
+        return None
+
+    @property
+    def distance_bound(self) -> float | None:
+        """Kumar et al.'s limit on max d, in the machine's steps: (2^(n−1) − 1) / (2(N − K)(K − 2)).
+
+        It is None unless the model has a one-hot ``Distance`` with K > 2 and the machine takes integers.
+        """
+        if self._clustering is None or self.machine.bits is None:
+            return None
+        _, points, clusters = self._clustering
+        return top(self.machine.field_bits or self.machine.bits) / (2 * (points - clusters) * (clusters - 2))
+
+    @cached_property
+    def advice(self) -> list[str]:
+        """Remedies, each with what it gave when it was tried on this model. Empty where ``ok``."""
+        if self.ok:
+            return []
+        return advise(
+            self._compiled,
+            self._target,
+            self._loaded,
+            self._survival,
+            lambda *case: PrecisionReport(*case).ok,
+        )
+
+    def plot(self, ax: Any = None) -> Any:
+        """The sizes of each part's terms against the machine's resolution, as a matplotlib figure."""
+        labels = self._compiled.program.labels
+        shown = {labels.position(name): name for name, _ in self._shown()}
+        return magnitudes(self._loaded, shown, ax)
+
+    def _shown(self) -> list[tuple[str, OriginLoss]]:
+        origins = list(self._traced[0].items())
+        if len(origins) > _SHOWN:
+            origins.sort(key=lambda pair: (not pair[1].sets_scale, -pair[1].lost, -pair[1].error))
+        return origins[:_SHOWN]
+
+    def _summary(self) -> list[str]:
+        machine, loaded = self.machine, self._loaded
+        moves = (
+            f"Noise moves an energy by up to {self.error:.3g} ({SIGMAS} deviations; {DRAWS} draws checked)."
+            if machine.analog
+            else f"Rounding moves an energy by at most {self.error:.3g}."
+            if self.error
+            else "Every coefficient is held exactly."
+        )
+        lines = [f"Dynamic range {self.dynamic_range:.4g}; {self.bits_needed} bits lose nothing. {moves}"]
+        lines += [self._traced[1]] * bool(self._traced[1])
+        if self.chains:
+            lines.append(f"Embedding: {self.chains}; auto_scale divides by {1 / loaded.scale:.4g}.")
+        elif machine.topology:
+            lines.append(f"Chains for its {machine.topology[0]} graph are not counted, and will cost more.")
+        if self._compiled.quantization:
+            moved = self._compiled.guarantee.error
+            lines.append(f"Quantising has already moved energies by up to {moved:.3g}, unscaled.")
+        elif self._clustering and self.distance_bound is not None:
+            name, points, clusters = self._clustering
+            lines.append(
+                f"The paper's bound for {name!r} (N={points:,}, K={clusters}): at its weight, "
+                f"max d is at most {self.distance_bound:.3g} steps, and under 0.5 rounds to 0."
+            )
+        if machine.source:
+            unchecked = f" Second-hand: {', '.join(machine.second_hand)}." if machine.second_hand else ""
+            lines.append(f"Figures: {machine.source}.{unchecked}")
+        return lines
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        checked = self._survival.slacks | self._survival.constraints
+        origins = self._traced[0]
+        rows: list[tuple[str, ...]] = [
+            (
+                name,
+                f"{each.terms:,}",
+                f"{each.smallest:.4g}",
+                f"{each.largest:.4g}",
+                f"{each.lost:,}",
+                f"{each.error:.3g}",
+                _VERDICTS[each.holds] if name in checked else "",
+            )
+            for name, each in self._shown()
+        ]
+        return rows + [(f"... and {len(origins) - _SHOWN:,} more", *[""] * 6)] * (len(origins) > _SHOWN)
+
+    def _headline(self) -> str:
+        return f"Precision on {self.machine.name}: {'ok' if self.ok else 'not ok'}"
+
+    def __repr__(self) -> str:
+        def lines(title: list[str], items: list[str], indent: str) -> str:
+            return "\n".join(title + [indent + clipped(item, 240) for item in items])
+
+        sections = [
+            lines([self._headline()], self.problems, "  "),
+            table(_HEADER, self._rows(), right=_NUMBERS),
+            lines([], self._summary(), ""),
+        ]
+        return "\n\n".join(sections + [lines(["Advice:"], self.advice, "  ")] * bool(self.advice))
+
+    def _repr_html_(self) -> str:
+        before, after = [self._headline(), *self.problems], self._summary()
+        after += [f"Advice: {line}" for line in self.advice]
+        middle = html_table(_HEADER, self._rows(), right=_NUMBERS)
+        return "".join([*map(html_paragraph, before), middle, *map(html_paragraph, after)])
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(map(repr, names[:_NAMED])) + more
+
+
+def _examples(terms: list[tuple[Any, Any, float]], count: int) -> str:
+    named = [f"{u if u == v else f'{u}*{v}'} ({value:.3g})" for u, v, value in terms[:_NAMED]]
+    return ", ".join(named + ["..."] * (count > _NAMED))
+
+
+def _first(mask: Array, limit: int | None) -> Array:
+    """The first true positions, without listing millions where the start has enough."""
+    early = np.flatnonzero(mask[:100_000])
+    return (early if limit is not None and len(early) >= limit else np.flatnonzero(mask))[:limit]

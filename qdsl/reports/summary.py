@@ -1,0 +1,143 @@
+"""What ``print(model)`` shows: sizes, weights and why, and the guarantee."""
+
+from __future__ import annotations
+
+import math
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+
+from qdsl.ir.arrays import Array, max_by, sum_by
+from qdsl.ir.symbols import Role
+from qdsl.reports.kinks import missed_kinks
+from qdsl.tables import clipped, counted, html_lines, html_paragraph, html_table, table
+from qdsl.targets.qubo.assembly import estimate_terms
+from qdsl.targets.qubo.compiled import Compiled
+from qdsl.weights.derive import ADJUSTABLE
+from qdsl.weights.guarantee import slots_by_label, span
+
+Row = tuple[str, ...]
+
+_SHOWN = 8
+_WIDTH = 110
+_RESIDUE = 1e-14  # of the largest coefficient: what a float cancellation leaves behind
+_MAX_COUNTED = 2_000_000  # past this, printing gives a bound and does not assemble the QUBO
+
+
+def weights_by_label(compiled: Compiled) -> dict[str, Any]:
+    """An atom with several kinks shows the largest M of each element, and 0 for one that needs none."""
+    program, weights, labels = compiled.program, compiled.weights, compiled.program.labels
+    values = np.where(weights.pending, np.nan, weights.value)
+    adjustable = np.isin(program.slots.purpose, ADJUSTABLE)
+    element = labels.element(program.slots.origin, program.slots.element)
+    found: dict[str, Any] = {}
+    for name, shape, slots in zip(labels.names, labels.shapes, slots_by_label(program), strict=True):
+        slots = slots[adjustable[slots]]
+        if len(slots) == 1 or (
+            len(slots) and np.array_equal(values[slots[1:]], values[slots[:-1]], equal_nan=True)
+        ):
+            found[name] = float(values[slots[0]])
+        elif len(slots):
+            with np.errstate(invalid="ignore"):
+                found[name] = max_by(element[slots], values[slots], math.prod(shape)).reshape(shape)
+    return found
+
+
+def summary(compiled: Compiled) -> str:
+    sections = [_size_line(compiled)]
+    sections += [table(*each) for each in _tables(compiled)]
+    verdict, *reasons = _guarantee_lines(compiled)
+    wrapped = (
+        fill(clipped(each, 200), _WIDTH, initial_indent="  ", subsequent_indent="    ") for each in reasons
+    )
+    notes = [fill(f"Note: {each}", _WIDTH, subsequent_indent="  ") for each in missed_kinks(compiled.problem)]
+    return "\n\n".join([*sections, "\n".join([verdict, *wrapped]), *notes])
+
+
+def html_summary(compiled: Compiled) -> str:
+    sections = [html_paragraph(_size_line(compiled)), *(html_table(*each) for each in _tables(compiled))]
+    notes = [html_paragraph(f"Note: {each}") for each in missed_kinks(compiled.problem)]
+    return "".join([*sections, html_lines(_guarantee_lines(compiled)), *notes])
+
+
+def _size_line(compiled: Compiled) -> str:
+    layout = compiled.layout
+    auxiliary = layout.size - int(layout.widths[layout.variables].sum())
+    bits = f"Model: {counted(layout.size, 'bit')} ({auxiliary:,} auxiliary)"
+    terms = estimate_terms(compiled.program, np.diff(layout.expansion.matrix.indptr))
+    if terms > _MAX_COUNTED:
+        return f"{bits}, up to {int(terms):,} couplings"
+    linear, upper, _ = compiled.at_typical_values().coefficients(spin=False)
+    sizes = np.abs(np.concatenate([linear, upper.data]))
+    sizes = sizes[sizes > _RESIDUE * sizes.max(initial=0.0)]
+    reach = (
+        f", coefficients of size {span(sizes)}" if len(sizes) and not len(compiled.problem.unbound) else ""
+    )
+    return f"{bits}, {counted(upper.nnz, 'coupling')}{reach}"
+
+
+def _tables(compiled: Compiled) -> list[tuple[Row, list[Row], tuple[int, ...]]]:
+    """The header, the rows and the numeric columns of each table that has rows."""
+    tables: list[tuple[Row, list[Row], tuple[int, ...]]] = [
+        (("variable", "bits"), _variable_rows(compiled), (1,)),
+        (("part", "kind", "elements", "extra bits", "weight"), _part_rows(compiled), (2, 3)),
+    ]
+    return [each for each in tables if each[1]]
+
+
+def _guarantee_lines(compiled: Compiled) -> list[str]:
+    guarantee = compiled.guarantee
+    more = len(guarantee.reasons) - _SHOWN
+    omitted = [f"... and {more:,} more in guarantee.reasons"] * (more > 0)
+    return [f"Guarantee: {guarantee._headline()}", *guarantee.reasons[:_SHOWN], *omitted]
+
+
+def _variable_rows(compiled: Compiled) -> list[Row]:
+    catalog, layout, symbols = compiled.problem.catalog, compiled.layout, compiled.problem.symbols
+    bits = np.diff(layout.first[catalog.starts])
+    rows: list[Row] = []
+    for declared, start, count in zip(catalog.declarations[:_SHOWN], catalog.starts, bits, strict=False):
+        waiting = symbols.is_open[start : start + declared.size].any()
+        state = f"{count:,}" if declared.kind != "Placeholder" else "unbound" if waiting else "bound"
+        rows.append((str(declared), state))
+    return rows + [(f"... and {len(bits) - _SHOWN:,} more", f"{bits[_SHOWN:].sum():,}")] * (
+        len(bits) > _SHOWN
+    )
+
+
+def _part_rows(compiled: Compiled) -> list[Row]:
+    """The first parts one by one, and the others added up by kind."""
+    program, labels = compiled.program, compiled.program.labels
+    start = len(program.problem.symbols)
+    widths = compiled.layout.widths[start:] * (program.symbols.role[start:] == Role.AUXILIARY)
+    bits = sum_by(labels.of_origin[program.added.origin], widths, len(labels.names))
+    problem, slots = program.problem, slots_by_label(program)
+    has_objective = problem.objective.lengths[0] or any(block.origin == 0 for block in problem.pairwise)
+    positions = range(0 if has_objective else 1, len(labels.names))
+
+    def row(name: str, parts: list[int]) -> Row:
+        kind, elements = labels.kinds[parts[0]], sum(math.prod(labels.shapes[at]) for at in parts)
+        weight = _weight(compiled, np.concatenate([slots[at] for at in parts]))
+        has_elements = kind in ("constraint", "atom", "encoding")
+        return name, kind, f"{elements:,}" * has_elements, f"{int(bits[parts].sum()):,}", weight
+
+    rest: dict[str, list[int]] = {}
+    for at in positions[_SHOWN:]:
+        rest.setdefault(labels.kinds[at], []).append(at)
+    rows = [row(labels.names[at], [at]) for at in positions[:_SHOWN]]
+    return rows + [
+        row(f"... and {len(parts):,} more" if parts[1:] else labels.names[parts[0]], parts)
+        for parts in rest.values()
+    ]
+
+
+def _weight(compiled: Compiled, slots: Array) -> str:
+    weights = compiled.weights
+    chosen = (compiled.program.slots.purpose[slots] > 0) & (weights.given[slots] | (weights.value[slots] > 0))
+    slots = slots[chosen]
+    if not len(slots) or weights.pending[slots].any():
+        return "unbound" if len(slots) else ""
+    given = weights.given[slots]
+    source = "given" if given.all() else "some given" if given.any() else "derived"
+    return f"{span(weights.value[slots])} ({source})"

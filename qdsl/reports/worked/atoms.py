@@ -1,0 +1,217 @@
+"""One kink of one element of an atom, along its route. Formulas are in the atom's argument m."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from qdsl.ir.arrays import Array, subscript
+from qdsl.ir.curves import Polyline
+from qdsl.ir.program import Application
+from qdsl.lowerings.wolfe.form import symbols
+from qdsl.lowerings.wolfe.routes import ROUTES, derive
+from qdsl.reports.worked.lines import (
+    COMMA,
+    EQUALS,
+    PLUS,
+    Line,
+    bracketed,
+    joined,
+    line,
+    polynomial,
+    scaled,
+)
+from qdsl.reports.worked.part import Formula, Part, Stage
+from qdsl.reports.worked.polynomials import Names, written
+from qdsl.tables import counted
+from qdsl.targets.qubo.binary_expansion import in_sympy
+from qdsl.targets.qubo.compiled import Compiled
+from qdsl.targets.qubo.spin_substitution import as_spin
+
+_WEIGHTS = ("M", "C")  # shown by name, with their values beside the formula
+_MAX_WRITTEN = 20_000
+
+
+def atom(label: str, kinks: Sequence[Kink]) -> Part:
+    """The kink with the longest route is worked through; passes that only others took follow with theirs."""
+    first, *others = sorted(kinks, key=lambda kink: -len(ROUTES[kink.route]))
+    stages = first.stages()
+    for kink in others:
+        for name, stage in kink.stages().items():
+            stages.setdefault(name, replace(stage, shown=partial(kink.introduced, stage)))
+    return Part(label, partial(first.heading, label), stages)
+
+
+class Kink:
+    def __init__(self, compiled: Compiled, application: Application, at: int, route: str) -> None:
+        self.compiled, self.application, self.at, self.route = compiled, application, at, route
+
+    def stages(self) -> dict[str, Stage]:
+        stages = {
+            rewrite.__name__: Stage(partial(self._after, count), partial(self._shown_after, count))
+            for count, rewrite in enumerate(ROUTES[self.route], 1)
+        }
+        for name, spin in (("binary_expansion", False), ("spin_substitution", True)):
+            stages[name] = Stage(partial(self._in_bits, spin), partial(self._shown_in_bits, spin))
+        return stages
+
+    # The numbers of this element
+
+    @cached_property
+    def _constants(self) -> dict[Any, Any]:
+        from qdsl.reports.worked.printing import number
+
+        weights = self.compiled.weights
+        values = {name: column[self.at] for name, column in self.application.constants.items()}
+        slots = {name: column[self.at] for name, column in self.application.slots.items()}
+        values |= {name: weights.value[slot] for name, slot in slots.items() if not weights.pending[slot]}
+        return {symbols(name): number(value) for name, value in values.items()}
+
+    def _constants_after(self, passes: int) -> dict[Any, Any]:
+        """M is derived for the last formula. While t is still free, an earlier one needs the paper's."""
+        from qdsl.reports.worked.printing import number
+
+        application, weight = self.application, symbols("M")
+        is_free = "t" in derive(self.route, application.curve)[passes].over and "t" not in application.numbers
+        if not is_free or weight not in self._constants or application.step is None:
+            return self._constants
+        width = application.constants["hi"][self.at] - application.constants["lo"][self.at]
+        return self._constants | {
+            weight: max(self._constants[weight], number(width / application.step[self.at]))
+        }
+
+    def _encoding(self, name: str) -> tuple[float, float, list[int]]:
+        """An auxiliary's value with all its bits at 0, its step, and the steps that each bit adds."""
+        expansion, numbers = self.compiled.layout.expansion, self.application.numbers
+        worth: Array
+        if self.route == "split":
+            scale = self.application.constants["scale"][self.at]
+            start, worth = 0.0, expansion.matrix[[numbers["m"][self.at]]].data * scale
+            worth = -worth[worth < 0] if name == "z1" else worth[worth > 0]
+        else:
+            symbol = numbers[name][self.at]
+            start, worth = float(expansion.constant[symbol]), expansion.matrix[[symbol]].data
+        step = float(worth.min()) if len(worth) else 1.0
+        return start, step, np.rint(worth / step).astype(np.int64).tolist()
+
+    def _grid(self, name: str) -> tuple[float, float, int]:
+        if name == "t" and name not in self.application.numbers:  # a later pass removes it
+            lo, hi = (float(self.application.constants[end][self.at]) for end in ("lo", "hi"))
+            return lo, hi, 2
+        start, step, whole = self._encoding(name)
+        return start, start + step * sum(whole), sum(whole)
+
+    # The formulas in full
+
+    def _after(self, passes: int) -> Formula:
+        form = derive(self.route, self.application.curve)[passes]
+        residual = None if form.residual is None else form.residual.subs(self._constants)
+        over = {symbols(name): self._grid(name) for name in form.over}
+        return Formula(form.expr.subs(self._constants_after(passes)), over, residual, form.maximised)
+
+    def _in_bits(self, spin: bool) -> Formula:
+        from qdsl.reports.worked.printing import number
+
+        last, values = self._after(len(ROUTES[self.route])), {}
+        over: dict[Any, tuple[float, float, int]] = {}
+        for symbol in last.over:
+            start, step, whole = self._encoding(symbol.name)
+            bits = [symbols(f"{'s' if spin else 'x'}_{symbol.name}_{k}") for k in range(len(whole))]
+            over |= dict.fromkeys(bits, (-1.0 if spin else 0.0, 1.0, 1))
+            values[symbol] = in_sympy(
+                number(start), number(step), whole, list(map(as_spin, bits)) if spin else bits
+            )
+        residual = None if last.subject_to is None else last.subject_to.subs(values)
+        return Formula(last.expr.subs(values), over, residual, last.maximised)
+
+    # The same for a reader
+
+    def _definition(self) -> Line:
+        import sympy
+
+        value = derive(self.route, self.application.curve)[0].expr
+        if value.is_Piecewise:
+            value = sympy.Max(*(piece.expr.subs(self._constants) for piece in value.args), evaluate=False)
+        return line(Line("f(m)", "f(m)"), EQUALS, value)
+
+    def _position(self) -> str:
+        labels, origin = self.compiled.program.labels, self.application.origin[self.at]
+        element = labels.element(origin, self.application.element[self.at])
+        return subscript(int(element), labels.shapes[labels.of_origin[origin]])
+
+    def heading(self, label: str) -> list[Line]:
+        program, symbol = self.compiled.program, self.application.atom[self.at]
+        kinks = sum(np.count_nonzero(each.atom == symbol) for each in program.applications)
+        node = next(node for node in program.problem.nodes if symbol in node.uses.ids)
+        args = [arg.take(np.flatnonzero(node.uses.ids == symbol)) for arg in node.args]
+        if isinstance(node.curve, Polyline):
+            m = program.symbols.simplify(node.curve.operands(tuple(args))[1])
+            remarks = [f"one of its {kinks} kinks"] * bool(kinks > 1)
+            remarks += ["which it subtracts"] * bool(self.application.sign[self.at] < 0)
+            remarks += ["beside a linear part"] * (len(args) > 1)
+        else:
+            m, remarks = args[0], ["on its curved part"]
+        if position := self._position():
+            remarks.append(f"shown for element {position}")
+        bounds, size = m.bounds(program.ranges), len(m.coef)
+        argument = (
+            line(f"[{size:,} terms]")
+            if size > _MAX_WRITTEN
+            else written(Names(self.compiled, label).monomials(m))
+        )
+        reach = line(", from ", float(bounds.lower[0]), " to ", float(bounds.upper[0]))
+        return [
+            line(self._definition(), *(f", {each}" for each in remarks)),
+            line(symbols("m"), EQUALS, argument, reach),
+        ]
+
+    def introduced(self, stage: Stage) -> tuple[str, list[Line]]:
+        note, lines = stage.shown()
+        where = f"element {position}" if (position := self._position()) else "another kink"
+        return note, [line(f"for {where}, with ", self._definition()), *lines]
+
+    def _shown_after(self, passes: int) -> tuple[str, list[Line]]:
+        form = derive(self.route, self.application.curve)[passes]
+        numbers = {symbol: value for symbol, value in self._constants.items() if symbol.name not in _WEIGHTS}
+        if form.name == "legendre":
+            lo, hi = (float(end.subs(numbers)) for end in form.slopes or ())
+            conjugate = line(Line("f*(t)", "f^*(t)"), EQUALS, form.expr.subs(numbers))
+            return form.note, [line(conjugate, ", for t from ", lo, " to ", hi)]
+        over = [line(symbols(name)) for name in form.over]
+        bound, names = "max" if form.maximised else "min", joined(Line(",", ","), over)
+        shown = [
+            line(
+                Line(f"{bound}_{{{names.text}}} ", rf"\{bound}_{{{names.latex}}} \; "),
+                form.expr.subs(numbers),
+            )
+        ]
+        if form.residual is not None:
+            shown.append(line("where ", form.residual.subs(numbers), EQUALS, 0))
+        values = self._constants_after(passes)
+        for weight in map(symbols, _WEIGHTS):
+            if weight in form.expr.free_symbols and weight in values:
+                shown.append(line("with ", weight, EQUALS, float(values[weight])))
+        sole = form.maximised and passes == len(ROUTES[self.route])
+        return "H subtracts it, so the maximum over t is part of H's minimum" if sole else form.note, [
+            joined(COMMA, shown)
+        ]
+
+    def _shown_in_bits(self, spin: bool) -> tuple[str, list[Line]]:
+        letter, lines = "s" if spin else "x", []
+        for name in derive(self.route, self.application.curve)[-1].over:
+            start, step, whole = self._encoding(name)
+            end = start + step * sum(whole)
+            if spin:
+                start, step = start + (end - start) * as_spin(0), step * (as_spin(1) - as_spin(0))
+            bits = polynomial(
+                [(each, [Line(f"{letter}{k}", f"{letter}_{{{k}}}")]) for k, each in enumerate(whole)]
+            )
+            varying = scaled(step, bracketed(bits) if step != 1 and len(whole) > 1 else bits)
+            value = joined(PLUS, [line(start)] * (start != 0 or not whole) + [varying] * bool(whole))
+            reach = line(", up to ", end, f" in {counted(sum(whole), 'step')}")
+            lines.append(line(symbols(name), EQUALS, value, *[reach] * (not spin and len(whole) > 1)))
+        return "x = (s + 1)/2" if spin else "each auxiliary has bits of its own", lines

@@ -1,0 +1,26 @@
+"""Judging a condition that is no part of a model, as it would be judged as a constraint."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from qdsl.extraction.extract import extract
+from qdsl.ir.arrays import Array
+from qdsl.ir.catalog import Declaration
+from qdsl.language.constraints import Const
+from qdsl.language.expression import Condition
+from qdsl.reductions.centring import centre
+from qdsl.reductions.fixing import fix
+
+
+def holds(condition: Condition, values_of: Callable[[Declaration], Array]) -> Array:
+    """For each element, from each declaration's flat values."""
+    written = extract(Const(condition))
+    symbols, values = written.symbols, np.concatenate([[1.0], *map(values_of, written.catalog.declarations)])
+    ids, placeholders = np.flatnonzero(symbols.is_number), np.flatnonzero(symbols.is_open)
+    problem = fix(written, placeholders, values[placeholders], lambda each: each).then(centre).problem
+    problem = problem.covering(problem.conditions.rows)
+    index = np.rint((values[ids] - symbols.lower[ids]) / symbols.step[ids]).astype(np.int64)
+    return ~problem.broken(problem.values_at(ids, index[:, None])).reshape(condition.shape)

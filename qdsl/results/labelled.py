@@ -1,0 +1,186 @@
+"""Samples as dimod, pandas and Python hold them, read by their labels."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import dimod
+import numpy as np
+from dimod.views.samples import SamplesArray
+
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array
+from qdsl.language.expression import numbers_of
+from qdsl.language.variables import Variables
+from qdsl.results.samples import bits_of, full_assignment, grid_index, is_spin, variable_named
+from qdsl.targets.labels import step_labels
+from qdsl.targets.qubo.compiled import Compiled
+
+
+class Samples(NamedTuple):
+    bits: Array  # a row per sample, in column order
+    vectors: dict[str, Array]  # what else is known of each, as in a SampleSet
+
+
+class Reader:
+    """Labels name bits, or columns, or variables. Only the last has its auxiliary bits filled in."""
+
+    def __init__(self, compiled: Compiled, vartype: Any = None) -> None:
+        self.compiled, self.layout, self.vartype = compiled, compiled.layout, vartype
+
+    def read(self, samples: Any) -> Samples:
+        if isinstance(samples, dimod.SampleSet):
+            vectors = {name: vector.copy() for name, vector in samples.data_vectors.items()}
+            return Samples(self._sampleset(samples), vectors)
+        if hasattr(samples, "columns"):
+            return self._frame(samples)
+        if self._is_row(samples):
+            return self._row(samples)
+        if isinstance(samples, SamplesArray) or self._is_pair(samples):
+            try:
+                values, labels = dimod.as_samples(samples)
+            except (TypeError, ValueError) as error:
+                raise QdslError(f"the samples and their labels do not fit: {error}") from None
+            return Samples(self._table(values, labels), {})
+        if isinstance(samples, Iterator):
+            samples = list(samples)
+        if isinstance(samples, list) and not samples and self.layout.size:
+            samples = np.zeros((0, self.layout.size))
+        if isinstance(samples, list | tuple) and any(map(self._is_row, samples)):
+            bits, vectors_by_row = zip(*map(self.read, samples), strict=True)
+            shared = [name for name in vectors_by_row[0] if all(name in each for each in vectors_by_row)]
+            vectors = {name: np.concatenate([each[name] for each in vectors_by_row]) for name in shared}
+            return Samples(np.concatenate(bits), vectors)
+        return Samples(bits_of(samples, self.vartype, self.layout), {})
+
+    def _is_row(self, sample: Any) -> bool:
+        """A dict, a Series, a row of a SampleSet, or a named tuple of bits."""
+        fields = getattr(sample, "_fields", ())
+        return hasattr(sample, "keys") or any(name == "sample" or name in self._known for name in fields)
+
+    def _is_pair(self, samples: Any) -> bool:
+        """dimod's ``(array, labels)``, which two rows of numbers are not."""
+        if not isinstance(samples, tuple) or len(samples) != 2 or any(map(self._is_row, samples)):
+            return False
+        array, labels = samples
+        return np.ndim(array) == 2 or (np.iterable(labels) and any(isinstance(each, str) for each in labels))
+
+    def _sampleset(self, samples: dimod.SampleSet) -> Array:
+        values, labels = samples.record.sample, list(samples.variables)
+        spin = samples.vartype is dimod.SPIN
+        of_bits = spin or samples.vartype is dimod.BINARY
+        if self.vartype is not None and (not of_bits or is_spin(self.vartype) != spin):
+            raise QdslError(f"the SampleSet is {samples.vartype.name}, but vartype is {self.vartype!r}")
+        if not len(values):
+            return np.zeros((0, self.layout.size), dtype=np.int8)
+        if not of_bits:  # a CQM's
+            return self._completed(values, _Columns(labels))
+        return Reader(self.compiled, samples.vartype)._table(values, labels)
+
+    def _frame(self, frame: Any) -> Samples:
+        labels = list(frame.columns)
+        for label in self.layout.labels[:1]:
+            if isinstance(label, str) and label not in labels and label in getattr(frame, "index", ()):
+                raise QdslError(f"{label!r} labels a row of the table, and a row is a sample: transpose it")
+        counts = self._counts(labels)
+        return Samples(
+            self._table(frame.to_numpy(), labels), {name: _counted(frame[name]) for name in counts}
+        )
+
+    def _row(self, row: Any) -> Samples:
+        if isinstance(row, tuple):
+            row = row._asdict()  # type: ignore[attr-defined]
+            if isinstance(row.get("sample"), Mapping):
+                bits = self._row(row.pop("sample")).bits
+                return Samples(bits, {name: np.array([value]) for name, value in row.items()})
+        labels = list(row.keys())
+        if any(map(self._is_variable_key, labels)):
+            chosen = full_assignment(self.compiled.problem, self.layout, dict(row.items()))
+            return Samples(self.compiled.complete(chosen), {})
+        values = np.fromiter((value for _, value in row.items()), object, len(labels))[None]
+        counts = {name: _counted([row[name]]) for name in self._counts(labels)}
+        return Samples(self._table(values, labels), counts)
+
+    def _is_variable_key(self, key: Any) -> bool:
+        """Whether it is a variable itself, or the name of an array of them."""
+        if not isinstance(key, str) or key in self.layout.columns or key in self._known:
+            return isinstance(key, Variables)
+        named = variable_named(self.compiled.problem.catalog, key)
+        return named is not None and bool(named.shape)
+
+    def _counts(self, labels: Sequence[Hashable]) -> list[str]:
+        return [name for name in ["num_occurrences"] if name in labels and name not in self._known]
+
+    def _table(self, values: Array, labels: Sequence[Hashable]) -> Array:
+        layout = self.layout
+        wanted: Sequence[Hashable] = layout.labels
+        if labels != wanted:
+            columns = _Columns(labels)
+            if missing := [label for label in wanted if label not in columns]:
+                if {label for label in columns if not isinstance(label, str)} == set(range(layout.size)):
+                    wanted = range(layout.size)  # exported with index_label=True, or never labelled
+                elif self.vartype is None and self._holds_values(columns):
+                    return self._completed(values, columns)
+                else:
+                    more = f" and {len(missing) - 1:,} more" * (len(missing) > 1)
+                    raise QdslError(f"the sample lacks the bit {missing[0]!r}{more}")
+            values = values[:, columns.of(wanted)]
+        if values.dtype == object:
+            values = numbers_of(values, "samples")
+        # Only as values can spins at −1 stand beside binaries at 0.
+        if self.vartype is None and (values == -1).any() and (values == 0).any() and self._names == wanted:
+            return self._completed(values, _Columns(wanted))
+        return bits_of(values, self.vartype, layout)
+
+    def _holds_values(self, columns: _Columns) -> bool:
+        """Whether they give a number that is no bit, or every variable and no auxiliary bit."""
+        bits = self.layout.columns
+        if any(label in self._known and label not in bits for label in columns):
+            return True
+        return columns.keys() & bits.keys() == set(self._names)
+
+    def _completed(self, values: Array, columns: _Columns) -> Array:
+        problem, ids = self.compiled.problem, self.layout.variables
+        labels = [
+            name if name in columns else self._steps.get(symbol, name)
+            for symbol, name in zip(ids.tolist(), self._names, strict=True)
+        ]
+        for name, label in zip(self._names, labels, strict=True):
+            if label not in columns:
+                raise QdslError(f"{name!r} is given no value")
+        given = numbers_of(values[:, columns.of(labels)], "samples").T
+        stepped = np.array([name not in columns for name in self._names], dtype=bool)
+        given[stepped] = problem.symbols.value_at(ids[stepped], given[stepped])
+        return self.compiled.complete(grid_index(problem.catalog, ids, given))
+
+    @cached_property
+    def _names(self) -> list[Hashable]:
+        declared = self.compiled.problem.catalog.labels()
+        return [declared[symbol] for symbol in self.layout.variables.tolist()]
+
+    @cached_property
+    def _steps(self) -> dict[int, str]:
+        return step_labels(self.compiled.problem)
+
+    @cached_property
+    def _known(self) -> set[Hashable]:
+        return {*self.layout.labels, *self._names, *self._steps.values()}
+
+
+class _Columns(dict[Hashable, int]):
+    """Where each label stands."""
+
+    def __init__(self, labels: Sequence[Hashable]) -> None:
+        super().__init__(zip(labels, range(len(labels)), strict=True))
+        self.repeated = [label for column, label in enumerate(labels) if self[label] != column]
+
+    def of(self, labels: Sequence[Hashable]) -> list[int]:
+        for label in set(self.repeated).intersection(labels):
+            raise QdslError(f"the sample has {label!r} twice")
+        return list(map(self.__getitem__, labels))
+
+
+def _counted(occurrences: Any) -> Array:
+    return numbers_of(occurrences, "num_occurrences").astype(np.int64)

@@ -1,0 +1,384 @@
+"""Samples, decoded into the user's variables and judged by the user's own objective and conditions."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NoReturn, overload
+
+import dimod
+import numpy as np
+
+from qdsl.errors import QdslError, require, warn
+from qdsl.ir.arrays import Array
+from qdsl.ir.catalog import Declaration
+from qdsl.ir.program import Purpose
+from qdsl.ir.symbols import Role
+from qdsl.language.constraints import Const
+from qdsl.language.expression import Condition, Expr, as_expr
+from qdsl.language.values import evaluate
+from qdsl.language.variables import Variables
+from qdsl.lowerings.validity import encoding_label
+from qdsl.results.judging import holds
+from qdsl.results.labelled import Reader
+from qdsl.results.samples import variable_named
+from qdsl.tables import clipped, counted, html_paragraph, html_table, table
+from qdsl.targets.labels import unused
+from qdsl.targets.qubo.compiled import Compiled
+
+_CHUNK = 1 << 22  # values held at once while judging samples
+_SHOWN = 8
+
+
+class Result(Sequence["Solution"]):
+    """Solutions, feasible ones first and then by objective.
+
+    ``info`` holds what the sampler reported, and under ``"unmet"`` why any argument fell short.
+
+    >>> from qdsl import Binary, Const
+    >>> a, b = Binary("a"), Binary("b")
+    >>> result = (-a - 2 * b + Const(a + b == 1, "one")).compile().decode([[1, 1], [1, 0], [0, 1]])
+    >>> [(solution.objective, solution.feasible) for solution in result]
+    [(-2.0, True), (-1.0, True), (-3.0, False)]
+    """
+
+    def __init__(
+        self,
+        compiled: Compiled,
+        bits: Array,
+        occurrences: Array | None = None,
+        info: dict[str, Any] | None = None,
+        raw: Result | None = None,
+    ) -> None:
+        compiled.require_bound()
+        self._compiled, self._bits, self._raw, self.info = compiled, bits, raw, info or {}
+        self._occurrences = np.ones(len(bits), dtype=np.int64) if occurrences is None else occurrences
+        self._vectors: dict[str, Array] = {}  # the sampler's own fields
+        self._index, self._valid = compiled.layout.decode(bits)
+        self._objectives = np.empty(len(bits))
+        self._feasible: Array = np.asarray(self._valid.all(axis=0))
+        chunk = max(1, _CHUNK // len(compiled.problem.symbols))
+        for start in range(0, len(bits), chunk):
+            part = slice(start, start + chunk)
+            values = self._centred(part)
+            self._objectives[part] = compiled.centred.evaluate_objective(values)
+            self._feasible[part] &= ~compiled.centred.broken(values).any(axis=0)
+        self._order = np.lexsort((self._objectives, ~self._feasible))
+
+    @staticmethod
+    def of_samples(compiled: Compiled, samples: Any, vartype: Any = None) -> Result:
+        """What ``Model.decode`` returns."""
+        compiled.require_bound()
+        bits, vectors = Reader(compiled, vartype).read(samples)
+        info = dict(samples.info) if isinstance(samples, dimod.SampleSet) else None
+        result = Result(compiled, bits, vectors.pop("num_occurrences", None), info)
+        result._vectors = vectors
+        return result
+
+    def _values(self, samples: slice | Array) -> Array:
+        return self._compiled.problem.values_at(self._compiled.layout.variables, self._index[:, samples])
+
+    def _centred(self, samples: slice) -> Array:
+        return self._compiled.centred.values_at(self._compiled.layout.variables, self._index[:, samples])
+
+    @cached_property
+    def _energies(self) -> Array:
+        chunk = max(1, _CHUNK // len(self._compiled.program.symbols))
+        parts = (
+            self._compiled.energies(self._bits[start : start + chunk]) for start in range(0, len(self), chunk)
+        )
+        return np.concatenate([np.zeros(0), *parts])
+
+    def __len__(self) -> int:
+        return len(self._bits)
+
+    @overload
+    def __getitem__(self, position: int) -> Solution: ...
+    @overload
+    def __getitem__(self, position: slice) -> list[Solution]: ...
+    def __getitem__(self, position: int | slice) -> Solution | list[Solution]:
+        if isinstance(position, slice):
+            return [Solution(self, row) for row in self._order[position].tolist()]
+        if isinstance(position, Expr | str):
+            raise QdslError(f"a Result holds many solutions: write result.best[{position!r}]")
+        return Solution(self, int(self._order[position]))
+
+    def __iter__(self) -> Iterator[Solution]:
+        return (Solution(self, row) for row in self._order.tolist())
+
+    @property
+    def raw(self) -> Result:
+        """The result before polishing, or this one where nothing was polished.
+
+        >>> import dimod
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> result = x.sum().compile().solve(dimod.ExactSolver())
+        >>> result.raw is result
+        True
+        """
+        return self if self._raw is None else self._raw
+
+    @property
+    def best(self) -> Solution:
+        """The first solution. It warns if even that one is infeasible.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> x.sum().compile().decode([[1, 1], [0, 1]]).best[x]
+        array([0, 1])
+        """
+        if not len(self):
+            raise QdslError("the result holds no samples")
+        if not self[0].feasible:
+            guarantee = self._compiled.guarantee
+            if guarantee.proven:
+                cause = "The weights are proven, so the search failed or no assignment is feasible"
+            else:
+                cause = f"The weights are unproven: {guarantee.reasons[0]}"
+            warn(f"no sample is feasible; the best breaks {list(self[0].broken)[:_SHOWN]}. {cause}")
+        return self[0]
+
+    @property
+    def sampleset(self) -> dimod.SampleSet:
+        """The bits, in the order of the solutions, with ``objective`` and ``feasible`` beside the energy.
+
+        A sampler's own fields, such as ``chain_break_fraction``, are kept.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> x.sum().compile().decode([[1, 1], [0, 1]]).sampleset.record.objective
+        array([1., 2.])
+        """
+        order = self._order
+        return dimod.SampleSet.from_samples(
+            (self._bits[order], self._compiled.layout.labels),
+            "BINARY",
+            info=self.info,
+            sort_labels=False,
+            **{name: each[order] for name, each in (self._vectors | self._judged()).items()},
+        )
+
+    def _judged(self) -> dict[str, Array]:
+        return {
+            "objective": self._objectives,
+            "energy": self._energies,
+            "feasible": self._feasible,
+            "num_occurrences": self._occurrences,
+        }
+
+    def to_pandas(self) -> Any:
+        """A row per solution: its objective, energy and feasibility, and a column for each variable.
+
+        A variable keeps its label, so beside one named ``energy`` the QUBO's energy is ``energy'``.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> x.sum().compile().decode([[0, 1]]).to_pandas()
+           objective  energy  feasible  num_occurrences  x[0]  x[1]
+        0        1.0     1.0      True                1     0     1
+        """
+        pandas, problem, order = require("pandas", "pandas"), self._compiled.problem, self._order
+        ids = np.flatnonzero(problem.symbols.role == Role.VARIABLE)
+        labels = problem.catalog.labels()
+        values = pandas.DataFrame(self._values(slice(None))[ids][:, order].T)
+        owners = problem.catalog.owner(ids)
+        whole = np.array([each.kind != "Real" for each in problem.catalog.declarations], dtype=bool)[owners]
+        values = pandas.concat([values.loc[:, whole].astype(np.int64), values.loc[:, ~whole]], axis=1)
+        values = values.sort_index(axis=1)
+        values.columns = pandas.Index([labels[each] for each in ids], tupleize_cols=False)
+        taken = set(values.columns)
+        judged = {unused(name, taken): each[order] for name, each in self._judged().items()}
+        return pandas.concat([pandas.DataFrame(judged), values], axis=1)
+
+    def __repr__(self) -> str:
+        return "\n".join([self._headline(), *[table(*self._table())] * bool(len(self))])
+
+    def _repr_html_(self) -> str:
+        return html_paragraph(self._headline()) + html_table(*self._table())
+
+    def _headline(self) -> str:
+        counts = f"{counted(len(self), 'solution')}, {np.count_nonzero(self._feasible):,} feasible"
+        return "; ".join([f"Result: {counts}", *self.info.get("unmet", {}).values()])
+
+    def _table(self) -> tuple[list[str], list[list[str]], list[int]]:
+        rows = [
+            [f"{each.objective:.8g}", f"{each.energy:.8g}", f"{each.num_occurrences:,}", each._verdict()]
+            for each in self[:_SHOWN]
+        ]
+        rows += [["...", "", "", ""]] * (len(self) > _SHOWN)
+        return ["objective", "energy", "count", "status"], rows, [0, 1, 2]
+
+
+class Solution:
+    """One sample. Index it with any variable, expression or condition to get its true value.
+
+    >>> from qdsl import Binary, ReLU
+    >>> x = Binary("x", shape=3)
+    >>> solution = (2 * ReLU(x.sum() - 2) - x @ [3, 1, 4]).compile().solve(seed=0).best
+    >>> solution[x], solution.objective
+    (array([1, 0, 1]), -7.0)
+    """
+
+    def __init__(self, result: Result, row: int) -> None:
+        self._result, self._row, self._compiled = result, row, result._compiled
+
+    @property
+    def objective(self) -> float:
+        """H without its constraints, computed from the user's variables.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> q = Binary("q", shape=(2, 2))
+        >>> (q.sum() + Const(OneHot(q), weight=5)).compile().decode([1, 1, 0, 1])[0].objective
+        3.0
+        """
+        return float(self._result._objectives[self._row])
+
+    @property
+    def energy(self) -> float:
+        """The QUBO's energy of the bits.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> q = Binary("q", shape=(2, 2))
+        >>> (q.sum() + Const(OneHot(q), weight=5)).compile().decode([1, 1, 0, 1])[0].energy
+        8.0
+        """
+        return float(self._result._energies[self._row])
+
+    @property
+    def feasible(self) -> bool:
+        """Whether every condition holds as it was written, and every encoded number is valid.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> q = Binary("q", shape=(2, 2))
+        >>> Const(OneHot(q)).compile().decode([1, 0, 0, 1])[0].feasible
+        True
+        """
+        return bool(self._result._feasible[self._row])
+
+    @property
+    def num_occurrences(self) -> int:
+        """How often the sampler returned these bits.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> x.sum().compile().decode([0, 1])[0].num_occurrences
+        1
+        """
+        return int(self._result._occurrences[self._row])
+
+    @property
+    def sample(self) -> dict[Hashable, int]:
+        """Each bit, as 0 or 1.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> x.sum().compile().decode([-1, 1])[0].sample
+        {'x[0]': 0, 'x[1]': 1}
+        """
+        return dict(zip(self._compiled.layout.labels, self._result._bits[self._row].tolist(), strict=True))
+
+    @cached_property
+    def _values(self) -> Array:
+        return self._result._values(slice(self._row, self._row + 1))
+
+    @property
+    def broken(self) -> dict[str, list[Any]]:
+        """The positions that fail under each label: tuples for two or more axes, and ``()`` for a scalar.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> q = Binary("q", shape=(2, 2))
+        >>> Const(OneHot(q)).compile().decode([1, 0, 1, 1])[0].broken
+        {'OneHot(q)': [1]}
+        """
+        if self.feasible:
+            return {}
+        problem, labels = self._compiled.centred, self._compiled.program.labels
+        failing = problem.conditions.take(
+            problem.broken(self._result._centred(slice(self._row, self._row + 1)))[:, 0]
+        )
+        places = zip(
+            labels.of_origin[failing.origin].tolist(),
+            labels.element(failing.origin, failing.element).tolist(),
+            strict=True,
+        )
+        found = [
+            (labels.names[label], labels.shapes[label], element) for label, element in dict.fromkeys(places)
+        ]
+        invalid = self._compiled.layout.variables[~self._result._valid[:, self._row]]
+        for symbol, owner in zip(invalid, problem.catalog.owner(invalid), strict=True):
+            declared = problem.catalog.declarations[owner]
+            found.append(
+                (encoding_label(declared.name), declared.shape, symbol - problem.catalog.starts[owner])
+            )
+        broken: dict[str, list[Any]] = {}
+        for label, shape, element in found:
+            position = tuple(map(int, np.unravel_index(element, shape)))
+            broken.setdefault(label, []).append(position[0] if len(shape) == 1 else position)
+        return broken
+
+    def __iter__(self) -> NoReturn:
+        # Without this, Python would ask for solution[0], solution[1], … for ever.
+        raise QdslError("a Solution is not a collection: index it with a variable, or read its .sample")
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, Condition):
+            return self._holds(key)[()]
+        if isinstance(key, str):
+            name, key = key, variable_named(self._compiled.problem.catalog, key)
+            if key is None:
+                raise QdslError(f"the model has no variable named {name!r}")
+        expr = as_expr(key)
+        value = np.array(
+            np.broadcast_to(evaluate(expr, self._declared, self._weight, self._holds)[expr], expr.shape)
+        )
+        is_whole = isinstance(expr, Variables) and expr.declaration.kind in ("Binary", "Spin", "Integer")
+        return (value.astype(np.int64) if is_whole else value)[()]
+
+    def _holds(self, condition: Condition) -> Array:
+        return holds(condition, self._declared)
+
+    def _declared(self, declaration: Declaration) -> Array:
+        ids = self._compiled.problem.catalog.locate(declaration)
+        if declaration.kind == "Placeholder" and (
+            (ids < 0).any() or self._compiled.problem.symbols.is_open[ids].any()
+        ):
+            return np.zeros(len(ids)) if (ids >= 0).all() else _unbound(declaration)
+        if len(ids) and (ids < 0).all():
+            raise QdslError(f"the model has no variable named {declaration.name!r}")
+        return np.asarray(np.where(ids >= 0, self._values[ids, 0], declaration.lower))
+
+    def _weight(self, const: Const) -> Any:
+        program, name = self._compiled.program, const._name({})
+        slots, labels = program.slots, program.labels
+        if const.weight is not None and name not in self._compiled.overrides:
+            return self[const.weight]
+        chosen = (labels.of_origin[slots.origin] == labels.position(name)) & (
+            slots.purpose == Purpose.CONDITION
+        )
+        weights = self._compiled.weights.value[chosen]
+        return weights.reshape(const.residual.shape) if len(weights) == const.residual.size else weights.max()
+
+    def __repr__(self) -> str:
+        return f"Solution(objective={self.objective:.10g}, energy={self.energy:.10g}, {self._verdict()})"
+
+    def _repr_html_(self) -> str:
+        declared = [
+            each for each in self._compiled.problem.catalog.declarations if each.kind != "Placeholder"
+        ]
+        rows = [
+            (each.name, np.array2string(np.asarray(self[Variables(each)]), threshold=24, precision=6))
+            for each in declared[: 2 * _SHOWN]
+        ]
+        rows += [("...", "")] * (len(declared) > len(rows))
+        return html_paragraph(repr(self)) + html_table(("variable", "value"), rows)
+
+    def _verdict(self) -> str:
+        if self.feasible:
+            return "feasible"
+        labels = list(self.broken)
+        return f"breaks {clipped(labels[0])!r}" + f" and {len(labels) - 1:,} more" * (len(labels) > 1)
+
+
+def _unbound(declaration: Declaration) -> Array:
+    raise QdslError(f"the placeholder {declaration.name!r} has no value in this model")

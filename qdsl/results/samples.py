@@ -1,0 +1,173 @@
+"""Reading what users pass in: samples of bits, values of variables, and weights."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, cast
+
+import dimod
+import numpy as np
+
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array, Shape, first_true
+from qdsl.ir.catalog import Catalog
+from qdsl.ir.problem import Problem
+from qdsl.ir.symbols import Role
+from qdsl.language.data import meant, numbers_of
+from qdsl.language.variables import Variables
+from qdsl.targets.qubo.layout import Layout
+
+_SUBSCRIPTED = re.compile(r"(.+)\[([0-9]+)\]", re.DOTALL)
+
+
+def is_spin(vartype: Any) -> bool:
+    try:
+        return bool(dimod.as_vartype(vartype) is dimod.SPIN)
+    except TypeError:
+        raise QdslError(f'vartype is "BINARY" or "SPIN", not {vartype!r}') from None
+
+
+def bits_of(samples: Any, vartype: Any, layout: Layout) -> Array:
+    """An array in column order, as 0 and 1. Without a vartype, samples that hold a −1 are spins."""
+    try:
+        values = np.atleast_2d(samples)
+    except ValueError:
+        raise QdslError(f"some samples do not have a column for each of {layout.size:,} bits") from None
+    if values.ndim != 2 or values.shape[1] != layout.size:
+        raise QdslError(
+            f"samples of shape {np.shape(samples)} do not have a column for each of {layout.size:,} bits"
+        )
+    if values.dtype.kind not in "biuf":
+        raise QdslError(f"samples must be numbers, not {values.dtype}")
+    spin = bool(values.min(initial=0) < 0) if vartype is None else is_spin(vartype)
+    ones = values == 1
+    wrong = ~ones & (values != -spin)
+    if wrong.any():
+        sample, column = np.argwhere(wrong)[0]
+        raise QdslError(
+            f"{layout.labels[column]!r} is {values[sample, column]:g}, not {'-1' if spin else '0'} or 1"
+        )
+    return np.asarray(ones.view(np.int8))
+
+
+def variable_named(catalog: Catalog, name: str) -> Variables | None:
+    """A declaration by its name, or some of its elements by a label such as ``q[3]`` or ``q[3][0]``."""
+    index: tuple[int, ...] = ()
+    while (declaration := catalog.named(name)) is None:
+        if (match := _SUBSCRIPTED.fullmatch(name)) is None:
+            return None
+        name, index = match[1], (int(match[2]), *index)
+    shape = declaration.shape
+    if len(index) > len(shape) or any(at >= length for at, length in zip(index, shape, strict=False)):
+        return None
+    return cast(Variables, Variables(declaration)[index]) if index else Variables(declaration)
+
+
+def checked_mapping(values: Any, keys: str) -> Mapping[Any, Any]:
+    if not isinstance(values, Mapping):
+        raise QdslError(f"expected a dict from {keys} to values, not {values!r:.80}")
+    return values
+
+
+def spread(value: Any, shape: Shape, what: str, read: Callable[[Any, str], Array] = numbers_of) -> Array:
+    values = read(value, what)
+    try:
+        return np.broadcast_to(values, shape).ravel()
+    except ValueError:
+        raise QdslError(f"{what} has shape {values.shape}, which does not fit {shape}") from None
+
+
+def assignment(problem: Problem, values: Mapping[Any, Any], strict: bool = True) -> tuple[Array, Array]:
+    """The symbols that a mapping from variables or names sets, and their grid indices as declared."""
+    catalog = problem.catalog
+    all_ids, all_values = [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
+    for key, value in checked_mapping(values, "variables").items():
+        named = variable_named(catalog, key) if isinstance(key, str) else None
+        key = key if named is None else named
+        if not isinstance(key, Variables) or key.declaration.kind == "Placeholder":
+            raise QdslError(f"{key!r} is not a variable of the model, or a part of one")
+        ids = np.ravel(catalog.locate(key.declaration)[key.index])
+        if strict and len(ids) and (ids < 0).all():
+            raise QdslError(f"{key} is not a variable of the model")
+        all_ids.append(ids[ids >= 0])
+        all_values.append(spread(value, key.shape, f"the value of {key}", meant)[ids >= 0])
+    ids = np.concatenate(all_ids)
+    index = grid_index(catalog, ids, np.concatenate(all_values)[:, None])[:, 0]
+    _check_agreement(catalog, ids, index)
+    return ids, index
+
+
+def grid_index(catalog: Catalog, ids: Array, given: Array) -> Array:
+    """Where values lie on the declared grids, with a row per symbol."""
+    symbols = catalog.symbols()
+    steps = symbols.steps[ids, None]
+    step = np.where(steps > 0, symbols.step[ids, None], 1.0)
+    index: Array = np.clip(np.rint((given - symbols.lower[ids, None]) / step), 0, steps).astype(np.int64)
+    nearest = symbols.value_at(ids, index)
+    for row, column in np.argwhere(np.abs(nearest - given) > 1e-6 * step)[:1]:
+        raise QdslError(
+            f"{catalog.label(ids[row])!r} cannot be {given[row, column]:.12g}: "
+            f"its nearest value is {nearest[row, column]:.12g}"
+        )
+    return index
+
+
+def _check_agreement(catalog: Catalog, ids: Array, values: Array) -> None:
+    last = np.zeros(catalog.starts[-1], dtype=values.dtype)
+    last[ids] = values
+    for symbol in ids[last[ids] != values][:1]:
+        raise QdslError(f"{catalog.label(symbol)!r} is given two different values")
+
+
+def full_assignment(
+    problem: Problem, layout: Layout, values: Mapping[Any, Any], held: Array | None = None
+) -> Array:
+    """A column with the grid index of every free variable. Those that are ``held`` must keep their values."""
+    ids, index = assignment(problem, values, strict=False)
+    if held is not None and len(held):
+        given = problem.catalog.symbols().value_at(ids, index[:, None])[:, 0]
+        for symbol in ids[np.isin(ids, held) & (given != problem.symbols.lower[ids])][:1]:
+            raise QdslError(
+                f"{problem.catalog.label(symbol)!r} is fixed at {problem.symbols.lower[symbol]:g}"
+            )
+    chosen = np.full(len(problem.symbols), -1)
+    chosen[ids] = index
+    for symbol in layout.variables[chosen[layout.variables] < 0][:1]:
+        raise QdslError(f"{problem.catalog.label(symbol)!r} is given no value")
+    return chosen[layout.variables, None]
+
+
+def placeholder_values(problem: Problem, values: Mapping[Any, Any]) -> tuple[Array, Array]:
+    """By name or by an element's label, checked against the declared bounds."""
+    catalog, symbols = problem.catalog, problem.symbols
+    placeholders = np.flatnonzero(symbols.role == Role.PLACEHOLDER)
+    all_ids, all_values = [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
+    by_label: dict[Hashable, int] = {}
+    for name, value in checked_mapping(values, "placeholders' names").items():
+        declaration = catalog.named(name)
+        if declaration is not None and declaration.kind == "Placeholder":
+            ids, shape = catalog.locate(declaration), declaration.shape
+        else:
+            by_label = by_label or {catalog.label(symbol): symbol for symbol in placeholders.tolist()}
+            if name not in by_label:
+                names = [each.name for each in catalog.declarations if each.kind == "Placeholder"]
+                raise QdslError(f"the model has no placeholder {name!r}; it has {names!r:.200}")
+            ids, shape = np.array([by_label[name]]), ()
+        all_ids.append(ids)
+        # Only a condition or a bound needs a float32 as the decimal that it stands for.
+        compared = np.isfinite(symbols.upper[ids]).any()
+        all_values.append(spread(value, shape, f"the value of {name!r}", meant if compared else numbers_of))
+    ids, given = np.concatenate(all_ids), np.concatenate(all_values)
+    _check_agreement(catalog, ids, given)
+    declared = catalog.symbols()
+    if (at := first_true((given < declared.lower[ids]) | (given > declared.upper[ids]))) is not None:
+        raise QdslError(
+            f"{catalog.label(ids[at])!r} cannot be {given[at]:g}: it was declared with "
+            f"lower={declared.lower[ids[at]]:g} and upper={declared.upper[ids[at]]:g}"
+        )
+    if (at := first_true(symbols.is_fixed[ids] & (given != symbols.lower[ids]))) is not None:
+        raise QdslError(
+            f"{catalog.label(ids[at])!r} is already {symbols.lower[ids[at]]:g}: bind the unbound model"
+        )
+    return ids, given

@@ -1,0 +1,1 @@
+"""What a compiled model can be written as."""

@@ -1,0 +1,1 @@
+"""The QUBO itself: its bits, its coefficients and their origins."""

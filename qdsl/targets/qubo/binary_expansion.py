@@ -1,0 +1,126 @@
+"""Binary expansion: every symbol as an affine function of bits, and a quadratic form carried through it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from qdsl.ir.arrays import Array, Sparse, offsets, ranges
+from qdsl.ir.program import Program
+from qdsl.ir.quadratic import Quadratic
+from qdsl.ir.rows import ONE
+from qdsl.ir.symbols import Role
+from qdsl.lowerings.bits import by_encoding
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """``symbols = matrix @ bits + constant``. Apart from the views, symbols own runs of bits, in order."""
+
+    matrix: Sparse
+    constant: Array
+    is_view: Array
+    spin: bool = False
+
+
+def expand_in_bits(program: Program) -> Expansion:
+    symbols, added = program.symbols, program.added
+    is_view = symbols.role == Role.VIEW
+    numbers = np.flatnonzero(symbols.is_number)
+    groups = [(encoding, numbers[group]) for encoding, group in by_encoding(symbols, numbers)]
+    widths = np.zeros(len(symbols), dtype=np.int64)
+    for encoding, ids in groups:
+        widths[ids] = encoding.width
+    first, entries = offsets(widths), offsets(widths + is_view)
+    data, columns = np.ones(entries[-1]), np.zeros(entries[-1], dtype=np.int64)
+    constant = np.where(symbols.is_number | (symbols.role <= Role.VARIABLE), symbols.lower, 0.0)
+    for encoding, ids in groups:
+        position = np.arange(encoding.width)
+        data[entries[ids, None] + position] = symbols.step[ids, None] * encoding.weights
+        columns[entries[ids, None] + position] = first[ids, None] + position
+        if encoding.start:
+            constant[ids] = symbols.value_at(ids, np.full((len(ids), 1), encoding.start))[:, 0]
+    views = np.flatnonzero(is_view)
+    record = views - len(program.problem.symbols)
+    columns[entries[views]] = first[added.owner[record]] + added.position[record]
+    return Expansion(
+        sparse.csr_array((data, columns, entries), shape=(len(symbols), first[-1])), constant, is_view
+    )
+
+
+def substitute(
+    form: Quadratic, expansion: Expansion, at_constant: float | None = None
+) -> tuple[Array, Sparse, float]:
+    """Linear terms, the sorted strict upper triangle, and the offset. It may reuse the form's arrays.
+
+    ``at_constant`` is the form's value at the expansion's constant, where the caller knows it better.
+    """
+    matrix, constant, upper = expansion.matrix, expansion.constant, form.upper
+    slope = form.linear + 2 * form.diagonal * constant
+    offset = form.linear @ constant + form.diagonal @ constant**2
+    if constant[ONE + 1 :].any():
+        along = upper @ constant
+        slope, offset = slope + along + constant @ upper, offset + constant @ along
+    offset = offset if at_constant is None else at_constant
+    linear, squares = slope @ matrix, form.diagonal @ matrix.power(2)
+
+    widths = np.diff(matrix.indptr)
+    if expansion.is_view.any() and _needs_views(upper, expansion):
+        full = matrix.T.tocsr() @ (upper @ matrix)
+        pairs, squares = sparse.csr_array(sparse.triu(full + full.T, 1)), squares + full.diagonal()
+    else:
+        pairs = _gathered(upper, matrix, np.where(expansion.is_view, 0, widths))
+    inner = np.flatnonzero((widths > 1) & (form.diagonal != 0))
+    if len(inner):
+        within = matrix[inner]
+        pairs = pairs + sparse.csr_array(
+            sparse.triu(within.T @ (within * (2 * form.diagonal[inner, None])), 1)
+        )
+    pairs.sum_duplicates()
+    if not pairs.data.all():
+        pairs.eliminate_zeros()
+    if expansion.spin:
+        return linear, pairs, float(offset + squares.sum())
+    return linear + squares, pairs, float(offset)
+
+
+def _needs_views(upper: Sparse, expansion: Expansion) -> bool:
+    """Whether a view is in a product, or shows a bit whose owner is not among the symbols."""
+    is_view, matrix = expansion.is_view, expansion.matrix
+    in_product = np.diff(upper.indptr)[is_view].any() or is_view[upper.indices].any()
+    return bool(in_product or matrix.nnz - np.count_nonzero(is_view) < matrix.shape[1])
+
+
+def _gathered(upper: Sparse, matrix: Sparse, widths: Array) -> Sparse:
+    """``matrixᵀ · upper · matrix`` where each bit has one owner, so that every entry is a plain copy."""
+    size, first = matrix.shape[1], offsets(widths)
+    owner = np.repeat(np.arange(len(widths)), widths)
+    weight = matrix.data[ranges(matrix.indptr[:-1], widths)]
+    index_type = upper.indices.dtype
+    if (widths[ONE + 1 : size + 1] == 1).all() and upper.indices.max(initial=0) <= size < len(widths):
+        # Every symbol is its own bit, as in most large models.
+        upper.indices -= 1
+        pairs = sparse.csr_array((upper.data, upper.indices, upper.indptr[1 : size + 2]), shape=(size, size))
+        if (weight == weight[:1]).all():
+            pairs.data *= weight[0] ** 2 if size else 1.0
+        else:
+            pairs.data *= weight[pairs.indices] * np.repeat(weight, np.diff(pairs.indptr))
+    else:
+        counts = widths[upper.indices]
+        columns = ranges(first[upper.indices], counts)
+        data, indptr = np.repeat(upper.data, counts) * weight[columns], offsets(counts)[upper.indptr]
+        pairs = sparse.csr_array(
+            (data, columns.astype(index_type), indptr.astype(index_type)), shape=(len(widths), size)
+        )[owner]
+        pairs.data *= np.repeat(weight, np.diff(pairs.indptr))
+    pairs.has_canonical_format = True
+    return pairs
+
+
+def in_sympy(lower: Any, step: Any, weights: Sequence[int], bits: Sequence[Any]) -> Any:
+    """One number as the derivation shows it."""
+    return lower + step * sum(weight * bit for weight, bit in zip(weights, bits, strict=True))

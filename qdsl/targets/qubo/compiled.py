@@ -1,0 +1,230 @@
+"""A lowered program with its placeholders and weights settled: everything behind a ``Model``."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from qdsl.errors import QdslError, term_limit, too_large, warn
+from qdsl.extraction.tabulate import tabulate
+from qdsl.ir.arrays import Array, first_true
+from qdsl.ir.intervals import Interval
+from qdsl.ir.problem import Problem
+from qdsl.ir.program import Block, Program
+from qdsl.ir.rows import Rows
+from qdsl.lowerings.pipeline import lower, still_serves
+from qdsl.reductions.centring import centre, is_ill_conditioned
+from qdsl.reductions.fixing import fix
+from qdsl.targets.qubo.assembly import Parts, estimate_terms
+from qdsl.targets.qubo.binary_expansion import Expansion
+from qdsl.targets.qubo.coefficients import Coefficients, Provenance
+from qdsl.targets.qubo.completion import complete
+from qdsl.targets.qubo.layout import Layout
+from qdsl.targets.qubo.quantization import Quantization
+from qdsl.targets.qubo.spin_substitution import substitute_spins
+from qdsl.weights.derive import Weights, derive_weights
+from qdsl.weights.guarantee import Guarantee, assess
+from qdsl.weights.rounding import energy_rounding, resolution
+from qdsl.weights.swamping import swamping
+
+_MAX_COUNTED = 5_000_000  # an estimate over max_terms but under this is checked by counting
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    """``overrides`` are flat weights by label.
+
+    ``problem`` is over the variables as they were declared, with placeholders bound. The program's own
+    differs from it if it is ill-conditioned.
+    """
+
+    layout: Layout
+    problem: Problem
+    max_terms: int
+    overrides: Mapping[str, Array]
+    held: Array  # the variables that the user fixed
+    quantization: Quantization | None = None
+
+    @staticmethod
+    def of(problem: Problem, max_terms: int, overrides: Mapping[str, Array], held: Array) -> Compiled:
+        with term_limit(max_terms):
+            program = lower(problem)
+            kept = problem if is_ill_conditioned(problem) else program.problem
+            compiled = Compiled(Layout.of(program), kept, max_terms, overrides, held)
+            terms = estimate_terms(program, np.diff(compiled.layout.expansion.matrix.indptr))
+            if max_terms < terms <= _MAX_COUNTED and not len(compiled.problem.unbound):
+                terms = compiled.coefficients(spin=False).upper.nnz
+            if terms > max_terms:
+                raise too_large(terms, "the QUBO")
+            return compiled.checked()
+
+    def checked(self) -> Compiled:
+        if (
+            not len(self.problem.unbound)
+            and (slot := first_true(~np.isfinite(self.weights.value))) is not None
+        ):
+            label = self.program.origins[self.program.slots.origin[slot]].label
+            raise QdslError(f"the weight of {label!r} overflows float64: rescale the data")
+        if self._swamped:
+            label = self.program.origins[self.program.slots.origin[self._swamped[0]]].label
+            warn(
+                f"float64 cannot hold both the finest differences in H and the terms of {label!r}, "
+                f"whose weight is {self.weights.value[self._swamped[0]]:.3g}: lower the weight, or use a "
+                "coarser grid"
+            )
+        return self
+
+    @property
+    def program(self) -> Program:
+        return self.layout.program
+
+    @cached_property
+    def centred(self) -> Problem:
+        """The program's problem with placeholders bound, which solutions are judged by."""
+        source, symbols = self.program.problem, self.problem.symbols
+        if self.problem is source or not is_ill_conditioned(self.problem):
+            return self.problem
+        bound = np.flatnonzero(source.symbols.is_open & ~symbols.is_open)
+        return fix(source, bound, symbols.lower[bound], Problem.simplified).problem if len(bound) else source
+
+    @cached_property
+    def shift(self) -> Array:
+        """What each of the program's symbols must have added to it, to give its declared value."""
+        shift, declared = np.zeros(len(self.program.symbols)), self.problem.symbols
+        ids = np.flatnonzero(declared.is_number)
+        shift[ids] = declared.lower[ids] - self.program.symbols.lower[ids]
+        return shift
+
+    @cached_property
+    def weights(self) -> Weights:
+        if self.quantization:
+            before, value = self.unquantized.weights, self.quantization.weights
+            strength = Interval.point(value * self.program.slots.factor.evaluate(self.known[:, None])[:, 0])
+            return replace(
+                before, value=value, strength=strength, given=before.given & (value == before.value)
+            )
+        with term_limit(self.max_terms):
+            return derive_weights(self.program, self.centred, self.overrides)
+
+    @cached_property
+    def _swamped(self) -> tuple[int, float] | None:
+        return swamping(self.program, self.centred, self.weights)
+
+    @cached_property
+    def guarantee(self) -> Guarantee:
+        if self.quantization:
+            return self.quantization.guarantee
+        with term_limit(self.max_terms):
+            rounding = energy_rounding(self.program, self.centred, self.weights) + centre(self.problem).error
+        matters = rounding > 0 and rounding >= resolution(self.problem)
+        return assess(self.program, self.centred, self.weights, self._swamped, rounding, matters)
+
+    @property
+    def scale(self) -> float:
+        return self.quantization.scale if self.quantization else 1.0
+
+    @cached_property
+    def unquantized(self) -> Compiled:
+        return replace(self, quantization=None) if self.quantization else self
+
+    def reweighted(self, overrides: Mapping[str, Array]) -> Compiled:
+        if self.quantization:
+            raise QdslError(
+                "a quantised model's weights were derived for its rounded coefficients: "
+                "call reweight on the model from before quantize"
+            )
+        return replace(self, overrides={**self.overrides, **overrides}).checked()
+
+    def with_given(self, given: Array, weight: Rows) -> Compiled:
+        """The same bits, weighted as if the user had given ``weight`` to these slots and to no others."""
+        program = replace(self.program, slots=replace(self.program.slots, given=given, weight=weight))
+        return replace(self, layout=replace(self.layout, program=program))
+
+    def pinned(self, chosen: Array, values: Array | float) -> Compiled:
+        slots = self.program.slots
+        weight = slots.weight.only(~chosen[slots.weight.row]) + np.where(chosen, values, 0.0)
+        return self.with_given(slots.given | chosen, weight)
+
+    def fixed(self, ids: Array, values: Array) -> Compiled:
+        """With variables or placeholders held. The bits stay the same wherever the lowering still stands."""
+        if self.quantization:
+            raise QdslError(
+                "fixing a value would move a quantised model's fields out of range: "
+                "call fix or bind before quantize"
+            )
+        problem = fix(self.problem, ids, values).problem
+        if still_serves(self.program, self.problem, problem, ids):
+            return replace(self, problem=problem).checked()
+        problem = tabulate(problem, self.program.problem)
+        return Compiled.of(problem, self.max_terms, self.overrides, np.union1d(self.held, ids))
+
+    def at_typical_values(self) -> Compiled:
+        """With unbound placeholders at values that cancel nothing, to count terms by."""
+        symbols, ids = self.problem.symbols, self.problem.unbound
+        if not len(ids):
+            return self
+        lower, upper = symbols.lower[ids], symbols.upper[ids]
+        # It may be a weight, so it is positive where it can be.
+        lower = np.maximum(lower, np.where(upper > 0, 0.0, upper - 1))
+        upper = np.where(np.isfinite(upper), upper, lower + 1)
+        share = 0.5 + np.random.default_rng(0).random(len(ids)) / 3
+        return replace(self, problem=fix(self.problem, ids, lower + share * (upper - lower)).problem)
+
+    def require_bound(self) -> None:
+        if len(self.problem.unbound):
+            catalog = self.problem.catalog
+            names = [
+                catalog.declarations[owner].name for owner in np.unique(catalog.owner(self.problem.unbound))
+            ]
+            raise QdslError(f"the placeholders {names!r:.200} have no value: pass them to bind()")
+
+    @cached_property
+    def known(self) -> Array:
+        """The value of each fixed variable and bound placeholder."""
+        values = np.zeros(len(self.program.symbols))
+        symbols = self.problem.symbols
+        values[: len(symbols)] = np.where(symbols.is_fixed, symbols.lower, 0.0)
+        return values
+
+    @cached_property
+    def parts(self) -> Parts:
+        self.require_bound()
+        strength, is_open = self.weights.strength.upper, self.program.symbols.is_open
+        known = self.known[:, None]
+
+        def settled(block: Block) -> Block:
+            rows = block.rows.folded(is_open, self.known) if is_open.any() else block.rows
+            return replace(block, rows=rows, gain=block.gain * strength[block.slot])
+
+        pairwise = [
+            replace(each, scale=each.scale * each.factor.evaluate(known)[0, 0])
+            for each in self.program.problem.pairwise
+        ]
+        return Parts(list(map(settled, self.program.blocks)), pairwise)
+
+    @property
+    def energy(self) -> Parts | Quantization:
+        return self.quantization or self.parts
+
+    def expansion(self, spin: bool) -> Expansion:
+        return substitute_spins(self.layout.expansion) if spin else self.layout.expansion
+
+    def coefficients(self, spin: bool) -> Coefficients:
+        """Fresh arrays, which the caller may keep or change."""
+        with term_limit(self.max_terms):
+            return self.energy.assemble(self.expansion(spin))
+
+    def provenance(self, spin: bool) -> Provenance:
+        with term_limit(self.max_terms):
+            return self.energy.by_origin(self.expansion(spin), self.program.labels.of_origin)
+
+    def energies(self, bits: Array) -> Array:
+        return self.energy.energies(self.layout.expansion, bits)
+
+    def complete(self, index: Array) -> Array:
+        """All the bits, a row per sample, from a row of grid indices per variable."""
+        self.require_bound()
+        return complete(self.layout, self.known, self.weights.value, index)
