@@ -12,7 +12,6 @@ from qdsl.formats.qbsolv import read_qubo
 from qdsl.hardware.machines import Machine
 from qdsl.interop.dimod_in import from_dimod
 from qdsl.interop.pyqubo_in import from_pyqubo
-from qdsl.language import routines as _routines  # noqa: F401  (registers NumPy's functions)
 from qdsl.language.atoms import square as _square  # noqa: F401  (registers m ** 2)
 from qdsl.language.atoms.abs import Abs
 from qdsl.language.atoms.base import PiecewiseLinear
@@ -23,9 +22,10 @@ from qdsl.language.atoms.huber import Huber
 from qdsl.language.atoms.piecewise import Piecewise
 from qdsl.language.atoms.qloss import QLoss
 from qdsl.language.atoms.relu import ReLU
+from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const, Constraint, OneHot
-from qdsl.language.expression import Condition, Expr
-from qdsl.language.operations import einsum
+from qdsl.language.expression import Expr
+from qdsl.language.routines.products import einsum
 from qdsl.language.variables import Binary, Integer, Placeholder, Real, Spin
 from qdsl.model import Model, load
 from qdsl.reports.precision.report import PrecisionReport

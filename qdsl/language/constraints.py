@@ -11,10 +11,18 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, is_whole
 from qdsl.ir.problem import Sense
 from qdsl.language import graph, latex, text
-from qdsl.language.expression import Condition, Expr, Sum, as_expr, broadcast, number_in
+from qdsl.language.conditions import Condition
+from qdsl.language.data import broadcast
+from qdsl.language.expression import Expr, Sum, as_expr, as_shown, number_in
 from qdsl.language.variables import Variables
 
 _KNOWN = (bool, np.bool_, np.ndarray)
+_SENSES = {
+    "==": Sense.EQUAL,
+    "!=": Sense.UNEQUAL,
+    **dict.fromkeys(("<=", ">="), Sense.AT_MOST),
+    **dict.fromkeys(("<", ">"), Sense.BELOW),
+}
 
 
 def OneHot(q: Any, axis: int = -1) -> Condition:
@@ -104,7 +112,7 @@ class Const(Expr):
         self.shape, self.label = (), checked_label(label)
         if isinstance(condition, Condition):
             self.condition: Condition | None = condition
-            self.residual, self.sense = condition._residual(), condition._sense
+            self.residual, self.sense = _residual(condition), _SENSES[condition._relation]
         elif isinstance(condition, Iterator) or (
             isinstance(condition, list | tuple) and any(isinstance(each, Condition) for each in condition)
         ):
@@ -199,6 +207,14 @@ class Const(Expr):
 
 
 Constraint = Const
+
+
+def _residual(condition: Condition) -> Expr:
+    """The expression that the condition's sense compares with zero."""
+    left, right, sign = condition._left, condition._right, -1.0 if condition._relation[0] == ">" else 1.0
+    if sign > 0 and type(as_shown(left)) is Sum and not left._only_consts:
+        return left._plus(right, -1.0)
+    return Sum([], [], (), False)._extended(left, sign)._extended(right, -sign)
 
 
 def read_by_conditions(root: Expr) -> set[Expr]:

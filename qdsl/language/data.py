@@ -1,4 +1,4 @@
-"""Reading the user's numbers, from whatever holds them."""
+"""Reading the user's numbers, from whatever holds them, and checking their shapes."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from qdsl.errors import QdslError, check_size
-from qdsl.ir.arrays import Array, Sparse
+from qdsl.ir.arrays import Array, Shape, Sparse
 from qdsl.ir.reading import widened
+from qdsl.language.node import Node
 
 _NOT_REAL = (str, bytes, np.datetime64, np.timedelta64, np.complexfloating)  # NumPy would cast them
 
@@ -68,3 +69,16 @@ def refuse_masked(data: Any, what: str) -> None:
         map(np.ma.is_masked, parts)
     ):
         raise QdslError(f"{what} has masked entries: choose their value with .filled()")
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise QdslError(f"shapes {' and '.join(map(str, shapes))} do not broadcast together") from None
+
+
+def misfit(expr: Node, error: Exception) -> Exception:
+    """NumPy's complaint about an index or a shape, with the expression named."""
+    kind = IndexError if type(error) is IndexError else QdslError
+    return kind(f"{expr} has shape {expr.shape}: {error}")

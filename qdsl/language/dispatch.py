@@ -1,4 +1,4 @@
-"""How NumPy and SciPy reach an expression: its functions, its methods, and conversion to an array."""
+"""How NumPy and SciPy reach an expression: their functions, and conversion to an array."""
 
 from __future__ import annotations
 
@@ -6,15 +6,19 @@ import operator
 import re
 from collections.abc import Callable
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array
+from qdsl.language.node import Node
 
 if TYPE_CHECKING:
+    from qdsl.language.array_methods import ArrayMethods
     from qdsl.language.expression import Expr
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # The modules that define an operation register it here, which keeps imports running one way.
 NUMPY: dict[Any, Callable[..., Any]] = {}
@@ -39,12 +43,20 @@ _ELEMENT_COST = 100  # of an element as a Python object, in terms
 _ITEMS_SEEN = 32  # NumPy converts each item of a list in turn, so a look at all would take quadratic time
 
 
+def implements(*functions: Any) -> Callable[[_Function], _Function]:
+    def register(implementation: _Function) -> _Function:
+        NUMPY.update(dict.fromkeys(functions, implementation))
+        return implementation
+
+    return register
+
+
 def undefined(name: str) -> QdslError:
     advice = "Function(e, f, tolerance) applies a curve to each element, and solution[e] gives numbers"
     return QdslError(f"{name} is not defined on expressions: {_INSTEAD.get(name.split('.')[-1], advice)}")
 
 
-def call(function: Any, *args: Any, **options: Any) -> Any:
+def call(function: Callable[..., Any], *args: Any, **options: Any) -> Expr:
     """NumPy's ``function``, where some argument is an expression."""
     name = function.__name__
     if function not in NUMPY:
@@ -53,7 +65,7 @@ def call(function: Any, *args: Any, **options: Any) -> Any:
         raise QdslError(f"np.{name} of an expression makes a new one: write `a = a + x`, not `+=` or out=")
     check_dtype(options.pop("dtype", None))
     try:
-        return NUMPY[function](*args, **options)
+        return NUMPY[function](*args, **options)  # type: ignore[no-any-return]
     except TypeError as error:
         raise QdslError(f"np.{name} cannot take that with an expression: {error}") from error
 
@@ -93,7 +105,7 @@ class Elements(np.ndarray[Any, Any]):
         return array.view(Elements) if array.ndim else array[()]
 
 
-def to_array(expr: Expr, dtype: Any, caller: FrameType) -> Array:
+def to_array(expr: ArrayMethods, dtype: Any, caller: FrameType) -> Array:
     """The elements as scalar expressions, on which NumPy's own loops then do the right thing."""
     if dtype is not None and np.dtype(dtype) != object:
         raise QdslError(f"{expr} has no numbers until the model is solved: solution[e] gives them")
@@ -108,7 +120,7 @@ def to_array(expr: Expr, dtype: Any, caller: FrameType) -> Array:
     return elements.reshape(expr.shape).view(kind)
 
 
-def _is_sparse_operand(expr: Expr, caller: FrameType) -> bool:
+def _is_sparse_operand(expr: Node, caller: FrameType) -> bool:
     """SciPy has no protocol for ``S @ x``: it defers only to what NumPy converts to one opaque object."""
     frame: FrameType | None = caller
     in_scipy = False
@@ -135,47 +147,7 @@ def _is_summed_whole(caller: FrameType) -> bool:
     items = given.get("obj", given.get("a"))
     return (
         isinstance(items, list | tuple)
-        and all(isinstance(item, Methods) for item in items[:_ITEMS_SEEN])
+        and all(isinstance(item, Node) for item in items[:_ITEMS_SEEN])
         and given.get("axis") == 0
         and given.get("keepdims", given.get("kwargs", {}).get("keepdims")) is not True
     )
-
-
-def _method(function: Any) -> Any:
-    def method(self: Any, *args: Any, **options: Any) -> Any:
-        return call(function, self, *args, **options)
-
-    method.__doc__ = f"``numpy.{function.__name__}``."
-    return method
-
-
-class Methods:
-    """The methods and operators of ``ndarray`` that are NumPy's functions under another spelling."""
-
-    __slots__ = ()
-
-    astype, clip, copy, cumprod, cumsum = map(_method, (np.astype, np.clip, np.copy, np.cumprod, np.cumsum))
-    diagonal, repeat, squeeze, swapaxes = map(_method, (np.diagonal, np.repeat, np.squeeze, np.swapaxes))
-    take, trace, var, conj, conjugate = map(_method, (np.take, np.trace, np.var, np.conj, np.conj))
-
-    # These say what to write instead.
-    all, any, argmax, argmin, argsort = map(_method, (np.all, np.any, np.argmax, np.argmin, np.argsort))
-    nonzero, round, sort, std, __round__ = map(_method, (np.nonzero, np.round, np.sort, np.std, np.round))
-    argpartition, compress, searchsorted = map(_method, (np.argpartition, np.compress, np.searchsorted))
-    __floordiv__ = __rfloordiv__ = _method(np.floor_divide)
-    __mod__ = __rmod__ = _method(np.remainder)
-    __and__ = __rand__ = _method(np.bitwise_and)
-    __or__ = __ror__ = _method(np.bitwise_or)
-    __xor__ = __rxor__ = _method(np.bitwise_xor)
-    __invert__ = _method(np.invert)
-
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise QdslError(f"{self} cannot be changed: build a new array with np.where or np.concatenate")
-
-    def tolist(self) -> Any:
-        """The elements, as nested lists."""
-        return np.asarray(self).tolist()
-
-    def item(self, *index: Any) -> Any:
-        """One element, as ``ndarray.item`` picks it."""
-        return np.asarray(self).item(*index)

@@ -10,7 +10,8 @@ from qdsl.ir.arrays import Array
 from qdsl.language import text
 
 if TYPE_CHECKING:
-    from qdsl.language.expression import Condition, Expr
+    from qdsl.language.conditions import Condition
+    from qdsl.language.expression import Expr
 
 RELATIONS = {"==": "=", "!=": r"\ne", "<=": r"\le", ">=": r"\ge", "<": "<", ">": ">"}
 

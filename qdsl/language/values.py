@@ -11,8 +11,9 @@ from qdsl.errors import SizeError
 from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
 from qdsl.language import graph
+from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const
-from qdsl.language.expression import Condition, Expr
+from qdsl.language.expression import Expr
 from qdsl.language.variables import Variables
 
 _MAX_SYMPY_SIZE = 100_000

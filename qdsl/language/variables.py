@@ -15,8 +15,9 @@ from qdsl.ir.catalog import Declaration, printable
 from qdsl.ir.grids import MAX_STEPS, denominators
 from qdsl.ir.symbols import Code, is_far
 from qdsl.language import latex
-from qdsl.language.data import meant, numbers_of
-from qdsl.language.expression import Axis, Expr, Sum, misfit
+from qdsl.language.data import meant, misfit, numbers_of
+from qdsl.language.expression import Expr, Sum
+from qdsl.typing import Axis
 
 _ENCODINGS = {code.name.lower(): code for code in Code if code < Code.SPLIT}
 _DEFAULT_STEPS = 255

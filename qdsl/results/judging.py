@@ -9,8 +9,8 @@ import numpy as np
 from qdsl.extraction.extract import extract
 from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
+from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const
-from qdsl.language.expression import Condition
 from qdsl.reductions.centring import centre
 from qdsl.reductions.fixing import fix
 

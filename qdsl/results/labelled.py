@@ -12,7 +12,7 @@ from dimod.views.samples import SamplesArray
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
-from qdsl.language.expression import numbers_of
+from qdsl.language.data import numbers_of
 from qdsl.language.variables import Variables
 from qdsl.results.samples import bits_of, full_assignment, grid_index, is_spin, variable_named
 from qdsl.targets.labels import step_labels

@@ -14,8 +14,9 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
 from qdsl.ir.program import Purpose
 from qdsl.ir.symbols import Role
+from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const
-from qdsl.language.expression import Condition, Expr, as_expr
+from qdsl.language.expression import Expr, as_expr
 from qdsl.language.values import evaluate
 from qdsl.language.variables import Variables
 from qdsl.lowerings.validity import encoding_label

@@ -14,8 +14,8 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Curve, Polyline
 from qdsl.language import latex, text
 from qdsl.language.constraints import checked_label
-from qdsl.language.data import as_meant
-from qdsl.language.expression import Expr, as_expr, broadcast, numbers_of
+from qdsl.language.data import as_meant, broadcast, numbers_of
+from qdsl.language.expression import Expr, as_expr
 from qdsl.language.variables import positive_integer
 
 _POLYLINE = Polyline()

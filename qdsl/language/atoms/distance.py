@@ -11,7 +11,8 @@ from qdsl.errors import QdslError, check_size, check_terms
 from qdsl.ir.arrays import Array
 from qdsl.language import latex, text
 from qdsl.language.constraints import checked_label
-from qdsl.language.expression import Expr, as_expr, numbers_of
+from qdsl.language.data import numbers_of
+from qdsl.language.expression import Expr, as_expr
 
 _MEASURED_AT_ONCE = 2048  # more points wait for compile(), which knows max_terms
 

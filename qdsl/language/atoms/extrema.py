@@ -11,9 +11,10 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Extremum
 from qdsl.language import text
 from qdsl.language.atoms.base import Atom
-from qdsl.language.dispatch import NUMPY
+from qdsl.language.dispatch import NUMPY, call, implements
 from qdsl.language.expression import Expr, as_expr
-from qdsl.language.operations import implements, reduction, shown_as
+from qdsl.language.operations import shown_as
+from qdsl.language.routines.reductions import reduction
 
 
 class _Extremum(Atom):
@@ -38,7 +39,7 @@ class _Extremum(Atom):
         while (length := len(slices)) > 1:
             half = length // 2
             winners = cls(slices[:half], slices[half : 2 * half], label=label)
-            slices = Expr._call(np.concatenate, [winners, slices[-1:]]) if length % 2 else winners
+            slices = call(np.concatenate, [winners, slices[-1:]]) if length % 2 else winners
         return shown_as(slices[0], written)
 
     def _compute(self, values: list[Array]) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.language import text
 from qdsl.language.atoms.base import PiecewiseLinear
-from qdsl.language.expression import numbers_of
+from qdsl.language.data import numbers_of
 
 
 class Piecewise(PiecewiseLinear):

@@ -1,17 +1,16 @@
-"""NumPy's functions that need no node of their own: each is written with the array operations."""
+"""NumPy's names for the operators, and functions that NumPy's own loops can build from them."""
 
 from __future__ import annotations
 
-import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.language.dispatch import NUMPY, check_dtype
-from qdsl.language.expression import Axis, Expr, as_expr
-from qdsl.language.operations import axes_of, implements
+from qdsl.language.dispatch import NUMPY, check_dtype, implements
+from qdsl.language.expression import Expr, as_expr
 
 
 @implements(np.astype)
@@ -20,10 +19,8 @@ def _astype(expr: Expr, dtype: Any, *, copy: bool = True) -> Expr:
     return expr
 
 
-@implements(np.var)
-def _var(expr: Expr, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Expr:
-    count = math.prod(expr.shape[each] for each in axes_of(expr, axis))
-    return ((expr - expr.mean(axis, keepdims=True)) ** 2).sum(axis, keepdims=keepdims) / max(count - ddof, 0)
+def _operator(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    return lambda left, right: function(as_expr(left), right)
 
 
 def _by_elements(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -44,7 +41,13 @@ def _by_elements(function: Callable[..., Any]) -> Callable[..., Any]:
     return apply
 
 
+_ARITHMETIC = {np.add: "add", np.subtract: "sub", np.divide: "truediv", np.power: "pow"}
+_ORDERS = {np.less: "lt", np.less_equal: "le", np.greater: "gt", np.greater_equal: "ge"}
+_OPERATORS = _ARITHMETIC | _ORDERS | {np.equal: "eq", np.not_equal: "ne"}
 _SPLITS = (np.split, np.array_split, np.hsplit, np.vsplit, np.dsplit)
 _POLYNOMIALS = (np.cumprod, np.convolve, np.correlate, np.cross, np.polyval, np.linalg.multi_dot)
 NUMPY.update({each: _by_elements(each) for each in (*_SPLITS, *_POLYNOMIALS, np.block)})
 NUMPY.update(dict.fromkeys((np.copy, np.real, np.conj), as_expr))
+NUMPY.update({each: _operator(getattr(operator, name)) for each, name in _OPERATORS.items()})
+NUMPY.update({np.negative: operator.neg, np.positive: operator.pos, np.iscomplexobj: lambda expr: False})
+NUMPY[np.multiply] = lambda a, b: as_expr(a) * b if isinstance(b, Expr) else as_expr(a)._by(b)

@@ -1,0 +1,141 @@
+"""Matrix and tensor products."""
+
+from __future__ import annotations
+
+import string
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array
+from qdsl.language import text
+from qdsl.language.data import meant, numbers_of, sparse_of
+from qdsl.language.dispatch import NUMPY, implements
+from qdsl.language.expression import Expr, Restated, as_expr
+from qdsl.language.operations import Einsum, SparseProduct, axes_of, mismatch
+from qdsl.typing import Operand
+
+
+@implements(np.einsum)
+def einsum(subscripts: str, *operands: Operand, optimize: object = None) -> Expr:
+    """``numpy.einsum`` on expressions and arrays. Nothing is expanded until the QUBO is written.
+
+    ``optimize`` is accepted, as NumPy's is, and changes nothing.
+
+    >>> from qdsl import Binary
+    >>> q = Binary("q", shape=(4, 2))
+    >>> einsum("ij,ia,ja->", np.ones((4, 4)), q, q).compile().num_interactions
+    12
+    """
+    if not isinstance(subscripts, str):
+        raise QdslError('einsum takes its subscripts first, as text such as "ij,j->i"')
+    exprs = [as_expr(operand) for operand in operands]
+    given, arrow, result = subscripts.replace(" ", "").partition("->")
+    if given.count(",") + 1 != len(exprs):
+        raise QdslError(f"einsum {subscripts!r} does not name its {len(exprs)} operands")
+    inputs = [
+        _axis_names(each, expr.ndim, subscripts) for each, expr in zip(given.split(","), exprs, strict=True)
+    ]
+    counts = Counter(name for names in inputs for name in names)
+    dots = sorted(name for name in counts if isinstance(name, int))
+    if arrow:
+        output = _axis_names(result, len(result.replace("...", "")) + len(dots), subscripts)
+    else:
+        output = [*dots, *sorted(name for name in counts if isinstance(name, str) and counts[name] == 1)]
+    if len(set(output)) < len(output) or not set(output) <= set(counts):
+        raise QdslError(f"the result of einsum {subscripts!r} must name distinct axes of its operands")
+    return Einsum(exprs, inputs, output, f"einsum({subscripts!r}{', {}' * len(exprs)})")
+
+
+def _axis_names(letters: str, ndim: int, subscripts: str) -> list[Any]:
+    before, dots, after = letters.partition("...")
+    unnamed = ndim - len(before + after)
+    if unnamed < 0 or (unnamed and not dots) or not set(before + after) <= set(string.ascii_letters):
+        raise QdslError(f"in einsum {subscripts!r}, {letters!r} does not name {ndim} axes")
+    return [*before, *range(-unnamed, 0), *after]
+
+
+@implements(np.matmul)
+def _matmul(left: Any, right: Any) -> Expr:
+    if sparse.issparse(left) or sparse.issparse(right):
+        return _sparse_matmul(left, right)
+    a, b = as_expr(left), as_expr(right)
+    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(2, b.ndim)]:
+        raise mismatch([a, b])
+    if a is b and a.ndim == 1:
+        return (a * a).sum()
+    rows, columns = ["i"] * (a.ndim > 1), ["k"] * (b.ndim > 1)
+    inputs = [[*range(2 - a.ndim, 0), *rows, "j"], [*range(2 - b.ndim, 0), "j", *columns]]
+    return Einsum([a, b], inputs, [*range(2 - max(a.ndim, b.ndim), 0), *rows, *columns], "{} @ {}")
+
+
+def _sparse_matmul(left: Any, right: Any) -> Expr:
+    on_left = sparse.issparse(left)
+    matrix, expr = (left, right) if on_left else (right, left)
+    if matrix.ndim == 1:
+        return as_expr(left) @ as_expr(right)
+    if matrix.ndim != 2 or expr.ndim not in (1, 2) or left.shape[-1] != right.shape[0]:
+        raise mismatch([left, right])
+    shown = f"[{matrix.shape[0]}x{matrix.shape[1]}{text.CUT}]"
+    written, shape = f"{shown} @ {{}}" if on_left else f"{{}} @ {shown}", (*left.shape[:-1], *right.shape[1:])
+
+    def product(read: Callable[[Any, str], Array]) -> Expr:
+        data = sparse_of(matrix, f"the data of the sparse matrix {shown}", read)
+        data = sparse.csr_array(data if on_left else data.T)
+        if expr.ndim == 2:
+            identity = sparse.eye_array(expr.shape[on_left])
+            data = sparse.csr_array(sparse.kron(*((data, identity) if on_left else (identity, data)), "csr"))
+        return SparseProduct(data, expr, shape, written)
+
+    cast = product(numbers_of)
+    return Restated(cast, product(meant)) if matrix.dtype == np.float32 else cast
+
+
+@implements(np.dot)
+def _dot(left: Any, right: Any) -> Expr:
+    if sparse.issparse(left) or sparse.issparse(right):
+        return _sparse_matmul(left, right)
+    a, b = as_expr(left), as_expr(right)
+    if not a.ndim or not b.ndim:
+        return a * b
+    if b.ndim <= 2 or a.shape[-1] != b.shape[-2]:
+        return a @ b
+    first, second = list(range(a.ndim - 1)), list(range(a.ndim, a.ndim + b.ndim - 1))
+    return Einsum([a, b], [[*first, "j"], [*second[:-1], "j", second[-1]]], first + second, "dot({}, {})")
+
+
+@implements(np.tensordot)
+def _tensordot(left: Any, right: Any, axes: Any = 2) -> Expr:
+    a, b = as_expr(left), as_expr(right)
+    given: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    mine, theirs = axes_of(a, given[0]), axes_of(b, given[1])
+    if [a.shape[each] for each in mine] != [b.shape[each] for each in theirs]:
+        raise mismatch([a, b])
+    second = [mine[theirs.index(each)] if each in theirs else a.ndim + each for each in range(b.ndim)]
+    output = [name for name in (*range(a.ndim), *second) if name not in mine]
+    return Einsum([a, b], [range(a.ndim), second], output, f"tensordot({{}}, {{}}, {axes})")
+
+
+@implements(np.inner)
+def _inner(left: Any, right: Any) -> Expr:
+    a, b = as_expr(left), as_expr(right)
+    return _tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
+
+
+@implements(np.kron)
+def _kron(left: Any, right: Any) -> Expr:
+    a, b = as_expr(left), as_expr(right)
+    first = a._rearranged(
+        lambda index: np.kron(index, np.ones(b.shape, dtype=int)), f"repeat({{}}, {b.shape})"
+    )
+    return first * b._rearranged(
+        lambda index: np.kron(np.ones(a.shape, dtype=int), index), f"tile({{}}, {a.shape})"
+    )
+
+
+NUMPY[np.outer] = lambda a, b: as_expr(a).ravel()[:, None] * as_expr(b).ravel()
+NUMPY[np.vdot] = lambda a, b: as_expr(a).ravel() @ as_expr(b).ravel()

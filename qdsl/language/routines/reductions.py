@@ -1,0 +1,107 @@
+"""Sums, means and products along axes."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError, check_size
+from qdsl.language.data import numbers_of
+from qdsl.language.dispatch import NUMPY, call, implements
+from qdsl.language.expression import Expr, as_expr
+from qdsl.language.operations import Einsum, axes_of
+from qdsl.typing import Axis
+
+
+@implements(np.size)
+def _count(expr: Expr, axis: Axis = None) -> int:
+    """How many elements each result is reduced from."""
+    return math.prod(expr.shape[each] for each in axes_of(expr, axis))
+
+
+def _kept(expr: Expr, result: Expr, axes: tuple[int, ...], keepdims: bool) -> Expr:
+    shape = tuple(1 if axis in axes else length for axis, length in enumerate(expr.shape))
+    return result.reshape(shape) if keepdims else result
+
+
+@implements(np.sum)
+def _sum(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+    axes = axes_of(expr, axis)
+    kept = [each for each in range(expr.ndim) if each not in axes]
+    written = "sum({})" if axis is None else f"sum({{}}, axis={axis})"
+    return _kept(expr, Einsum([expr], [range(expr.ndim)], kept, written), axes, keepdims) if axes else expr
+
+
+@implements(np.mean)
+def _mean(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+    if not (count := _count(expr, axis)):
+        raise QdslError(f"{expr} has shape {expr.shape}, so there is nothing to average")
+    return expr.sum(axis, keepdims=keepdims) / count
+
+
+@implements(np.average)
+def _average(values: Any, axis: Axis = None, weights: Any = None) -> Expr:
+    expr = as_expr(values)
+    if weights is None:
+        return expr.mean(axis)
+    weights = numbers_of(weights, "the weights of np.average")
+    if weights.shape == expr.shape:
+        return as_expr((expr * weights).sum(axis) / weights.sum(axis))
+    if not isinstance(axis, int):
+        raise QdslError(f"weights of shape {weights.shape} need an axis of {expr}, of shape {expr.shape}")
+    return as_expr(call(np.tensordot, expr, weights, (axis, 0)) / weights.sum())
+
+
+def reduction(
+    name: str, combine: Callable[[Expr, str], Expr], empty: float | None = None
+) -> Callable[..., Expr]:
+    """A NumPy-style reduction, from a function of all the slices along an axis and of the call's text."""
+
+    def reduced(expr: Expr, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+        axes, length = axes_of(expr, axis), _count(expr, axis)
+        rest = tuple(n for a, n in enumerate(expr.shape) if a not in axes)
+        if not length:
+            if empty is None:
+                raise QdslError(f"{expr} has shape {expr.shape}, so there is nothing to reduce")
+            return _kept(expr, as_expr(np.full(rest, empty)), axes, keepdims)
+        slices = expr._rearranged(
+            lambda p: np.moveaxis(p, axes, range(len(axes))).reshape(length, *rest), "{}"
+        )
+        written = f"{name}({expr}{'' if axis is None else f', axis={axis}'})"
+        return _kept(expr, combine(slices, written), axes, keepdims)
+
+    return reduced
+
+
+@implements(np.var)
+def _var(expr: Expr, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Expr:
+    squares = (expr - expr.mean(axis, keepdims=True)) ** 2
+    return squares.sum(axis, keepdims=keepdims) / max(_count(expr, axis) - ddof, 0)
+
+
+@implements(np.diff)
+def _diff(expr: Expr, n: int = 1, axis: int = -1) -> Expr:
+    if n < 0:
+        raise QdslError(f"the order of np.diff must be at least 0, not {n}")
+    before = (slice(None),) * axes_of(expr, axis)[0]
+    for _ in range(n):
+        expr = expr[(*before, slice(1, None))] - expr[(*before, slice(None, -1))]
+    return expr
+
+
+@implements(np.cumsum)
+def _cumsum(expr: Expr, axis: int | None = None) -> Expr:
+    expr, (along,) = (expr.ravel(), (0,)) if axis is None else (expr, axes_of(expr, axis))
+    check_size(expr.shape[along] ** 2, "cumsum")
+    output = ["k" if each == along else each for each in range(expr.ndim)]
+    earlier = as_expr(np.tri(expr.shape[along]))
+    return Einsum([expr, earlier], [range(expr.ndim), ["k", along]], output, f"cumsum({{}}, axis={along})")
+
+
+NUMPY[np.prod] = reduction("prod", lambda slices, _: reduce(operator.mul, slices), empty=1.0)
+NUMPY[np.trace] = lambda expr, *args, **options: np.diagonal(expr, *args, **options).sum(axis=-1)
