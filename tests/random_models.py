@@ -22,9 +22,8 @@ DATA = ("whole", "decimal", "float")
 
 # Real thresholds keep these routes beyond the reach of enumeration, so some models lower them.
 COARSE = {
-    "qdsl.lowerings.kinks.ACCURACY": 2.0**-2,
-    "qdsl.lowerings.kinks.OFF_GRID_STEPS": 5,
-    "qdsl.lowerings.conditions.ACCURACY": 2.0**-3,
+    "qdsl.lowerings.base.ACCURACY": 2.0**-2,
+    "qdsl.lowerings.atoms.base.OFF_GRID_STEPS": 5,
 }
 AS_IF_LARGE = {
     "qdsl.ir.problem._SORT_LIMIT": 0,

@@ -8,7 +8,7 @@ import numpy as np
 
 from qdsl.ir.arrays import Array, any_by
 from qdsl.ir.intervals import Interval
-from qdsl.ir.problem import Problem
+from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role
 
@@ -39,3 +39,19 @@ class Exposure:
         cofactor = replace(alone.without(is_atom), count=size, row=atom).merged()
         varying = any_by(cofactor.row[cofactor.holding(symbols.is_number) > 0], size)
         return Exposure(exposed, exposed & ~varying, cofactor, cofactor.bounds(box))
+
+
+def soft_slopes(problem: Problem, box: Interval, weights: Interval) -> Interval:
+    """How the objective, with the penalties that users wrote out, changes with each atom."""
+    conditions, atoms = problem.conditions, problem.symbols.role == Role.ATOM
+    objective = problem.objective.only(problem.objective.holding(atoms) > 0)
+    written = conditions.rows.only(conditions.sense[conditions.rows.row] == Sense.PENALTY)
+    return problem.backpropagate(box, objective.gradient(box) + written.gradient(box, weights))
+
+
+def hard_slopes(problem: Problem, box: Interval) -> Interval:
+    """Negative where raising an atom could hide a violation, and positive where lowering it could."""
+    sense = problem.conditions.sense
+    two_sided = (sense == Sense.EQUAL) | (sense == Sense.UNEQUAL)
+    seeds = Interval(-two_sided.astype(float), (sense != Sense.PENALTY).astype(float))
+    return problem.backpropagate(box, problem.conditions.rows.gradient(box, seeds))

@@ -94,10 +94,11 @@ KINDS: dict[str, Kind] = {
     "program": _plain(program.Program, ranges="honest", relaxed="wide"),
     "added": _plain(program.Added),
     "application": _plain(program.Application),
+    "needs": _plain(program.Needs),
     "block": _plain(program.Block),
     "enforcement": _plain(program.Enforcement, violation="slip", feasible_cost="strain"),
     "reliance": _plain(program.Reliance),
-    "rule": _plain(program.Rule),
+    "rule": _plain(program.Rule, saving="pull", cost="push"),
     "slots": _plain(program.Slots),
     "problem": _plain(problem.Problem),
     "conditions": _plain(problem.Conditions),
@@ -131,6 +132,31 @@ KINDS: dict[str, Kind] = {
     "qloss": _plain(QLossCurve),
 }
 _NAMES = {kind.type: name for name, kind in KINDS.items()}
+
+
+def _from_routes(routes: Any) -> dict[str, Any]:
+    """Version 1 named each atom's route, and left what its weights need to the reader."""
+    applications, needs = [], [program._NO_NEEDS]
+    for each in routes:
+        route, constants, numbers, slots = (each[key] for key in ("route", "constants", "numbers", "slots"))
+        if route == "split":
+            numbers = dict.fromkeys(("z1", "z2"), numbers["m"])
+        pinned = slots.pop("C", 0 * each["atom"])
+        if slots:
+            lo, hi, constants["step"] = constants["lo"], constants["hi"], each["step"]
+            most = {"wolfe": hi - lo, "midpoint": (hi - lo) / 2, "value": np.maximum(-lo, hi)}[route]
+            shared, grid = np.full(len(lo), route == "value"), (each["step"], each["on_grid"])
+            needs.append(program.Needs(slots["M"], each["atom"], shared, -most, most, *grid))
+            rate = Interval.spanning(0 * lo, each["sign"] * (hi - lo))
+            needs.append(
+                program.Needs(pinned, each["atom"], shared, rate.lower, rate.upper, *grid).take(pinned > 0)
+            )
+        where = each["atom"], each["origin"], each["element"], each["sign"]
+        found = program.Application(*where, route, constants, numbers, slots)
+        both = dataclasses.replace(found, lowering="pinned", slots=slots | {"C": pinned})
+        applications += [found.take(pinned == 0), both.take(pinned > 0)]
+    table = program.Needs.joined(needs)
+    return {"applications": tuple(filter(len, applications)), "needs": table.take(np.argsort(table.slot))}
 
 
 class Writer:
@@ -187,9 +213,10 @@ class Reader:
     def add(self, record: dict[str, Any]) -> None:
         if record["kind"] not in KINDS:
             raise ValueError(f"it has a record of the unknown kind {record['kind']!r:.60}")
-        item = KINDS[record["kind"]].build(
-            **{name: self.value(each) for name, each in record["fields"].items()}
-        )
+        fields = {name: self.value(each) for name, each in record["fields"].items()}
+        if record["kind"] == "program" and "needs" not in fields:
+            fields |= _from_routes(fields["applications"])
+        item = fields if "route" in fields else KINDS[record["kind"]].build(**fields)
         self._check(item)
         self.built.append(item)
 

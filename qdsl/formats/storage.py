@@ -19,7 +19,7 @@ from qdsl.ir.symbols import Table
 from qdsl.results.result import Result
 from qdsl.targets.qubo.compiled import Compiled
 
-FORMAT, VERSION = "qdsl model", 1
+FORMAT, VERSION = "qdsl model", 2
 MAX_BYTES = 2**34
 
 
@@ -94,7 +94,12 @@ def _check(size: int, item: Any) -> None:
             raise ValueError("a polynomial's arrays do not fit each other")
     elif isinstance(item, Table):
         columns = (getattr(item, field.name) for field in fields(item))
-        if any((each.count if isinstance(each, Rows) else len(each)) != len(item) for each in columns):
+        sizes = (
+            each.count if isinstance(each, Rows) else len(each)
+            for each in columns
+            if not isinstance(each, str | dict)
+        )
+        if any(size != len(item) for size in sizes):
             raise ValueError("a table's columns differ in length")
     elif isinstance(item, Problem) and item.catalog.starts[-1] > len(item.symbols):
         raise ValueError("it declares more variables than it has symbols")

@@ -49,12 +49,8 @@ class Penalties:
         conditions = slice(1, len(program.enforcement) + 1)
         self.least[conditions] = program.enforcement.least
         self.regular[conditions] &= (program.enforcement.violation == 0) & self._never_negative()
-        for kinks in program.applications:
-            if kinks.step is not None and kinks.on_grid is not None:
-                for slots in kinks.slots.values():
-                    used = purpose[slots] != Purpose.FACTOR
-                    self.least[slots[used]] = kinks.step[used] ** 2
-                    self.regular[slots[used]] &= kinks.on_grid[used]
+        self.least[program.needs.slot] = program.needs.step**2
+        self.regular[program.needs.slot] &= program.needs.on_grid
         self.regular &= self.least > 0
 
     def parts(self, chosen: Array) -> Parts:

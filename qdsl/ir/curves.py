@@ -9,7 +9,6 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from qdsl.ir.arrays import Array, times
-from qdsl.ir.grids import steps_to_cover
 from qdsl.ir.intervals import Interval
 from qdsl.ir.rows import Rows
 
@@ -157,44 +156,18 @@ class Tabulated(Polyline):
         return super().bounds(args, parameters).widened(np.asarray(self.error))
 
 
-class Slack(NamedTuple):
-    """An auxiliary number on 0, step, …, steps·step."""
-
-    name: str
-    step: Array
-    steps: Array
-    best: Callable[[dict[str, Rows]], Rows]  # the point to round, from m and the earlier slacks
-    sign: bool = False  # it is 1 where that point is positive, instead
-
-
 class Smooth(Curve):
     """A curve with a penalty-free form that holds under a positive factor, and only there."""
 
-    route: ClassVar[str]
-
-    def knots(self, parameters: Array) -> Array:
-        """The point from which the slacks count, which a grid must include for the form to be exact."""
-        raise NotImplementedError
-
-    def reach(self, m: Interval, parameters: Array) -> Array:
-        """The length of the longest slack."""
-        raise NotImplementedError
-
-    def slacks(self, m: Interval, step: Array, parameters: Array) -> tuple[list[Slack], dict[str, Array]]:
-        """The form's slacks, and the values of its other symbols."""
-        raise NotImplementedError
-
     @staticmethod
     def definition(m: Any) -> Any:
-        """The function, as the symbolic passes need it."""
+        """Its curved part, in sympy."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class HuberCurve(Smooth):
-    """min over z of (m − z)²/2 + δ|z|, with z = z2 − z1."""
-
-    route = "smooth"
+    """m²/2 within ±δ, and linear outside."""
 
     @staticmethod
     def definition(m: Any) -> Any:
@@ -206,24 +179,10 @@ class HuberCurve(Smooth):
         coefs = np.array([[drop, -delta, zero], [zero, zero, zero + 0.5], [drop, delta, zero]])
         return Pieces(np.stack([-delta, delta], axis=1), coefs.transpose(2, 0, 1))
 
-    def knots(self, parameters: Array) -> Array:
-        return parameters[:, :1] * [-1.0, 1.0]
-
-    def reach(self, m: Interval, parameters: Array) -> Array:
-        return np.asarray(m.magnitude - parameters[:, 0])
-
-    def slacks(self, m: Interval, step: Array, parameters: Array) -> tuple[list[Slack], dict[str, Array]]:
-        delta = parameters[:, 0]
-        below = Slack("z1", step, steps_to_cover(-m.lower - delta, step), lambda known: -known["m"] - delta)
-        above = Slack("z2", step, steps_to_cover(m.upper - delta, step), lambda known: known["m"] - delta)
-        return [below, above], {"lo": -delta, "hi": delta}
-
 
 @dataclass(frozen=True)
 class QLossCurve(Smooth):
-    """min over t of (m − t)² + (1 − q)²·[t < 1], with t = 1 + z − R·b, so that the bit b pays for t < 1."""
-
-    route = "capped"
+    """(1 − m)² from q to 1, and flat outside."""
 
     @staticmethod
     def definition(m: Any) -> Any:
@@ -234,18 +193,3 @@ class QLossCurve(Smooth):
         zero, one = np.zeros_like(q), np.ones_like(q)
         coefs = np.array([[(1 - q) ** 2, zero, zero], [one, -2 * one, one], [zero, zero, zero]])
         return Pieces(np.stack([q, one], axis=1), coefs.transpose(2, 0, 1))
-
-    def knots(self, parameters: Array) -> Array:
-        return np.ones((len(parameters), 1))
-
-    def reach(self, m: Interval, parameters: Array) -> Array:
-        return np.asarray(np.maximum(m.upper - 1, np.where(m.lower < parameters[:, 0], 1 - m.lower, 0.0)))
-
-    def slacks(self, m: Interval, step: Array, parameters: Array) -> tuple[list[Slack], dict[str, Array]]:
-        q = parameters[:, 0]
-        capped = m.lower < q
-        drop = steps_to_cover(1 - m.lower, step) * step * capped
-        steps = steps_to_cover(np.maximum(m.upper - 1, drop + q - 1), step)
-        flag = Slack("b", np.ones_like(q), capped.astype(np.int64), lambda known: -known["m"] + q, sign=True)
-        rest = Slack("z", step, steps, lambda known: known["m"] - 1.0 + known["b"] * drop)
-        return [flag, rest], {"q": q, "R": drop}

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from qdsl.ir.arrays import Array
-from qdsl.ir.curves import Curve
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Labels, Origin
 from qdsl.ir.problem import Problem
@@ -75,33 +74,48 @@ class Added(Table):
 class Rule:
     """The best values of auxiliary numbers: the grid points nearest to ``rows``.
 
-    With ``sign``, the upper end where the row is positive. With ``pull``, the slack of a kink, for which
-    falling short of the row gains ``pull`` per unit, passing it costs ``push``, and ``slot`` holds M.
+    With ``sign``, the upper end where the row is positive. With a ``slot``, the slack of a kink: each unit
+    short of the row saves ``saving``, each unit past it costs ``cost``, and the miss squared the weight.
     """
 
     ids: Array
     rows: Rows
     sign: bool = False
-    pull: Array | None = None
-    push: Array | None = None
+    saving: Array | None = None
+    cost: Array | None = None
     slot: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
-class Application:
-    """One symbolic form, applied to many elements. The dictionaries are keyed by the form's symbols."""
+class Needs(Table):
+    """What the weights of atoms must outweigh, in order of ``slot``.
 
-    route: str
-    curve: Curve
+    Slacks that are false by r pay at least r² there, and move the value of ``atom`` by ``lower``·r to
+    ``upper``·r. If they are ``on_grid``, r is a multiple of ``step``. Other terms use a ``shared`` value;
+    any other is a term of H under the slot's factor.
+    """
+
+    slot: Array
+    atom: Array
+    shared: Array
+    lower: Array
+    upper: Array
+    step: Array
+    on_grid: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Application(Table):
+    """One lowering, as the derivation shows it. The dictionaries are keyed by its form's symbols."""
+
     atom: Array
     origin: Array
     element: Array
     sign: Array  # −1 for a concave kink, which is minus a convex one
+    lowering: str
     constants: dict[str, Array]
-    numbers: dict[str, Array] = field(default_factory=dict)
+    numbers: dict[str, Array]
     slots: dict[str, Array] = field(default_factory=dict)
-    step: Array | None = None
-    on_grid: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +136,11 @@ class Reliance(Table):
     coef: Rows
 
 
+_NONE_ADDED = Added.filled(0, origin=0, element=0, name="", owner=0, position=0)
+_NO_RELIANCE = Reliance.filled(0, slot=0, row=0, coef=Rows.zeros(0))
+_NO_NEEDS = Needs.filled(0, slot=0, atom=0, shared=False, lower=0.0, upper=0.0, step=0.0, on_grid=False)
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """The energy is the blocks plus the problem's pairwise terms.
@@ -134,7 +153,6 @@ class Program:
     problem: Problem
     symbols: Symbols
     origins: tuple[Origin, ...]
-    added: Added
     slots: Slots
     ranges: Interval
     relaxed: Interval
@@ -142,7 +160,9 @@ class Program:
     rounding: Array
     drift: Array
     enforcement: Enforcement
-    reliance: Reliance
+    added: Added = _NONE_ADDED
+    reliance: Reliance = _NO_RELIANCE
+    needs: Needs = _NO_NEEDS
     blocks: tuple[Block, ...] = ()
     rules: tuple[Rule, ...] = ()
     applications: tuple[Application, ...] = ()
@@ -168,7 +188,6 @@ class Program:
             problem=problem,
             symbols=symbols,
             origins=problem.origins,
-            added=Added.filled(0, origin=0, element=0, name="", owner=0, position=0),
             slots=Slots.joined([unit, penalties]),
             ranges=symbols.box,
             relaxed=Interval(symbols.lower, symbols.upper + symbols.overshoot * symbols.step),
@@ -178,7 +197,6 @@ class Program:
             enforcement=Enforcement.filled(
                 len(conditions), least=0.0, violation=violation, feasible_cost=0.0
             ),
-            reliance=Reliance.filled(0, slot=0, row=0, coef=Rows.zeros(0)),
         )
 
     @cached_property
@@ -272,6 +290,9 @@ class Draft:
         if len(rows.coef):
             spread = (np.full(rows.count, each) for each in (np.asarray(gain, dtype=float), slot, origin))
             self.update(blocks=(*self.program.blocks, Block(rows, squared, *spread)))
+
+    def add_needs(self, needs: Needs) -> None:
+        self.update(needs=Needs.joined([self.program.needs, needs]))
 
     def add_rule(self, rule: Rule) -> None:
         if len(rule.ids):

@@ -43,7 +43,7 @@ def is_far(lower: Any, upper: Any) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Parallel arrays, one entry per record."""
+    """Parallel arrays, one entry per record. A field that is no column is shared by all of them."""
 
     def __len__(self) -> int:
         return len(getattr(self, fields(self)[0].name))
@@ -61,12 +61,22 @@ class Table:
             columns[field.name] = Rows.stack(parts) if isinstance(parts[0], Rows) else np.concatenate(parts)
         return cls(**columns)
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def take(self, index: Array) -> Self:
-        index = np.flatnonzero(index) if index.dtype == bool else index
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
-        return type(self)(
-            **{k: v.take(index) if isinstance(v, Rows) else v[index] for k, v in columns.items()}
-        )
+        if index.dtype == bool and len(index := np.flatnonzero(index)) == len(self):
+            return self
+        return type(self)(**_taken(self.columns, index))
+
+
+def _taken(column: Any, index: Array) -> Any:
+    if isinstance(column, np.ndarray | Interval):
+        return column[index]
+    if isinstance(column, dict):
+        return {name: _taken(each, index) for name, each in column.items()}
+    return column.take(index) if isinstance(column, Rows) else column
 
 
 @dataclass(frozen=True, eq=False)

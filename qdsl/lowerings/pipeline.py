@@ -13,8 +13,8 @@ from qdsl.ir.curves import Square
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Program
 from qdsl.ir.symbols import Role
-from qdsl.lowerings.atoms import lower_atoms
-from qdsl.lowerings.conditions import lower_conditions
+from qdsl.lowerings.atoms.lower import lower_atoms
+from qdsl.lowerings.conditions.lower import lower_conditions
 from qdsl.lowerings.degree_reduction import reduce_degree
 from qdsl.lowerings.validity import penalise_invalid_patterns
 from qdsl.reductions.base import Reduced

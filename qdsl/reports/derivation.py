@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -21,7 +22,7 @@ from qdsl.targets.qubo.compiled import Compiled
 
 _FIRST = ("objective", "legendre", "inverse_legendre", "wolfe_dual", "solve_for_t", "split_variable", "cap")
 _THEN = ("penalty", "drop_t", "take_value", "complementarity", "binary_expansion", "spin_substitution")
-_ORDER = {name: position for position, name in enumerate(_FIRST + _THEN)}
+_ORDER = defaultdict(int, {name: position for position, name in enumerate(_FIRST + _THEN)})  # others first
 
 _MAX_LINES = 44
 _NOTHING = "Nothing to derive: no distance, binding constraint or bent atom. terms() lists the coefficients"
@@ -195,14 +196,12 @@ def _parts(compiled: Compiled, wanted: int | None) -> Iterator[Part]:
 
 
 def _kinks(compiled: Compiled) -> dict[int, list[Kink]]:
-    """For each label, its first kink on each route."""
+    """For each label, its first kink in each form."""
     program, found = compiled.program, dict[int, list[Kink]]()
     for application in program.applications:
-        pinned = application.slots.get("C", 0 * application.origin) > 0
-        keys, first = np.unique(2 * program.labels.of_origin[application.origin] + pinned, return_index=True)
-        for key, at in zip(keys.tolist(), first.tolist(), strict=True):
-            route = "pinned" if key % 2 else application.route
-            found.setdefault(key // 2, []).append(Kink(compiled, application, at, route))
+        positions, first = np.unique(program.labels.of_origin[application.origin], return_index=True)
+        for position, at in zip(positions.tolist(), first.tolist(), strict=True):
+            found.setdefault(position, []).append(Kink(compiled, application, at))
     return found
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from qdsl.analysis.groups import Groups
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, first_true, is_whole, sum_by
+from qdsl.ir.arrays import Array, any_by, first_true, is_whole, sum_by
 from qdsl.ir.curves import Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
@@ -37,7 +37,7 @@ class Ledger:
         for label, values in overrides.items():
             self._override(label, values)
         self._refuse(self.weight.upper < 0, "which would reward breaking it")
-        is_m = self.given & (slots.purpose == Purpose.RESIDUAL)
+        is_m = self.given & (slots.purpose == Purpose.RESIDUAL) & any_by(program.needs.slot, len(slots))
         self._refuse(is_m & (self.weight.upper == 0), "and an atom's weight must be positive")
 
     def _override(self, label: str, values: Array) -> None:

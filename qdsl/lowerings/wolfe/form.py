@@ -6,9 +6,10 @@ Importing this module does not import sympy.
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.rows import Rows
 
 
+@cache
 def symbols(names: str) -> Any:
     import sympy
 
@@ -43,6 +45,31 @@ class Form:
         return self.value + sum(gain * base**2 for gain, base in self.squares) + self.complement
 
 
+Pass = Callable[[Form], Form]
+
+
+def kink(m: Any) -> Any:
+    """Slope ``lo`` up to ``v``, and the larger ``hi`` after it. Every polyline is a signed sum of these."""
+    import sympy
+
+    lo, hi, v = symbols("lo hi v")
+    return sympy.Piecewise((lo * (m - v), m <= v), (hi * (m - v), True))
+
+
+@cache
+def derive(definition: Callable[[Any], Any], passes: tuple[Pass, ...]) -> tuple[Form, ...]:
+    """The definition, and the form after each pass. They run once, on one scalar formula."""
+    return tuple(
+        accumulate(passes, lambda form, rewrite: rewrite(form), initial=Form(definition(symbols("m"))))
+    )
+
+
+def require(form: Form, holds: Any, fault: str) -> None:
+    """A fault here is in a pass, and not in the user's model."""
+    if not holds:
+        raise RuntimeError(f"the form after the pass {form.name!r} {fault}, so nothing can be proven of it")
+
+
 def root(expr: Any, unknown: Any) -> Any:
     """Where an expression that is linear in ``unknown`` is 0."""
     return (-expr.subs(unknown, 0) / expr.diff(unknown)).cancel()
@@ -62,6 +89,15 @@ def _monomials(expr: Any) -> list[tuple[float, list[str]]]:
         )
         for coef, rest in terms
     ]
+
+
+def evaluate(expr: Any, numbers: Mapping[str, Array]) -> Array:
+    """A polynomial in sympy, with arrays in place of its symbols."""
+    zeros = np.zeros(np.broadcast_shapes(*(each.shape for each in numbers.values())))
+    terms = (
+        coef * np.asarray(math.prod(numbers[name] for name in names)) for coef, names in _monomials(expr)
+    )
+    return sum(terms, zeros)
 
 
 def instantiate(expr: Any, numbers: Mapping[str, Array], unknowns: Mapping[str, Rows], count: int) -> Rows:

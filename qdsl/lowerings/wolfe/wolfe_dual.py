@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from qdsl.lowerings.wolfe.form import Form, root, symbols
+from qdsl.lowerings.wolfe.inverse_legendre import inverse_legendre
+from qdsl.lowerings.wolfe.legendre import legendre
 
 
 def wolfe_dual(form: Form) -> Form:
@@ -21,6 +23,9 @@ def wolfe_dual(form: Form) -> Form:
         name="wolfe_dual",
         note="minus the Lagrangian, where its slope along t is 0",
     )
+
+
+DUAL = (legendre, inverse_legendre, wolfe_dual)
 
 
 def solve_for_t(form: Form) -> Form:

@@ -131,10 +131,10 @@ class Survival:
         value, weak = compiled.weights, np.zeros(count, dtype=bool)
         factor = program.slots.factor.bounds(value.box).magnitude
         for kinks in program.applications:
-            if kinks.step is not None and "M" in kinks.slots:
+            if "M" in kinks.slots:
                 label, slot = program.labels.of_origin[kinks.origin], kinks.slots["M"]
                 bend = (kinks.constants["hi"] - kinks.constants["lo"]) * factor[slot]
-                worth += sum_by(label, bend * kinks.step, count)
+                worth += sum_by(label, bend * kinks.constants["step"], count)
                 weak[label[(value.value < value.needed * (1 - 1e-12))[slot]]] = True
                 for ids in kinks.numbers.values():
                     label_of_symbol[ids] = label

@@ -1,4 +1,4 @@
-"""One kink of one element of an atom, along its route. Formulas are in the atom's argument m."""
+"""One kink of one element of an atom, through its passes. Formulas are in the atom's argument m."""
 
 from __future__ import annotations
 
@@ -11,9 +11,12 @@ import numpy as np
 
 from qdsl.ir.arrays import Array, subscript
 from qdsl.ir.curves import Polyline
+from qdsl.ir.problem import Node
 from qdsl.ir.program import Application
-from qdsl.lowerings.wolfe.form import symbols
-from qdsl.lowerings.wolfe.routes import ROUTES, derive
+from qdsl.ir.rows import Rows
+from qdsl.lowerings.atoms import LOWERINGS
+from qdsl.lowerings.wolfe.form import Form, symbols
+from qdsl.reports.worked import polynomials
 from qdsl.reports.worked.lines import (
     COMMA,
     EQUALS,
@@ -37,8 +40,8 @@ _MAX_WRITTEN = 20_000
 
 
 def atom(label: str, kinks: Sequence[Kink]) -> Part:
-    """The kink with the longest route is worked through; passes that only others took follow with theirs."""
-    first, *others = sorted(kinks, key=lambda kink: -len(ROUTES[kink.route]))
+    """The kink with the most passes is worked through; passes that only others took follow with theirs."""
+    first, *others = sorted(kinks, key=lambda kink: -len(kink.lowering.passes))
     stages = first.stages()
     for kink in others:
         for name, stage in kink.stages().items():
@@ -47,17 +50,28 @@ def atom(label: str, kinks: Sequence[Kink]) -> Part:
 
 
 class Kink:
-    def __init__(self, compiled: Compiled, application: Application, at: int, route: str) -> None:
-        self.compiled, self.application, self.at, self.route = compiled, application, at, route
+    def __init__(self, compiled: Compiled, application: Application, at: int) -> None:
+        self.compiled, self.application, self.at = compiled, application, at
+        self.lowering = next(each for each in LOWERINGS if each.name == application.lowering)
 
     def stages(self) -> dict[str, Stage]:
         stages = {
             rewrite.__name__: Stage(partial(self._after, count), partial(self._shown_after, count))
-            for count, rewrite in enumerate(ROUTES[self.route], 1)
+            for count, rewrite in enumerate(self.lowering.passes, 1)
         }
         for name, spin in (("binary_expansion", False), ("spin_substitution", True)):
-            stages[name] = Stage(partial(self._in_bits, spin), partial(self._shown_in_bits, spin))
+            if self._forms[-1].over:
+                stages[name] = Stage(partial(self._in_bits, spin), partial(self._shown_in_bits, spin))
         return stages
+
+    @cached_property
+    def _node(self) -> Node:
+        symbol = self.application.atom[self.at]
+        return next(node for node in self.compiled.program.problem.nodes if symbol in node.uses.ids)
+
+    @cached_property
+    def _forms(self) -> tuple[Form, ...]:
+        return self.lowering.forms(self._node.curve)
 
     # The numbers of this element
 
@@ -69,32 +83,30 @@ class Kink:
         values = {name: column[self.at] for name, column in self.application.constants.items()}
         slots = {name: column[self.at] for name, column in self.application.slots.items()}
         values |= {name: weights.value[slot] for name, slot in slots.items() if not weights.pending[slot]}
-        return {symbols(name): number(value) for name, value in values.items()}
+        found = {symbols(name): number(value) for name, value in values.items()}
+        # The numbers that are no auxiliaries are the user's variables.
+        for name in self.application.numbers.keys() - self._forms[-1].over:
+            row = Rows.of(self.application.numbers[name][[self.at]])
+            found[symbols(name)] = polynomials.in_sympy(Names(self.compiled, "").monomials(row))
+        return found
 
     def _constants_after(self, passes: int) -> dict[Any, Any]:
-        """M is derived for the last formula. While t is still free, an earlier one needs the paper's."""
+        """M is derived for the last formula, and an earlier one may need more."""
         from qdsl.reports.worked.printing import number
 
-        application, weight = self.application, symbols("M")
-        is_free = "t" in derive(self.route, application.curve)[passes].over and "t" not in application.numbers
-        if not is_free or weight not in self._constants or application.step is None:
+        form, weight, constants = self._forms[passes], symbols("M"), self.application.constants
+        if form.over == self._forms[-1].over or not form.squares or weight not in self._constants:
             return self._constants
-        width = application.constants["hi"][self.at] - application.constants["lo"][self.at]
-        return self._constants | {
-            weight: max(self._constants[weight], number(width / application.step[self.at]))
-        }
+        least = (self.lowering.gain(form, constants) / constants["step"])[self.at]
+        return self._constants | {weight: max(self._constants[weight], number(least))}
+
+    def _bits_of(self, symbol: int) -> tuple[float, Array]:
+        expansion = self.compiled.layout.expansion
+        return float(expansion.constant[symbol]), expansion.matrix[[symbol]].data
 
     def _encoding(self, name: str) -> tuple[float, float, list[int]]:
         """An auxiliary's value with all its bits at 0, its step, and the steps that each bit adds."""
-        expansion, numbers = self.compiled.layout.expansion, self.application.numbers
-        worth: Array
-        if self.route == "split":
-            scale = self.application.constants["scale"][self.at]
-            start, worth = 0.0, expansion.matrix[[numbers["m"][self.at]]].data * scale
-            worth = -worth[worth < 0] if name == "z1" else worth[worth > 0]
-        else:
-            symbol = numbers[name][self.at]
-            start, worth = float(expansion.constant[symbol]), expansion.matrix[[symbol]].data
+        start, worth = self.lowering.auxiliary(self.application, name, self.at, self._bits_of)
         step = float(worth.min()) if len(worth) else 1.0
         return start, step, np.rint(worth / step).astype(np.int64).tolist()
 
@@ -108,7 +120,7 @@ class Kink:
     # The formulas in full
 
     def _after(self, passes: int) -> Formula:
-        form = derive(self.route, self.application.curve)[passes]
+        form = self._forms[passes]
         residual = None if form.residual is None else form.residual.subs(self._constants)
         over = {symbols(name): self._grid(name) for name in form.over}
         return Formula(form.expr.subs(self._constants_after(passes)), over, residual, form.maximised)
@@ -116,7 +128,7 @@ class Kink:
     def _in_bits(self, spin: bool) -> Formula:
         from qdsl.reports.worked.printing import number
 
-        last, values = self._after(len(ROUTES[self.route])), {}
+        last, values = self._after(len(self.lowering.passes)), {}
         over: dict[Any, tuple[float, float, int]] = {}
         for symbol in last.over:
             start, step, whole = self._encoding(symbol.name)
@@ -133,7 +145,7 @@ class Kink:
     def _definition(self) -> Line:
         import sympy
 
-        value = derive(self.route, self.application.curve)[0].expr
+        value = self._forms[0].expr
         if value.is_Piecewise:
             value = sympy.Max(*(piece.expr.subs(self._constants) for piece in value.args), evaluate=False)
         return line(Line("f(m)", "f(m)"), EQUALS, value)
@@ -144,9 +156,8 @@ class Kink:
         return subscript(int(element), labels.shapes[labels.of_origin[origin]])
 
     def heading(self, label: str) -> list[Line]:
-        program, symbol = self.compiled.program, self.application.atom[self.at]
+        program, symbol, node = self.compiled.program, self.application.atom[self.at], self._node
         kinks = sum(np.count_nonzero(each.atom == symbol) for each in program.applications)
-        node = next(node for node in program.problem.nodes if symbol in node.uses.ids)
         args = [arg.take(np.flatnonzero(node.uses.ids == symbol)) for arg in node.args]
         if isinstance(node.curve, Polyline):
             m = program.symbols.simplify(node.curve.operands(tuple(args))[1])
@@ -175,7 +186,7 @@ class Kink:
         return note, [line(f"for {where}, with ", self._definition()), *lines]
 
     def _shown_after(self, passes: int) -> tuple[str, list[Line]]:
-        form = derive(self.route, self.application.curve)[passes]
+        form = self._forms[passes]
         numbers = {symbol: value for symbol, value in self._constants.items() if symbol.name not in _WEIGHTS}
         if form.name == "legendre":
             lo, hi = (float(end.subs(numbers)) for end in form.slopes or ())
@@ -183,26 +194,22 @@ class Kink:
             return form.note, [line(conjugate, ", for t from ", lo, " to ", hi)]
         over = [line(symbols(name)) for name in form.over]
         bound, names = "max" if form.maximised else "min", joined(Line(",", ","), over)
-        shown = [
-            line(
-                Line(f"{bound}_{{{names.text}}} ", rf"\{bound}_{{{names.latex}}} \; "),
-                form.expr.subs(numbers),
-            )
-        ]
+        optimum = Line(f"{bound}_{{{names.text}}} ", rf"\{bound}_{{{names.latex}}} \; ")
+        shown = [line(*[optimum] * bool(over), form.expr.subs(numbers))]
         if form.residual is not None:
             shown.append(line("where ", form.residual.subs(numbers), EQUALS, 0))
         values = self._constants_after(passes)
         for weight in map(symbols, _WEIGHTS):
             if weight in form.expr.free_symbols and weight in values:
                 shown.append(line("with ", weight, EQUALS, float(values[weight])))
-        sole = form.maximised and passes == len(ROUTES[self.route])
+        sole = form.maximised and passes == len(self.lowering.passes)
         return "H subtracts it, so the maximum over t is part of H's minimum" if sole else form.note, [
             joined(COMMA, shown)
         ]
 
     def _shown_in_bits(self, spin: bool) -> tuple[str, list[Line]]:
         letter, lines = "s" if spin else "x", []
-        for name in derive(self.route, self.application.curve)[-1].over:
+        for name in self._forms[-1].over:
             start, step, whole = self._encoding(name)
             end = start + step * sum(whole)
             if spin:

@@ -9,6 +9,9 @@ from qdsl.ir.program import Rule
 from qdsl.ir.symbols import Role
 from qdsl.targets.qubo.layout import Layout
 
+_TIE = 1e-9  # of a step
+_TINY = 1e-300  # a weight of 0 would be divided by
+
 
 def complete(layout: Layout, known: Array, weights: Array, chosen: Array) -> Array:
     """``chosen`` has a row of grid indices per variable; ``known`` is each fixed symbol's value."""
@@ -32,19 +35,19 @@ def _best(rule: Rule, target: Array, step: Array, steps: Array, weights: Array) 
     if rule.sign:
         return np.asarray((target > 0) * most)
     step = np.where(most > 0, step[rule.ids, None], 1.0)
-    if rule.pull is None or rule.push is None:
-        return np.asarray(np.clip(np.rint(target / step), 0, most))
-    pull, push, weight = rule.pull[:, None], rule.push[:, None], np.maximum(weights[rule.slot, None], 1e-300)
-    above = np.clip(np.ceil(target / step - 1e-9), 0, most)
-    below = np.clip(
-        np.minimum(np.floor(target / step + 1e-9), np.rint((target - pull / (2 * weight)) / step)), 0, most
-    )
+    nearest: Array = np.clip(np.rint(target / step), 0, most)
+    if rule.saving is None or rule.cost is None:
+        return nearest
+    saving, price = rule.saving[:, None], rule.cost[:, None]
+    weight = np.maximum(weights[rule.slot, None], _TINY)
+    above = np.clip(np.ceil(target / step - _TIE), 0, most)
+    below = np.minimum(np.floor(target / step + _TIE), np.rint((target - saving / (2 * weight)) / step))
+    below = np.clip(below, 0, most)
 
     def cost(index: Array) -> Array:
         excess = index * step - target
-        return np.asarray(np.where(excess > 0, push, pull) * excess + weight * excess**2)
+        return np.asarray(np.where(excess > 0, price, saving) * excess + weight * excess**2)
 
-    # At the least sound M a step short ties with the honest value, which is the one to show.
-    nearest = np.clip(np.rint(target / step), 0, most)
+    # At the least sound M a step short ties with the true value, which is the one to show.
     best = np.where(cost(below) < cost(above), below, above)
-    return np.where(cost(best) < cost(nearest) - 1e-9 * pull * step, best, nearest)
+    return np.where(cost(best) < cost(nearest) - _TIE * saving * step, best, nearest)

@@ -1,0 +1,106 @@
+"""Replacing every atom by a polynomial, innermost first: a linear part, and a form for each bend."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from qdsl.analysis.exposure import Exposure
+from qdsl.ir.arrays import sum_by, times
+from qdsl.ir.curves import Polyline
+from qdsl.ir.grids import NEARLY
+from qdsl.ir.intervals import Interval
+from qdsl.ir.problem import Node
+from qdsl.ir.program import Draft, Program
+from qdsl.ir.rows import ROUNDING, Rows
+from qdsl.ir.tolerance import finest_terms
+from qdsl.lowerings.atoms import LOWERINGS
+from qdsl.lowerings.atoms.base import Bends, Lowered
+from qdsl.lowerings.base import cheapest
+
+
+def lower_atoms(program: Program) -> Program:
+    """The objective becomes blocks, and ``values`` says what to write for an atom in a condition."""
+    draft, problem = Draft(program), program.problem
+    if problem.nodes:
+        exposure = Exposure.of(problem, program.relaxed)
+        for node in problem.nodes:
+            _lower(draft, node, exposure)
+        for lowering in LOWERINGS:
+            lowering.finish(draft)
+    draft.add_block(draft.program.lowered(problem.objective), np.arange(problem.objective.count))
+    return draft.program
+
+
+def _lower(draft: Draft, node: Node, exposure: Exposure) -> None:
+    program, count = draft.program, len(node.uses)
+    args = [arg.bounds(program.ranges) for arg in node.args]
+    if isinstance(node.curve, Polyline):
+        (values, relaxed, rounding), bends = _kinks(program, node, node.curve, exposure)
+    else:
+        (arg,), zeros = node.args, np.zeros(count)
+        values, relaxed, rounding = Rows.zeros(count), Interval.zeros(count), zeros
+        place = {"parent": np.arange(count), "suffix": np.full(count, ""), "sign": zeros + 1, "v": zeros}
+        m = {"m": program.lowered(arg), "bounds": args[0], "relaxed": arg.bounds(program.relaxed)}
+        bends = Bends(**node.uses.columns, curve=node.curve, exposure=exposure, **place, **m)  # type: ignore[arg-type]
+    offered = [each for each in LOWERINGS if isinstance(bends.curve, each.curves)]
+    for lowering, chosen in cheapest(offered, draft, bends):
+        part = lowering.emit(draft, chosen)
+        values += (part.values * chosen.sign).into(chosen.parent, count)
+        relaxed += (part.relaxed * chosen.sign).summed(chosen.parent, count)
+        rounding = rounding + sum_by(chosen.parent, part.rounding, count)
+    _record(draft, node, args, Lowered(draft.symbols.simplify(values), relaxed, rounding))
+
+
+def _kinks(program: Program, node: Node, curve: Polyline, exposure: Exposure) -> tuple[Lowered, Bends]:
+    """The linear part, which takes in the kinks that the argument never crosses, and the other kinks."""
+    base, written = curve.operands(node.args)
+    written = program.symbols.simplify(written)
+    height, breaks, slopes = curve.outline(node.uses.parameters)
+    m, bounds, relaxed = (
+        program.lowered(written),
+        written.bounds(program.ranges),
+        written.bounds(program.relaxed),
+    )
+    # The first kink has the function's own slopes, and each later one adds its bend.
+    left = np.hstack([slopes[:, :1], np.zeros_like(breaks[:, 1:])])
+    right = np.hstack([slopes[:, 1:2], np.diff(slopes)[:, 1:]])
+    finest = finest_terms(program.problem, written)
+    noise = np.minimum(8 * ROUNDING * written.mass(program.ranges.magnitude), NEARLY * finest)[:, None]
+    above, below = bounds.lower[:, None] >= breaks - noise, bounds.upper[:, None] <= breaks + noise
+    bent = ~above & ~below & (left != right)
+    straight = np.where(bent, 0.0, np.where(above, right, left))
+    slope, intercept = straight.sum(axis=1), height - (straight * breaks).sum(axis=1)
+    line = Lowered(
+        program.lowered(base) + m * slope + intercept,
+        base.bounds(program.relaxed) + relaxed * slope + intercept,
+        np.full(len(slope), curve.error),
+    )
+    parent, order = np.nonzero(bent)
+    sign, v = np.sign(right - left)[bent], breaks[bent]
+    outline = np.stack([0 * v, 0 * v, sign * left[bent], sign * right[bent]], axis=1)
+    return line, Bends(
+        **node.uses.take(parent).columns | {"parameters": outline},
+        curve=Polyline(),
+        exposure=exposure,
+        parent=parent,
+        suffix=np.char.add("_", order.astype(str)) if breaks.shape[1] > 1 else np.full(len(v), ""),
+        sign=sign,
+        v=v,
+        m=(m.take(parent) - v).merged(),
+        bounds=bounds[parent] + -v,
+        relaxed=relaxed[parent] + -v,
+    )
+
+
+def _record(draft: Draft, node: Node, args: list[Interval], lowered: Lowered) -> None:
+    program, ids, parameters = draft.program, node.uses.ids, node.uses.parameters
+    ranges, relaxed = program.ranges.copy(), program.relaxed.copy()
+    rounding, drift = program.rounding.copy(), program.drift.copy()
+    ranges[ids] = node.curve.bounds(args, parameters).widened(lowered.rounding)
+    relaxed[ids] = lowered.relaxed.hull(ranges[ids])
+    rounding[ids] = drift[ids] = lowered.rounding
+    if program.drift.any():
+        for arg, slope in zip(node.args, node.curve.slopes(args, parameters), strict=True):
+            drift[ids] += times(slope.magnitude, arg.sensitivity(ranges, program.drift))
+    values = program.values + lowered.values.into(ids, program.values.count)
+    draft.update(ranges=ranges, relaxed=relaxed, values=values, rounding=rounding, drift=drift)

@@ -1,0 +1,1 @@
+"""Penalties that are 0 where a condition holds, and at least a known amount elsewhere."""

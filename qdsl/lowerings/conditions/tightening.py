@@ -1,0 +1,60 @@
+"""Inequalities in whole numbers, restated so that their slacks are short."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from qdsl.ir.arrays import any_by, offsets
+from qdsl.ir.grids import spacing
+from qdsl.ir.symbols import Role, Symbols
+from qdsl.lowerings.conditions.base import (
+    Whole,
+    whole_bounds,
+)
+
+
+def shortest(whole: Whole, symbols: Symbols) -> Whole:
+    """The same inequalities, with as short a slack as can be found."""
+    return _at_most_one(_tightened(whole, symbols), symbols)
+
+
+def _tightened(whole: Whole, symbols: Symbols) -> Whole:
+    """The same conditions with oversized coefficients cut: a bit need only outweigh the largest excess."""
+    n, bounds = whole.n, whole_bounds(whole.n, symbols)
+    is_bit = (symbols.steps == 1) | (symbols.role == Role.ONE)
+    excess = np.where(~n.is_constant & is_bit[n.ids].all(axis=0), np.abs(n.coef) - bounds.upper[n.row], 0.0)
+    if not (excess > 0).any():
+        return whole
+    cut = replace(n, coef=np.sign(n.coef) * np.maximum(excess, 0.0))
+    n = (n - cut + replace(cut, ids=0 * cut.ids, coef=np.maximum(cut.coef, 0.0))).merged()
+    divisor = np.maximum(spacing(n), 1.0)
+    constant = np.ceil(n.constants() / divisor)
+    varying = n.only(~n.is_constant)
+    n = (replace(varying, coef=varying.coef / divisor[varying.row]) + constant).merged()
+    bounds = whole_bounds(n, symbols)
+    lower = np.maximum(bounds.lower, np.ceil(whole.lower / divisor))
+    return Whole(whole.index, n, whole.step * divisor, lower, bounds.upper)
+
+
+def _at_most_one(whole: Whole, symbols: Symbols) -> Whole:
+    """Where any one bit fits the limit and no two do, only their count matters."""
+    terms, room = whole.n.only(~whole.n.is_constant), -whole.n.constants()
+    is_bit = (symbols.steps == 1) | (symbols.role == Role.ONE)
+    unfit = ~is_bit[terms.ids].all(axis=0) | (terms.coef < 0) | (terms.coef > room[terms.row])
+    found = np.flatnonzero(~any_by(terms.row[unfit], len(whole)) & (terms.lengths > 1) & (whole.lower < -1))
+    ordered, first = terms.coef[np.lexsort((terms.coef, terms.row))], offsets(terms.lengths)[found]
+    excess = ordered[first] + ordered[first + 1] - room[found]
+    found, excess = found[excess > 0], excess[excess > 0]
+    if not len(found):
+        return whole
+    counts = replace(terms, coef=np.ones(len(terms.coef))).take(found)
+    counted = Whole(
+        whole.index[found],
+        counts - 1.0,
+        whole.step[found] * excess,
+        -np.ones(len(found)),
+        counts.lengths - 1.0,
+    )
+    return Whole.joined([whole.take(~any_by(found, len(whole))), counted])
