@@ -6,6 +6,8 @@ import pytest
 
 matplotlib.use("Agg")
 
+collect_ignore = ["docs/site"]  # MkDocs' hooks, which need the docs extra
+
 
 def pytest_collection_modifyitems(items):
     """PyQUBO has no wheel for some platforms. There, skip the doctests that import it."""
