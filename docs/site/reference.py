@@ -76,6 +76,7 @@ class Reference(griffe.Extension):
             obj.docstring.value = NUMPY_ENTRY.sub(r"- `\1`: ", NUMPY_SECTION.sub(r"**\1**\n", text))
 
     def on_package(self, *, pkg, **_):
+        self.on_object(obj=pkg)  # Griffe calls it only for the members
         names = [each.final_target if each.is_alias else each for each in exported(modules_in(pkg))]
         ancestors = {kind: kind.mro() for kind in names if kind.is_class}
         for kind, bases in ancestors.items():
