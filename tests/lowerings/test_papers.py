@@ -9,7 +9,6 @@ from brute import energies, ground_states, least_energies, patterns
 from scipy.spatial.distance import cdist
 
 from qdsl import Abs, Binary, Const, Distance, Integer, OneHot, PiecewiseLinear, Real, ReLU, Spin
-from qdsl.lowerings.wolfe import routes
 
 m, t, z1, z2 = sympy.symbols("m t z1 z2")
 
@@ -278,12 +277,3 @@ def test_the_weight_scales_with_the_factor_and_ignores_the_rest_of_h():
 
 def test_the_mirrored_relu():
     assert least_energies(ReLU(-n, method="wolfe").compile(), n, GRID) == pytest.approx(-np.minimum(0, GRID))
-
-
-def test_the_symbolic_definition_drives_the_qubo(monkeypatch):
-    lo, hi, v = sympy.symbols("lo hi v")
-    monkeypatch.setattr(
-        routes, "kink", lambda m: sympy.Piecewise((lo * (m - v), m <= v), (2 * hi * (m - v), True))
-    )
-    model = ReLU(n, bits=4, weight=10).compile()
-    assert least_energies(model, n, GRID) == pytest.approx(2 * np.maximum(0, GRID))

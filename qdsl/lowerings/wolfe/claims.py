@@ -8,7 +8,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from qdsl.lowerings.wolfe.form import Form, kink, require, symbols
+from qdsl.lowerings.wolfe.form import Form, require, symbols
 
 
 def _equal(left: Any, right: Any) -> bool:
@@ -16,8 +16,9 @@ def _equal(left: Any, right: Any) -> bool:
 
 
 def _sides() -> tuple[Any, Any]:
-    below, above = kink(symbols("m")).args
-    return below.expr, above.expr
+    """The kink as solutions are judged by it, stated apart from the definition that the passes start from."""
+    m, v, lo, hi = symbols("m v lo hi")
+    return lo * (m - v), hi * (m - v)
 
 
 @cache
