@@ -13,6 +13,7 @@ from qdsl.ir.intervals import Interval
 from qdsl.ir.rows import Rows
 
 _PROBES = 32
+_UNCHANGED = 1e-12  # a function may round differently on a shorter array
 
 
 class Pieces(NamedTuple):
@@ -79,9 +80,6 @@ class Polyline(Curve):
         """``base`` and ``m``, where the atom's value is base + f(m)."""
         return Rows.zeros(args[0].count), args[0]
 
-    def operand_bounds(self, args: Sequence[Interval]) -> tuple[Interval, Interval]:
-        return Interval.zeros(len(args[0].lower)), args[0]
-
     def pieces(self, parameters: Array) -> Pieces:
         height, breaks, slopes = self.outline(parameters)
         first = (height - slopes[:, 0] * breaks[:, 0])[:, None]
@@ -97,9 +95,6 @@ class Extremum(Polyline):
 
     def operands(self, args: Sequence[Rows]) -> tuple[Rows, Rows]:
         return args[1], args[0] - args[1]
-
-    def operand_bounds(self, args: Sequence[Interval]) -> tuple[Interval, Interval]:
-        return args[1], args[0] + -args[1]
 
     def value(self, args: Sequence[Array], parameters: Array) -> Array:
         return np.asarray(self.pick(*args))
@@ -142,7 +137,7 @@ class Tabulated(Polyline):
             return None
         probes = slice(None, None, max(1, len(self.xs) // _PROBES))
         found = self.source.function(self.xs[probes])
-        return self.source if np.allclose(found, self.ys[probes], rtol=1e-12, atol=0) else None
+        return self.source if np.allclose(found, self.ys[probes], rtol=_UNCHANGED, atol=0) else None
 
     def interpolated(self, m: Array) -> Array:
         return np.asarray(np.interp(m, self.xs, self.ys))

@@ -13,6 +13,7 @@ from qdsl.ir.rows import ROUNDING, Rows
 MAX_STEPS = 2**20  # past this, a slack's square leaves float64 too few digits for the objective
 NEARLY = 1e-6  # of a step: a count of steps this near a whole number is that number
 
+_NO_REST = 1e-18  # its inverse would leave int64
 _RATIO = 2 * ROUNDING  # of the largest value, in a ratio of two
 
 
@@ -27,7 +28,7 @@ def denominators(values: Array, tolerance: Array | float, limit: int = MAX_STEPS
         scaled = values[active] * q
         close = (np.abs(scaled - np.rint(scaled)) <= tolerances[active] * q) & (q <= limit)
         found[active[close]] = q[close]
-        going = ~close & (q < limit) & (rest > 1e-18)
+        going = ~close & (q < limit) & (rest > _NO_REST)
         active, inverse = active[going], 1 / rest[going]
         earlier, q = q[going], np.floor(inverse) * q[going] + earlier[going]
         rest = inverse % 1.0

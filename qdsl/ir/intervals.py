@@ -68,9 +68,6 @@ class Interval:
     def hull(self, other: Interval) -> Interval:
         return Interval(np.minimum(self.lower, other.lower), np.maximum(self.upper, other.upper))
 
-    def meet(self, other: Interval) -> Interval:
-        return Interval(np.maximum(self.lower, other.lower), np.minimum(self.upper, other.upper))
-
     def summed(self, group: Array, count: int) -> Interval:
         return Interval(sum_by(group, self.lower, count), sum_by(group, self.upper, count))
 

@@ -10,6 +10,8 @@ from sympy.printing.str import StrPrinter
 
 from qdsl.language import latex
 
+_NEAR = 1e-14  # what a few float operations leave of a fraction
+
 
 class TextSymbol(sympy.Symbol):  # type: ignore[misc]
     """A symbol that LaTeX prints as text, whatever a user put in its name."""
@@ -21,7 +23,7 @@ class TextSymbol(sympy.Symbol):  # type: ignore[misc]
 def number(value: float) -> Any:
     """A short fraction where the number is one."""
     fraction = sympy.Rational(float(value)).limit_denominator(10_000)
-    return fraction if math.isclose(fraction, value, rel_tol=1e-14) else sympy.Float(value)
+    return fraction if math.isclose(fraction, value, rel_tol=_NEAR) else sympy.Float(value)
 
 
 class _Plain(StrPrinter):  # type: ignore[misc]
