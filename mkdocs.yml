@@ -1,7 +1,9 @@
 site_name: qdsl
 site_dir: build/site
 use_directory_urls: false # so that the site opens from disk
-exclude_docs: /site/*.py
+exclude_docs: |
+  /site/*.py
+  __pycache__/
 
 nav:
   - Home: index.md

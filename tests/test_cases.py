@@ -217,9 +217,10 @@ def test_a_huge_model_is_refused_before_it_is_built():
 @pytest.mark.parametrize("argument", [1 - 0.5 * a, 1 - 1.3 * a, 1 - 0.5 * a - 0.9 * b])
 def test_a_weight_must_cover_a_coarse_slack(argument):
     H = Abs(argument, bits=1, method="wolfe") + Const(a == 0, "off")
-    assert check(H).model.guarantee.proven
+    model = check(H).model
+    assert model.guarantee.proven
     for weight in np.arange(0.05, 2, 0.05):
-        check(H, H.compile().reweight({"off": weight}))
+        check(H, model.reweight({"off": weight}))
 
 
 def test_an_equality_off_the_grid_names_steps_that_work():

@@ -298,7 +298,10 @@ def test_a_pipeline_takes_a_dataframe_and_links_and_pickles():
 
 
 @pytest.mark.parametrize("arguments", [{}, {"method": "binary", "objective": "pairwise"}])
-def test_check_estimator(arguments):
+def test_check_estimator(arguments, monkeypatch):
+    # Its forty fits test the interface, and need no wide search.
+    monkeypatch.setattr(search, "_TRIALS", 1)
+    monkeypatch.setattr(split, "_SHARES", (0.5,))
     check_estimator(QuboClustering(2, **arguments), on_skip=None)
 
 

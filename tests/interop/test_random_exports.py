@@ -2,6 +2,7 @@
 
 import math
 import random
+from functools import cache
 
 import dimod
 import numpy as np
@@ -15,7 +16,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::qdsl.QdslWarning")
 SEEDS = range(16)
 
 
+@cache
 def models(data):
+    return list(drawn(data))
+
+
+def drawn(data):
     for seed in SEEDS:
         case = draw_case(random.Random(seed), data)
         try:

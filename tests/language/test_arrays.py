@@ -82,10 +82,9 @@ np.array(list(x)) @ c
 """
 
 
-def energy(model, values):
-    bits = model.encode(values)
-    column = np.array([bits[label] for label in model.variables], dtype=float)
-    linear, upper, offset = model.to_arrays()
+def energy(arrays, bits):
+    linear, upper, offset = arrays
+    column = np.array(list(bits.values()), dtype=float)
     return linear @ column + column @ (upper @ column) + offset
 
 
@@ -98,14 +97,15 @@ def test_a_spelling_means_what_it_does_in_numpy(spelling):
     expr = eval(spelling, {**DATA, **symbols, "einsum": qdsl.einsum})
     weights = random.normal(size=expr.shape)
     model = (weights * expr).sum().compile()
+    arrays = model.to_arrays()
     for _ in range(4):
         values = {name: random.choice(grid, size=each.shape) for name, (each, grid) in VARIABLES.items()}
         expected = eval(spelling, {**DATA, **values, "einsum": np.einsum})
         expected = expected.toarray() if sparse.issparse(expected) else np.asarray(expected, dtype=float)
-        assignment = {symbols[name]: value for name, value in values.items()}
-        assert expr.shape == expected.shape
-        assert energy(model, assignment) == pytest.approx((weights * expected).sum(), abs=1e-9)
-        np.testing.assert_allclose(model.decode(model.encode(assignment))[0][expr], expected, atol=1e-9)
+        bits = model.encode({symbols[name]: value for name, value in values.items()})
+        assert expr.shape == expected.shape and list(bits) == model.variables
+        assert energy(arrays, bits) == pytest.approx((weights * expected).sum(), abs=1e-9)
+        np.testing.assert_allclose(model.decode(bits)[0][expr], expected, atol=1e-9)
     assert 0 < len(repr(expr)) < 200
     typeset = expr._repr_latex_()
     assert typeset.count("{") == typeset.count("}") and typeset.count(r"\left") == typeset.count(r"\right")
@@ -141,8 +141,9 @@ def test_a_dense_quadratic_form(form, size):
         model = eval(form, {**data, "q": q}).compile()
         values = random.choice(grid, size=q.shape)
         expected = pytest.approx(eval(form, {**data, "q": values}), abs=1e-7)
-        solution = model.decode(model.encode({q: values}))[0]
-        assert energy(model, {q: values}) == expected
+        bits = model.encode({q: values})
+        solution = model.decode(bits)[0]
+        assert energy(model.to_arrays(), bits) == expected
         assert (solution.objective, solution.energy) == (expected, expected)
 
 
@@ -166,7 +167,9 @@ def test_scalar_loops_and_branching_sums():
     for _ in range(10):
         values = {name: random.choice(grid, size=each.shape) for name, (each, grid) in VARIABLES.items()}
         assignment = {VARIABLES[name][0]: value for name, value in values.items()}
-        assert energy(model, assignment) == pytest.approx(loops(SimpleNamespace(**values)))
+        assert energy(model.to_arrays(), model.encode(assignment)) == pytest.approx(
+            loops(SimpleNamespace(**values))
+        )
 
 
 @pytest.mark.parametrize(

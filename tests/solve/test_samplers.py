@@ -128,7 +128,7 @@ def test_a_samplers_reads_are_spread_over_processes():
 
 
 def test_no_read_is_lost_when_a_dask_worker_dies(monkeypatch):
-    model, options = glass(), {"seed": 0, "num_reads": 60, "sweeps": 20_000}
+    model, options = glass(), {"seed": 0, "num_reads": 60, "sweeps": 4_000}
     expected = model.solve(**options).sampleset  # which also fills the kernels' disk cache
     cluster = LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=60)
     with cluster, Client(cluster) as client:
