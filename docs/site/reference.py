@@ -15,8 +15,8 @@ NUMPY_ENTRY = re.compile(r"^(\w+(?:, \w+)*) : ", re.MULTILINE)
 
 PROTOCOLS = {"__getitem__", "__iter__", "__len__"}
 # These take the compiler's own objects: users get them back, and never build them.
-NOT_BUILT = {"Check", "ClusterTree", "Condition", "DecodedSample", "Expr", "Guarantee", "Model"}
-NOT_BUILT |= {"PrecisionReport", "Result", "Solution", "of_samples"}
+NOT_BUILT = {"Condition", "DecodedSample", "Expr", "Guarantee", "Model", "PrecisionReport", "Result"}
+NOT_BUILT |= {"Solution", "of_samples"}
 
 
 def on_page_markdown(markdown, config, **_):
