@@ -12,7 +12,6 @@ import numpy as np
 from sklearn.datasets import load_iris
 
 from qdsl import Binary, Const, Distance, OneHot
-from qdsl.analysis.groups import Groups
 from qdsl.weights.general import optimum_bounds
 from qdsl.weights.reasons import span
 
@@ -60,7 +59,7 @@ def main():
         assert model.guarantee.exact
         derived = np.concatenate([np.ravel(each) for each in model.weights.values()])
         problem = model._compiled.problem
-        lowest, attained = optimum_bounds(problem, Groups.find(problem))
+        lowest, attained = optimum_bounds(problem)
         general = attained - lowest
         print(f"| {name} | {span(derived)} | {general:.6g} | {general / derived.max():.1f} |")
 

@@ -30,7 +30,7 @@ AS_IF_LARGE = {
     "qdsl.extraction.extract._MIN_PAIRWISE": 1,
     "qdsl.lowerings.degree_reduction._MAX_EXPANDED": 0,
     "qdsl.extraction.tabulate._MAX_ENUMERATED": 0,
-    "qdsl.weights.costs._MAX_SQUARE": 0,
+    "qdsl.analysis.slopes._MAX_SQUARE": 0,
 }
 
 

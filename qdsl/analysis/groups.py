@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from qdsl.ir.arrays import Array, Sparse, any_by, sum_by
+from qdsl.analysis.noise import SAME_RATIO
+from qdsl.ir.arrays import Array, Sparse, any_by, row_of, sum_by
 from qdsl.ir.problem import Problem, Sense
 
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """Row g of ``members`` marks the binaries of which condition ``rows[g]`` wants exactly one."""
+    """Row g of ``members`` marks the binaries of which constraint ``rows[g]`` wants exactly one.
+
+    They are a problem's symbols and conditions, or else a QUBO's bits and the slots of its penalties.
+    """
 
     rows: Array
     members: Sparse
@@ -30,6 +35,31 @@ class Groups:
         members.data[:] = 1.0
         return Groups(found, members)
 
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def ids(self) -> Array:
+        """The members, group after group."""
+        return np.asarray(self.members.indices)
+
+    @cached_property
+    def owner(self) -> Array:
+        """The group of each of ``ids``."""
+        return row_of(self.members)
+
+    @cached_property
+    def of_variable(self) -> Array:
+        """Each variable's group or −1, where the groups are disjoint."""
+        group = np.full(self.members.shape[1], -1, dtype=np.int32)
+        group[self.ids] = self.owner
+        return group
+
+    def joins(self, couplings: Sparse) -> Array:
+        """Which stored couplings are between two members of one group."""
+        first = np.repeat(self.of_variable, np.diff(couplings.indptr))
+        return np.asarray((first == self.of_variable[couplings.indices]) & (first >= 0))
+
     @property
     def sizes(self) -> Array:
         return np.asarray(np.diff(self.members.indptr))
@@ -37,14 +67,14 @@ class Groups:
     def take(self, index: Array) -> Groups:
         return Groups(self.rows[index], self.members[index])
 
-    def within(self, marked: Array) -> Array:
+    def within(self, marked: Array) -> Groups:
         """The groups all of whose members are marked."""
-        return np.flatnonzero(self.members @ marked.astype(float) == self.sizes)
+        return self.take(np.flatnonzero(self.members @ marked.astype(float) == self.sizes))
 
     def permutations(self) -> list[Permutations]:
         """The sets of groups that cross as the rows and columns of a full square, and meet no other."""
-        twice = self.take(self.within(np.asarray(self.members.sum(axis=0)) == 2))
-        if not len(twice.rows):
+        shared = np.bincount(self.ids, minlength=self.members.shape[1]) == 2
+        if not shared.any() or not len(twice := self.within(shared)):
             return []
         side, component, is_column = twice._squares()
         order, found = np.lexsort((is_column, component)), []
@@ -78,3 +108,20 @@ class Permutations:
 
     rows: Array
     ids: Array
+
+
+def has_one_hot_terms(penalty: Array, is_field: Array, coef: Array, widths: Array, at_zero: Array) -> Array:
+    """Which penalties, over ``widths`` bits each, have just the Ising terms of ``at_zero`` · (Σx − 1)²."""
+    expected = at_zero[penalty] / 2 * np.where(is_field, widths[penalty] - 2, 1)
+    wrong = any_by(penalty[np.abs(coef - expected) > SAME_RATIO * np.abs(expected)], len(widths))
+    terms = widths * (widths - 1) // 2 + np.where(widths > 2, widths, 0)
+    return np.asarray((at_zero > 0) & ~wrong & (np.bincount(penalty, minlength=len(widths)) == terms))
+
+
+def numbered_pairs(first: Array, second: Array, count: int) -> tuple[Array, Array, Array]:
+    """A list of pairs of groups that has all of these, and where each is in it."""
+    keys = first.astype(np.int64) * count + second
+    if count**2 <= 8 * len(keys):  # listing every pair spares a sort
+        return *np.divmod(np.arange(count**2), count), keys
+    cells, keys = np.unique(keys, return_inverse=True)
+    return *np.divmod(cells, count), keys

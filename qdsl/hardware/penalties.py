@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from qdsl.hardware.residue import traced
-from qdsl.ir.arrays import Array, any_by, max_by, row_of, run_starts, sum_by
+from qdsl.analysis.facts import Analysis
+from qdsl.analysis.groups import Groups, has_one_hot_terms
+from qdsl.analysis.incidence import Components
+from qdsl.ir.arrays import Array, any_by, max_by, offsets, row_of, run_starts, sum_by
 from qdsl.ir.grids import spacing
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Purpose
@@ -19,11 +20,16 @@ from qdsl.ir.symbols import Code, Role
 from qdsl.targets.qubo.assembly import Parts
 from qdsl.targets.qubo.compiled import Compiled
 
+MAX_USED = 40  # bits; float64 must add the coefficients up exactly
+
+_OFF_WHOLE = 1e-13  # of a penalty's largest coefficient: how far expanding a square may leave one from whole
+
 
 class Penalties:
     """Term k is ``coef[k] · s[u[k]] · s[v[k]]`` in the penalty ``slot[k]``; a field has ``u == v``.
 
-    A ``regular`` penalty is 0 on honest bits, and otherwise at least ``least``, given true products.
+    A ``regular`` penalty is 0 on the bits that ``encode`` gives a feasible point, and otherwise at least
+    ``least``, given true products. Penalty ``owner[k]`` has ``bit[k]`` among its ``widths`` bits.
     """
 
     def __init__(self, compiled: Compiled) -> None:
@@ -31,13 +37,14 @@ class Penalties:
         self.count, purpose = len(program.slots), program.slots.purpose
         self.strength, self.hard = weights.strength.upper, weights.hard
         self.live = (purpose != Purpose.FACTOR) & (self.strength > 0)
-        self.is_product = purpose == Purpose.PRODUCT
         self.blocks = [
             replace(each, gain=each.gain / self.strength[each.slot], origin=each.slot)
-            for each in self.parts(self.live).blocks
+            for each in self.without(~self.live).blocks
         ]
-        shares = traced(Parts(self.blocks, []), compiled.expansion(True), np.arange(self.count))
-        self.holder, self.held = shares.label, shares.bit  # each penalty beside each of its bits
+        energy = Parts(self.blocks, []).without_residue()
+        shares = energy.by_origin(compiled.expansion(True), np.arange(self.count))
+        self.owner, self.bit = shares.label, shares.bit
+        self.widths = np.bincount(self.owner, minlength=self.count)
         single, rows = np.flatnonzero(shares.linear), row_of(shares.upper)
         self.slot = shares.label[np.concatenate([single, rows])]
         self.u = shares.bit[np.concatenate([single, rows])]
@@ -53,14 +60,11 @@ class Penalties:
         self.regular[program.needs.slot] &= program.needs.on_grid
         self.regular &= self.least > 0
 
-    def parts(self, chosen: Array) -> Parts:
-        """The blocks of some slots, at their weights."""
-        blocks = (
-            each if chosen[each.slot].all() else each.take(np.flatnonzero(chosen[each.slot]))
-            for each in self.compiled.parts.blocks
-            if chosen[each.slot].any()
-        )
-        return Parts(list(blocks), [])
+    def without(self, slots: Array) -> Parts:
+        """The rest of the energy, at its weights."""
+        masks = ((each, ~slots[each.slot]) for each in self.compiled.parts.blocks)
+        blocks = [each if on.all() else each.take(np.flatnonzero(on)) for each, on in masks if on.any()]
+        return Parts(blocks, self.compiled.parts.pairwise)
 
     def _never_negative(self) -> Array:
         """A penalty that the user wrote is checked only at true atoms and valid encodings."""
@@ -101,37 +105,44 @@ class Penalties:
         with np.errstate(invalid="ignore", divide="ignore"):
             ratio = self.coef / unit[self.slot]
             size = max_by(self.slot, np.nan_to_num(np.abs(ratio)), self.count)[self.slot]
-            fits = (np.abs(ratio - np.rint(ratio)) <= 1e-13 * size) & (size < 2.0**40)
+            fits = (np.abs(ratio - np.rint(ratio)) <= _OFF_WHOLE * size) & (size < 2.0**MAX_USED)
         return any_by(self.slot[~fits], self.count)
 
     @cached_property
-    def widths(self) -> Array:
-        return np.bincount(self.holder, minlength=self.count)
+    def whole(self) -> Array:
+        """The penalties that have a form in whole numbers."""
+        return np.asarray(self.regular & ~np.isnan(self.unit))
 
     @cached_property
     def one_hot(self) -> Array:
-        """The penalties that are a multiple of (Σx − 1)² over the user's bits, however they were written."""
-        layout, widths, field = self.compiled.layout, self.widths, self.u == self.v
-        coupling = self.at_zero / 2
-        expected = coupling[self.slot] * np.where(field, widths[self.slot] - 2, 1)
-        wrong = any_by(self.slot[np.abs(self.coef - expected) > 1e-12 * np.abs(expected)], self.count)
-        terms = widths * (widths - 1) // 2 + np.where(widths > 2, widths, 0)
-        auxiliary = self.compiled.program.symbols.role[layout.owner[self.held]] != Role.VARIABLE
-        wrong |= any_by(self.holder[auxiliary], self.count)
-        full = np.bincount(self.slot, minlength=self.count) == terms
-        return np.asarray(self.regular & self.hard & (widths > 1) & (coupling > 0) & full & ~wrong)
+        """The penalties that are a multiple of (Σx − 1)² over the user's bits.
 
-    def isolated(self, among: Array) -> Array:
+        The analysis has found those whose condition says so. Any other, such as an encoding's, one on spins,
+        or one that the user multiplied out, is a group only as bits, and shows itself in its terms.
+        """
+        compiled, groups = self.compiled, Analysis(self.compiled.centred).groups
+        auxiliary = compiled.program.symbols.role[compiled.layout.owner[self.bit]] != Role.VARIABLE
+        possible = self.regular & self.hard & (self.widths > 1) & ~any_by(self.owner[auxiliary], self.count)
+        # A penalty that was lowered before its placeholders were bound may still hold further bits.
+        found = self.widths == sum_by(groups.rows + 1, groups.sizes, self.count)
+        if (possible & ~found).any():
+            found |= has_one_hot_terms(self.slot, self.u == self.v, self.coef, self.widths, self.at_zero)
+        return np.asarray(possible & found)
+
+    def isolated(self, among: Array) -> Groups:
         """The one-hot penalties that share no bit with another of ``among``."""
-        uses = np.bincount(self.held[among[self.holder]], minlength=self.compiled.layout.size)
-        return np.asarray(self.one_hot & among & ~any_by(self.holder[uses[self.held] > 1], self.count))
+        size = self.compiled.layout.size
+        uses = np.bincount(self.bit[among[self.owner]], minlength=size)
+        chosen = self.one_hot & among & ~any_by(self.owner[uses[self.bit] > 1], self.count)
+        # Wider indices would have SciPy copy those of every matrix that these multiply.
+        bits = self.bit[chosen[self.owner]].astype(np.int32)
+        starts = offsets(self.widths[chosen]).astype(np.int32)
+        members = sparse.csr_array((np.ones(len(bits)), bits, starts), shape=(len(starts) - 1, size))
+        return Groups(np.flatnonzero(chosen), members)
 
-    def components(self, among: Array) -> tuple[Array, Array]:
-        """A number for each penalty and each bit, equal where shared bits join them."""
-        kept, size = among[self.holder], self.count + self.compiled.layout.size
-        links = (np.ones(np.count_nonzero(kept)), (self.holder[kept], self.count + self.held[kept]))
-        _, component = connected_components(sparse.csr_array(links, shape=(size, size)), directed=False)
-        return component[: self.count], component[self.count :]
+    def components(self, among: Array) -> Components:
+        kept, size = among[self.owner], self.compiled.layout.size
+        return Components.joined(self.bit[kept], size + self.owner[kept], size, self.count)
 
     @cached_property
     def reliance(self) -> tuple[Array, Array, Array]:
@@ -148,5 +159,5 @@ class Penalties:
     @cached_property
     def guards(self) -> Array:
         """The penalties that must all be 0 for the bits to be feasible."""
-        _, user, _ = self.reliance
-        return np.asarray(self.live & (self.hard | (self.is_product & self.hard[user].any())))
+        products = self.compiled.program.slots.purpose == Purpose.PRODUCT
+        return np.asarray(self.live & (self.hard | (products & self.hard[self.reliance[1]].any())))

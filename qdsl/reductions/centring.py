@@ -1,7 +1,6 @@
 """Restating an ill-conditioned problem so that nothing cancels when it is multiplied out.
 
-A problem is ill-conditioned if a variable lies far from 0, or if terms of very different sizes share a row.
-It is kept as it was written. The passes get one in which such variables count from their lower bounds.
+It is kept as it was written. The passes get one in which variables far from 0 count from their lower bounds.
 """
 
 from __future__ import annotations
@@ -10,56 +9,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from qdsl.analysis.conditioning import badly_scaled, is_bracket
+from qdsl.analysis.facts import Analysis
 from qdsl.ir import tolerance
-from qdsl.ir.arrays import Array, any_by, is_whole, max_by, min_by, times
+from qdsl.ir.arrays import Array, times
 from qdsl.ir.curves import Polyline
 from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.problem import Node, Problem, Sense
 from qdsl.ir.reading import summed_exactly, with_fractions_restored
 from qdsl.ir.rows import Rows
-from qdsl.ir.symbols import Role, Symbols, is_far
+from qdsl.ir.symbols import Role, is_far
 from qdsl.reductions.base import Reduced
 from qdsl.reductions.big_m import cut_big_m
 
-_MAX_SCANNED = 50_000  # terms of an objective; a longer one is seldom added up from different scales
+__all__ = ["added_up", "centre", "is_bracket", "is_ill_conditioned"]
 
 
 def is_ill_conditioned(problem: Problem) -> bool:
-    symbols, objective = problem.symbols, problem.objective
-    return bool(
-        (is_far(symbols.lower, symbols.upper) & symbols.is_number).any()
-        or any(map(is_bracket, problem.nodes))
-        or _badly_scaled(problem.conditions.rows, symbols, MAX_STEPS).any()
-        or (len(objective.coef) <= _MAX_SCANNED and _swamped(objective, symbols))
-    )
-
-
-def is_bracket(node: Node) -> bool:
-    """Whether the node only holds sums together, so that they are added up before they are multiplied."""
-    return type(node.curve) is Polyline and not node.uses.origin.any()
-
-
-def _badly_scaled(rows: Rows, symbols: Symbols, ratio: float) -> Array:
-    """The rows whose terms' steps span more than ``ratio``, and do not add up exactly."""
-    steps = np.where(symbols.is_number, symbols.step, 1.0)
-    size = np.abs(rows.coef) if (steps == 1).all() else rows.sizes(steps)
-    row, size = (rows.row, size) if size.all() else (rows.row[size > 0], size[size > 0])
-    if not len(size) or size.max() / ratio <= size.min():
-        return np.zeros(rows.count, dtype=bool)
-    inexact = any_by(row[~is_whole(size) | (size >= 2.0**50)], rows.count)
-    return np.asarray(inexact & (max_by(row, size, rows.count) / ratio > min_by(row, size, rows.count)))
-
-
-def _swamped(objective: Rows, symbols: Symbols) -> bool:
-    """Whether small terms lose their digits: beside huge ones, or among large like terms that cancel."""
-    if not _badly_scaled(objective, symbols, MAX_STEPS).any():
-        return False
-    if _badly_scaled(objective, symbols, MAX_STEPS**2).any():
-        return True
-    terms, starts = objective.without_powers(symbols.is_binary, symbols.is_spin).grouped()
-    size = np.abs(terms.coef)
-    left = np.maximum(np.abs(np.add.reduceat(terms.coef, starts)), np.minimum.reduceat(size, starts))
-    return bool((np.add.reduceat(size, starts) > MAX_STEPS * left).any())
+    return Analysis(problem).ill_conditioned
 
 
 def _with_fractions(problem: Problem) -> Problem:
@@ -81,7 +48,7 @@ def added_up(written: Problem) -> Problem:
         return written.pruned()
     written = _with_fractions(written)
     problem, symbols = written.simplified(), written.symbols
-    if not _badly_scaled(problem.conditions.rows, symbols, MAX_STEPS).any():
+    if not badly_scaled(problem.conditions.rows, symbols, MAX_STEPS).any():
         return problem
     # Cancellation left a small term, which centring will take at its word.
     terms = written.conditions.rows.folded(symbols.is_fixed, symbols.lower)
@@ -138,19 +105,15 @@ class _Centring:
 
         terms, inherited = self._expanded(conditions.rows)
         ordered = (conditions.sense == Sense.AT_MOST) | (conditions.sense == Sense.BELOW)
-        if (chosen := ordered & _badly_scaled(terms, symbols, MAX_STEPS)).any():
+        if (chosen := ordered & badly_scaled(terms, symbols, MAX_STEPS)).any():
             terms = cut_big_m(problem, terms, chosen, inherited)
         rows, uncertain = summed_exactly(terms)
         conditions = replace(conditions, rows=rows, tolerance=np.zeros(rows.count))
-        problem = (
-            replace(problem, objective=objective, conditions=conditions).mapped(symbols.simplify).pruned()
-        )
-        problem = problem.tolerating(
-            problem.noise.tolerances(rows) + inherited + uncertain.mass(self.box.magnitude)
-        )
-        return Reduced(
-            problem, error=float(uncertainty.sum()), unresolved=tolerance.unresolved(problem, terms)
-        )
+        problem = replace(problem, objective=objective, conditions=conditions)
+        problem = problem.mapped(symbols.simplify).pruned()
+        misses = problem.noise.tolerances(rows) + inherited + uncertain.mass(self.box.magnitude)
+        problem, error = problem.tolerating(misses), float(uncertainty.sum())
+        return Reduced(problem, error=error, unresolved=tolerance.unresolved(problem, terms))
 
     def _expanded(self, rows: Rows) -> tuple[Rows, Array]:
         symbols, ids = self.problem.symbols, np.flatnonzero(self.opened)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.analysis.groups import Groups
+from qdsl.analysis.facts import Analysis
 from qdsl.ir.arrays import Array
 from qdsl.language.latex import as_text
 from qdsl.reports.worked.atoms import Kink, atom
@@ -176,7 +176,7 @@ def _steps(part: Part) -> list[Step]:
 def _parts(compiled: Compiled, wanted: int | None) -> Iterator[Part]:
     program, labels = compiled.program, compiled.program.labels
     kinks, rows = _kinks(compiled), _binding_rows(compiled)
-    groups, sizes = Groups.find(program.problem), np.zeros(len(program.problem.conditions), dtype=np.int64)
+    groups, sizes = Analysis(program.problem).groups, np.zeros(len(program.enforcement), dtype=np.int64)
     sizes[groups.rows] = groups.sizes
     for position, label in enumerate(labels.names):
         if wanted not in (None, position):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from qdsl.analysis.facts import Analysis
 from qdsl.analysis.groups import Groups
 from qdsl.ir.arrays import Array, any_by, offsets
 from qdsl.ir.curves import Square
@@ -123,11 +124,10 @@ def _couplings(problem: Problem, upper: sparse.csr_array, known: Array, size: in
 
 def _structure(problem: Problem, size: int) -> tuple[Structure, Array]:
     """Permutations, then as many disjoint one-hot groups as fit; and the conditions that they stand for."""
-    groups = Groups.find(problem)
-    group, cross = np.full(size, -1), np.full(size, -1)
+    analysis, (group, cross) = Analysis(problem), np.full((2, len(problem.symbols)), -1)
     members, sizes, permutation, kept = [], [], [], []
     count = 0
-    for found in groups.permutations():
+    for found in analysis.permutations:
         squares, side, _ = found.ids.shape
         lines = count + np.arange(found.rows.size).reshape(squares, 2, side)
         group[found.ids], cross[found.ids] = lines[:, 0, :, None], lines[:, 1, None, :]
@@ -136,26 +136,23 @@ def _structure(problem: Problem, size: int) -> tuple[Structure, Array]:
         permutation.append(np.column_stack([np.repeat(lines[:, 0, 0], 2 * side), sizes[-1]]))
         kept.append(found.rows.ravel())
         count += lines.size
-    rest = _disjoint(
-        groups.take(groups.within(np.append(group < 0, np.zeros(len(problem.symbols) - size, bool))))
-    )
-    group[rest.members.indices] = count + np.repeat(np.arange(len(rest.rows)), rest.sizes)
+    rest = _disjoint(analysis.groups.within(group < 0))
+    group[rest.ids] = count + rest.owner
     structure = Structure(
         start=offsets(np.concatenate([*sizes, rest.sizes])),
-        members=np.concatenate([*members, rest.members.indices]).astype(np.int64),
-        group=group,
-        cross=cross,
-        permutation=np.concatenate([*permutation, np.zeros((len(rest.rows), 2), np.int64)]),
+        members=np.concatenate([*members, rest.ids]).astype(np.int64),
+        group=group[:size],
+        cross=cross[:size],
+        permutation=np.concatenate([*permutation, np.zeros((len(rest), 2), np.int64)]),
     )
     return structure, np.concatenate([*kept, rest.rows])
 
 
 def _disjoint(groups: Groups) -> Groups:
-    members = groups.members
-    if np.bincount(members.indices).max(initial=0) <= 1:
+    if np.bincount(groups.ids).max(initial=0) <= 1:
         return groups
-    taken, chosen = np.zeros(members.shape[1], dtype=bool), []
-    for position, ids in enumerate(np.split(members.indices, members.indptr[1:-1])):
+    taken, chosen = np.zeros(groups.members.shape[1], dtype=bool), []
+    for position, ids in enumerate(np.split(groups.ids, groups.members.indptr[1:-1])):
         if not taken[ids].any():
             taken[ids] = True
             chosen.append(position)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from qdsl.analysis.facts import Analysis
 from qdsl.ir.arrays import Array, times
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Purpose
@@ -18,7 +19,7 @@ def weigh_conditions(ledger: Ledger) -> None:
     live = enforcement.least > 0
     if not live.any():
         return
-    repairs = repair_costs(problem, ledger.groups, live)
+    repairs = repair_costs(Analysis(problem), live)
     cost, argument = repairs.cost[live] + ledger.uncertainty, repairs.argument[live]
     # Bounding a large objective is slow, and seldom beats a repair by single steps.
     is_large = problem.pairwise or len(problem.objective.coef) > _MAX_BOUNDED

@@ -4,37 +4,37 @@ from __future__ import annotations
 
 import numpy as np
 
-from qdsl.analysis.groups import Groups
-from qdsl.ir.arrays import Array, any_by, max_by, offsets, sum_by
+from qdsl.analysis.facts import Analysis
+from qdsl.ir.arrays import Array, any_by, max_by, sum_by
 from qdsl.ir.problem import Problem, Sense
 
 _ROUNDING = 1e-15
 _MAX_WORK, _MIN_STEPS, _MAX_STEPS = 2_000_000, 100, 1000  # keep the greedy search to some milliseconds
 
 
-def optimum_bounds(problem: Problem, groups: Groups) -> tuple[float, float]:
+def optimum_bounds(problem: Problem) -> tuple[float, float]:
     """The objective's lower bound, and its value at a simple feasible point or else its upper bound."""
     if not problem.pairwise and problem.objective.is_constant.all():
         constant = float(problem.objective.coef.sum())
         return constant, constant
     lowest, highest = problem.objective_bounds(problem.ranges)
     if not len(problem.unbound):
-        highest = min(highest, _best_simple_point(problem, groups))
+        highest = min(highest, _best_simple_point(problem))
     # Beside a large constant, their difference is known only to float64's rounding of it.
     return lowest - _ROUNDING * abs(lowest), highest + _ROUNDING * abs(highest)
 
 
-def _best_simple_point(problem: Problem, groups: Groups) -> float:
+def _best_simple_point(problem: Problem) -> float:
     """Tries every number at its lowest, nearest to 0 and at its highest, with one-hot groups filled in."""
-    symbols = problem.symbols
+    symbols, analysis = problem.symbols, Analysis(problem)
     with np.errstate(invalid="ignore", divide="ignore"):
         zero = np.nan_to_num(np.clip(np.rint(-symbols.lower / symbols.step), 0, symbols.steps))
     index = np.stack([0 * zero, zero, symbols.steps], axis=1)
-    if len(groups.rows):
-        in_turn = offsets(groups.sizes)[:-1] + np.arange(len(groups.rows)) % groups.sizes
-        index[groups.members.indices] = 0
-        index[groups.members.indices[in_turn]] = 1
-        for squares in groups.permutations():
+    if len(groups := analysis.groups):
+        in_turn = groups.members.indptr[:-1] + np.arange(len(groups)) % groups.sizes
+        index[groups.ids] = 0
+        index[groups.ids[in_turn]] = 1
+        for squares in analysis.permutations:
             index[squares.ids] = np.eye(squares.ids.shape[1])[..., None]
     ids = np.flatnonzero(symbols.is_number)
     values = problem.values_at(ids, index[ids])

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from qdsl.analysis.groups import Groups
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, any_by, first_true, is_whole, sum_by
 from qdsl.ir.curves import Square
@@ -81,13 +80,9 @@ class Ledger:
         return 2 * float(self.errors.sum())
 
     @cached_property
-    def groups(self) -> Groups:
-        return Groups.find(self.problem)
-
-    @cached_property
     def optimum(self) -> tuple[float, float]:
         """The objective is nowhere below the first, and at some feasible point not above the second."""
-        return optimum_bounds(self.problem, self.groups)
+        return optimum_bounds(self.problem)
 
     @cached_property
     def gap(self) -> float:

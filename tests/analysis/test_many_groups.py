@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from qdsl import Binary, Const, Distance, OneHot
-from qdsl.analysis.groups import Groups
+from qdsl.analysis.facts import Analysis
 from qdsl.solve.landscape import build_landscape
 from qdsl.testing import check
 
@@ -92,7 +92,7 @@ def test_coupled_permutations_are_exact(seed):
 
 def squares_in(H):
     problem = H.compile()._compiled.problem
-    found = Groups.find(problem).permutations()
+    found = Analysis(problem).permutations
     return [(each.ids - 1).tolist() for each in found]
 
 

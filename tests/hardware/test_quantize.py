@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from pathlib import Path
 
 import neal
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import qdsl
 from qdsl import Binary, Const, Distance, OneHot, Placeholder, QdslError, QdslWarning, ReLU, Spin
-from qdsl.hardware.rounding import Balancer
+from qdsl.hardware.quantize.rounding import Balancer
 from qdsl.targets.qubo.coefficients import incident, with_data
 from qdsl.testing import check
 
@@ -156,3 +157,10 @@ def test_bad_input():
     ):
         with pytest.raises(QdslError, match=message):
             call()
+
+
+def test_nothing_outside_the_quantiser_reaches_into_it():
+    root = Path(qdsl.__file__).parent
+    inside = set((root / "hardware" / "quantize").glob("*.py"))
+    users = {path for path in root.rglob("*.py") if "from qdsl.hardware.quantize." in path.read_text("utf-8")}
+    assert users and users <= inside

@@ -17,7 +17,7 @@ def cramped():
 
 
 def test_a_thread_that_asks_for_advice_hides_no_other_threads_warning(monkeypatch):
-    inside, finished, run = Event(), Event(), advice._Adviser.run
+    inside, finished, run = Event(), Event(), advice.Adviser.remedies
 
     def paused(self):
         warn("about a model that was only tried")
@@ -25,7 +25,7 @@ def test_a_thread_that_asks_for_advice_hides_no_other_threads_warning(monkeypatc
         assert finished.wait(60)
         return run(self)
 
-    monkeypatch.setattr(advice._Adviser, "run", paused)
+    monkeypatch.setattr(advice.Adviser, "remedies", paused)
     model = cramped()
     with pytest.warns(QdslWarning) as caught, ThreadPoolExecutor(1) as pool:
         filters = list(warnings.filters)

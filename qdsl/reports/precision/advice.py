@@ -6,22 +6,21 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
 
-from qdsl.errors import QdslError, silenced
-from qdsl.hardware.loading import Loaded, Target
-from qdsl.hardware.onehot import OneHots
+from qdsl.errors import QdslError
+from qdsl.hardware.device import Device
 from qdsl.hardware.penalties import Penalties
 from qdsl.hardware.quantize import attempt, least_bits, with_derived_weights
-from qdsl.hardware.residue import assembled
-from qdsl.ir.arrays import Array, max_by, row_of, sum_by
-from qdsl.ir.problem import Problem
+from qdsl.ir.arrays import Array, any_by, max_by, row_of, sum_by
+from qdsl.ir.problem import Node, Problem
 from qdsl.ir.symbols import Code, Role
-from qdsl.reports.precision.survival import MAX_ENUMERATED, MAX_TRIED, Survival
+from qdsl.reports.precision.programmed import Programmed
+from qdsl.reports.precision.verdicts import MAX_ENUMERATED, MAX_TRIED, Verdicts
 from qdsl.tables import counted
-from qdsl.targets.qubo.assembly import Parts
 from qdsl.targets.qubo.coefficients import Coefficients, Provenance, triangle
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.weights.derive import ADJUSTABLE
@@ -29,90 +28,64 @@ from qdsl.weights.reasons import slots_by_label, span
 
 _EACH = 3  # labels or variables tried for each kind of remedy
 _TRIES = 6
+_LAST_DIGIT = 1e-15  # a number that has three digits already must not be rounded up for float64's last one
+_CANCELLED = 1e-13  # of two spins' fields, each a long sum: a smaller difference between them is residue
 _MAX_BLUR = 1 / 3  # of the objective's range; terms far below a step come out with an error of 1/2 or more
 _LESS = 0.9  # a weight or an error must fall below this share of itself to be worth a line
-
-
-def advise(
-    compiled: Compiled, target: Target, loaded: Loaded, survival: Survival, ok: Callable[..., bool]
-) -> list[str]:
-    """``ok`` says whether another model or target would be trusted."""
-    with silenced():  # about models that the user has not asked for
-        return list(_Adviser(compiled, target, loaded, survival, ok).run())
 
 
 def _rounded_up(value: float) -> float:
     """To three digits, so that the number printed is the number tried."""
     digits = 2 - math.floor(math.log10(value)) if value > 0 else 0
-    return float(f"{math.ceil(value * 10.0**digits * (1 - 1e-15)) / 10.0**digits:.3g}")
+    return float(f"{math.ceil(value * 10.0**digits * (1 - _LAST_DIGIT)) / 10.0**digits:.3g}")
 
 
-def _holds(compiled: Compiled, loaded: Loaded) -> bool:
-    return all(Survival(compiled, loaded).constraints.values())
+class Adviser:
+    """``ok`` says whether another model or device would be trusted."""
 
-
-class _Adviser:
-    def __init__(
-        self, compiled: Compiled, target: Target, loaded: Loaded, survival: Survival, ok: Callable[..., bool]
-    ) -> None:
-        self.compiled, self.loaded, self.survival, self.ok = compiled, loaded, survival, ok
-        self.target, self.machine = target, target.machine
-        self.large = loaded.form.upper.nnz > MAX_TRIED
-        self.choosing = (
-            self.machine.bits is not None and not self.machine.source
-        )  # the user gave a bare width
-        self.held = all(survival.constraints.values())
+    def __init__(self, verdicts: Verdicts, ok: Callable[[Compiled, Device], bool]) -> None:
+        self.compiled, self.actual, self.verdicts, self.ok = verdicts.compiled, verdicts.actual, verdicts, ok
+        actual, self.machine, self.held = self.actual, self.actual.machine, verdicts.feasible
+        self.large = actual.form.upper.nnz > MAX_TRIED
+        self.choosing = self.machine.bits is not None and not self.machine.source  # given as a bare width
         # A change of weights keeps the graph, and so the chains. Other changes are compared without chains.
-        chains = loaded.embedded.chains if loaded.embedded else None
-        self.bare = Target(target.machine)
-        self.chained = replace(target, embedding=chains.embedding) if chains else self.bare
-        self.unchained = Loaded(loaded.form, loaded.parts, self.bare) if chains else loaded
+        self.bare, chains = Device(self.machine), actual.chains
+        self.chained = replace(actual.device, embedding=chains.embedding) if chains else self.bare
+        self.unchained = Programmed(actual.form, actual.parts, self.bare) if chains else actual
 
-    def run(self) -> Iterator[str]:
-        if not self.loaded.fits:  # these remedies are for the coefficients, and not for the graph
+    def remedies(self) -> Iterator[str]:
+        if not self.actual.fits:  # these remedies are for the coefficients, and not for the graph
             return
-        if not self.compiled.quantization:
+        if not self.compiled.quantization:  # which refuses new weights, and would not be lowered again
             yield from self._weights()
             if not self.large:
-                yield from self._slacks()
-                yield from self._variables()
-                yield from self._two_labels()
-        yield from self._chains()
-        yield from self._quantize()
-        yield from self._width()
+                yield from chain(self._slacks(), self._variables(), self._two_labels())
+        yield from chain(self._chains(), self._quantize(), self._width())
 
-    def _gain(self, before: Loaded, after: Loaded) -> str | None:
+    def _gain(self, before: Programmed, after: Programmed) -> str | None:
         """Fewer losses. Needing fewer bits is a gain by itself only to someone who is choosing a width."""
         saved, fewer = before.bits_needed - after.bits_needed, after.losses < before.losses
-        if (
-            saved < 0
-            or after.losses > before.losses
-            or not (fewer or (saved and before.losses and self.choosing))
-        ):
+        worse = saved < 0 or after.losses > before.losses
+        if worse or not (fewer or (saved and before.losses and self.choosing)):
             return None
         gains = [f"saves {counted(saved, 'bit')}"] * (saved > 0)
         return " and ".join(gains + [f"loses {after.losses:,} terms, not {before.losses:,}"] * fewer)
 
-    def _tried(self, other: Compiled, target: Target, before: Loaded) -> tuple[Loaded, str | None]:
+    def _tried(self, other: Compiled, device: Device, before: Programmed) -> tuple[Programmed, str | None]:
         """Another model on the machine, and what it gains, unless it gives up more."""
-        after, guarantee = Loaded.of(other, target), self.compiled.guarantee
-        if (
-            other.guarantee.proven < guarantee.proven
-            or other.guarantee.error > guarantee.error + before.error
-        ):
+        after, old, new = Programmed.of(other, device), self.compiled.guarantee, other.guarantee
+        if new.proven < old.proven or new.error > old.error + before.error:
             return after, None
         if not before.losses:
-            return after, "makes the model ok" if target is self.chained and self.ok(other, target) else None
-        breaks = self.held and other.layout.size <= MAX_ENUMERATED and not _holds(other, after)
+            return after, "makes the model ok" if device is self.chained and self.ok(other, device) else None
+        breaks = self.held and other.layout.size <= MAX_ENUMERATED and not Verdicts(other, after).feasible
         return after, None if breaks else self._gain(before, after)
 
     def _weights(self) -> Iterator[str]:
         compiled, program, weights = self.compiled, self.compiled.program, self.compiled.weights
         adjustable, derived = np.isin(program.slots.purpose, ADJUSTABLE), with_derived_weights(compiled)
-        groups = [slots[adjustable[slots]] for slots in slots_by_label(program)]
-        labelled = [
-            (name, slots) for name, slots in zip(program.labels.names, groups, strict=True) if len(slots)
-        ]
+        by_label = zip(program.labels.names, slots_by_label(program), strict=True)
+        labelled = [(name, slots[adjustable[slots]]) for name, slots in by_label if adjustable[slots].any()]
         labelled.sort(key=lambda pair: -weights.strength.upper[pair[1]].max())
         enough = {name: _rounded_up(derived.weights.value[slots].max()) for name, slots in labelled}
         now = {name: weights.value[slots] for name, slots in labelled}
@@ -120,18 +93,16 @@ class _Adviser:
         # One weight often sets the scale as soon as another is lowered, so they are also tried together.
         for names in [[name] for name in heavy[:_EACH]] + [heavy] * (1 < len(heavy) <= _EACH):
             other = self._reweighted({name: enough[name] for name in names})
-            if gain := self._tried(other, self.chained, self.loaded)[1]:
+            if gain := self._tried(other, self.chained, self.actual)[1]:
                 changes = (f"weight {span(now[name])} on {name!r} can be {enough[name]:g}" for name in names)
                 yield f"{', and '.join(changes)}: {gain}"
-        failing = [name for name, holds in self.survival.constraints.items() if not holds and name in now]
+        failing = [name for name, holds in self.verdicts.constraints.items() if not holds and name in now]
         if failing and len(failing) <= _EACH and not self.large:
             for factor in (1.0, 1.25, 2.0):
                 raised = {name: _rounded_up(factor * max(enough[name], now[name].max())) for name in failing}
-                loaded = Loaded.of(other := self._reweighted(raised), self.chained)
-                if loaded.losses <= self.loaded.losses and _holds(other, loaded):
-                    changes = (
-                        f"weight {span(now[name])} on {name!r} to {raised[name]:g}" for name in failing
-                    )
+                actual = Programmed.of(other := self._reweighted(raised), self.chained)
+                if actual.losses <= self.actual.losses and Verdicts(other, actual).feasible:
+                    changes = (f"weight {span(now[name])} on {name!r} to {raised[name]:g}" for name in raised)
                     yield f"raise {', and '.join(changes)}: the constraints then hold"
                     break
 
@@ -148,10 +119,10 @@ class _Adviser:
                 other = Compiled.of(change(choice), compiled.max_terms, compiled.overrides, compiled.held)
             except QdslError:  # too many terms, or a grid that a constraint misses
                 continue
-            loaded, gain = self._tried(other, self.bare, self.unchained)
+            actual, gain = self._tried(other, self.bare, self.unchained)
             if gain:
-                found.append((loaded.losses > 0, loaded.bits_needed, -choice, gain, other))
-                if not loaded.losses:
+                found.append((actual.losses > 0, actual.bits_needed, -choice, gain, other))
+                if not actual.losses:
                     break
         if not found:
             return None
@@ -165,12 +136,11 @@ class _Adviser:
         widest[np.array(labels.kinds) != "atom"] = 0
 
         def capped(label: int, bits: int) -> Problem:
-            uses = [node.uses for node in problem.nodes]
-            caps = [np.where(labels.of_origin[each.origin] == label, bits, each.bits) for each in uses]
-            nodes = zip(problem.nodes, caps, strict=True)
-            return replace(
-                problem, nodes=tuple(replace(n, uses=replace(n.uses, bits=cap)) for n, cap in nodes)
-            )
+            def cap(node: Node) -> Node:
+                caps = np.where(labels.of_origin[node.uses.origin] == label, bits, node.uses.bits)
+                return replace(node, uses=replace(node.uses, bits=caps))
+
+            return replace(problem, nodes=tuple(map(cap, problem.nodes)))
 
         for label in np.argsort(-widest, kind="stable")[:_EACH].tolist():
             choices = list(range(int(widest[label]) - 1, 1, -1))[-_TRIES:]
@@ -183,7 +153,7 @@ class _Adviser:
 
     def _variables(self) -> Iterator[str]:
         problem, catalog = self.compiled.problem, self.compiled.problem.catalog
-        symbols, starts = problem.symbols, catalog.starts
+        symbols = problem.symbols
         wide = (symbols.role == Role.VARIABLE) & (symbols.code == Code.BINARY) & (symbols.steps > 3)
         owners = catalog.owner(np.flatnonzero(wide))
         steps = max_by(owners, symbols.steps[wide], len(catalog.declarations))
@@ -196,9 +166,7 @@ class _Adviser:
 
         for owner in np.argsort(-steps, kind="stable")[: min(_EACH, np.count_nonzero(steps))].tolist():
             declared, most = catalog.declarations[owner], int(steps[owner])
-            chosen = (
-                wide & (np.arange(len(wide)) >= starts[owner]) & (np.arange(len(wide)) < starts[owner + 1])
-            )
+            chosen = any_by(np.flatnonzero(wide)[owners == owner], len(wide))
             if declared.kind == "Integer":
                 caps = [2**power for power in range(most.bit_length() - 2, -1, -1) if most < 33 * 2**power]
                 if best := self._best(partial(changed, chosen, "parameter"), caps):
@@ -216,39 +184,37 @@ class _Adviser:
         """Where every constraint picks one of two spins, the second is minus the first: no penalty."""
         compiled = self.compiled
         shapes = [(origin.detail or {}).get("shape", ()) for origin in compiled.program.origins]
-        if not any(shape[1:] == (2,) for shape in shapes) or not self.loaded.spin:
+        if not any(shape[1:] == (2,) for shape in shapes) or not self.actual.device.spin:
             return
         penalties = Penalties(compiled)
-        groups = OneHots(penalties, penalties.isolated(penalties.live))
-        if groups.count != np.count_nonzero(penalties.live) or 2 * groups.count != compiled.layout.size:
+        count = len(groups := penalties.isolated(penalties.live))
+        # Every group has two bits or more.
+        if count != penalties.live.sum() or not 2 * count == len(groups.ids) == compiled.layout.size:
             return
-        if (groups.sizes != 2).any():
-            return
-        parts = Parts(penalties.parts(~penalties.live).blocks, compiled.parts.pairwise)
-        h, upper, _ = assembled(parts, compiled.expansion(True))
+        h, upper, _ = penalties.without(penalties.live).without_residue().assemble(compiled.expansion(True))
         sign = np.ones(len(h))
-        sign[groups.bits[1::2]] = -1
-        fields = sum_by(groups.of_bit, sign * h, groups.count)
-        fields[np.abs(fields) <= 1e-13 * sum_by(groups.of_bit, np.abs(h), groups.count)] = 0.0
+        sign[groups.ids[1::2]] = -1
+        fields = sum_by(groups.of_variable, sign * h, count)
+        fields[np.abs(fields) <= _CANCELLED * sum_by(groups.of_variable, np.abs(h), count)] = 0.0
         u, v = row_of(upper), upper.indices
-        pairs = triangle(groups.of_bit[u], groups.of_bit[v], upper.data * sign[u] * sign[v], groups.count)
+        pairs = triangle(groups.of_variable[u], groups.of_variable[v], upper.data * sign[u] * sign[v], count)
         spins = Coefficients(fields, sparse.csr_array(sparse.triu(pairs, 1)), 0.0)
-        one_part = Provenance(np.zeros(groups.count, dtype=np.int64), np.arange(groups.count), *spins[:2])
-        if gain := self._gain(self.unchained, Loaded(spins, one_part, self.bare)):
+        one_part = Provenance(np.zeros(count, dtype=np.int64), np.arange(count), *spins[:2])
+        if gain := self._gain(self.unchained, Programmed(spins, one_part, self.bare)):
             yield (
-                f"with two clusters, Distance(points, Spin(name, shape={groups.count})) needs no constraint "
+                f"with two clusters, Distance(points, Spin(name, shape={count})) needs no constraint "
                 f"and half the variables: it {gain}"
             )
 
     def _chains(self) -> Iterator[str]:
-        chains = self.loaded.embedded.chains if self.loaded.embedded else None
+        chains = self.actual.chains
         if chains and not chains.hold:
             strength = _rounded_up(chains.safe_strength * 1.001)
-            after = Loaded.of(self.compiled, replace(self.chained, chain_strength=strength))
-            if after.losses <= max(self.loaded.losses, after.count // 2):  # or whole chains would hold little
+            after = Programmed.of(self.compiled, replace(self.chained, chain_strength=strength))
+            if after.losses <= max(self.actual.losses, after.count // 2):  # or whole chains would hold little
                 yield (
                     f"chain_strength={strength:g} keeps the chains whole in every ground state; "
-                    f"{after.losses:,} terms are then lost, against {self.loaded.losses:,}"
+                    f"{after.losses:,} terms are then lost, against {self.actual.losses:,}"
                 )
 
     def _quantize(self) -> Iterator[str]:
@@ -256,7 +222,7 @@ class _Adviser:
         if self.machine.analog:  # a step should stand clear of the noise
             room = min(self.machine.j_range[1] if self.machine.j_range else 1, 1e6 * self.machine.noise[1])
             bits = max(2, int(math.log2(room / (3 * self.machine.noise[1]) + 1)) + 1) if room else None
-        elif bits and not self.loaded.spin:  # a QUBO coupling is four times the Ising one
+        elif bits and not self.actual.device.spin:  # a QUBO coupling is four times the Ising one
             bits = max(2, bits - 2)
         if bits is None:
             return
@@ -280,33 +246,29 @@ class _Adviser:
         if complaint or not small.guarantee.proven:
             return None
         try:
-            loaded = Loaded.of(small, Target(replace(self.machine, bits=bits)) if wider else self.chained)
+            actual = Programmed.of(small, Device(replace(self.machine, bits=bits)) if wider else self.chained)
         except QdslError:  # its new couplings do not fit the chains
-            if not callable(self.target.embedding):  # which are fixed
+            if not callable(self.actual.device.embedding):  # which are fixed
                 return None
-            loaded = Loaded.of(small, self.target)
-        if not loaded.fits or loaded.losses or not _holds(small, loaded):
+            actual = Programmed.of(small, self.actual.device)
+        if not actual.fits or actual.losses or not Verdicts(small, actual).feasible:
             return None
-        scale = self.compiled.scale
-        before = self.compiled.guarantee.error + self.loaded.error / scale
-        after = small.guarantee.error + loaded.error / small.scale
-        if small.guarantee.error > _MAX_BLUR * self.survival.objective_range / scale:
+        scale, error = self.compiled.scale, small.guarantee.error
+        before = self.compiled.guarantee.error + self.actual.error / scale
+        after = error + actual.error / small.scale
+        if error > _MAX_BLUR * self.verdicts.objective_range / scale:
             return None
         if self.held and after >= _LESS * before:
             return None
-        held = "with the constraints proven" if self.survival.constraints else "without bias"
-        moves = (
-            f"it moves the energy by at most {small.guarantee.error:.3g}"
-            if small.guarantee.error
-            else "it is exact"
-        )
+        held = "with the constraints proven" if self.verdicts.constraints else "without bias"
+        moves = f"it moves the energy by at most {error:.3g}" if error else "it is exact"
         return f"quantize({bits}, seed=0) fits{f' {bits} bits' * wider}, {held}; {moves}"
 
     def _width(self) -> Iterator[str]:
         if self.machine.bits is None or not self.choosing or self.large:
             return
-        start = max(self.loaded.bits_needed, self.machine.bits + 1)
+        start = max(self.actual.bits_needed, self.machine.bits + 1)
         for bits in (start + more for more in (0, 1, 2, 4, 8, 16) if start + more <= 53):
-            if self.ok(self.compiled, Target(replace(self.machine, bits=bits))):
+            if self.ok(self.compiled, Device(replace(self.machine, bits=bits))):
                 yield f"at {bits} bits the model is ok as it stands"
                 return

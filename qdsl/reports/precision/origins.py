@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qdsl.hardware.loading import Loaded
-from qdsl.hardware.shares import main_label
 from qdsl.ir.arrays import Array, any_by, max_by, min_by, sum_by
+from qdsl.reports.precision.programmed import Programmed
 from qdsl.targets.qubo.coefficients import Provenance
 
 
@@ -31,9 +30,9 @@ class OriginLoss:
     holds: bool | None
 
 
-def tally(loaded: Loaded, count: int) -> tuple[Array, ...]:
+def tally(actual: Programmed, count: int) -> tuple[Array, ...]:
     """By label: terms, the smallest and largest of them, how many are lost, and the error."""
-    label, _, linear, upper = loaded.parts
+    label, _, linear, upper = actual.parts
     single = np.flatnonzero(linear)
     starts = upper.indptr[np.searchsorted(label, np.arange(count + 1))]
     pairs, sizes = np.diff(starts), np.abs(linear[single])
@@ -42,30 +41,30 @@ def tally(loaded: Loaded, count: int) -> tuple[Array, ...]:
         sizes, used = upper.data if upper.data.min() >= 0 else np.abs(upper.data), np.flatnonzero(pairs)
         smallest[used] = np.minimum(smallest[used], np.minimum.reduceat(sizes, starts[used]))
         biggest[used] = np.maximum(biggest[used], np.maximum.reduceat(sizes, starts[used]))
-    lost = _by_label(loaded, loaded.vanished, count) + _swamped(loaded, count)
+    lost = _by_label(actual, actual.vanished, count) + _swamped(actual, count)
     terms = pairs + np.bincount(label[single], minlength=count)
-    return terms, smallest, biggest, lost, loaded.total(_by_label(loaded, loaded.costs, count))
+    return terms, smallest, biggest, lost, actual.total(_by_label(actual, actual.costs, count))
 
 
-def _by_label(loaded: Loaded, values: tuple[Array, ...], count: int) -> Array:
+def _by_label(actual: Programmed, values: tuple[Array, ...], count: int) -> Array:
     """The sum of a value for each coefficient, over those that each label has a share in."""
-    fields, couplings = loaded.shares
+    fields, couplings = actual.shares
     total = sum_by(fields.label, values[0][fields.position], count)
     total += sum_by(couplings.label, values[1][couplings.position], count)
-    total[main_label(loaded.parts)] += values[1].sum(where=~any_by(couplings.position, len(values[1])))
+    total[actual.parts.main_label] += values[1].sum(where=~any_by(couplings.position, len(values[1])))
     return total
 
 
-def _swamped(loaded: Loaded, count: int) -> Array:
-    return np.bincount(np.concatenate([each.label for each in loaded.swamped]), minlength=count)
+def _swamped(actual: Programmed, count: int) -> Array:
+    return np.bincount(np.concatenate([each.label for each in actual.swamped]), minlength=count)
 
 
-def swampings(loaded: Loaded, count: int, limit: int) -> list[tuple[int, int, int]]:
+def swampings(actual: Programmed, count: int, limit: int) -> list[tuple[int, int, int]]:
     """The labels with most swamped terms: each with their number, and the label that most often does it."""
-    swamped, found = _swamped(loaded, count), []
+    swamped, found = _swamped(actual, count), []
     for label in np.argsort(-swamped, kind="stable")[: min(limit, np.count_nonzero(swamped))].tolist():
         rivals = np.zeros(count)
-        for shares, small, values in zip(loaded.shares, loaded.swamped, loaded.values, strict=True):
+        for shares, small, values in zip(actual.shares, actual.swamped, actual.values, strict=True):
             beside = any_by(small.position[small.label == label], len(values))[shares.position]
             others = shares.take(beside & (shares.label != label))
             rivals += sum_by(others.label, np.abs(others.value / values[others.position]), count)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import require
-from qdsl.hardware.loading import Loaded
 from qdsl.ir.arrays import Array, row_of, run_starts
+from qdsl.reports.precision.programmed import Programmed
 from qdsl.tables import clipped
 from qdsl.targets.qubo.coefficients import Coefficients
 from qdsl.targets.qubo.compiled import Compiled
@@ -30,18 +30,18 @@ def _plain(label: object) -> str:
     return clipped(label, 28).replace("$", r"\$")
 
 
-def magnitudes(loaded: Loaded, shown: dict[int, str], ax: Any) -> Any:
+def magnitudes(actual: Programmed, shown: dict[int, str], ax: Any) -> Any:
     """A histogram of each label's shares, on one logarithmic axis with the machine's resolution."""
     ax = _axes(ax, (7.0, 1.6 + 0.6 * max(len(shown), 1)))
-    shares, sizes = loaded.parts, []
+    shares, sizes = actual.parts, []
     for label in shown:
         first, last = np.searchsorted(shares.label, [label, label + 1])
         own = np.append(
             shares.linear[first:last], shares.upper.data[slice(*shares.upper.indptr[[first, last]])]
         )
         sizes.append(np.log10(np.abs(own[own != 0])))
-    linear, pairs = loaded.resolution
-    marks = [np.log10(each) for each in (linear, pairs, loaded.extremes[1]) if each]
+    linear, pairs = actual.resolution
+    marks = [np.log10(each) for each in (linear, pairs, actual.extremes[1]) if each]
     ends = [*marks, *(end for each in sizes for end in (each.min(), each.max()))] or [0.0]
     low, high = min(ends) - 0.3, max(ends) + 0.3
     for row, values in enumerate(sizes):
@@ -49,18 +49,18 @@ def magnitudes(loaded: Loaded, shown: dict[int, str], ax: Any) -> Any:
         heights = np.where(counts > 0, 0.08 + 0.72 * counts / counts.max(), 0.0)  # a lone term stays visible
         ax.stairs(heights - row, 10**edges, baseline=-row, fill=True, color=f"C{row}")
     if pairs:
-        fate = "below the noise" if loaded.machine.analog else "rounds to 0"
+        fate = "below the noise" if actual.machine.analog else "rounds to 0"
         ax.axvspan(10**low, pairs, color="0.5", alpha=0.25, label=fate, linewidth=0)
         if linear and linear != pairs:
             ax.axvline(linear, color="0.3", linestyle=":", label=f"fields {fate}")
-    if loaded.extremes[1]:
-        ax.axvline(loaded.extremes[1], color="k", linestyle="--", linewidth=1, label="largest coefficient")
+    if actual.extremes[1]:
+        ax.axvline(actual.extremes[1], color="k", linestyle="--", linewidth=1, label="largest coefficient")
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1.0), ncols=3, frameon=False, fontsize="small")
     ax.set_yticks(0.3 - np.arange(len(shown)), [_plain(name) for name in shown.values()])
-    form = "Ising" if loaded.spin else "QUBO"
+    form = "Ising" if actual.device.spin else "QUBO"
     ax.set(xscale="log", xlim=(10**low, 10**high), ylim=(0.9 - max(len(shown), 1), 0.95))
     ax.set_xlabel(f"size of each part's {form} terms")
-    ax.set_title(f"{_plain(loaded.machine.name)}: {loaded.losses:,} lost", pad=24)
+    ax.set_title(f"{_plain(actual.machine.name)}: {actual.losses:,} lost", pad=24)
     return ax.figure
 
 

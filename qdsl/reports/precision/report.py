@@ -8,19 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from qdsl.errors import silenced
+from qdsl.hardware.device import Device
 from qdsl.hardware.dwave import Chains
-from qdsl.hardware.loading import DRAWS, SIGMAS, Loaded, Target
 from qdsl.hardware.machines import Machine, top
 from qdsl.ir.arrays import Array
-from qdsl.reports.precision.advice import advise
+from qdsl.reports.precision.advice import Adviser
 from qdsl.reports.precision.origins import OriginLoss, scale_setter, swampings, tally
 from qdsl.reports.precision.plots import magnitudes
-from qdsl.reports.precision.survival import TOLERANCE, Survival
+from qdsl.reports.precision.programmed import DRAWS, SIGMAS, Programmed
+from qdsl.reports.precision.verdicts import TOLERANCE, Verdicts
 from qdsl.tables import clipped, html_paragraph, html_table, table
+from qdsl.targets.qubo.coefficients import ends
 from qdsl.targets.qubo.compiled import Compiled
 
 _SHOWN = 10
 _NAMED = 3
+_EVIDENCE = f"({SIGMAS} deviations; {DRAWS} draws checked)"
 _HEADER = ("origin", "terms", "smallest", "largest", "lost", "error", "penalty")
 _NUMBERS = (1, 2, 3, 4, 5)
 _VERDICTS = {True: "holds", False: "breaks", None: "unproven"}
@@ -36,146 +40,148 @@ class PrecisionReport:
     (False, 1, [('b', 'b', 0.01)], 7, 100.0)
     """
 
-    def __init__(self, compiled: Compiled, target: Target) -> None:
+    def __init__(self, compiled: Compiled, device: Device) -> None:
         compiled.require_bound()
-        self._compiled, self._target = compiled, target
-        self._loaded = Loaded.of(compiled, target)
-        self._survival = Survival(compiled, self._loaded)
+        self._compiled, self._names = compiled, compiled.program.labels.names
+        self._actual = Programmed.of(compiled, device)
+        self._verdicts = Verdicts(compiled, self._actual)
 
     @property
     def machine(self) -> Machine:
-        return self._target.machine
+        return self._actual.machine
 
     @property
     def lost(self) -> int:
         """The non-zero coefficients that become 0, or that are smaller than an analog machine's noise."""
-        return self._loaded.lost
+        return self._actual.lost
 
     @property
     def swamped(self) -> int:
         """The terms that are as small as that, but share their coefficient with another part's larger one."""
-        return self._loaded.losses - self._loaded.lost
+        return self._actual.losses - self._actual.lost
 
     @property
     def bits_needed(self) -> int:
         """The least width, sign included, at which nothing is lost or swamped."""
-        return self._loaded.bits_needed
+        return self._actual.bits_needed
 
     @property
     def dynamic_range(self) -> float:
         """The largest magnitude over the smallest that is not zero."""
-        smallest, biggest = self._loaded.extremes
+        smallest, biggest = self._actual.extremes
         return biggest / smallest if biggest else 1.0
 
     @property
     def scale(self) -> float:
         """What the machine multiplies each coefficient by."""
-        return self._loaded.scale
+        return self._actual.scale
 
     @property
     def error(self) -> float:
         """The most that rounding moves any energy, in the model's units; for noise, three deviations."""
-        return self._loaded.error
+        return self._actual.error
 
     @property
     def chains(self) -> Chains | None:
         """``.embedding``, ``.qubits``, ``.longest``, ``.strength``, ``.safe_strength`` and ``.hold``."""
-        return self._loaded.embedded.chains if self._loaded.embedded else None
+        return self._actual.chains
 
     @property
     def constraints_hold(self) -> bool:
         """Whether every ground state on the machine is shown to be feasible."""
-        return all(self._survival.constraints.values())
+        return self._verdicts.feasible
 
     @property
     def penalties_hold(self) -> bool:
         """Whether each ReLU-like atom keeps its value, to within half a step of its slacks."""
-        return all(self._survival.slacks.values())
+        return all(self._verdicts.slacks.values())
 
     @property
     def ok(self) -> bool:
         """Whether the model can be trusted on the machine, which is when ``problems`` is empty."""
-        return not self._loaded.losses and not self.problems
+        return not self._actual.losses and not self.problems
 
     @cached_property
     def problems(self) -> list[str]:
         """Why ``ok`` is false."""
-        survival, found = self._survival, []
+        verdicts, found = self._verdicts, []
         cause = "noise" if self.machine.analog else "rounding"
-        if not self._loaded.fits:
+        if not self._actual.fits:
             found.append("no embedding in the machine's graph was found")
         found += self._losses()
         for verdict, text in ((False, "a ground state breaks"), (None, "ground states may break")):
-            if names := [name for name, each in survival.constraints.items() if each is verdict]:
+            if names := [name for name, each in verdicts.constraints.items() if each is verdict]:
                 found.append(f"{text} {_listed(names)}")
-        if names := [name for name, each in survival.slacks.items() if not each]:
+        if names := [name for name, each in verdicts.slacks.items() if not each]:
             found.append(f"the penalty of {_listed(names)} may not hold its slacks to half a step")
         if self.chains and not self.chains.hold:
             found.append(f"chains may break at a strength of {self.chains.safe_strength:.4g} or less")
-        if survival.enumerated:
-            if survival.regret:
-                found.append(f"{cause} moves the ground state to one that is worse by {survival.regret:.3g}")
-        elif self.error and not found and self.error > TOLERANCE * survival.objective_range:
+        if verdicts.enumerated:
+            if verdicts.regret:
+                found.append(f"{cause} moves the ground state to one that is worse by {verdicts.regret:.3g}")
+        elif self.error and not found and self.error > TOLERANCE * verdicts.objective_range:
             found.append(f"the energy error is more than {TOLERANCE:.1%} of the objective's range")
         return found
 
     def _losses(self) -> Iterator[str]:
-        loaded, names = self._loaded, self._compiled.program.labels.names
+        actual, names = self._actual, self._names
         if self.lost:
             fate = "drown in the noise" if self.machine.analog else "round to 0"
             examples = _examples(self.lost_terms(_NAMED), self.lost)
-            yield f"{self.lost:,} of {loaded.count:,} coefficients {fate}: {examples}"
-        for label, count, rival in swampings(loaded, len(names), _NAMED):
-            first = [each.take(_first(each.label == label, _NAMED)) for each in loaded.swamped]
+            yield f"{self.lost:,} of {actual.count:,} coefficients {fate}: {examples}"
+        for label, count, rival in swampings(actual, len(names), _NAMED):
+            first = [each.take(_first(each.label == label, _NAMED)) for each in actual.swamped]
             terms = self._labelled([each.position for each in first], [each.value for each in first])
             yield (
-                f"{count:,} of {self._traced[0][names[label]].terms:,} terms of {names[label]!r} vanish "
+                f"{count:,} of {self._origins[names[label]].terms:,} terms of {names[label]!r} vanish "
                 f"under those of {names[rival]!r}: {_examples(terms, count)}"
             )
 
     def lost_terms(self, limit: int | None = 100) -> list[tuple[Any, Any, float]]:
         """The first lost coefficients, as ``(u, v, value)``. A field has ``v == u``."""
-        at = [_first(mask, limit) for mask in self._loaded.vanished]
-        values = [each[where] for each, where in zip(self._loaded.values, at, strict=True)]
+        at = [_first(mask, limit) for mask in self._actual.vanished]
+        values = [each[where] for each, where in zip(self._actual.values, at, strict=True)]
         return self._labelled(at, values)[:limit]
 
     def _labelled(self, positions: list[Array], values: list[Array]) -> list[tuple[Any, Any, float]]:
         """Some fields, and then some couplings."""
-        upper, labels, (single, pairs) = self._loaded.form.upper, self._compiled.layout.labels, positions
-        rows = np.append(single, np.searchsorted(upper.indptr, pairs, "right") - 1)
-        terms = zip(rows, np.append(single, upper.indices[pairs]), np.concatenate(values), strict=True)
+        labels, (single, pairs) = self._compiled.layout.labels, positions
+        bits = (np.append(single, end) for end in ends(self._actual.form.upper, pairs))
+        terms = zip(*bits, np.concatenate(values), strict=True)
         return [(labels[u], labels[v], float(value)) for u, v, value in terms]
 
     @cached_property
-    def _traced(self) -> tuple[dict[str, OriginLoss], str]:
-        compiled, loaded = self._compiled, self._loaded
-        shares, names = loaded.parts, compiled.program.labels.names
-        setter, sentence = -1, ""
-        if any(loaded.divisors.values()):
-            kind, u, v = loaded.limiting()
-            if kind == "chain" or (kind == "sum" and loaded.embedded):
-                sentence = "The chain strength" if kind == "chain" else "The sum of a qubit's couplings"
-                sentence += " sets the scale."
-            else:
-                setter, labels = scale_setter(shares, kind, u, v), compiled.layout.labels
-                what = {
-                    "field": f"the {'field' if loaded.spin else 'linear term'} of {labels[u]}",
-                    "coupling": f"the coupling of {labels[u]} and {labels[v]}",
-                    "sum": f"the sum of the couplings of {labels[u]}",
-                }[kind]
-                sentence = f"{names[setter]!r} sets the scale, through {what}."
-        holds = self._survival.slacks | self._survival.constraints
-        rows = zip(names, *(each.tolist() for each in tally(loaded, len(names))), strict=True)
+    def _scale_setter(self) -> tuple[str | None, list[str]]:
+        """The label that sets the scale, if one does, and the line that says what does."""
+        actual = self._actual
+        if not any(actual.divisors.values()):
+            return None, []
+        kind, u, v = actual.limiting()
+        if kind == "chain" or (kind == "sum" and actual.embedded):
+            what = "The chain strength" if kind == "chain" else "The sum of a qubit's couplings"
+            return None, [f"{what} sets the scale."]
+        name, labels = self._names[scale_setter(actual.parts, kind, u, v)], self._compiled.layout.labels
+        what = {
+            "field": f"the {'field' if actual.device.spin else 'linear term'} of {labels[u]}",
+            "coupling": f"the coupling of {labels[u]} and {labels[v]}",
+            "sum": f"the sum of the couplings of {labels[u]}",
+        }[kind]
+        return name, [f"{name!r} sets the scale, through {what}."]
+
+    @cached_property
+    def _origins(self) -> dict[str, OriginLoss]:
+        holds, setter = self._verdicts.slacks | self._verdicts.constraints, self._scale_setter[0]
+        columns = (each.tolist() for each in tally(self._actual, len(self._names)))
         return {
-            name: OriginLoss(terms, least, most, round(lost), error, at == setter, holds.get(name))
-            for at, (name, terms, least, most, lost, error) in enumerate(rows)
+            name: OriginLoss(terms, least, most, round(lost), error, name == setter, holds.get(name))
+            for name, terms, least, most, lost, error in zip(self._names, *columns, strict=True)
             if terms
-        }, sentence
+        }
 
     @property
     def by_origin(self) -> dict[str, OriginLoss]:
         """By label: ``.terms .smallest .largest .lost .error .sets_scale .holds``."""
-        return dict(self._traced[0])
+        return dict(self._origins)
 
     @cached_property
     def _clustering(self) -> tuple[str, int, int] | None:
@@ -202,39 +208,33 @@ class PrecisionReport:
         """Remedies, each with what it gave when it was tried on this model. Empty where ``ok``."""
         if self.ok:
             return []
-        return advise(
-            self._compiled,
-            self._target,
-            self._loaded,
-            self._survival,
-            lambda *case: PrecisionReport(*case).ok,
-        )
+        with silenced():  # about models that the user has not asked for
+            return list(Adviser(self._verdicts, lambda *case: PrecisionReport(*case).ok).remedies())
 
     def plot(self, ax: Any = None) -> Any:
         """The sizes of each part's terms against the machine's resolution, as a matplotlib figure."""
         labels = self._compiled.program.labels
         shown = {labels.position(name): name for name, _ in self._shown()}
-        return magnitudes(self._loaded, shown, ax)
+        return magnitudes(self._actual, shown, ax)
 
     def _shown(self) -> list[tuple[str, OriginLoss]]:
-        origins = list(self._traced[0].items())
+        origins = list(self._origins.items())
         if len(origins) > _SHOWN:
             origins.sort(key=lambda pair: (not pair[1].sets_scale, -pair[1].lost, -pair[1].error))
         return origins[:_SHOWN]
 
     def _summary(self) -> list[str]:
-        machine, loaded = self.machine, self._loaded
-        moves = (
-            f"Noise moves an energy by up to {self.error:.3g} ({SIGMAS} deviations; {DRAWS} draws checked)."
-            if machine.analog
-            else f"Rounding moves an energy by at most {self.error:.3g}."
-            if self.error
-            else "Every coefficient is held exactly."
-        )
+        machine, actual = self.machine, self._actual
+        if machine.analog:
+            moves = f"Noise moves an energy by up to {self.error:.3g} {_EVIDENCE}."
+        elif self.error:
+            moves = f"Rounding moves an energy by at most {self.error:.3g}."
+        else:
+            moves = "Every coefficient is held exactly."
         lines = [f"Dynamic range {self.dynamic_range:.4g}; {self.bits_needed} bits lose nothing. {moves}"]
-        lines += [self._traced[1]] * bool(self._traced[1])
+        lines += self._scale_setter[1]
         if self.chains:
-            lines.append(f"Embedding: {self.chains}; auto_scale divides by {1 / loaded.scale:.4g}.")
+            lines.append(f"Embedding: {self.chains}; auto_scale divides by {1 / actual.scale:.4g}.")
         elif machine.topology:
             lines.append(f"Chains for its {machine.topology[0]} graph are not counted, and will cost more.")
         if self._compiled.quantization:
@@ -252,21 +252,13 @@ class PrecisionReport:
         return lines
 
     def _rows(self) -> list[tuple[str, ...]]:
-        checked = self._survival.slacks | self._survival.constraints
-        origins = self._traced[0]
-        rows: list[tuple[str, ...]] = [
-            (
-                name,
-                f"{each.terms:,}",
-                f"{each.smallest:.4g}",
-                f"{each.largest:.4g}",
-                f"{each.lost:,}",
-                f"{each.error:.3g}",
-                _VERDICTS[each.holds] if name in checked else "",
-            )
-            for name, each in self._shown()
-        ]
-        return rows + [(f"... and {len(origins) - _SHOWN:,} more", *[""] * 6)] * (len(origins) > _SHOWN)
+        checked, rows = self._verdicts.slacks | self._verdicts.constraints, []
+        for name, each in self._shown():
+            sizes = f"{each.terms:,}", f"{each.smallest:.4g}", f"{each.largest:.4g}"
+            verdict = _VERDICTS[each.holds] if name in checked else ""
+            rows.append((name, *sizes, f"{each.lost:,}", f"{each.error:.3g}", verdict))
+        more = len(self._origins) - _SHOWN
+        return [*rows, *[(f"... and {more:,} more", *[""] * 6)] * (more > 0)]
 
     def _headline(self) -> str:
         return f"Precision on {self.machine.name}: {'ok' if self.ok else 'not ok'}"

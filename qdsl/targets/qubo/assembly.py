@@ -8,16 +8,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from qdsl.analysis.noise import SAME_RATIO
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, any_by, run_starts, sum_by
+from qdsl.ir.arrays import Array, any_by, row_of, run_starts, sum_by
 from qdsl.ir.problem import Pairwise
 from qdsl.ir.program import Block, Program
 from qdsl.ir.quadratic import Quadratic
 from qdsl.ir.rows import ONE, Rows
 from qdsl.targets.qubo.binary_expansion import Expansion, substitute
 from qdsl.targets.qubo.coefficients import Coefficients, Provenance
+from qdsl.targets.qubo.residue import drop_residue
+from qdsl.weights.derive import Weights
 
 _FAR = 100.0
+_LARGE = 100_000  # terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +30,15 @@ class Parts:
 
     blocks: Sequence[Block]
     pairwise: Sequence[Pairwise]
+    drops_residue: bool = False
+
+    def without_residue(self) -> Parts:
+        """The same, with zero for a coefficient that is only the residue of a float cancellation."""
+        return replace(self, drops_residue=True)
+
+    def too_light(self, weights: Weights) -> Array:
+        """The slots whose penalties, as they are here, may fall short of their need."""
+        return np.flatnonzero(weights.value < weights.needed * (1 - SAME_RATIO))
 
     def energies(self, expansion: Expansion, bits: Array) -> Array:
         """Of each row of bits."""
@@ -40,14 +53,11 @@ class Parts:
         return sum((block.evaluate(values) for block in self.pairwise), total)
 
     def quadratic(self, size: int) -> Quadratic:
-        sums = [
-            each.rows if (each.gain == 1).all() else each.rows * each.gain
-            for each in self.blocks
-            if not each.squared
-        ]
+        plain = (each for each in self.blocks if not each.squared)
+        sums = [each.rows if (each.gain == 1).all() else each.rows * each.gain for each in plain]
         # A large sum is converted by itself, since joining it to the others would copy it.
-        large = [rows for rows in sums if len(rows.coef) > 100_000]
-        small = Rows.stack([rows for rows in sums if len(rows.coef) <= 100_000])
+        large = [rows for rows in sums if len(rows.coef) > _LARGE]
+        small = Rows.stack([rows for rows in sums if len(rows.coef) <= _LARGE])
         forms = [Quadratic.of_sum(replace(rows, ids=rows.ids[:2]), size) for rows in (*large, small)]
         forms += [Quadratic.of_squares(each.rows, each.gain, size) for each in self.blocks if each.squared]
         return Quadratic.total([*forms, Quadratic.of_blocks(self.pairwise, size)], size)
@@ -61,7 +71,18 @@ class Parts:
             linear, upper, offset = substitute(self.quadratic(len(constant)), expansion, offset)
             if not np.isfinite(linear.sum() + upper.data.sum() + offset):
                 raise QdslError("a coefficient of the QUBO overflows the scale of float64: rescale the data")
+        if self.drops_residue:
+            drop_residue(linear, upper, lambda: self._unsigned(expansion))
         return Coefficients(linear, upper, offset)
+
+    def _unsigned(self, expansion: Expansion) -> Coefficients:
+        blocks = [
+            replace(each, rows=replace(each.rows, coef=abs(each.rows.coef)), gain=abs(each.gain))
+            for each in self.blocks
+        ]
+        pairwise = [replace(each, matrix=abs(each.matrix), scale=abs(each.scale)) for each in self.pairwise]
+        outward = replace(expansion, matrix=abs(expansion.matrix), constant=abs(expansion.constant))
+        return Parts(blocks, pairwise).assemble(outward)
 
     def by_origin(self, expansion: Expansion, label_of: Array) -> Provenance:
         """Each label gets a copy of the symbols and bits that it touches, so one assembly serves all."""
@@ -84,12 +105,10 @@ class Parts:
 
         label, symbol = np.divmod(copies, size)
         rows = expansion.matrix[symbol]
-        columns, indices = np.unique(
-            np.repeat(label, np.diff(rows.indptr)) * bits + rows.indices, return_inverse=True
-        )
+        columns, indices = np.unique(label[row_of(rows)] * bits + rows.indices, return_inverse=True)
         matrix = sparse.csr_array((rows.data, indices, rows.indptr), shape=(len(copies), len(columns)))
         apart = Expansion(matrix, expansion.constant[symbol], expansion.is_view[symbol], expansion.spin)
-        linear, upper, _ = Parts(blocks, pairwise).assemble(apart)
+        linear, upper, _ = Parts(blocks, pairwise, self.drops_residue).assemble(apart)
         return Provenance(*np.divmod(columns, max(bits, 1)), linear, upper)
 
 

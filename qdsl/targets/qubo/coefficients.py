@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse
+from qdsl.ir.arrays import Array, Sparse, any_by, is_whole, row_of, sum_by
+
+_TIE_BREAK = 1e-9  # less than one coupling, however many bits there are
 
 
 class Coefficients(NamedTuple):
@@ -17,6 +19,27 @@ class Coefficients(NamedTuple):
     upper: Sparse
     offset: float
 
+    @property
+    def peak(self) -> float:
+        """The largest magnitude, the offset apart."""
+        return largest(self.linear, self.upper.data)
+
+    @property
+    def is_whole(self) -> bool:
+        """The offset apart. The first few couplings usually settle it."""
+        return all(is_whole(each).all() for each in (self.linear, self.upper.data[:1000], self.upper.data))
+
+
+class Shares(NamedTuple):
+    """Terms of the fields, or of the couplings: ``label[k]`` adds ``value[k]`` to that at ``position[k]``."""
+
+    label: Array
+    position: Array
+    value: Array
+
+    def take(self, index: Array) -> Shares:
+        return Shares(*(column[index] for column in self))
+
 
 class Provenance(NamedTuple):
     """Coefficients over (label, bit) pairs, sorted by label. No coupling joins two labels."""
@@ -25,6 +48,34 @@ class Provenance(NamedTuple):
     bit: Array
     linear: Array
     upper: Sparse
+
+    @property
+    def main_label(self) -> int:
+        """The one with most couplings, and among those with most bits."""
+        return int(sum_by(self.label, np.diff(self.upper.indptr) + _TIE_BREAK, 1).argmax())
+
+    def shares_in(self, total: Sparse) -> Shares:
+        """Of the couplings stored in ``total``, but for the main label's alone, which may be millions.
+
+        The main label's shares come last.
+        """
+        main = self.main_label
+        rows, own = np.flatnonzero(self.label != main), np.flatnonzero(self.label == main)
+        if not (terms := self.upper[rows]).nnz:
+            return Shares(rows[:0], rows[:0], terms.data)
+        row, numbered = rows[row_of(terms)], np.arange(1, total.nnz + 1, dtype=total.indices.dtype)
+        position = lookup(with_data(total, numbered), self.bit[row], self.bit[terms.indices]) - 1
+        minor = Shares(self.label[row], position, terms.data).take(position >= 0)
+        met, copy = np.flatnonzero(any_by(minor.position, total.nnz)), np.full(total.shape[0], -1)
+        copy[self.bit[own]] = own
+        u, v = (copy[end] for end in ends(total, met))
+        values = np.where((u >= 0) & (v >= 0), lookup(self.upper, u, v), 0.0)
+        return Shares(*map(np.append, minor, Shares(np.full(len(met), main), met, values).take(values != 0)))
+
+
+def ends(upper: Sparse, positions: Array) -> tuple[Array, Array]:
+    """The two bits of some stored couplings."""
+    return np.searchsorted(upper.indptr, positions, side="right") - 1, upper.indices[positions]
 
 
 def with_data(upper: Sparse, data: Array) -> Sparse:

@@ -10,6 +10,7 @@ import numpy as np
 from qdsl.ir.arrays import Array, row_of, sum_by
 from qdsl.targets.qubo.binary_expansion import Expansion
 from qdsl.targets.qubo.coefficients import Coefficients, Provenance, evaluate, in_bits, triangle
+from qdsl.weights.derive import Weights
 from qdsl.weights.guarantee import Guarantee
 
 
@@ -31,6 +32,14 @@ class Quantization:
         _, bit, linear, upper = self.shares
         pairs = triangle(bit[row_of(upper)], bit[upper.indices], upper.data, self.size)
         return Coefficients(sum_by(bit, linear, self.size), pairs, self.offset)
+
+    def without_residue(self) -> Quantization:
+        """Whole numbers cancel exactly."""
+        return self
+
+    def too_light(self, weights: Weights) -> Array:
+        """Each weight was derived for these coefficients, unless its penalty was rounded."""
+        return self.too_wide
 
     def assemble(self, expansion: Expansion) -> Coefficients:
         linear, upper, offset = self._ising if expansion.spin else in_bits(self._ising)

@@ -6,18 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
-from qdsl.hardware.loading import Loaded
-from qdsl.hardware.onehot import OneHots
+from qdsl.analysis.noise import RESIDUE
 from qdsl.hardware.penalties import Penalties
 from qdsl.ir.arrays import Array, any_by, sum_by
 from qdsl.ir.program import Purpose
+from qdsl.reports.precision.programmed import Programmed
 from qdsl.results.result import Result
 from qdsl.targets.qubo.coefficients import Coefficients, in_bits, incident, with_data
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.weights.one_hot import stay_one_hot
 from qdsl.weights.reasons import too_weak
 
 MAX_ENUMERATED = 16  # bits
 TOLERANCE = 0.001  # of the objective's range, where the bits are too many to enumerate
+_MARGIN = 1e-9  # far more than the rounding in the bounds that a weight must beat
 MAX_TRIED = 1_000_000  # couplings; a larger model that already loses terms gets no costly check
 
 
@@ -33,11 +35,11 @@ def every_energy(form: Coefficients, spin: bool) -> Array:
     return energies
 
 
-class Survival:
+class Verdicts:
     """A verdict is True where shown, False where a ground state refutes it, and None where neither."""
 
-    def __init__(self, compiled: Compiled, loaded: Loaded) -> None:
-        self.compiled, self.loaded = compiled, loaded
+    def __init__(self, compiled: Compiled, actual: Programmed) -> None:
+        self.compiled, self.actual = compiled, actual
         self.enumerated = compiled.layout.size <= MAX_ENUMERATED
         program = compiled.program
         self._label = program.labels.of_origin[program.slots.origin]
@@ -46,10 +48,10 @@ class Survival:
     @cached_property
     def _ground(self) -> tuple[Array, float]:
         """The machine's ground states, and how far above the model's own the worst of them is."""
-        form, spin = self.loaded.form, self.loaded.spin
+        form, spin = self.actual.form, self.actual.device.spin
         exact, found = every_energy(form, spin), np.zeros(2**self.compiled.layout.size, dtype=bool)
-        noise = 1e-14 * (np.abs(form.linear).sum() + np.abs(form.upper.data).sum())
-        for shift in self.loaded.shifts():
+        noise = RESIDUE * (np.abs(form.linear).sum() + np.abs(form.upper.data).sum())
+        for shift in self.actual.shifts():
             energies = exact + every_energy(shift, spin)
             found |= energies <= energies.min() + noise
         regret = float(exact[found].max() - exact.min())
@@ -86,65 +88,64 @@ class Survival:
             for row in np.unique(result._valid.argmin(axis=1)):
                 broken |= set(Result(compiled, self._ground[0][row : row + 1])[0].broken)
             return {name: name not in broken for name in dict.fromkeys([*names, *sorted(broken)])}
-        if not self.loaded.error and compiled.guarantee.proven:
+        if not self.actual.error and compiled.guarantee.proven:
             return dict.fromkeys(names, True)
-        if compiled.quantization or (self.loaded.losses and self.loaded.form.upper.nnz > MAX_TRIED):
+        # The arguments below start from the penalties as compiled, which quantising replaces.
+        if compiled.quantization or (self.actual.losses and self.actual.form.upper.nnz > MAX_TRIED):
             return dict.fromkeys(names)
         doubtful = any_by(self._label[self._unproven()], len(self._names))
         return {name: None if doubtful[compiled.program.labels.position(name)] else True for name in names}
 
+    @property
+    def feasible(self) -> bool:
+        return all(self.constraints.values())
+
     def _unproven(self) -> Array:
         """The slots for which no argument is found."""
-        compiled, weights, loaded = self.compiled, self.compiled.weights, self.loaded
+        compiled, weights, actual = self.compiled, self.compiled.weights, self.actual
         penalties = Penalties(compiled)
-        isolated = penalties.isolated(penalties.live)
-        groups, (_, user, reach) = OneHots(penalties, isolated), penalties.reliance
+        groups, (_, user, reach) = penalties.isolated(penalties.live), penalties.reliance
+        isolated = any_by(groups.rows, penalties.count)
         others = (penalties.guards | weights.hard) & ~isolated
         # What a weight has beyond its need must pay for all that rounding can give a violation.
         with np.errstate(invalid="ignore", divide="ignore"):
             spare = (1 - weights.needed / weights.value) * penalties.strength * penalties.least
         sound = (penalties.regular & ~too_weak(weights))[others].all() and not reach[weights.hard[user]].any()
         sound = sound and not (compiled.program.enforcement.violation > 0).any()
-        grouped = mended = True
-        analog = loaded.machine.analog
-        for shift in loaded.shifts():
-            moved = np.abs(shift.linear).sum() + np.abs(shift.upper.data).sum() if analog else loaded.error
-            swing = moved * (1 + loaded.spin)
-            enough = spare > (swing + 2 * compiled.guarantee.error) * (1 + 1e-9)
+        mended, analog = True, actual.machine.analog
+        for shift in actual.shifts():
+            moved = np.abs(shift.linear).sum() + np.abs(shift.upper.data).sum() if analog else actual.error
+            swing = moved * (1 + actual.device.spin)
+            enough = spare > (swing + 2 * compiled.guarantee.error) * (1 + _MARGIN)
             if sound and compiled.guarantee.proven and enough[others | isolated].all():
                 continue
-            if groups.count:
-                upper = with_data(shift.upper, shift.upper.data + loaded.form.upper.data)
-                held = Coefficients(loaded.form.linear + shift.linear, upper, 0.0)
-                grouped = bool(groups.hold(*(in_bits(held) if loaded.spin else held)[:2]).all())
+            if len(groups):
+                upper = with_data(shift.upper, shift.upper.data + actual.form.upper.data)
+                held = Coefficients(actual.form.linear + shift.linear, upper, 0.0)
+                if not stay_one_hot(groups, *(in_bits(held) if actual.device.spin else held)[:2]):
+                    return np.asarray(weights.hard)
             mended = mended and bool(sound and enough[others].all())
-            if not grouped:
-                return np.asarray(weights.hard)
         return np.asarray(others & (not mended))
 
     @cached_property
     def slacks(self) -> dict[str, bool | None]:
         """By label: whether the errors on an atom's slack bits are worth less than one step of each slack."""
-        compiled, loaded, layout = self.compiled, self.loaded, self.compiled.layout
+        compiled, actual, layout = self.compiled, self.actual, self.compiled.layout
         program, count = compiled.program, len(self._names)
         worth, label_of_symbol = np.zeros(count), np.full(len(program.symbols), count)
-        value, weak = compiled.weights, np.zeros(count, dtype=bool)
-        factor = program.slots.factor.bounds(value.box).magnitude
+        factor = program.slots.factor.bounds(compiled.weights.box).magnitude
         for kinks in program.applications:
             if "M" in kinks.slots:
                 label, slot = program.labels.of_origin[kinks.origin], kinks.slots["M"]
                 bend = (kinks.constants["hi"] - kinks.constants["lo"]) * factor[slot]
                 worth += sum_by(label, bend * kinks.constants["step"], count)
-                weak[label[(value.value < value.needed * (1 - 1e-12))[slot]]] = True
                 for ids in kinks.numbers.values():
                     label_of_symbol[ids] = label
         if (label_of_symbol == count).all():
             return {}
-        if compiled.quantization:  # its weights were derived afresh, but some may have been rounded
-            weak[:] = False
-            weak[self._label[compiled.quantization.too_wide]] = True
-        by_bit = loaded.costs[0] + incident(with_data(loaded.form.upper, loaded.costs[1]))
-        errors = loaded.total(sum_by(label_of_symbol[layout.owner], by_bit, count + 1))
+        weak = any_by(self._label[compiled.energy.too_light(compiled.weights)], count)
+        by_bit = actual.costs[0] + incident(with_data(actual.form.upper, actual.costs[1]))
+        errors = actual.total(sum_by(label_of_symbol[layout.owner], by_bit, count + 1))
         worth *= compiled.scale
         return {
             self._names[label]: bool(errors[label] <= worth[label] / 2 and not weak[label]) or None

@@ -11,23 +11,25 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from qdsl.hardware.onehot import Demand, OneHots
-from qdsl.hardware.rounding import Balancer, stochastic
+from qdsl.analysis.groups import Groups, numbered_pairs
+from qdsl.analysis.noise import RESIDUE
+from qdsl.hardware.quantize.rounding import Balancer, stochastic
 from qdsl.ir.arrays import Array, Sparse, max_by, min_by, row_of, sum_by
 from qdsl.ir.grids import spacing
 from qdsl.ir.rows import Rows
 from qdsl.targets.qubo.coefficients import Coefficients, in_bits, incident, largest, triangle, with_data
+from qdsl.weights.one_hot import RepairCost
 
-_NOISE = 1e-14
 _SAMPLE = 200
 
 
 @dataclass(frozen=True, eq=False)
 class Rounded:
-    """``ising`` is within ``error`` of the scaled objective wherever the one-hot groups are valid."""
+    """``ising`` is within ``error`` of ``scale`` times the objective wherever the groups are one-hot."""
 
     ising: Coefficients
-    demand: Demand
+    repair: RepairCost
+    scale: float
     error: float
 
 
@@ -41,17 +43,14 @@ class Matches:
         self.groups, self.bits, self.costs = groups, bits, costs
         self.u, self.v, self.balancer = row_of(costs), costs.indices, Balancer(costs)
 
-    def load(self) -> Array:
+    def field(self) -> Array:
         """About the field that each group gets, with its penalty, at scale 1."""
         labels = self.bits.shape[1]
         return incident(abs(self.costs)) * (0.5 if labels <= 3 else 2 - 3 / labels)
 
-    def _sums(self, values: Array, count: int) -> Array:
-        return sum_by(self.groups, incident(with_data(self.costs, values)), count)
-
     def spread(
         self, costs: Array, rng: np.random.Generator, size: int, count: int
-    ) -> tuple[Sparse, float, Demand]:
+    ) -> tuple[Sparse, float, RepairCost]:
         """Whole costs as couplings and a constant, and what they ask of the groups' penalties."""
         labels = self.bits.shape[1]
         # With three labels a reward for differing adds no field, so half of each cost is paid that way.
@@ -67,16 +66,14 @@ class Matches:
         upper = sparse.csr_array((size, size))
         if values:
             upper = triangle(np.concatenate(u), np.concatenate(v), np.concatenate(values), size)
-        rising, falling = self._sums(np.maximum(same, 0.0), count), self._sums(np.maximum(-same, 0.0), count)
-        paid = self._sums(rewards, count)
-        # A reward's share is −1/3 for an empty group, 1 for two bits (keep the label after the missing
-        # one) and 8/3 for three (keep any). Each product y·y is 4.
-        demand = Demand(4 * (rising / labels - paid / 3), 4 * falling, 8 * paid / 3)
-        return upper, 4 * float(rewards.sum()), demand
+        kinds = (np.maximum(same, 0.0), np.maximum(-same, 0.0), rewards)
+        # Each product y·y is 4.
+        totals = (4 * sum_by(self.groups, incident(with_data(self.costs, each)), count) for each in kinds)
+        return upper, 4 * float(rewards.sum()), RepairCost.of_matches(labels, *totals)
 
 
 class Objective:
-    def __init__(self, ising: Coefficients, one_hot: Array, groups: OneHots) -> None:
+    def __init__(self, ising: Coefficients, one_hot: Array, groups: Groups) -> None:
         h, upper, offset = ising
         self.groups, self.size, self.lift = groups, len(h), one_hot.astype(float)  # y = s + lift
         along = upper @ self.lift
@@ -84,66 +81,59 @@ class Objective:
         self.linear = h - along - self.lift @ upper
         self._added = np.abs(h) + incident(abs(upper))
         self.matches: list[Matches] = []
-        if groups.count:
-            upper.data[groups.within(upper)] = 0.0  # never both set
+        if len(groups):
+            upper.data[groups.joins(upper)] = 0.0  # never both set
             upper.eliminate_zeros()
             for size in np.unique(groups.sizes).tolist():
-                upper = self._take_matches(upper, *groups.table(size))
-            least = min_by(groups.group, self.linear[groups.bits], groups.count)
-            self.linear[groups.bits] -= least[groups.group]
-            self._added[groups.bits] = max_by(groups.group, self._added[groups.bits], groups.count)[
-                groups.group
-            ]
+                alike = np.flatnonzero(groups.sizes == size)
+                self._take_matches(upper, alike, groups.take(alike).ids.reshape(-1, size))
+            ids, group = groups.ids, groups.owner
+            least = min_by(group, self.linear[ids], len(groups))
+            self.linear[ids] -= least[group]
+            self._added[ids] = max_by(group, self._added[ids], len(groups))[group]
             self.offset += 2 * float(least.sum())
-        if one_hot.any():
-            self.linear[one_hot & (np.abs(self.linear) <= _NOISE * self._added)] = 0.0
+        self.linear[one_hot & (np.abs(self.linear) <= RESIDUE * self._added)] = 0.0
         self.upper, self.balancer = upper, Balancer(upper)
         self.values = [self.linear, upper.data, *(each.costs.data for each in self.matches)]
-        self.matched = np.zeros(groups.count, dtype=bool)
+        self.matched = np.zeros(len(groups), dtype=bool)
         for each in self.matches:
             self.matched[each.groups[np.append(each.u, each.v)]] = True
 
-    def _take_matches(self, upper: Sparse, groups: Array, bits: Array) -> Sparse:
+    def _take_matches(self, upper: Sparse, groups: Array, bits: Array) -> None:
         """Remove the blocks between groups that depend only on whether the labels are equal."""
         count, labels = bits.shape
         if count < 2 or not upper.nnz:
-            return upper
+            return
         number, label = np.full(self.size, -1, dtype=np.int32), np.zeros(self.size, dtype=np.int32)
         number[bits], label[bits] = np.arange(count)[:, None], np.arange(labels)
         rows = row_of(upper)
         at = np.flatnonzero((number[rows] >= 0) & (number[upper.indices] >= 0))
         u, v, values = rows[at], upper.indices[at], upper.data[at]
-        keys = np.minimum(number[u], number[v]).astype(np.int64) * count + np.maximum(number[u], number[v])
-        if count**2 <= 8 * len(keys):
-            cells = np.arange(count**2)
-        else:
-            cells, keys = np.unique(keys, return_inverse=True)
+        low, high = np.minimum(number[u], number[v]), np.maximum(number[u], number[v])
+        first, second, keys = numbered_pairs(low, high, count)
         # Each pair of groups has two kinds of entry. A kind must be absent, or all there and all equal.
         kind = 2 * keys + (label[u] != label[v])
-        level = np.zeros(2 * len(cells))
+        level = np.zeros(2 * len(first))
         level[kind] = values
         found = np.bincount(kind, minlength=len(level)).reshape(-1, 2)
         fits = ((found == 0) | (found == [labels, labels * (labels - 1)])).all(axis=1)
-        fits[keys[np.abs(values - level[kind]) > _NOISE * np.abs(values)]] = False
+        fits[keys[np.abs(values - level[kind]) > RESIDUE * np.abs(values)]] = False
         equal, unequal = level.reshape(-1, 2)[fits].T
         self.offset += 4 * float(unequal.sum())
-        costs = triangle(cells[fits] // count, cells[fits] % count, equal - unequal, count)
+        costs = triangle(first[fits], second[fits], equal - unequal, count)
         if costs.nnz:
             self.matches.append(Matches(groups, bits, costs))
         upper.data[at[fits[keys]]] = 0.0
         upper.eliminate_zeros()
-        return upper
 
     def size_hint(self) -> float:
         """Roughly the largest coefficient that rounding at scale 1 would give."""
-        sums = [each.load() for each in self.matches]
+        sums = [each.field() for each in self.matches]
         return largest(self.linear + self.upper @ self.lift + self.lift @ self.upper, *self.values, *sums)
 
     def unit(self) -> float | None:
         """The largest number that divides every value, if there is one."""
-        sample = np.concatenate(
-            [values[np.flatnonzero(values[:100_000])[:_SAMPLE]] for values in self.values]
-        )
+        sample = np.concatenate([each[np.flatnonzero(each[:100_000])[:_SAMPLE]] for each in self.values])
         for _ in range(6):
             ids = np.arange(1, len(sample) + 1)[None]
             unit = float(spacing(Rows(1, 0 * ids[0], ids, sample))[0]) if len(sample) else 1.0
@@ -151,7 +141,7 @@ class Objective:
                 return None
             noise = [self._added * self.lift + np.abs(self.linear), *map(np.abs, self.values[1:])]
             misfits = [
-                values[np.abs(values - unit * np.rint(values / unit)) > _NOISE * added][:_SAMPLE]
+                values[np.abs(values - unit * np.rint(values / unit)) > RESIDUE * added][:_SAMPLE]
                 for values, added in zip(self.values, noise, strict=True)
             ]
             if not any(map(len, misfits)):
@@ -161,22 +151,22 @@ class Objective:
 
     def rounded(self, scale: float, seed: int, exact: bool) -> Rounded:
         """With ``exact``, the scale is known to make every value whole."""
-        rng, count = np.random.default_rng(seed), self.groups.count
+        rng, count = np.random.default_rng(seed), len(self.groups)
         scaled = [values * scale for values in self.values]
-        rounders = [stochastic, self.balancer.round, *(each.balancer.round for each in self.matches)]
-        whole = [
-            np.rint(values) if exact else rounder(values, rng)
-            for values, rounder in zip(scaled, rounders, strict=True)
-        ]
-        error = 0.0 if exact else self._error([new - old for new, old in zip(whole, scaled, strict=True)])
+        if exact:
+            whole, error = [np.rint(values) for values in scaled], 0.0
+        else:
+            rounders = [stochastic, self.balancer.round, *(each.balancer.round for each in self.matches)]
+            whole = [rounder(values, rng) for values, rounder in zip(scaled, rounders, strict=True)]
+            error = self._error([new - old for new, old in zip(whole, scaled, strict=True)])
         upper = with_data(self.upper, whole[1]).copy()
         upper.eliminate_zeros()
-        rest = self._in_spins(whole[0], upper, self.offset * scale)
-        demand, offset = self.groups.demand(*in_bits(rest)[:2], self.matched), self.offset * scale
+        rest, offset = in_bits(self._in_spins(whole[0], upper, 0.0)), self.offset * scale
+        repair = RepairCost.of_qubo(self.groups, rest.linear, rest.upper, self.matched)
         for each, costs in zip(self.matches, whole[2:], strict=True):
             couplings, constant, more = each.spread(costs, rng, self.size, count)
-            upper, offset, demand = upper + couplings, offset + constant, demand + more
-        return Rounded(self._in_spins(whole[0], upper, offset), demand, error)
+            upper, offset, repair = upper + couplings, offset + constant, repair + more
+        return Rounded(self._in_spins(whole[0], upper, offset), repair, scale, error)
 
     def _in_spins(self, linear: Array, upper: Sparse, offset: float) -> Coefficients:
         along = upper @ self.lift

@@ -1,0 +1,79 @@
+"""The way in: ``Analysis(problem)`` finds each fact when it is first read, and never again."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
+
+from qdsl.analysis.conditioning import is_ill_conditioned
+from qdsl.analysis.groups import Groups, Permutations
+from qdsl.analysis.incidence import Components, Incidence
+from qdsl.analysis.slopes import Gradient
+from qdsl.ir.arrays import Array
+from qdsl.ir.intervals import Interval
+from qdsl.ir.problem import Problem
+from qdsl.ir.rows import Rows
+
+_Fact = TypeVar("_Fact")
+_Found = dict[Hashable, Any]
+
+# What is known of each problem's conditions, and of the whole. It is kept beside the problem, so that it is
+# never pickled. No fact may refer to its problem, or neither would ever be freed.
+_FOUND: WeakKeyDictionary[Problem, tuple[_Found, _Found]] = WeakKeyDictionary()
+
+
+class Analysis:
+    """All analyses of one problem share what they find, so a reader must not change it.
+
+    Ranges, grid steps and rounding are the problem's own ``ranges``, ``strides`` and ``noise``.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._of_conditions, self._of_whole = _FOUND.setdefault(problem, ({}, {}))
+
+    def with_objective(self, objective: Rows) -> Problem:
+        """The same conditions under another objective. What is known of them holds for both."""
+        other = replace(self.problem, objective=objective, pairwise=())
+        _FOUND[other] = (self._of_conditions, {})
+        return other
+
+    @property
+    def groups(self) -> Groups:
+        return _once(self._of_conditions, "groups", lambda: Groups.find(self.problem))
+
+    @property
+    def permutations(self) -> list[Permutations]:
+        return _once(self._of_conditions, "permutations", self.groups.permutations)
+
+    def incidence(self, live: Array) -> Incidence:
+        """How the conditions marked ``live`` share variables."""
+        key = ("incidence", live.tobytes())
+        return _once(self._of_conditions, key, lambda: Incidence.find(self.problem, live))
+
+    def components(self, live: Array) -> Components:
+        key, rows = ("components", live.tobytes()), self.incidence(live).rows
+        return _once(self._of_conditions, key, lambda: Components.find(self.problem, rows))
+
+    @property
+    def ill_conditioned(self) -> bool:
+        return _once(self._of_whole, "ill_conditioned", lambda: is_ill_conditioned(self.problem))
+
+    @property
+    def slopes(self) -> Interval:
+        """The range of the objective's slope along each variable, whatever the others are."""
+        return _once(self._of_whole, "slopes", lambda: self.gradient.bounds())
+
+    @cached_property
+    def gradient(self) -> Gradient:
+        """Twice the size of the objective, so it lasts only as long as this analysis."""
+        return Gradient(self.problem)
+
+
+def _once(found: _Found, key: Hashable, find: Callable[[], _Fact]) -> _Fact:
+    if key not in found:
+        found[key] = find()
+    return cast(_Fact, found[key])

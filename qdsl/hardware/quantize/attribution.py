@@ -1,0 +1,41 @@
+"""Which part of H each whole coefficient belongs to."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from qdsl.hardware.quantize.exact import Candidate
+from qdsl.ir.arrays import any_by, row_of, sum_by
+from qdsl.targets.qubo.assembly import Parts
+from qdsl.targets.qubo.coefficients import Provenance, triangle
+from qdsl.targets.qubo.compiled import Compiled
+
+
+def attributed(compiled: Compiled, rest: Parts, found: Candidate) -> Provenance:
+    """A rounded coefficient goes whole to the part that had most of it, or else to that with most terms."""
+    labels, size, (linear, upper, _) = compiled.program.labels, compiled.layout.size, found.rounded.ising
+    present = np.zeros(len(labels.names), dtype=bool)
+    for origin in [each.origin for each in rest.blocks] + [each.origin for each in rest.pairwise]:
+        present[labels.of_origin[origin]] = True
+    of_field, of_pair = np.full(size, present.argmax()), np.full(upper.nnz, present.argmax())
+    if np.count_nonzero(present) > 1:
+        parts = rest.by_origin(compiled.expansion(True), labels.of_origin)
+        of_field[:] = of_pair[:] = parts.main_label
+        fields, couplings = (parts.label, parts.bit, parts.linear), parts.shares_in(upper)
+        for owner, (label, position, value) in ((of_field, fields), (of_pair, couplings)):
+            order = np.argsort(np.abs(value), kind="stable")  # the last to be written stays
+            owner[position[order]] = label[order]
+
+    single, of_slot = np.flatnonzero(linear), labels.of_origin[compiled.program.slots.origin]
+    label = np.concatenate([of_field[single], of_pair, of_slot[found.slot]])
+    u, v = np.concatenate([single, row_of(upper), found.u]), np.concatenate([single, upper.indices, found.v])
+    values = np.concatenate([linear[single], upper.data, found.coef])
+    keys = np.append(label * size + u, label * size + v)
+    if len(present) * size <= 8 * len(keys):  # marking spares a sort
+        used = any_by(keys, len(present) * size)
+        copies, index = np.flatnonzero(used), (np.cumsum(used) - 1)[keys]
+    else:
+        copies, index = np.unique(keys, return_inverse=True)
+    (first, second), field, count = index.reshape(2, -1), u == v, len(copies)
+    pairs = triangle(first[~field], second[~field], values[~field], count)
+    return Provenance(*np.divmod(copies, max(size, 1)), sum_by(first[field], values[field], count), pairs)

@@ -1,0 +1,47 @@
+"""What can be said for certain of a quantised model."""
+
+from __future__ import annotations
+
+from qdsl.hardware.penalties import MAX_USED
+from qdsl.hardware.quantize.exact import Candidate, ExactPenalties
+from qdsl.hardware.quantize.scale import MAX_ENERGY
+from qdsl.ir.arrays import Array
+from qdsl.weights.guarantee import Guarantee
+from qdsl.weights.reasons import slots_by_label, span
+
+
+def assess(exact: ExactPenalties, found: Candidate, weights: Array, bits: int) -> tuple[Guarantee, str]:
+    """Its guarantee, and what the user must be warned of, if anything."""
+    penalties, kept, scale = exact.penalties, exact.chosen, found.rounded.scale
+    program, before = penalties.compiled.program, penalties.compiled.guarantee
+    guards, whole, error = penalties.guards, penalties.whole, found.rounded.error / scale
+    enough = ExactPenalties(penalties, whole & guards).least_bits if (whole & guards & ~kept).any() else 0
+    complaints: list[str] = []
+    obstacles, grounds = [], []
+    for name, slots in zip(program.labels.names, slots_by_label(program), strict=True):
+        slots = slots[penalties.live[slots]]
+        too_wide = slots[~kept[slots] & whole[slots]]
+        if guards[too_wide].any():
+            remedy = f"{enough} would" if enough <= MAX_USED else f"it uses {MAX_USED} at most"
+            complaints.insert(0, f"{name!r}: {bits} bits cannot hold the constraints exactly; {remedy}")
+        elif len(too_wide):
+            need = ExactPenalties(penalties, whole).least_bits if not complaints else 0
+            remedy = f"; {need} would keep every penalty exact" if 0 < need <= MAX_USED else ""
+            complaints.append(f"{name!r}: its penalty does not fit {bits} bits, and was rounded{remedy}")
+        elif not kept[slots].all():
+            obstacles.append(f"{name!r}: its penalty has no whole form, and was rounded with the objective")
+        elif len(slots):
+            why = found.argument if exact.others[slots].any() else "the cost of mending a one-hot group"
+            grounds.append(f"{name!r}: exact, at weight {span(weights[slots])}, from {why}")
+    if error:
+        rounding = f"rounding to {bits} bits at scale {scale:.4g} moves the energy by at most {error:.3g}"
+    else:
+        rounding = f"at scale {scale:.4g} the model fits {bits} bits with no rounding"
+    reasons = [*complaints, *([] if before.exact else before.reasons[:1]), *obstacles, rounding, *grounds]
+    if found.rounded.error and not found.rounded.ising.peak:
+        cause = f"at {bits} bits the penalties leave no room"
+        if abs(found.rounded.ising.offset) > MAX_ENERGY / 2:
+            cause = "float64 cannot hold the other terms beside the constant"
+        complaints.append(f"{cause}: the whole objective rounds to 0")
+    proven = before.proven and bool(kept[guards].all())
+    return Guarantee(float(before.error + error), proven, reasons), complaints[0] if complaints else ""

@@ -1,0 +1,120 @@
+"""Why no ground state breaks a one-hot group that shares no variable with another constraint.
+
+An empty group takes a member, at the cost that ``Insertion`` bounds. A crowded one is mended in two ways.
+
+- *One step at a time*, for any objective under the penalty w · (t − 1)², where t members are set. Any step
+  towards t = 1 saves at least w, so w need only exceed the cost of one step. Crowded groups go first.
+- *All groups at once*, for a QUBO under the penalty reward · (1 − t) + coupling · t(t − 1)/2. An empty group
+  takes a member at random and a crowded one keeps one of its own, so a penalty need only exceed its group's
+  share of the mean cost. That share is bounded for each t, which lets the two figures be chosen apart.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qdsl.analysis.facts import Analysis
+from qdsl.analysis.groups import Groups, numbered_pairs
+from qdsl.ir.arrays import Array, Sparse, max_by, min_by, sum_by
+from qdsl.ir.intervals import Interval
+from qdsl.ir.rows import Rows
+from qdsl.weights.insertion import Insertion
+
+_SUMMED_NOISE = 1e-11  # of the largest linear term: what float64 can lose in a sum over all the groups
+
+
+def step_cost(analysis: Analysis, groups: Groups) -> Array:
+    """A crowded group drops the cheaper of two members; an empty one takes the cheapest."""
+    ids, group, box = groups.ids, groups.owner, analysis.problem.ranges
+    removals = -analysis.slopes.lower[ids]
+    second_dearest = removals[np.lexsort((removals, group))][np.maximum(groups.members.indptr[1:] - 2, 0)]
+    removal = np.where(groups.sizes > 1, np.maximum(second_dearest, 0.0), 0.0)
+    insertion = Insertion(ids, group, 0, box)
+    singles = insertion.of_objective(Rows.of(ids).matrix(len(box.lower)), analysis.gradient)
+    mean = insertion.of_objective(groups.members, analysis.gradient)
+    return np.asarray(np.maximum(removal, np.minimum(min_by(group, singles, len(groups)), mean)))
+
+
+def permutation_cost(analysis: Analysis, squares: Array) -> Array:
+    """Each insertion closes two open lines, and at most two removals were needed to open them."""
+    (count, side, _), box = squares.shape, analysis.problem.ranges
+    cells, line = squares.ravel(), np.arange(squares.size) // side
+    singles = Rows.of(cells).matrix(len(box.lower))
+
+    def insertion(ids: Array) -> Array:
+        costs = Insertion(ids.ravel(), line, line // side, box).of_objective(singles, analysis.gradient)
+        return np.asarray(costs.reshape(count, -1).max(axis=1))
+
+    removal = -analysis.slopes.lower[cells].reshape(count, -1).min(axis=1)
+    cheaper = np.minimum(insertion(squares), insertion(squares.swapaxes(1, 2)))
+    return np.asarray(np.maximum(removal, 0.0) + np.maximum(cheaper, 0.0) / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class RepairCost:
+    """Each group's share, when all are mended at once. With t members set it is at most ``empty`` for t = 0,
+    and ``linear · (t − 1) + square · (t² − 1) / 2`` for t > 1.
+    """
+
+    empty: Array
+    linear: Array
+    square: Array
+
+    @staticmethod
+    def of_qubo(groups: Groups, linear: Array, upper: Sparse, coupled: Array | bool = False) -> RepairCost:
+        """It has no coupling inside a group. The ``coupled`` groups have further terms elsewhere."""
+        count, size, group = len(groups), len(linear), groups.of_variable
+        if not count:
+            return RepairCost(*np.zeros((3, 0)))
+        at = np.flatnonzero(upper.data < 0)
+        u, v, saving = np.searchsorted(upper.indptr, at, "right") - 1, upper.indices[at], -upper.data[at]
+        low = linear - sum_by(u, saving * (group[v] < 0), size) - sum_by(v, saving * (group[u] < 0), size)
+        removal = max_by(groups.owner, -low[groups.ids], count, -np.inf)
+        # Two groups give up t·t′ − 1 couplings, which is at most (t² − 1)/2 + (t′² − 1)/2.
+        between = (group[u] >= 0) & (group[v] >= 0)
+        first, second, pair = numbered_pairs(group[u[between]], group[v[between]], count)
+        most = max_by(pair, saving[between], len(first))
+        square = sum_by(first, most, count) + sum_by(second, most, count)
+
+        rising, ones = upper.maximum(0) if len(at) else upper, np.ones(size)
+        insertion = Insertion(groups.ids, groups.owner, 0, Interval(0 * ones, ones))
+        mean = insertion.of_quadratic(groups.members, groups.members @ linear, rising, rising.T)
+        touched = rising @ ones + ones @ rising + np.bincount(np.append(u, v), minlength=size)
+        alone = (groups.members @ touched == 0) & np.logical_not(coupled)  # it may take its cheapest member
+        return RepairCost(np.where(alone, -removal, mean), removal, square)
+
+    @staticmethod
+    def of_matches(labels: int, rising: Array, falling: Array, rewards: Array) -> RepairCost:
+        """From each group's total cost and total gain for taking another's label, and its total of rewards
+        for taking a different one, which only groups of three may have.
+        """
+        # A reward's share is −1/3 for an empty group, 1 for two members (keep the label after the missing
+        # one) and 8/3 for three (keep any).
+        return RepairCost(rising / labels - rewards / 3, falling, 2 * rewards / 3)
+
+    def __add__(self, other: RepairCost) -> RepairCost:
+        return RepairCost(self.empty + other.empty, self.linear + other.linear, self.square + other.square)
+
+    def least_coupling(self, reward: Array | float, sizes: Array) -> Array:
+        """What the coupling must exceed, beside a reward that exceeds ``empty``."""
+        # Divided by t − 1 both sides are linear in t, so the two ends decide.
+        ends = [(2 * (reward + self.linear) + self.square * (t + 1)) / t for t in (2, sizes)]
+        return np.asarray(np.maximum(*ends))
+
+    def most_reward(self, coupling: Array, sizes: Array) -> Array:
+        """The same inequality, solved for the reward."""
+        ends = [(coupling * t - self.square * (t + 1)) / 2 - self.linear for t in (2, sizes)]
+        return np.asarray(np.minimum(*ends))
+
+
+def stay_one_hot(groups: Groups, linear: Array, upper: Sparse) -> bool:
+    """Whether it is proven for a whole QUBO, penalties included. It overwrites couplings inside groups."""
+    inside, sizes = np.flatnonzero(groups.joins(upper)), groups.sizes
+    group = groups.of_variable[upper.indices[inside]]
+    coupling = min_by(group, upper.data[inside], len(groups))
+    full = np.bincount(group, minlength=len(groups)) == sizes * (sizes - 1) // 2
+    upper.data[inside] = 0.0
+    cost, margin = RepairCost.of_qubo(groups, linear, upper), _SUMMED_NOISE * np.abs(linear[groups.ids]).max()
+    return bool((full & (coupling > cost.least_coupling(0.0, sizes) + margin) & (cost.empty < -margin)).all())
