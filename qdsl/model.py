@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +14,10 @@ from qdsl.extraction.extract import extract
 from qdsl.formats import qbsolv, storage
 from qdsl.formats.atomic import PathLike
 from qdsl.hardware.loading import Target
+from qdsl.hardware.machines import Machine
 from qdsl.hardware.quantize import quantize
 from qdsl.interop import pyqubo_out
-from qdsl.ir.arrays import Array, Sparse
+from qdsl.ir.arrays import Array
 from qdsl.language.expression import Expr
 from qdsl.language.graph import collection_paused
 from qdsl.language.variables import positive_integer
@@ -27,24 +28,30 @@ from qdsl.reports.precision.report import PrecisionReport
 from qdsl.reports.summary import html_summary, summary, weights_by_label
 from qdsl.reports.terms import Terms
 from qdsl.results import samples
-from qdsl.results.result import Result
+from qdsl.results.result import Result, Solution
 from qdsl.solve.driver import solve
 from qdsl.targets import cqm
 from qdsl.targets.qubo import exports
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.typing import Assignment, Data, Feed, Ising, Qubo, Sampler, Samples, Vartype
 from qdsl.weights.guarantee import Guarantee
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-Feed = Mapping[str, Any] | None
+    import pyqubo
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from scipy.sparse import csr_array
+
+    from qdsl.typing import Value
 
 
-def compile_expression(expr: Expr, max_terms: Any) -> Model:
+def compile_expression(expr: Expr, max_terms: float) -> Model:
     if isinstance(max_terms, float) and max_terms.is_integer():
         max_terms = int(max_terms)
-    with term_limit(positive_integer(max_terms, "max_terms")), collection_paused():
-        return Model(Compiled.of(extract(expr), max_terms, {}, np.zeros(0, dtype=np.int64)))
+    with term_limit(limit := positive_integer(max_terms, "max_terms")), collection_paused():
+        return Model(Compiled.of(extract(expr), limit, {}, np.zeros(0, dtype=np.int64)))
 
 
 def load(path: PathLike, *, max_bytes: int = storage.MAX_BYTES) -> Model:
@@ -110,7 +117,7 @@ class Model:
         return int(self._compiled.at_typical_values().coefficients(spin=False).upper.nnz)
 
     @property
-    def weights(self) -> dict[str, Any]:
+    def weights(self) -> dict[str, Value]:
         """Each label's weight in force, as an array where its elements differ. NaN waits for ``bind``.
 
         >>> from qdsl import Binary, Const, OneHot
@@ -143,8 +150,8 @@ class Model:
 
     # New models
 
-    def bind(self, /, **values: Any) -> Model:
-        """With placeholders filled in. Derived weights and the guarantee follow.
+    def bind(self, /, **values: Data) -> Model:
+        """With placeholders filled in, by name. Derived weights and the guarantee follow.
 
         The bits stay the same, unless a placeholder inside an atom or a condition gets a fraction or
         shares it with data that lie on no grid, or its value must cancel against large numbers.
@@ -153,15 +160,17 @@ class Model:
         >>> (Placeholder("price") * Binary("a")).compile().bind(price=3).to_qubo()
         ({('a', 'a'): 3.0}, 0.0)
         """
-        return Model(self._fed(values))
+        return Model(self._bound(values))
 
-    def _fed(self, values: Feed) -> Compiled:
+    def _bound(self, values: Feed) -> Compiled:
         if not values:
             return self._compiled
         return self._compiled.fixed(*samples.placeholder_values(self._compiled.problem, values))
 
-    def reweight(self, weights: Mapping[str, Any]) -> Model:
+    def reweight(self, weights: Mapping[str, Data | Any]) -> Model:
         """With the weights of constraints, or the M of atoms, replaced by label.
+
+        A weight is a number, or an array with an entry per element. The guarantee is judged again.
 
         >>> from qdsl import Binary, Const
         >>> a, b = Binary("a"), Binary("b")
@@ -176,8 +185,10 @@ class Model:
             overrides[label] = samples.spread(weight, labels.shapes[position], f"the weight of {label!r}")
         return Model(self._compiled.reweighted(overrides))
 
-    def fix(self, values: Mapping[Any, Any]) -> Model:
+    def fix(self, values: Assignment) -> Model:
         """With variables or elements held at values. Solutions still show them.
+
+        A key of ``values`` is a variable, a part of an array of them, or a name.
 
         >>> from qdsl import Binary
         >>> x = Binary("x", shape=3)
@@ -187,10 +198,7 @@ class Model:
         problem = self._compiled.problem
         ids, index = samples.assignment(problem, values)
         held = problem.catalog.symbols().value_at(ids, index[:, None])[:, 0]
-        for symbol in ids[np.isin(ids, self._compiled.held) & (problem.symbols.lower[ids] != held)][:1]:
-            raise QdslError(
-                f"{problem.catalog.label(symbol)!r} is already fixed at {problem.symbols.lower[symbol]:g}"
-            )
+        samples.check_fixed(problem, self._compiled.held, ids, held)
         return Model(self._compiled.fixed(ids, held))
 
     def quantize(self, bits: int, seed: int | None = None) -> Model:
@@ -198,6 +206,7 @@ class Model:
 
         On feasible points its energy is ``scale`` times this model's, up to the rounding, which its
         guarantee counts. It warns where the bits cannot hold the penalties, and says how many would.
+        ``seed`` makes the rounding repeatable.
 
         >>> from qdsl import Binary, Const, OneHot
         >>> x = Binary("x", shape=3)
@@ -209,8 +218,12 @@ class Model:
 
     # Exports
 
-    def to_arrays(self, vartype: Any = "BINARY", *, feed_dict: Feed = None) -> tuple[Array, Sparse, float]:
+    def to_arrays(
+        self, vartype: Vartype = "BINARY", *, feed_dict: Feed = None
+    ) -> tuple[Array, csr_array, float]:
         """Linear terms, a strictly upper-triangular CSR matrix, and the offset.
+
+        ``vartype`` is "BINARY" or "SPIN". Here and in the other exports, ``feed_dict`` binds placeholders.
 
         >>> from qdsl import Binary
         >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
@@ -218,10 +231,12 @@ class Model:
         >>> linear.tolist(), upper.toarray().tolist(), offset
         ([1.0, 0.0], [[0.0, 4.0], [0.0, 0.0]], 0.0)
         """
-        linear, upper, offset = self._fed(feed_dict).coefficients(samples.is_spin(vartype))
+        linear, upper, offset = self._bound(feed_dict).coefficients(samples.is_spin(vartype))
         return linear, upper, offset
 
-    def to_bqm(self, vartype: Any = "BINARY", index_label: bool = False, feed_dict: Feed = None) -> dimod.BQM:
+    def to_bqm(
+        self, vartype: Vartype = "BINARY", index_label: bool = False, feed_dict: Feed = None
+    ) -> dimod.BQM:
         """A dimod model. With ``index_label`` its variables are the columns 0, 1, ….
 
         >>> from qdsl import Binary
@@ -229,32 +244,30 @@ class Model:
         >>> float(model.to_bqm("SPIN").energy({"a": 1, "b": 1}))
         5.0
         """
-        return exports.to_bqm(self._fed(feed_dict), samples.is_spin(vartype), index_label)
+        return exports.to_bqm(self._bound(feed_dict), samples.is_spin(vartype), index_label)
 
-    def to_qubo(self, index_label: bool = False, feed_dict: Feed = None) -> tuple[dict[Any, float], float]:
-        """``(Q, offset)``, with every bit on the diagonal.
+    def to_qubo(self, index_label: bool = False, feed_dict: Feed = None) -> Qubo:
+        """``(Q, offset)``, with every bit on the diagonal. ``index_label`` is as in ``to_bqm``.
 
         >>> from qdsl import Binary
         >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
         >>> model.to_qubo()
         ({('a', 'a'): 1.0, ('b', 'b'): 0.0, ('a', 'b'): 4.0}, 0.0)
         """
-        linear, couplings, offset = exports.to_dicts(self._fed(feed_dict), False, index_label)
+        linear, couplings, offset = exports.to_dicts(self._bound(feed_dict), False, index_label)
         return {(label, label): bias for label, bias in linear.items()} | couplings, offset
 
-    def to_ising(
-        self, index_label: bool = False, feed_dict: Feed = None
-    ) -> tuple[dict[Any, float], dict[Any, float], float]:
-        """``(h, J, offset)``, with s = 2x − 1.
+    def to_ising(self, index_label: bool = False, feed_dict: Feed = None) -> Ising:
+        """``(h, J, offset)``, with s = 2x − 1. ``index_label`` is as in ``to_bqm``.
 
         >>> from qdsl import Binary
         >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
         >>> model.to_ising()
         ({'a': 1.5, 'b': 1.0}, {('a', 'b'): 1.0}, 1.5)
         """
-        return exports.to_dicts(self._fed(feed_dict), True, index_label)
+        return exports.to_dicts(self._bound(feed_dict), True, index_label)
 
-    def to_pyqubo(self, compile: bool = True) -> Any:
+    def to_pyqubo(self, compile: bool = True) -> pyqubo.Model | pyqubo.Base:
         """A ``pyqubo.Model``, with constraints under their labels and placeholders left for ``feed_dict``.
 
         With ``compile=False`` it is a PyQUBO expression to add to another. The labels of its auxiliary bits
@@ -281,7 +294,7 @@ class Model:
         >>> list(cqm.variables), list(cqm.constraints)
         (['n'], ['cap'])
         """
-        return cqm.to_cqm(self._fed(feed_dict))
+        return cqm.to_cqm(self._bound(feed_dict))
 
     def write_qubo(self, path: PathLike) -> None:
         """Write the QUBO in qbsolv's format, at full precision, with labels and offset in comments.
@@ -309,8 +322,12 @@ class Model:
 
     # Inspection
 
-    def terms(self, vartype: Any = "BINARY", origin: str | None = None, variable: Any = None) -> Terms:
+    def terms(
+        self, vartype: Vartype = "BINARY", origin: str | None = None, variable: Expr | Hashable = None
+    ) -> Terms:
         """The QUBO as a table, a row per origin of each term; of one origin or variable, if given.
+
+        ``origin`` is the label of a part of H. ``variable`` is a variable, its name or a bit's label.
 
         >>> from qdsl import Binary
         >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
@@ -319,8 +336,12 @@ class Model:
         """
         return Terms(self._compiled, samples.is_spin(vartype), origin, variable)
 
-    def explain(self, u: Any, v: Any = None, vartype: Any = "BINARY") -> Explanation:
+    def explain(
+        self, u: Expr | Hashable, v: Expr | Hashable = None, vartype: Vartype = "BINARY"
+    ) -> Explanation:
         """Which parts of H add up to a coefficient, and what its bits stand for.
+
+        ``u`` and ``v`` are bits, as labels or as variables. Without ``v`` it is the linear term of ``u``.
 
         >>> from qdsl import Binary
         >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
@@ -341,16 +362,17 @@ class Model:
 
     def precision(
         self,
-        target: Any = None,
+        target: str | Machine | Sampler | None = None,
         *,
         bits: int | None = None,
-        embedding: Mapping[Any, Any] | None = None,
-        chain_strength: Any = None,
-        noise: Any = None,
+        embedding: Mapping[Any, Iterable[Hashable]] | None = None,
+        chain_strength: float | Mapping[Any, float] | Callable[..., object] | None = None,
+        noise: Data | None = None,
     ) -> PrecisionReport:
         """What a machine would lose, which part of H is to blame, and the remedies.
 
         ``target`` is a machine's name, a ``Machine`` or a D-Wave sampler, to which nothing is sent.
+        ``bits``, in its place, is a digital machine of that width.
         ``embedding`` and ``chain_strength`` are as in dwave-system; ``noise`` replaces an analog machine's.
 
         >>> from qdsl import Spin
@@ -360,34 +382,41 @@ class Model:
         """
         return PrecisionReport(self._compiled, Target.of(target, bits, embedding, chain_strength, noise))
 
-    def plot(self, vartype: Any = "BINARY", ax: Any = None) -> Any:
+    def plot(self, vartype: Vartype = "BINARY", ax: Axes | None = None) -> Figure:
         """A heat map of the coefficients with the blocks of bits named, as a matplotlib figure.
+
+        It is drawn on ``ax``, if that is given.
 
         >>> from qdsl import Binary
         >>> (Binary("x", shape=3).sum() ** 2).compile().plot().axes[0].get_title()
         '3 bits, 3 couplings'
         """
         spin = samples.is_spin(vartype)
-        return heat_map(self._compiled, self._compiled.coefficients(spin), spin, ax)
+        figure: Figure = heat_map(self._compiled, self._compiled.coefficients(spin), spin, ax)
+        return figure
 
     # Solutions
 
     def solve(
         self,
-        sampler: Any = None,
+        sampler: Sampler | None = None,
         *,
         seed: int | None = None,
         num_reads: int | None = None,
         time_limit: float | None = None,
-        initial: Any = None,
+        initial: Result | Solution | Assignment | Samples | None = None,
         polish: bool | None = None,
         executor: Executor | None = None,
-        **sampler_args: Any,
+        **sampler_args: object,
     ) -> Result:
         """Minimise, with the built-in annealer or any dimod sampler.
 
-        A sampler's output is repaired and improved only with ``polish=True``. ``initial`` is a solution, a
-        dict of variables' values, or samples. ``executor`` spreads the reads over its workers.
+        - ``seed`` makes the result repeatable, where the sampler takes one.
+        - ``num_reads`` is the number of independent runs, and ``time_limit`` is in seconds.
+        - ``initial`` is where to start: a solution, a result, a dict of variables' values, or samples.
+        - ``polish=True`` repairs and improves a sampler's output, which is otherwise left as it came.
+        - ``executor`` spreads the reads over its workers.
+        - Other keywords go to the sampler. The built-in annealer takes ``sweeps``.
 
         >>> from qdsl import Integer
         >>> n = Integer("n", 0, 9)
@@ -398,11 +427,12 @@ class Model:
             self._compiled, sampler, seed, num_reads, time_limit, initial, polish, executor, sampler_args
         )
 
-    def decode(self, samples: Any, vartype: Any = None) -> Result:
+    def decode(self, samples: Samples, vartype: Vartype | None = None) -> Result:
         """A ``Result`` from samples, whose bits are left as they are.
 
         A SampleSet or its rows, dicts, a DataFrame and a Series are read by label; an array, or the labels
         0, 1, …, in column order. Samples of the variables' values, such as a CQM's, get their auxiliary bits.
+        Without a ``vartype``, samples that hold a −1 are spins.
 
         >>> from qdsl import Binary
         >>> model = (Binary("a") + 4 * Binary("a") * Binary("b")).compile()
@@ -411,7 +441,7 @@ class Model:
         """
         return Result.of_samples(self._compiled, samples, vartype)
 
-    def encode(self, values: Mapping[Any, Any]) -> dict[Hashable, int]:
+    def encode(self, values: Assignment) -> dict[Hashable, int]:
         """Every bit for these values of the variables, with the auxiliary bits at their best.
 
         >>> from qdsl import Integer

@@ -1,14 +1,23 @@
-"""What the public functions accept, for annotations."""
+"""What the public functions take and give, for annotations."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol, SupportsFloat, SupportsIndex, TypeAlias
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, Literal, Protocol, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
 
 if TYPE_CHECKING:
     import dimod
+    import numpy as np
+    from numpy.typing import NDArray
 
     from qdsl.language.expression import Expr
+
+    class Element(Expr, np.object_):  # type: ignore[misc]
+        """What NumPy's stubs are told that an expression holds, or they would take ``w @ x`` for numbers."""
+
+    class Value(NDArray[Any], Any):  # type: ignore[misc]
+        """An array or, where the shape is ``()``, a number. A checker knows no shapes, so it allows both."""
 
 
 class Shaped(Protocol):
@@ -36,6 +45,9 @@ Data: TypeAlias = SupportsFloat | Shaped | Sequence[object]
 Operand: TypeAlias = "Expr | Data | Wrapper"
 """An expression, or data, in which expressions may stand among the numbers."""
 
+Key: TypeAlias = Data | slice | EllipsisType | None
+"""An index, as NumPy takes it."""
+
 Axis: TypeAlias = int | tuple[int, ...] | None
 """The axes to reduce, or None for all."""
 
@@ -48,11 +60,39 @@ Vartype: TypeAlias = "Literal['BINARY', 'SPIN'] | str | dimod.Vartype | Iterable
 Metric: TypeAlias = str | Callable[..., SupportsFloat]
 """The name of one of SciPy's metrics, ``"precomputed"``, or a function of two points."""
 
-Feed: TypeAlias = Mapping[str, Data] | None
+# A checker takes the values of a dict that mixes numbers and lists for objects, which only Any admits.
+Feed: TypeAlias = Mapping[str, Data | Any] | None
 """Placeholders' values, by name."""
 
-Assignment: TypeAlias = Mapping[Any, Data]
+Assignment: TypeAlias = Mapping[Any, Data | Any]
 """Values by variable, by a part of an array of variables, or by name."""
+
+Qubo: TypeAlias = tuple[dict[tuple[Any, Any], float], float]
+"""``(Q, offset)``, by pairs of labels."""
+
+Ising: TypeAlias = tuple[dict[Any, float], dict[tuple[Any, Any], float], float]
+"""``(h, J, offset)``, by labels and pairs of them."""
 
 Samples: TypeAlias = "dimod.SampleSet | Shaped | Iterable[object]"
 """One sample or many: a SampleSet, dicts, a DataFrame or a Series by label, or an array by column."""
+
+
+class AtomOptions(TypedDict, total=False):
+    """The keywords of every elementwise atom. Left out, each is derived.
+
+    - ``label``: its name in reports and in its bits' labels.
+    - ``bits``: a cap on each slack's bits.
+    - ``weight``: the M of its penalty.
+    - ``method``: "auto" is the cheapest sound form, and "wolfe" is the paper's, which keeps t.
+    """
+
+    label: str | None
+    bits: int | None
+    weight: float | None
+    method: Literal["auto", "wolfe"]
+
+
+class KinkOptions(AtomOptions, total=False):
+    """``ReLU`` and ``Abs`` also pass ``height`` on to ``PiecewiseLinear``."""
+
+    height: Data

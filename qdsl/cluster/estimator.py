@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -12,17 +12,19 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from qdsl.cluster import geometry
 from qdsl.cluster.one_hot import OneHotQubo
-from qdsl.cluster.rules import Rules
+from qdsl.cluster.rules import Links, Rules
 from qdsl.cluster.search import minimise_inertia
 from qdsl.cluster.solver import Solver
 from qdsl.cluster.split import PairwiseSplitter
 from qdsl.cluster.tree import ClusterTree, grow, leaf_labels, route
 from qdsl.errors import DEFAULT_MAX_TERMS, QdslError, SizeError
 from qdsl.ir.arrays import Array
+from qdsl.typing import Data, Metric, Sampler
 
 MAX_DENSE_POINTS = 10_000  # where a fit holds the distances between all the points
 MAX_CLUSTERS = 1_000
 MAX_CELLS = 20_000_000  # points × clusters
+_MAX_COORDINATE = 1e140  # its square, summed over every pair, stays within float64
 
 
 class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -64,15 +66,15 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         n_clusters: int = 8,
-        method: str = "one_hot",
-        objective: str = "inertia",
-        metric: Any = "euclidean",
-        sampler: Any = None,
-        random_state: Any = None,
+        method: Literal["one_hot", "binary"] | str = "one_hot",
+        objective: Literal["inertia", "pairwise"] | str = "inertia",
+        metric: Metric = "euclidean",
+        sampler: Sampler | None = None,
+        random_state: int | np.random.RandomState | None = None,
         *,
         min_cluster_size: int | None = None,
         max_cluster_size: int | None = None,
-        solve_args: Mapping[str, Any] | None = None,
+        solve_args: Mapping[str, object] | None = None,
     ) -> None:
         self.n_clusters, self.method, self.objective, self.metric = n_clusters, method, objective, metric
         self.sampler, self.random_state, self.solve_args = sampler, random_state, solve_args
@@ -83,14 +85,14 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
 
-    def fit(self, X: Any, y: Any = None, *, must_link: Any = None, cannot_link: Any = None) -> Self:
+    def fit(self, X: Data, y: object = None, *, must_link: Links = None, cannot_link: Links = None) -> Self:
         """Cluster the rows of X. ``must_link`` and ``cannot_link`` are pairs of row numbers; y is ignored.
 
         >>> QuboClustering(2, random_state=0).fit([[0], [1], [9], [11]], cannot_link=[(0, 1)]).labels_
         array([0, 1, 1, 1])
         """
         self._check_parameters()
-        X = validate_data(self, X, dtype=np.float64, order="C")
+        X = np.asarray(validate_data(self, X, dtype=np.float64, order="C"))
         if self.n_clusters > len(X):
             raise QdslError(f"n_clusters={self.n_clusters} is more than the n_samples={len(X)} points")
         bounds = self.min_cluster_size, self.max_cluster_size
@@ -123,7 +125,7 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         self.objective_ = self.inertia_ if distances is None else geometry.pair_sum(distances, labels)
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Data) -> Array:
         """The nearest mean or, for ``"pairwise"``, the cluster whose sum a point adds least to.
 
         Links and size bounds do not apply. Precomputed distances run from the new points to the fitted ones.
@@ -132,7 +134,7 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         array([0, 1])
         """
         check_is_fitted(self, "labels_")
-        X = validate_data(self, X, dtype=np.float64, reset=False)
+        X = np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
         step = max(1, 2**22 // (int(self.n_clusters) if self._metric is None else len(self.labels_)))
         return np.concatenate([self._predicted(X[at : at + step]) for at in range(0, len(X), step)])
 
@@ -174,16 +176,15 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
                 f'objective="inertia" needs Euclidean geometry, and the metric is {self.metric!r}: '
                 'use objective="pairwise"'
             )
-        if self.sampler is not None and (
-            isinstance(self.sampler, type) or not hasattr(self.sampler, "sample")
-        ):
+        is_sampler = hasattr(self.sampler, "sample") and not isinstance(self.sampler, type)
+        if self.sampler is not None and not is_sampler:
             raise QdslError(f"sampler must be an instance of a dimod sampler, not {self.sampler!r}")
         if self.solve_args is not None and not isinstance(self.solve_args, Mapping):
             raise QdslError(f"solve_args must be a dict of keywords for Model.solve, not {self.solve_args!r}")
 
     def _check_size(self, X: Array, rules: Rules) -> None:
         size, count = len(X), rules.count
-        if geometry.largest(X) > 1e140:
+        if geometry.largest(X) > _MAX_COORDINATE:
             raise QdslError("the squared distances would overflow float64: rescale X")
         if size * count > MAX_CELLS or count > MAX_CLUSTERS:
             raise SizeError(

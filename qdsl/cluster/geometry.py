@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist, pdist, squareform
 
+from qdsl import typing
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 
-_ROUNDING = 1e-10
+ROUNDING = 1e-10  # the share of a cost below which a gain may be rounding
+_ASYMMETRY = 1e-6  # of the largest distance: a matrix computed in float32 is no more symmetric
+_NEGATIVE = 1e-9  # of the largest distance: cosine and its kin can round to just below 0
 
 
 def improves(new: float, old: float) -> bool:
     """Lower by more than rounding, so that no search can cycle."""
-    return new < old * (1 - _ROUNDING)
+    return new < old * (1 - ROUNDING)
 
 
 def indicator(labels: Array, count: int) -> Array:
@@ -50,7 +53,7 @@ def largest(*arrays: Array) -> float:
 class Metric:
     """A metric tied to the fitted points, from which two of SciPy's take their scales."""
 
-    def __init__(self, metric: Any, points: Array) -> None:
+    def __init__(self, metric: typing.Metric, points: Array) -> None:
         self.metric, self.precomputed = metric, isinstance(metric, str) and metric == "precomputed"
         self.points = None if self.precomputed else points.copy()
 
@@ -62,10 +65,10 @@ class Metric:
             return found
         if data.shape[0] != data.shape[1]:
             raise QdslError(f"precomputed distances must be square, not of shape {data.shape}")
-        slack = 1e-6 * largest(data)
-        if np.abs(self.to_fitted(data) - data.T).max() > slack:
+        tolerance = _ASYMMETRY * largest(data)
+        if np.abs(self.to_fitted(data) - data.T).max() > tolerance:
             raise QdslError("precomputed distances must be symmetric: pass (D + D.T) / 2")
-        if np.diagonal(data).max() > slack:
+        if np.diagonal(data).max() > tolerance:
             raise QdslError("precomputed distances need a zero diagonal: are these similarities?")
         distances: Array = (data + data.T) / 2
         np.fill_diagonal(distances, 0.0)
@@ -88,7 +91,7 @@ class Metric:
             raise QdslError(f"cannot use the metric {self.metric!r}: {error}") from error
         if not np.isfinite(distances).all():
             raise QdslError(f"the metric {self.metric!r} gives NaN or infinity between some of the points")
-        if distances.min(initial=0.0) < -1e-9 * largest(distances):
+        if distances.min(initial=0.0) < -_NEGATIVE * largest(distances):
             raise QdslError(f"the metric {self.metric!r} gives negative distances")
         return np.asarray(np.maximum(distances, 0.0, out=distances))
 

@@ -43,11 +43,10 @@ def _proposals(splitter: InertiaSplitter, labels: Array, trials: int) -> Iterato
         sides, gain = splitter.cut(members)
         halves[cut] = members[sides == 1]
         pairs = [(ward[at], first[at], second[at]) for at in cheapest if cut not in (first[at], second[at])]
-        for half, row in zip(
-            (cut, count), _ward(*means(points[members], sides), centres, sizes), strict=True
-        ):
+        of_halves = _ward(*means(points[members], sides), centres, sizes)
+        for half, row in zip((cut, count), of_halves, strict=True):
             pairs += [(row[other], other, half) for other in np.argsort(row)[:trials] if other != cut]
-        moves += [(price - gain, cut, int(kept), int(gone)) for price, kept, gone in pairs]
+        moves += [(merger - gain, cut, int(kept), int(gone)) for merger, kept, gone in pairs]
     for _, cut, kept, gone in sorted(moves)[:trials]:
         proposal = labels.copy()
         proposal[halves[cut]] = count

@@ -29,42 +29,46 @@ class OneHotQubo:
         found = self._solved(Distance(self.distances, self.q, "precomputed", normalize=True), None, effort)
         return None if found is None else np.asarray(found[self.rules.group])
 
-    def reweight(self, labels: Array, bar: float = np.inf, patience: int = 10) -> tuple[Array, float]:
+    def reweight(self, labels: Array, cutoff: float = np.inf, patience: int = 10) -> tuple[Array, float]:
         """For squared distances: labels that obey the rules, and their inertia: infinite if none do."""
         current = self._filled(self.rules.of_groups(labels))
         cost = self._inertia(current) if self.rules.hold(current[self.rules.group]) else np.inf
         # Cheapest first. Only an anneal is trusted to find its way from labels that break a rule.
         steps = [(False, _DESCEND), (True, _DESCEND), (False, _ANNEAL)]
         while cost > 0:
-            for lone, effort in steps if cost < np.inf else steps[-1:]:
-                found = self._solved(self._linearised(current, lone), current, effort)
+            for single_move, effort in steps if cost < np.inf else steps[-1:]:
+                found = self._solved(self._linearised(current, single_move), current, effort)
                 if found is not None and improves(lower := self._inertia(found), cost):
                     break
             else:
                 break
             current, cost, gain = found, lower, cost - lower
-            if cost - patience * gain > bar:
+            if cost - patience * gain > cutoff:
                 break
         return current[self.rules.group], cost
 
     def _sums(self, labels: Array) -> tuple[Array, Array, Array]:
         """Each group's distance to each cluster, each cluster's sum W over its pairs, and its size n."""
         member = indicator(labels, self.rules.count)
-        reach = self.distances @ member
-        return reach, (member * reach).sum(axis=0) / 2 + self.inner @ member, self.rules.weights @ member
+        to_cluster = self.distances @ member
+        return (
+            to_cluster,
+            (member * to_cluster).sum(axis=0) / 2 + self.inner @ member,
+            self.rules.weights @ member,
+        )
 
     def _inertia(self, labels: Array) -> float:
         _, within, sizes = self._sums(labels)
         return float((within / sizes).sum())
 
-    def _linearised(self, labels: Array, lone: bool) -> Expr:
-        """Σ W/n to first order in n: exact while the sizes stay or, if ``lone``, for any one move."""
-        reach, within, sizes = self._sums(labels)
+    def _linearised(self, labels: Array, single_move: bool) -> Expr:
+        """Σ W/n to first order in n: exact while the sizes stay or, if asked, for any single move."""
+        to_cluster, within, sizes = self._sums(labels)
         inner, weights = self.inner[:, None], self.rules.weights[:, None]
-        if lone:
+        if single_move:
             sign = 1 - 2 * indicator(labels, self.rules.count)
-            after = (within + sign * (reach + inner)) / np.maximum(sizes + sign * weights, 1)
-            linear = sign * (after - within / sizes) - reach / sizes
+            after = (within + sign * (to_cluster + inner)) / np.maximum(sizes + sign * weights, 1)
+            linear = sign * (after - within / sizes) - to_cluster / sizes
         else:
             linear = inner / sizes - weights * within / sizes**2
         q, scale = self.q, largest(self.distances) / sizes.min()
@@ -81,6 +85,6 @@ class OneHotQubo:
         """An empty cluster takes the dearest group that has company, which raises neither objective."""
         labels = labels.copy()
         for empty in np.setdiff1d(np.arange(self.rules.count), labels):
-            price = self._sums(labels)[0][np.arange(len(labels)), labels]
-            labels[np.where(np.bincount(labels)[labels] > 1, price, -1.0).argmax()] = empty
+            costs = self._sums(labels)[0][np.arange(len(labels)), labels]
+            labels[np.where(np.bincount(labels)[labels] > 1, costs, -1.0).argmax()] = empty
         return labels

@@ -10,14 +10,14 @@ from __future__ import annotations
 import numpy as np
 
 from qdsl import Binary, Const, OneHot
-from qdsl.cluster.geometry import improves, inertia, largest, means, squared
+from qdsl.cluster.geometry import ROUNDING, improves, inertia, largest, means, squared
 from qdsl.cluster.solver import Solver
 from qdsl.ir.arrays import Array
 
 CHOICES = 3  # clusters offered to a point in a one-hot QUBO, its own included
 MAX_BITS = 600
 _MIN_POINTS = 48
-_PATIENCE = 4  # a trial ends when this many more steps like its last would not reach the bar
+_PATIENCE = 4  # a trial ends when this many more steps like its last would not reach the cutoff
 
 
 class _Offers:
@@ -56,9 +56,9 @@ class _Offers:
 
 
 def reweight(
-    points: Array, labels: Array, solver: Solver, one_hot: bool, bar: float = np.inf, anneal: bool = False
+    points: Array, labels: Array, solver: Solver, one_hot: bool, cutoff: float = np.inf, anneal: bool = False
 ) -> tuple[Array, float]:
-    """Labels that are no worse, and their inertia. It gives up on labels that seem unable to pass ``bar``.
+    """Labels that are no worse, and their inertia. It gives up on labels that seem unable to pass ``cutoff``.
 
     Each QUBO is descended from the current labels. With ``anneal``, one with no single gain is annealed.
     """
@@ -66,8 +66,8 @@ def reweight(
     limit = most = MAX_BITS // (CHOICES if one_hot else 1)
     while cost > 0:
         offers = _Offers(points, labels, CHOICES if one_hot else 2)
-        gains = -offers.margin[offers.margin < -1e-10 * cost]
-        if not (len(gains) or anneal) or cost - _PATIENCE * max(gain, gains.sum()) > bar:
+        gains = -offers.margin[offers.margin < -ROUNDING * cost]
+        if not (len(gains) or anneal) or cost - _PATIENCE * max(gain, gains.sum()) > cutoff:
             break
         count = min(limit, max(_MIN_POINTS, 3 * len(gains)), len(points))
         effort = {"sweeps": 0, "num_reads": 1} if len(gains) else {"sweeps": 100, "num_reads": 2}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import sparse
@@ -11,13 +11,16 @@ from scipy.sparse.csgraph import connected_components
 from qdsl import Const, Expr
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
+from qdsl.typing import Data
+
+Links = Iterable[Data] | None  # pairs of row numbers
 
 
 class Rules:
     """Points that must be together form a group, which has one row of bits: that rule needs no penalty."""
 
     def __init__(
-        self, size: int, count: int, must_link: Any, cannot_link: Any, least: int | None, most: int | None
+        self, size: int, count: int, must_link: Links, cannot_link: Links, least: int | None, most: int | None
     ) -> None:
         together, apart = _pairs(must_link, size, "must_link"), _pairs(cannot_link, size, "cannot_link")
         graph = sparse.coo_matrix((np.ones(len(together)), tuple(together.T)), shape=(size, size))
@@ -25,7 +28,8 @@ class Rules:
         self.weights = np.bincount(self.group)
         self.apart = np.unique(np.sort(self.group[apart], axis=1), axis=0)
         self.count, self.least, self.most = count, int(least or 1), int(most or size)
-        for i, j in apart[self.group[apart[:, 0]] == self.group[apart[:, 1]]][:1]:
+        if len(joined := apart[self.group[apart[:, 0]] == self.group[apart[:, 1]]]):
+            i, j = joined[0]
             cause = "they are one point" if i == j else "must_link joins them"
             raise QdslError(f"cannot_link parts points {i} and {j}, but {cause}")
         if count * self.least > size:
@@ -39,9 +43,7 @@ class Rules:
         if count == 1 and len(apart):
             raise QdslError("cannot_link needs at least two clusters")
         self.capped = self.most < size - (count - 1) * self.least
-        self.floored = self.least > max(1, size - (count - 1) * self.most) or (
-            self.least > 1 and not self.capped
-        )
+        self.floored = self.least > 1 and (self.least > size - (count - 1) * self.most or not self.capped)
         self.binding = bool(len(self.weights) < size or len(apart) or self.capped or self.floored)
 
     def constraints(self, q: Expr) -> list[Const]:
@@ -78,7 +80,7 @@ class Rules:
         return np.asarray(members @ (members @ distances).T)
 
 
-def _pairs(pairs: Any, size: int, name: str) -> Array:
+def _pairs(pairs: Links, size: int, name: str) -> Array:
     try:
         array = np.asarray([] if pairs is None else list(pairs) if not hasattr(pairs, "shape") else pairs)
     except (TypeError, ValueError) as error:
@@ -87,6 +89,6 @@ def _pairs(pairs: Any, size: int, name: str) -> Array:
         return np.zeros((0, 2), dtype=np.int64)
     if array.ndim != 2 or array.shape[1] != 2 or array.dtype.kind not in "iu":
         raise QdslError(f"{name} must be pairs of row numbers, such as [(0, 5), (2, 3)]")
-    for row in array[(array < 0) | (array >= size)][:1]:
-        raise QdslError(f"{name} names row {row}, and the rows are 0 to {size - 1}")
+    if len(outside := array[(array < 0) | (array >= size)]):
+        raise QdslError(f"{name} names row {outside[0]}, and the rows are 0 to {size - 1}")
     return array.astype(np.int64)

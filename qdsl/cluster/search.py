@@ -28,8 +28,8 @@ def minimise_inertia(
     if rules.count == 1:
         return labels, tree
 
-    def refine(labels: Array, bar: float) -> tuple[Array, float]:
-        return reweight(points, labels, solver, one_hot, bar)
+    def refine(labels: Array, cutoff: float) -> tuple[Array, float]:
+        return reweight(points, labels, solver, one_hot, cutoff)
 
     labels, _ = merge_and_split(splitter, *refine(labels, np.inf), refine, _TRIALS)
     labels, _ = reweight(points, labels, solver, one_hot, anneal=True)

@@ -6,15 +6,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from qdsl import Expr, Model
 from qdsl.ir.arrays import Array
+from qdsl.typing import Sampler
 
 
 class Solver:
     """Sends models to the user's sampler or the built-in annealer, counts them and keeps the last."""
 
-    def __init__(self, sampler: Any, arguments: Mapping[str, Any], rng: np.random.Generator) -> None:
+    def __init__(self, sampler: Sampler | None, arguments: Mapping[str, Any], rng: Generator) -> None:
         self.sampler, self.arguments, self.rng = sampler, arguments, rng
         self.model: Model | None = None
         self.count = 0

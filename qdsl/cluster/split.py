@@ -96,7 +96,7 @@ class InertiaSplitter:
         best: Array = starts[0]
         least = np.inf
         for start in sorted(starts, key=lambda sides: inertia(points, sides)):
-            sides, cost = reweight(points, start, self.solver, one_hot=False, bar=least)
+            sides, cost = reweight(points, start, self.solver, one_hot=False, cutoff=least)
             if cost < least:
                 best, least = sides, cost
         return best

@@ -9,6 +9,7 @@ import numpy as np
 
 from qdsl.cluster.split import Cut, InertiaSplitter, PairwiseSplitter
 from qdsl.ir.arrays import Array
+from qdsl.tables import counted
 
 
 @dataclass(eq=False)
@@ -45,7 +46,7 @@ class ClusterTree:
 
     def __repr__(self) -> str:
         return "\n".join(
-            f"{'  ' * depth}{len(node.points):,} point{'s' * (len(node.points) > 1)}, cost {node.cost:.6g}"
+            f"{'  ' * depth}{counted(len(node.points), 'point')}, cost {node.cost:.6g}"
             for node, depth in self._walk()
         )
 

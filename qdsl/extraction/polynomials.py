@@ -76,11 +76,9 @@ class Polynomials:
         if type(node) in _LINEAR:
             monomials = self._monomials[node] = self._own_monomials(node)
             operands = factors = dict.fromkeys(chain.from_iterable(monomials[1]))
-            if not node.shape and all(
-                map(_is_leaf, factors)
-            ):  # the common case in a loop: nothing to evaluate
+            if not node.shape and all(map(_is_leaf, factors)):
                 self._leaves.update(factors)
-                return ()
+                return ()  # the common case in a loop: nothing to evaluate
             if not _LINEAR.isdisjoint(map(type, factors)):
                 monomials = self._monomials[node] = self._flattened(node)
                 operands = dict.fromkeys(chain.from_iterable(monomials[1]))
@@ -95,7 +93,7 @@ class Polynomials:
         return operands
 
     @cached_property
-    def _judged(self) -> set[Expr]:
+    def _in_conditions(self) -> set[Expr]:
         return read_by_conditions(self._root)
 
     def _bracketed(self, factors: Factors) -> Factors:
@@ -107,13 +105,15 @@ class Polynomials:
         elif type(node) is Product:
             coefs, terms = [node.coef], [node.factors]
         else:
-            coefs, terms = [1.0], [(node.meant if node.cancels or node in self._judged else node.shown,)]
+            coefs, terms = (
+                [1.0],
+                [(node.meant if node.cancels or node in self._in_conditions else node.shown,)],
+            )
         return coefs, list(map(self._bracketed, terms)) if self._brackets else terms
 
     def _inner_sums(self, node: Expr) -> list[Expr]:
-        return [
-            term[0] for term in self._own_monomials(node)[1] if len(term) == 1 and type(term[0]) in _LINEAR
-        ]
+        _, terms = self._own_monomials(node)
+        return [term[0] for term in terms if len(term) == 1 and type(term[0]) in _LINEAR]
 
     def _flattened(self, root: Expr) -> Monomials:
         """The monomials of nested sums, visiting each sum once however often it is used."""
@@ -208,9 +208,8 @@ class Polynomials:
     def _collapsed(self, rows: Rows) -> Rows:
         """With x·x = x and s·s = 1, so that a product of sums has no more terms than can exist."""
         symbols, atoms = self._declared, np.zeros(self.size - len(self._declared), dtype=bool)
-        return rows.without_powers(
-            np.append(symbols.is_binary, atoms), np.append(symbols.is_spin, atoms)
-        ).merged()
+        is_binary, is_spin = np.append(symbols.is_binary, atoms), np.append(symbols.is_spin, atoms)
+        return rows.without_powers(is_binary, is_spin).merged()
 
     @cached_property
     def _declared(self) -> Symbols:

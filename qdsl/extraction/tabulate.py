@@ -21,7 +21,10 @@ _MAX_ENUMERATED = 2**22  # values of symbols, over all assignments
 _MAX_POINTS = 2**18
 _DENSE_POINTS = 2**14 + 1
 _MAX_KNOTS = 4096
-_ROUNDING = 1e-14
+_ROUNDING = 1e-14  # of the largest height: a polyline that is this near is exact
+_SAME_POINT = 1e-13  # of the largest argument: how far two ways to add it up may differ
+_SAME_IN_RANGE = 1e-6  # of the argument's range, which caps that where the range lies far from 0
+_ON_GRID = 1e-7  # of a step: a bound this near a grid point still includes it
 
 
 def tabulate(problem: Problem, before: Problem | None = None) -> Problem:
@@ -56,7 +59,7 @@ def _source_again(
     problem: Problem, node: Node, table: Tabulated, points: Array | None, by_fraction: Array
 ) -> Sampled | None:
     """What to tabulate once something is fixed or bound; None where the old polyline is to stay."""
-    if table.complete and points is not None and _holds(table.xs, points):
+    if table.complete and points is not None and _contains(table.xs, points):
         return Sampled(table.interpolated, max(table.error, _ROUNDING / 2 * np.abs(table.ys).max()))
     source = table.unchanged_source()
     if source is None and table.complete and by_fraction[node.uses.ids].any():
@@ -71,12 +74,14 @@ def _source_again(
 def _resolution(xs: Array) -> float:
     """How near two of these sorted points must be to differ by rounding alone."""
     largest = np.abs(xs).max()
-    return float(max(4 * np.spacing(largest), min(1e-13 * largest, 1e-6 * (xs[-1] - xs[0]))))
+    return float(max(4 * np.spacing(largest), min(_SAME_POINT * largest, _SAME_IN_RANGE * (xs[-1] - xs[0]))))
 
 
-def _holds(xs: Array, points: Array) -> bool:
-    slack = _resolution(xs)
-    return bool((np.searchsorted(xs, points - slack) < np.searchsorted(xs, points + slack, "right")).all())
+def _contains(xs: Array, points: Array) -> bool:
+    tolerance = _resolution(xs)
+    return bool(
+        (np.searchsorted(xs, points - tolerance) < np.searchsorted(xs, points + tolerance, "right")).all()
+    )
 
 
 def _tabulated(
@@ -128,18 +133,15 @@ def _grid_points(problem: Problem, arg: Rows) -> Array | None:
     if np.isnan(step).any():
         return None
     step[step == 0] = 1.0
-    first, last = (
-        np.ceil((bounds.lower - start) / step - 1e-7),
-        np.floor((bounds.upper - start) / step + 1e-7),
-    )
+    first = np.ceil((bounds.lower - start) / step - _ON_GRID)
+    last = np.floor((bounds.upper - start) / step + _ON_GRID)
     start, step, first, last = np.unique([start, step, first, last], axis=1)
     # There is no point at all if a placeholder's range holds no whole number.
     if (last < first).any() or (last - first + 1).sum() > _MAX_POINTS:
         return None
     counts = (last - first + 1).astype(np.int64)
-    return np.asarray(
-        np.repeat(start, counts) + np.repeat(step, counts) * ranges(first.astype(np.int64), counts)
-    )
+    index = ranges(first.astype(np.int64), counts)
+    return np.asarray(np.repeat(start, counts) + np.repeat(step, counts) * index)
 
 
 def _knots(xs: Array, ys: Array, tolerance: float, label: str) -> list[int]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Hashable, Mapping
-from typing import Any
 
 import dimod
 import numpy as np
@@ -16,13 +15,14 @@ from qdsl.language.coefficients import quadratic_form, vector
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr
 from qdsl.language.variables import Binary, Integer, Real, Spin
+from qdsl.targets.labels import unused
 
 _RELATIONS = {"==": operator.eq, "<=": operator.le, ">=": operator.ge}
 _UNBOUNDED = 2.0**52  # dimod's default bounds lie beyond this
 _TRIPLE = np.dtype([("row", np.int64), ("column", np.int64), ("bias", float)])
 
 
-def from_dimod(model: Any, *, steps: int | None = None) -> Expr:
+def from_dimod(model: dimod.BQM | dimod.QM | dimod.CQM, *, steps: int | None = None) -> Expr:
     """A dimod BQM, QM or CQM as an expression, whose variables keep their labels, types and bounds.
 
     Each hard constraint becomes a ``Const`` with a derived weight, and each soft one its own penalty.
@@ -49,17 +49,14 @@ def from_dimod(model: Any, *, steps: int | None = None) -> Expr:
     if isinstance(model, dimod.QuadraticModel):
         return _polynomial(model, variables)
     total = _polynomial(model.objective, variables) + (0 * vector(list(variables.values()))).sum()
-    taken = {label for label in model.constraints if isinstance(label, str)}
+    taken: set[Hashable] = {label for label in model.constraints if isinstance(label, str)}
     for label, constraint in model.constraints.items():
-        name = label if isinstance(label, str) and label else repr(label)
-        while name is not label and name in taken:
-            name += "'"
-        taken.add(name)
+        name = label if isinstance(label, str) and label else unused(repr(label), taken)
         total = total + _constraint(constraint, name, variables)
     return total
 
 
-def _variable(model: Any, label: Hashable, steps: int | None) -> Expr:
+def _variable(model: dimod.QM | dimod.CQM, label: Hashable, steps: int | None) -> Expr:
     vartype = model.vartype(label)
     if vartype in (dimod.BINARY, dimod.SPIN):
         return Binary(label) if vartype is dimod.BINARY else Spin(label)
@@ -68,12 +65,12 @@ def _variable(model: Any, label: Hashable, steps: int | None) -> Expr:
         raise QdslError(
             f"{label!r} is unbounded, so no bits can hold it: call set_lower_bound and set_upper_bound first"
         )
-    return (
-        Integer(label, lower, upper) if vartype is dimod.INTEGER else Real(label, lower, upper, steps=steps)
-    )
+    if vartype is dimod.INTEGER:
+        return Integer(label, lower, upper)
+    return Real(label, lower, upper, steps=steps)
 
 
-def _polynomial(model: Any, variables: Mapping[Hashable, Expr]) -> Expr:
+def _polynomial(model: dimod.QM, variables: Mapping[Hashable, Expr]) -> Expr:
     position = {label: index for index, label in enumerate(model.variables)}
     linear = np.fromiter(map(model.get_linear, position), float, len(position))
     terms = np.fromiter(((position[u], position[v], bias) for u, v, bias in model.iter_quadratic()), _TRIPLE)
@@ -81,12 +78,9 @@ def _polynomial(model: Any, variables: Mapping[Hashable, Expr]) -> Expr:
     return quadratic_form(x, linear, (terms["row"], terms["column"], terms["bias"]), model.offset)
 
 
-def _constraint(constraint: Any, label: str, variables: Mapping[Hashable, Expr]) -> Expr:
-    left, right, relation = (
-        _polynomial(constraint.lhs, variables),
-        float(constraint.rhs),
-        constraint.sense.value,
-    )
+def _constraint(constraint: dimod.sym.Comparison, label: str, variables: Mapping[Hashable, Expr]) -> Expr:
+    left, right = _polynomial(constraint.lhs, variables), float(constraint.rhs)
+    relation = constraint.sense.value
     if not constraint.lhs.is_soft():
         return Const(_RELATIONS[relation](left, right), label)
     excess, weight = right - left if relation == ">=" else left - right, float(constraint.lhs.weight())

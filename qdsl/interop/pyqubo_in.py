@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from qdsl.errors import QdslError
 from qdsl.language.coefficients import quadratic_form, vector
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.variables import Binary, Placeholder, Spin
+from qdsl.typing import Wrapper
+
+if TYPE_CHECKING:
+    from pyqubo import Base, Model
 
 Terms = dict[tuple[str, ...], float]
 
@@ -23,10 +27,16 @@ _UNFED = re.compile(r"the value of (.*) is not provided in feed_dict\.", re.DOTA
 _DECLARED = re.compile(r"(Binary|Spin)\('(.*?)'\)", re.DOTALL)
 _STRENGTH = "\0strength"
 _LARGE = 2.0**200  # a placeholder's share of a coefficient then leaves no digit of the rest
+_CANCELLED = 1e6  # of the largest coefficient: far more than cancelling loses, and far less than _LARGE
+_AFFINE = 1e-11  # the share of a coefficient by which PyQUBO's rounding may move it off a line
+_ROUNDING = 1e-14  # the same, of the largest coefficient, where terms cancel
 
 
 def from_pyqubo(
-    source: Any, feed_dict: Mapping[str, float] | None = None, *, spins: Collection[str] = ()
+    source: Base | Model | Wrapper,
+    feed_dict: Mapping[str, float] | None = None,
+    *,
+    spins: Collection[str] = (),
 ) -> Expr:
     """A PyQUBO expression or compiled model as an expression, whose variables keep their labels.
 
@@ -51,11 +61,11 @@ def from_pyqubo(
     if pyqubo is None or not isinstance(source, pyqubo.Base | pyqubo.Model):
         raise QdslError(f"from_pyqubo takes a PyQUBO expression or model, not {type(source).__name__}")
     is_model = isinstance(source, pyqubo.Model)
-    model = source if is_model else source.compile(pyqubo.Placeholder(_STRENGTH))
+    model: Model = source if is_model else source.compile(pyqubo.Placeholder(_STRENGTH))
     reader = _Reader(model, {**(feed_dict or {}), _STRENGTH: 0.0})
     labels, spins, products = list(model.variables), set(spins), {}
-    for label in sorted(spins.difference(labels))[:1]:
-        raise QdslError(f"spins names {label!r}, which is not a variable of the model")
+    if unknown := spins.difference(labels):
+        raise QdslError(f"spins names {min(unknown)!r}, which is not a variable of the model")
     if not is_model:
         text = pyqubo.Base.__repr__(source)
         kinds = _kinds(text, labels)
@@ -97,7 +107,7 @@ def _form(x: Expr, position: Mapping[str, int], terms: Terms) -> Expr:
 class _Reader:
     """A model's QUBO with its open placeholders at 0, and its slope along each of them."""
 
-    def __init__(self, model: Any, feed: dict[str, float]) -> None:
+    def __init__(self, model: Model, feed: dict[str, float]) -> None:
         self.model, self.feed = model, feed
         self.open: list[str] = []
         while True:
@@ -119,7 +129,7 @@ class _Reader:
         moved = self._at({name: _LARGE})
         changes = {key: bias - self.constant.get(key, 0.0) for key, bias in moved.items()}
         # Where the placeholder's terms cancel, they may take digits of the rest with them.
-        noise = 1e6 * max(map(abs, self.constant.values()))
+        noise = _CANCELLED * max(map(abs, self.constant.values()))
         return {key: change / _LARGE for key, change in changes.items() if not abs(change) <= noise}
 
     def slopes(self) -> dict[str, Terms]:
@@ -134,8 +144,8 @@ class _Reader:
             for key, bias in terms.items():
                 gap[key] = gap.get(key, 0.0) + factor * bias
                 size[key] = size.get(key, 0.0) + abs(factor * bias)
-        noise = 1e-14 * max(size.values())
-        if not (np.isfinite(noise) and all(abs(gap[key]) <= 1e-11 * size[key] + noise for key in gap)):
+        noise = _ROUNDING * max(size.values())
+        if not (np.isfinite(noise) and all(abs(gap[key]) <= _AFFINE * size[key] + noise for key in gap)):
             raise QdslError(
                 f"the placeholders {self.open!r:.200} multiply each other or themselves, which from_pyqubo "
                 "cannot read back: give such ones a value in feed_dict"
@@ -148,18 +158,15 @@ class _Reader:
         if not any(" * " in label for label in labels):
             return {}
         penalties, known, found = self._slope(_STRENGTH), set(labels), {}
+
+        def is_factor(side: str, label: str) -> bool:
+            return side in known and penalties.get((side, label), 0) + penalties.get((label, side), 0) != 0
+
         for label in labels:
             if penalties.get((label, label), 0.0) > 0:
                 cuts = (match.start() for match in re.finditer(r"(?= \* )", label))
                 pairs = [(label[:cut], label[cut + 3 :]) for cut in cuts]
-                pairs = [
-                    pair
-                    for pair in pairs
-                    if known.issuperset(pair)
-                    and all(
-                        penalties.get((side, label), 0) + penalties.get((label, side), 0) for side in pair
-                    )
-                ]
+                pairs = [pair for pair in pairs if all(is_factor(side, label) for side in pair)]
                 if label in declared or len(pairs) != 1:
                     raise QdslError(f"PyQUBO gave the label {label!r} two meanings: keep ' * ' out of labels")
                 found[label] = pairs[0]

@@ -21,6 +21,8 @@ from qdsl.weights.derive import ADJUSTABLE
 
 _CONSTRAINTS = tuple(set(ADJUSTABLE) - {Purpose.RESIDUAL})
 
+_LEAST_PENALTY = 2e-9  # for a penalty on no grid: half of it is well above float residue
+
 Monomials = list[tuple[float, tuple[int, ...]]]
 
 
@@ -69,19 +71,12 @@ def _digest(compiled: Compiled, weights: Rows) -> str:
     """Equal only for models whose auxiliary bits have the same meaning and the same terms."""
     program, expansion = compiled.program, compiled.layout.expansion
     names = compiled.layout.labels, compiled.problem.catalog.labels()
-    arrays = [
-        weights.row,
-        weights.ids,
-        weights.coef,
-        expansion.matrix.data,
-        expansion.constant,
-        compiled.known,
-    ]
+    arrays = [weights.row, weights.ids, weights.coef]
+    arrays += [expansion.matrix.data, expansion.constant, compiled.known]
     for block in program.blocks:
         arrays += [block.rows.row, block.rows.ids, block.rows.coef, block.gain, block.slot]
-    state = hashlib.blake2b(
-        ascii((names, [block.squared for block in program.blocks])).encode(), digest_size=8
-    )
+    squared = [block.squared for block in program.blocks]
+    state = hashlib.blake2b(ascii((names, squared)).encode(), digest_size=8)
     for array in arrays:
         state.update(repr(array.shape).encode() + np.asarray(array, dtype="<f8").tobytes())
     return state.hexdigest()
@@ -118,9 +113,9 @@ class _Writer:
                 "its bounds, bind() it, or give the weight"
             )
         given = slots.weight.only(symbolic[slots.weight.row]) + np.where(symbolic, 0.0, weights.value)
-        return self._settled(given * slots.factor).merged()
+        return self._substituted(given * slots.factor).merged()
 
-    def _settled(self, rows: Rows) -> Rows:
+    def _substituted(self, rows: Rows) -> Rows:
         return rows.folded(self.is_bound, self.compiled.known)
 
     def _sum(self, terms: Iterable[Any]) -> Any:
@@ -160,10 +155,8 @@ class _Writer:
         program, slots = self.program, self.program.slots
         by_slot: dict[int, list[Any]] = defaultdict(list)
         for block in program.blocks:
-            rows = zip(
-                _monomials(self._settled(block.rows)), block.gain.tolist(), block.slot.tolist(), strict=True
-            )
-            for monomials, gain, slot in rows:
+            rows = _monomials(self._substituted(block.rows))
+            for monomials, gain, slot in zip(rows, block.gain.tolist(), block.slot.tolist(), strict=True):
                 if monomials:
                     row = self._polynomial(monomials)
                     by_slot[slot].append(gain * (row * row if block.squared else row))
@@ -174,7 +167,7 @@ class _Writer:
 
         # A factor of 0 keeps a bit with no bias in the model, and lets a number be read from ``subh``.
         terms = [0.0 * bit for bit in self.bits] + [0.0 * number for number in self._numbers()]
-        rounded = type(self.compiled) is not Compiled
+        rounded = bool(self.compiled.quantization)
         if rounded:
             terms += self._coefficients()
         else:
@@ -184,9 +177,8 @@ class _Writer:
             members[int(program.labels.of_origin[slots.origin[slot]])].append(slot)
         for label, group in members.items():
             penalty = self._sum(term for slot in group for term in by_slot[slot])
-            constraint = self.pyqubo.Constraint(
-                penalty, program.labels.names[label], self._holds(np.array(group))
-            )
+            holds = self._holds(np.array(group))
+            constraint = self.pyqubo.Constraint(penalty, program.labels.names[label], holds)
             if not rounded and all(weights[slot] == weights[group[0]] for slot in group):
                 terms.append(self._polynomial(weights[group[0]]) * constraint)
             else:
@@ -197,7 +189,7 @@ class _Writer:
         """Float residue fails PyQUBO's own test, ``== 0``. Any violation costs at least ``least``."""
         enforcement = self.program.enforcement
         conditions = slots[self.program.slots.purpose[slots] == Purpose.CONDITION] - 1
-        least = np.where(np.isinf(enforcement.violation), 2e-9, enforcement.least)[conditions]
+        least = np.where(np.isinf(enforcement.violation), _LEAST_PENALTY, enforcement.least)[conditions]
         limit = float(least[least > 0].min() if least.any() else 1.0) / 2
         return lambda value: abs(value) < limit
 
@@ -212,7 +204,7 @@ class _Writer:
     def _pairwise(self) -> list[Any]:
         terms = []
         for block in self.program.problem.pairwise:
-            factor = self._polynomial(_monomials(self._settled(block.factor))[0])
+            factor = self._polynomial(_monomials(self._substituted(block.factor))[0])
             for ids, scale in zip(block.ids.tolist(), block.scale.tolist(), strict=True):
                 x = list(map(self._symbol, ids))
                 later = (i + 1 + np.flatnonzero(row[i + 1 :]) for i, row in enumerate(block.matrix))
@@ -234,7 +226,7 @@ class _Writer:
         return [*biased, 1.0 * self._upper(rows), float(offset)]
 
 
-def _text(label: Any) -> str:
+def _text(label: object) -> str:
     if not isinstance(label, str):
         raise QdslError(f"PyQUBO's labels are strings, and {label!r:.80} is not: rename it, or use to_bqm()")
     return label

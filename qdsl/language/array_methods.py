@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable, Iterator
-from types import EllipsisType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -16,10 +15,11 @@ from qdsl.language import text
 from qdsl.language.conditions import SYMBOLIC, symbolic_items
 from qdsl.language.dispatch import NUMPY, call, to_array
 from qdsl.language.node import Node
-from qdsl.typing import Axis, Data, Operand, ShapeLike
+from qdsl.typing import Axis, Key, Operand, ShapeLike
 
 if TYPE_CHECKING:
     from qdsl.language.expression import Expr
+    from qdsl.typing import Element
 
 
 def _method(function: Any) -> Callable[..., Expr]:
@@ -67,7 +67,7 @@ class ArrayMethods(Node):
     def __iter__(self) -> Iterator[Expr]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, key: Data | slice | EllipsisType | None) -> Expr:
+    def __getitem__(self, key: Key) -> Expr:
         parts = key if isinstance(key, tuple) else (key,)
         if any(isinstance(part, SYMBOLIC) or (type(part) is list and symbolic_items(part)) for part in parts):
             raise QdslError(f"cannot index {self} by a variable: multiply by a one-hot array and sum")
@@ -169,7 +169,7 @@ class ArrayMethods(Node):
         """
         return call(np.min, self, axis, keepdims=keepdims, **options)
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[np.object_]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Element]:
         return to_array(self, dtype, sys._getframe(1))
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:

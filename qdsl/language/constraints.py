@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from qdsl.language.conditions import Condition
 from qdsl.language.data import broadcast
 from qdsl.language.expression import Expr, Sum, as_expr, as_shown, number_in
 from qdsl.language.variables import Variables
+from qdsl.typing import Operand
 
 _KNOWN = (bool, np.bool_, np.ndarray)
 _SENSES = {
@@ -25,8 +26,8 @@ _SENSES = {
 }
 
 
-def OneHot(q: Any, axis: int = -1) -> Condition:
-    """The condition that exactly one element along ``axis`` is 1.
+def OneHot(q: Operand, axis: int = -1) -> Condition:
+    """The condition that exactly one element along ``axis`` is 1. The elements of ``q`` must be 0 or 1.
 
     >>> from qdsl import Binary
     >>> OneHot(Binary("q", shape=(5, 3))).shape
@@ -43,9 +44,9 @@ class _OneHot(Condition):
             raise QdslError(f"OneHot needs an array, and {bits} is a scalar")
         if (kind := getattr(getattr(bits, "declaration", None), "kind", "Binary")) == "Spin":
             raise QdslError(f"OneHot needs 0/1 values, and {bits} is {kind}: write OneHot(({bits} + 1) / 2)")
-        if (stray := _stray_value(bits)) is not None:
+        if (value := _non_binary_value(bits)) is not None:
             raise QdslError(
-                f"OneHot needs 0/1 values, and an element of {bits} can be {stray:g}: for spins s write "
+                f"OneHot needs 0/1 values, and an element of {bits} can be {value:g}: for spins s write "
                 "OneHot((s + 1) / 2), and for a total of 1 write .sum(axis) == 1"
             )
         super().__init__(bits.sum(None if bits.ndim == 1 and axis in (0, -1) else axis), "==", as_expr(1))
@@ -59,7 +60,7 @@ class _OneHot(Condition):
         return latex.as_text(self._text(depth))
 
 
-def _stray_value(bits: Expr) -> float | None:
+def _non_binary_value(bits: Expr) -> float | None:
     """A negative or fractional value at either end of the variables' grids: a sum of 1 is then not one 1."""
     nodes = [bits] if bits._is_leaf else graph.postorder(bits)
     kinds = {node.declaration.kind for node in nodes if isinstance(node, Variables)}
@@ -79,8 +80,8 @@ def _stray_value(bits: Expr) -> float | None:
                 value = node._compute([known[operand] for operand in node._operands()])
             known[node] = np.asarray(value)
         values = known[bits]
-        for stray in values[~np.isclose(values, np.abs(np.rint(values)))][:1]:
-            return float(stray)
+        if (others := values[~np.isclose(values, np.abs(np.rint(values)))]).size:
+            return float(others[0])
     return None
 
 
@@ -89,6 +90,7 @@ class Const(Expr):
 
     ``weight`` is a number, an array with an entry per element, or a placeholder. Left out, it is derived.
     An expression in place of the condition is its own penalty, at weight 1, and holds where it is 0.
+    ``label`` names it in ``Model.weights``, ``Solution.broken`` and reports; by default its text does.
 
     >>> from qdsl import Binary
     >>> a, b = Binary("a"), Binary("b")
@@ -99,16 +101,20 @@ class Const(Expr):
     __slots__ = ("condition", "label", "residual", "sense", "weight")
     _only_consts = True
 
-    def __new__(cls, condition: Any = None, label: Any = None, *args: Any, **options: Any) -> Any:
+    def __new__(
+        cls, condition: object = None, label: object = None, *args: object, **options: object
+    ) -> Self:
         if isinstance(condition, _KNOWN) and np.asarray(condition).dtype == np.bool_:
             if not np.all(condition):
                 raise QdslError(
                     f"the constraint {label or 'Const(False)'!r} is false whatever the variables are"
                 )
-            return Sum([], [], (), True)  # nothing to enforce
+            return Sum([], [], (), True)  # type: ignore[return-value]  # nothing to enforce
         return super().__new__(cls)
 
-    def __init__(self, condition: Any, label: str | None = None, weight: Any = None) -> None:
+    def __init__(
+        self, condition: Condition | Operand, label: str | None = None, weight: Operand | None = None
+    ) -> None:
         self.shape, self.label = (), checked_label(label)
         if isinstance(condition, Condition):
             self.condition: Condition | None = condition
@@ -121,6 +127,8 @@ class Const(Expr):
             self.condition, self.residual, self.sense = None, as_expr(condition), Sense.PENALTY
             weight = 1.0 if weight is None else weight
         self.weight = None if weight is None else self._checked(as_expr(weight))
+
+    __new__.__wrapped__ = __init__  # type: ignore[attr-defined]  # the signature that help shows
 
     def _checked(self, weight: Expr) -> Expr:
         shape = self.residual.shape
@@ -207,6 +215,7 @@ class Const(Expr):
 
 
 Constraint = Const
+"""Another name for ``Const``."""
 
 
 def _residual(condition: Condition) -> Expr:

@@ -40,12 +40,12 @@ def numbers_of(data: Any, what: str) -> Array:
     return values
 
 
-def meant(data: Any, what: str) -> Array:
+def decimals_of(data: Any, what: str) -> Array:
     """The same, with a float32 that is a short decimal, such as 0.1, read as that decimal."""
-    return as_meant(data, numbers_of(data, what))
+    return as_decimals(data, numbers_of(data, what))
 
 
-def as_meant(data: Any, values: Array) -> Array:
+def as_decimals(data: Any, values: Array) -> Array:
     """``values`` are ``data`` cast to float64, and come back as the same object if that is what they mean."""
     items: Any = data[:1] if isinstance(data, list | tuple) else data
     dtype = (items if sparse.issparse(items) else np.asarray(items)).dtype
@@ -78,7 +78,7 @@ def broadcast(*shapes: Shape) -> Shape:
         raise QdslError(f"shapes {' and '.join(map(str, shapes))} do not broadcast together") from None
 
 
-def misfit(expr: Node, error: Exception) -> Exception:
+def shape_error(expr: Node, error: Exception) -> Exception:
     """NumPy's complaint about an index or a shape, with the expression named."""
     kind = IndexError if type(error) is IndexError else QdslError
     return kind(f"{expr} has shape {expr.shape}: {error}")

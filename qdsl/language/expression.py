@@ -20,12 +20,10 @@ from qdsl.ir.arrays import Array, Shape
 from qdsl.language import dispatch, graph, latex, text
 from qdsl.language.array_methods import ArrayMethods
 from qdsl.language.conditions import Condition, Incomparable, symbolic_items
-from qdsl.language.data import as_meant, broadcast, numbers_of, refuse_masked
+from qdsl.language.data import as_decimals, broadcast, numbers_of, refuse_masked
 from qdsl.typing import Data, Operand
 
 if TYPE_CHECKING:
-    import sympy
-
     from qdsl.model import Model
 
 Factors = tuple["Expr", ...]
@@ -69,8 +67,8 @@ class Expr(ArrayMethods):
     def __bool__(self) -> bool:
         raise QdslError(f"{self} has no truth value until the model is solved")
 
-    def to_sympy(self) -> sympy.Expr | sympy.Array:
-        """The same formula in sympy, with a symbol for each element.
+    def to_sympy(self) -> Any:
+        """The same formula in sympy, with a symbol for each element: a ``sympy.Expr``, or a ``sympy.Array``.
 
         >>> from qdsl import Binary, ReLU
         >>> ReLU(2 * Binary("a") - 1).to_sympy()
@@ -155,7 +153,7 @@ class Expr(ArrayMethods):
         if not divisor.all():
             raise QdslError(f"{self} is divided by zero")
         quotient = self * (1 / divisor)
-        if (read := as_meant(other, divisor)) is divisor:
+        if (read := as_decimals(other, divisor)) is divisor:
             return quotient
         return self * (1 / read) if self._only_consts else Restated(quotient, self * (1 / read))
 
@@ -505,7 +503,7 @@ def _operand(value: Any) -> Expr | None:
         return stacked.reshape(found[1] + stacked.shape[1:])
     is_array = isinstance(value, Sequence) or np.ndim(value)
     values = numbers_of(value, "an array in the expression" if is_array else "a number in the expression")
-    read = as_meant(value, values)
+    read = as_decimals(value, values)
     return _number(values) if read is values else Restated(_number(values), _number(read))
 
 

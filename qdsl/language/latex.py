@@ -66,24 +66,24 @@ def part(expr: Expr, depth: int) -> str:
     return expr._latex(depth - 1) if depth > 0 or expr._is_leaf else r"\dots"
 
 
-def tight(expr: Expr, depth: int) -> str:
+def as_factor(expr: Expr, depth: int) -> str:
     """In brackets wherever the plain text is, and around a summation sign."""
     written = part(expr, depth)
-    is_tight = text.tight(expr, 1) == text.part(expr, 1) and not written.startswith((r"\sum", r"\tfrac"))
+    is_tight = text.as_factor(expr, 1) == text.part(expr, 1) and not written.startswith((r"\sum", r"\tfrac"))
     return written if is_tight else rf"\left({written}\right)"
 
 
 def operation(written: str, operands: Sequence[Expr], depth: int) -> str:
     """``written`` is the plain text, with ``{}`` where each operand goes."""
     if written == "{} @ {}":
-        return r" \cdot ".join(tight(operand, depth) for operand in operands)
+        return r" \cdot ".join(as_factor(operand, depth) for operand in operands)
     if written == "{}.T":
-        return rf"{{{tight(operands[0], depth)}}}^\top"
+        return rf"{{{as_factor(operands[0], depth)}}}^\top"
     if written.startswith("sum({}"):
         axis = written.removeprefix("sum({}")[2:-1]
-        return rf"\sum_{{{as_text(axis)}}} {tight(operands[0], depth)}"
+        return rf"\sum_{{{as_text(axis)}}} {as_factor(operands[0], depth)}"
     first, *pieces = written.split("{}")
-    inner = part if first else tight
+    inner = part if first else as_factor
     filled = (
         inner(operand, depth) + as_text(piece) for operand, piece in zip(operands, pieces, strict=False)
     )
@@ -95,7 +95,7 @@ def polynomial(coefs: Sequence[float], terms: Sequence[Sequence[Expr]], length: 
     for coef, factors in zip(coefs[: min(length, _MAX_TERMS)], terms, strict=False):
         if len(written) > _MAX_LENGTH:
             break
-        show = part if coef == 1 and len(factors) == 1 else tight
+        show = part if coef == 1 and len(factors) == 1 else as_factor
         parts = [show(factor, depth) for factor in factors[:_MAX_TERMS]] + [r"\cdots"] * (
             len(factors) > _MAX_TERMS
         )

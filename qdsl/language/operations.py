@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array, Shape, Sparse
 from qdsl.language import latex, text
-from qdsl.language.data import misfit
+from qdsl.language.data import shape_error
 from qdsl.language.dispatch import implements
 from qdsl.language.expression import Expr
 from qdsl.typing import Axis
@@ -34,7 +34,7 @@ class Operation(Expr):
         written = pieces[0]
         for operand, piece in zip(self.operands, pieces[1:], strict=False):
             enclosed = written[-1:] in ("(", "[") or written.endswith(", ")
-            written += (text.part if enclosed else text.tight)(operand, depth) + piece
+            written += (text.part if enclosed else text.as_factor)(operand, depth) + piece
         return written
 
     def _latex(self, depth: int) -> str:
@@ -85,7 +85,7 @@ class Einsum(Operation):
                 if lengths.setdefault(name, length) == 1:
                     lengths[name] = length
                 elif length not in (1, lengths[name]):
-                    raise mismatch(operands)
+                    raise contraction_error(operands)
         order = [name for name in lengths if name not in output] + list(output)
         self.operands, self.written = tuple(operands), written
         self.inputs = tuple(tuple(order.index(name) for name in names) for names in inputs)
@@ -127,7 +127,7 @@ class SparseProduct(Operation):
         return self.matrix.data, self.matrix.indices, self.matrix.indptr
 
 
-def mismatch(operands: Sequence[Any]) -> QdslError:
+def contraction_error(operands: Sequence[Any]) -> QdslError:
     shapes = " and ".join(str(operand.shape) for operand in operands)
     return QdslError(f"shapes {shapes} do not agree along the axis that is summed")
 
@@ -154,7 +154,7 @@ def _take(operand: Expr, move: Callable[[Array], Any], written: str) -> Expr:
     try:
         return Take(operand, np.asarray(move(everywhere)), written)
     except (IndexError, ValueError) as error:
-        raise misfit(operand, error) from None
+        raise shape_error(operand, error) from None
 
 
 def shown_as(expr: Expr, written: str) -> Expr:

@@ -51,7 +51,7 @@ def part(expr: Expr, depth: int) -> str:
     return expr._text(depth - 1) if depth > 0 or expr._is_leaf else CUT
 
 
-def tight(expr: Expr, depth: int) -> str:
+def as_factor(expr: Expr, depth: int) -> str:
     """In brackets, unless it is one name or call."""
     written = part(expr, depth)
     if expr._is_leaf:
@@ -72,7 +72,7 @@ def polynomial(coefs: Sequence[float], terms: Sequence[Sequence[Expr]], length: 
         if coef == 1 and len(factors) == 1:
             body = part(factors[0], depth)
         else:
-            parts = [tight(factor, depth) for factor in factors[:_MAX_TERMS]] + [CUT] * (
+            parts = [as_factor(factor, depth) for factor in factors[:_MAX_TERMS]] + [CUT] * (
                 len(factors) > _MAX_TERMS
             )
             body = "*".join(parts if parts and abs(coef) == 1 else [number(abs(coef)), *parts])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,13 +15,14 @@ from qdsl.ir.catalog import Declaration, printable
 from qdsl.ir.grids import MAX_STEPS, denominators
 from qdsl.ir.symbols import Code, is_far
 from qdsl.language import latex
-from qdsl.language.data import meant, misfit, numbers_of
+from qdsl.language.data import decimals_of, numbers_of, shape_error
 from qdsl.language.expression import Expr, Sum
-from qdsl.typing import Axis
+from qdsl.typing import Axis, Data, Key, ShapeLike
 
 _ENCODINGS = {code.name.lower(): code for code in Code if code < Code.SPLIT}
 _DEFAULT_STEPS = 255
-_MAX_BITS = 52
+MAX_BITS = 52  # float64 tells no finer steps apart
+_ON_GRID = 1e-13  # how far rounding may move 0 from a grid point, as a share of the range
 _SHORT = 8  # a sum of this few elements is written out
 _POSITIONS = frozenset([int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])])
 
@@ -40,7 +41,7 @@ class Variables(Expr):
         self.shape = () if type(index) is int else index.shape
         self._cache: dict[Any, Expr] | None = None
 
-    def __getitem__(self, key: Any) -> Expr:
+    def __getitem__(self, key: Key) -> Expr:
         # The types come first: 1.0 and True would find x[1] in the cache.
         if type(key) is tuple:
             for part in key:
@@ -59,7 +60,7 @@ class Variables(Expr):
             try:
                 found: Expr = Variables(self.declaration, self.index.item(key))
             except IndexError as error:
-                raise misfit(self, error) from None
+                raise shape_error(self, error) from None
         else:
             found = super().__getitem__(key)
         cache[key] = found
@@ -77,20 +78,20 @@ class Variables(Expr):
 
     @property
     def _is_long(self) -> bool:
-        return self.declaration.code != Code.BIT and bool(
-            np.any(self._own(self.declaration.steps) > MAX_STEPS)
-        )
+        declared = self.declaration
+        return declared.code != Code.BIT and bool(np.any(self._own(declared.steps) > MAX_STEPS))
 
     def _rearranged(self, move: Callable[[Array], Any], written: str) -> Expr:
         try:
             index = move(np.asarray(self.index))
         except (IndexError, ValueError) as error:
-            raise misfit(self, error) from None
+            raise shape_error(self, error) from None
         if not np.ndim(index):
             return Variables(self.declaration, int(index))
         return Variables(self.declaration, index, written.replace("{}", self._text(0), 1)[-200:])
 
-    def sum(self, axis: Axis = None, *, keepdims: bool = False, **options: Any) -> Expr:
+    def sum(self, axis: Axis = None, *, keepdims: bool = False, **options: object) -> Expr:
+        """The sum along the axes given, or all."""
         if axis is None and not keepdims and not options and self.shape and self.index.size <= _SHORT:
             terms = [(Variables(self.declaration, flat),) for flat in self.index.ravel().tolist()]
             return Sum([1.0] * len(terms), list(terms), (), False)
@@ -103,9 +104,8 @@ class Variables(Expr):
 
     def _text(self, depth: int) -> str:
         if self._written is None:
-            self._written = (
-                str(printable(self.declaration.name)) if self.shape else self.declaration.text(self.index)
-            )
+            declared = self.declaration
+            self._written = str(printable(declared.name)) if self.shape else declared.text(self.index)
         return self._written
 
     def _latex(self, depth: int) -> str:
@@ -118,13 +118,16 @@ class Variables(Expr):
 class Binary(Variables):
     """Variables that are 0 or 1. Elements are labelled ``q[0][1]``.
 
+    ``name`` is a string or, for a scalar, any hashable. A variable is its label, so two equal declarations
+    are one variable.
+
     >>> Binary("q", shape=(2, 3))[0, 1]
     q[0][1]
     """
 
     __slots__ = ()
 
-    def __init__(self, name: Hashable, shape: int | Shape = ()) -> None:
+    def __init__(self, name: Hashable, shape: ShapeLike = ()) -> None:
         super().__init__(Declaration(name, _checked(name, shape), "Binary", 0.0, 1.0, 1, Code.BIT))
 
 
@@ -137,14 +140,16 @@ class Spin(Variables):
 
     __slots__ = ()
 
-    def __init__(self, name: Hashable, shape: int | Shape = ()) -> None:
+    def __init__(self, name: Hashable, shape: ShapeLike = ()) -> None:
         super().__init__(Declaration(name, _checked(name, shape), "Spin", -1.0, 1.0, 1, Code.BIT))
 
 
 class Integer(Variables):
-    """The integers from ``lower`` to ``upper``, which may be arrays.
+    """The integers from ``lower`` to ``upper``, both included. Bounds that are arrays give the shape.
 
-    ``encoding`` is "binary", "unary", "one_hot", "domain_wall", or "bounded" with ``max_coefficient``.
+    ``encoding`` is "binary", "unary", "one_hot", "domain_wall", or "bounded" with ``max_coefficient``:
+    binary, with no bit worth more than that. N steps take about log₂ N bits as "binary", N as "unary" or
+    "domain_wall", and N + 1 as "one_hot".
 
     >>> Integer("n", 0, 5).compile().variables
     ['n.bit0', 'n.bit1', 'n.bit2']
@@ -155,36 +160,33 @@ class Integer(Variables):
     def __init__(
         self,
         name: Hashable,
-        lower: Any,
-        upper: Any,
-        shape: int | Shape = (),
-        encoding: str = "binary",
+        lower: Data,
+        upper: Data,
+        shape: ShapeLike = (),
+        encoding: Literal["binary", "unary", "one_hot", "domain_wall", "bounded"] | str = "binary",
         *,
         max_coefficient: int | None = None,
     ) -> None:
-        shape, lower, upper = _bounds(name, shape, lower, upper)
-        lower, upper = np.ceil(lower), np.floor(upper)
-        if np.any(lower > upper):
+        shape, least, most = _bounds(name, shape, lower, upper)
+        least, most = np.ceil(least), np.floor(most)
+        if np.any(least > most):
             raise QdslError(f"no integer lies between the bounds of {name!r}")
-        if np.any(np.maximum(-lower, upper) >= 2.0**_MAX_BITS):
-            raise QdslError(f"the bounds of {name!r} pass 2**{_MAX_BITS}, where float64 loses whole numbers")
+        if np.any(np.maximum(-least, most) >= 2.0**MAX_BITS):
+            raise QdslError(f"the bounds of {name!r} pass 2**{MAX_BITS}, where float64 loses whole numbers")
         if not isinstance(encoding, str) or encoding not in _ENCODINGS:
             raise QdslError(f"{name!r} has the unknown encoding {encoding!r}: choose from {list(_ENCODINGS)}")
-        if (encoding == "bounded") != (max_coefficient is not None):
+        if (is_bounded := encoding == "bounded") != (max_coefficient is not None):
             raise QdslError(f'{name!r}: encoding="bounded" and max_coefficient= go together')
-        cap = (
-            0
-            if max_coefficient is None
-            else positive_integer(max_coefficient, f"max_coefficient of {name!r}")
-        )
-        steps = (upper - lower).astype(np.int64)
-        super().__init__(Declaration(name, shape, "Integer", lower, upper, steps, _ENCODINGS[encoding], cap))
+        cap = positive_integer(max_coefficient, f"max_coefficient of {name!r}") if is_bounded else 0
+        steps = (most - least).astype(np.int64)
+        super().__init__(Declaration(name, shape, "Integer", least, most, steps, _ENCODINGS[encoding], cap))
 
 
 class Real(Variables):
     """Equal steps from ``lower`` to ``upper``, both included: ``2**bits - 1`` of them, or ``steps``.
 
-    The default is the most steps up to 255 that put 0 on the grid, or 255 where none does.
+    The default is the most steps up to 255 that put 0 on the grid, or 255 where none does. Bounds that are
+    arrays give the shape.
 
     >>> r = Real("r", 0, 1, steps=8)
     >>> float(((r - 0.3) ** 2).compile().solve(seed=0).best[r])
@@ -196,32 +198,30 @@ class Real(Variables):
     def __init__(
         self,
         name: Hashable,
-        lower: Any,
-        upper: Any,
-        shape: int | Shape = (),
+        lower: Data,
+        upper: Data,
+        shape: ShapeLike = (),
         *,
         bits: int | None = None,
         steps: int | None = None,
     ) -> None:
-        # The default steps follow the bounds as they are cast, since a variable's bits never change.
-        default = (
-            _steps_through_zero(*_bounds(name, shape, lower, upper, read=numbers_of)[1:])
-            if steps is None and bits is None
-            else 0
-        )
-        shape, lower, upper = _bounds(name, shape, lower, upper)
+        shape, least, most = _bounds(name, shape, lower, upper)
         if bits is not None and steps is not None:
             raise QdslError(f"give {name!r} bits= or steps=, not both")
         if bits is not None:
-            steps = 2 ** min(positive_integer(bits, f"bits of {name!r}"), _MAX_BITS + 1) - 1
-        if steps is not None and positive_integer(steps, f"steps of {name!r}") >= 2**_MAX_BITS:
-            raise QdslError(f"{name!r} has more than {_MAX_BITS} bits, which float64 cannot tell apart")
-        counts = np.where(lower < upper, default if steps is None else int(steps), 0)
-        super().__init__(Declaration(name, shape, "Real", lower, upper, counts[()]))
+            steps = 2 ** min(positive_integer(bits, f"bits of {name!r}"), MAX_BITS + 1) - 1
+        if steps is None:
+            # The default follows the bounds as they are cast, since a variable's bits never change.
+            counts = _steps_through_zero(*_bounds(name, shape, lower, upper, read=numbers_of)[1:])
+        elif (counts := np.asarray(positive_integer(steps, f"steps of {name!r}"))) >= 2**MAX_BITS:
+            raise QdslError(f"{name!r} has more than {MAX_BITS} bits, which float64 cannot tell apart")
+        super().__init__(Declaration(name, shape, "Real", least, most, np.where(least < most, counts, 0)[()]))
 
 
 class Placeholder(Variables):
     """A number that ``Model.bind`` supplies later. Inside an atom or a condition it needs both bounds.
+
+    ``lower`` and ``upper`` bound the values that it may be given, and None leaves a side open.
 
     >>> model = (Placeholder("p") * Binary("a")).compile()
     >>> model.bind(p=3).to_qubo()
@@ -230,7 +230,9 @@ class Placeholder(Variables):
 
     __slots__ = ()
 
-    def __init__(self, name: Hashable, shape: int | Shape = (), lower: Any = 0, upper: Any = None) -> None:
+    def __init__(
+        self, name: Hashable, shape: ShapeLike = (), lower: Data | None = 0, upper: Data | None = None
+    ) -> None:
         shape, least, most = _bounds(name, shape, lower, upper, may_be_open=True)
         super().__init__(Declaration(name, shape, "Placeholder", least, most, 0))
 
@@ -264,7 +266,7 @@ def _bounds(
     lower: Any,
     upper: Any,
     may_be_open: bool = False,
-    read: Callable[..., Array] = meant,
+    read: Callable[..., Array] = decimals_of,
 ) -> tuple[Shape, Any, Any]:
     """The shape, which array bounds give if it was left out, and each bound as a scalar or flat."""
     shape = _checked(name, shape)
@@ -286,5 +288,5 @@ def _bounds(
 def _steps_through_zero(lower: Any, upper: Any) -> Array:
     inside = (lower < 0) & (upper > 0)
     position = np.where(inside, -lower, 0.0) / np.where(inside, upper - lower, 1.0)
-    period = denominators(position.ravel(), 1e-13, _DEFAULT_STEPS).reshape(position.shape)
+    period = denominators(position.ravel(), _ON_GRID, _DEFAULT_STEPS).reshape(position.shape)
     return np.where(period > 0, _DEFAULT_STEPS - _DEFAULT_STEPS % np.maximum(period, 1), _DEFAULT_STEPS)

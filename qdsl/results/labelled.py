@@ -17,9 +17,10 @@ from qdsl.language.variables import Variables
 from qdsl.results.samples import bits_of, full_assignment, grid_index, is_spin, variable_named
 from qdsl.targets.labels import step_labels
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.typing import Vartype
 
 
-class Samples(NamedTuple):
+class Bits(NamedTuple):
     bits: Array  # a row per sample, in column order
     vectors: dict[str, Array]  # what else is known of each, as in a SampleSet
 
@@ -27,13 +28,13 @@ class Samples(NamedTuple):
 class Reader:
     """Labels name bits, or columns, or variables. Only the last has its auxiliary bits filled in."""
 
-    def __init__(self, compiled: Compiled, vartype: Any = None) -> None:
+    def __init__(self, compiled: Compiled, vartype: Vartype | None = None) -> None:
         self.compiled, self.layout, self.vartype = compiled, compiled.layout, vartype
 
-    def read(self, samples: Any) -> Samples:
+    def read(self, samples: Any) -> Bits:
         if isinstance(samples, dimod.SampleSet):
             vectors = {name: vector.copy() for name, vector in samples.data_vectors.items()}
-            return Samples(self._sampleset(samples), vectors)
+            return Bits(self._sampleset(samples), vectors)
         if hasattr(samples, "columns"):
             return self._frame(samples)
         if self._is_row(samples):
@@ -43,7 +44,7 @@ class Reader:
                 values, labels = dimod.as_samples(samples)
             except (TypeError, ValueError) as error:
                 raise QdslError(f"the samples and their labels do not fit: {error}") from None
-            return Samples(self._table(values, labels), {})
+            return Bits(self._table(values, labels), {})
         if isinstance(samples, Iterator):
             samples = list(samples)
         if isinstance(samples, list) and not samples and self.layout.size:
@@ -52,15 +53,15 @@ class Reader:
             bits, vectors_by_row = zip(*map(self.read, samples), strict=True)
             shared = [name for name in vectors_by_row[0] if all(name in each for each in vectors_by_row)]
             vectors = {name: np.concatenate([each[name] for each in vectors_by_row]) for name in shared}
-            return Samples(np.concatenate(bits), vectors)
-        return Samples(bits_of(samples, self.vartype, self.layout), {})
+            return Bits(np.concatenate(bits), vectors)
+        return Bits(bits_of(samples, self.vartype, self.layout), {})
 
-    def _is_row(self, sample: Any) -> bool:
+    def _is_row(self, sample: object) -> bool:
         """A dict, a Series, a row of a SampleSet, or a named tuple of bits."""
         fields = getattr(sample, "_fields", ())
         return hasattr(sample, "keys") or any(name == "sample" or name in self._known for name in fields)
 
-    def _is_pair(self, samples: Any) -> bool:
+    def _is_pair(self, samples: object) -> bool:
         """dimod's ``(array, labels)``, which two rows of numbers are not."""
         if not isinstance(samples, tuple) or len(samples) != 2 or any(map(self._is_row, samples)):
             return False
@@ -79,39 +80,37 @@ class Reader:
             return self._completed(values, _Columns(labels))
         return Reader(self.compiled, samples.vartype)._table(values, labels)
 
-    def _frame(self, frame: Any) -> Samples:
+    def _frame(self, frame: Any) -> Bits:
         labels = list(frame.columns)
-        for label in self.layout.labels[:1]:
-            if isinstance(label, str) and label not in labels and label in getattr(frame, "index", ()):
-                raise QdslError(f"{label!r} labels a row of the table, and a row is a sample: transpose it")
-        counts = self._counts(labels)
-        return Samples(
-            self._table(frame.to_numpy(), labels), {name: _counted(frame[name]) for name in counts}
-        )
+        first = next(iter(self.layout.labels), None)
+        if isinstance(first, str) and first not in labels and first in getattr(frame, "index", ()):
+            raise QdslError(f"{first!r} labels a row of the table, and a row is a sample: transpose it")
+        return Bits(self._table(frame.to_numpy(), labels), self._counts(frame, labels))
 
-    def _row(self, row: Any) -> Samples:
+    def _row(self, row: Any) -> Bits:
         if isinstance(row, tuple):
             row = row._asdict()  # type: ignore[attr-defined]
             if isinstance(row.get("sample"), Mapping):
                 bits = self._row(row.pop("sample")).bits
-                return Samples(bits, {name: np.array([value]) for name, value in row.items()})
+                return Bits(bits, {name: np.array([value]) for name, value in row.items()})
         labels = list(row.keys())
         if any(map(self._is_variable_key, labels)):
             chosen = full_assignment(self.compiled.problem, self.layout, dict(row.items()))
-            return Samples(self.compiled.complete(chosen), {})
+            return Bits(self.compiled.complete(chosen), {})
         values = np.fromiter((value for _, value in row.items()), object, len(labels))[None]
-        counts = {name: _counted([row[name]]) for name in self._counts(labels)}
-        return Samples(self._table(values, labels), counts)
+        return Bits(self._table(values, labels), self._counts(row, labels))
 
-    def _is_variable_key(self, key: Any) -> bool:
+    def _is_variable_key(self, key: object) -> bool:
         """Whether it is a variable itself, or the name of an array of them."""
         if not isinstance(key, str) or key in self.layout.columns or key in self._known:
             return isinstance(key, Variables)
         named = variable_named(self.compiled.problem.catalog, key)
         return named is not None and bool(named.shape)
 
-    def _counts(self, labels: Sequence[Hashable]) -> list[str]:
-        return [name for name in ["num_occurrences"] if name in labels and name not in self._known]
+    def _counts(self, table: Any, labels: Sequence[Hashable]) -> dict[str, Array]:
+        if (name := "num_occurrences") not in labels or name in self._known:
+            return {}
+        return {name: np.atleast_1d(numbers_of(table[name], name)).astype(np.int64)}
 
     def _table(self, values: Array, labels: Sequence[Hashable]) -> Array:
         layout = self.layout
@@ -177,10 +176,6 @@ class _Columns(dict[Hashable, int]):
         self.repeated = [label for column, label in enumerate(labels) if self[label] != column]
 
     def of(self, labels: Sequence[Hashable]) -> list[int]:
-        for label in set(self.repeated).intersection(labels):
-            raise QdslError(f"the sample has {label!r} twice")
+        if twice := set(self.repeated).intersection(labels):
+            raise QdslError(f"the sample has {next(iter(twice))!r} twice")
         return list(map(self.__getitem__, labels))
-
-
-def _counted(occurrences: Any) -> Array:
-    return numbers_of(occurrences, "num_occurrences").astype(np.int64)

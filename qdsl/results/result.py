@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NoReturn, overload
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsIndex, overload
 
 import dimod
 import numpy as np
+from numpy.typing import NDArray
 
 from qdsl.errors import QdslError, require, warn
 from qdsl.ir.arrays import Array
@@ -26,6 +27,12 @@ from qdsl.results.samples import variable_named
 from qdsl.tables import clipped, counted, html_paragraph, html_table, table
 from qdsl.targets.labels import unused
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.typing import Operand, Samples, Vartype
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from qdsl.typing import Value
 
 _CHUNK = 1 << 22  # values held at once while judging samples
 _SHOWN = 8
@@ -67,7 +74,7 @@ class Result(Sequence["Solution"]):
         self._order = np.lexsort((self._objectives, ~self._feasible))
 
     @staticmethod
-    def of_samples(compiled: Compiled, samples: Any, vartype: Any = None) -> Result:
+    def of_samples(compiled: Compiled, samples: Samples, vartype: Vartype | None = None) -> Result:
         """What ``Model.decode`` returns."""
         compiled.require_bound()
         bits, vectors = Reader(compiled, vartype).read(samples)
@@ -94,10 +101,11 @@ class Result(Sequence["Solution"]):
         return len(self._bits)
 
     @overload
-    def __getitem__(self, position: int) -> Solution: ...
+    def __getitem__(self, position: SupportsIndex) -> Solution: ...
     @overload
     def __getitem__(self, position: slice) -> list[Solution]: ...
-    def __getitem__(self, position: int | slice) -> Solution | list[Solution]:
+    def __getitem__(self, position: SupportsIndex | slice) -> Solution | list[Solution]:
+        """The solution at this rank, or a list of them."""
         if isinstance(position, slice):
             return [Solution(self, row) for row in self._order[position].tolist()]
         if isinstance(position, Expr | str):
@@ -157,10 +165,10 @@ class Result(Sequence["Solution"]):
             "BINARY",
             info=self.info,
             sort_labels=False,
-            **{name: each[order] for name, each in (self._vectors | self._judged()).items()},
+            **{name: each[order] for name, each in (self._vectors | self._fields()).items()},
         )
 
-    def _judged(self) -> dict[str, Array]:
+    def _fields(self) -> dict[str, Array]:
         return {
             "objective": self._objectives,
             "energy": self._energies,
@@ -168,7 +176,7 @@ class Result(Sequence["Solution"]):
             "num_occurrences": self._occurrences,
         }
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> DataFrame:
         """A row per solution: its objective, energy and feasibility, and a column for each variable.
 
         A variable keeps its label, so beside one named ``energy`` the QUBO's energy is ``energy'``.
@@ -189,7 +197,7 @@ class Result(Sequence["Solution"]):
         values = values.sort_index(axis=1)
         values.columns = pandas.Index([labels[each] for each in ids], tupleize_cols=False)
         taken = set(values.columns)
-        judged = {unused(name, taken): each[order] for name, each in self._judged().items()}
+        judged = {unused(name, taken): each[order] for name, each in self._fields().items()}
         return pandas.concat([pandas.DataFrame(judged), values], axis=1)
 
     def __repr__(self) -> str:
@@ -204,7 +212,7 @@ class Result(Sequence["Solution"]):
 
     def _table(self) -> tuple[list[str], list[list[str]], list[int]]:
         rows = [
-            [f"{each.objective:.8g}", f"{each.energy:.8g}", f"{each.num_occurrences:,}", each._verdict()]
+            [f"{each.objective:.8g}", f"{each.energy:.8g}", f"{each.num_occurrences:,}", each._status()]
             for each in self[:_SHOWN]
         ]
         rows += [["...", "", "", ""]] * (len(self) > _SHOWN)
@@ -212,7 +220,7 @@ class Result(Sequence["Solution"]):
 
 
 class Solution:
-    """One sample. Index it with any variable, expression or condition to get its true value.
+    """One sample. Index it with any variable, name, expression or condition to get its true value.
 
     >>> from qdsl import Binary, ReLU
     >>> x = Binary("x", shape=3)
@@ -295,23 +303,15 @@ class Solution:
         if self.feasible:
             return {}
         problem, labels = self._compiled.centred, self._compiled.program.labels
-        failing = problem.conditions.take(
-            problem.broken(self._result._centred(slice(self._row, self._row + 1)))[:, 0]
-        )
-        places = zip(
-            labels.of_origin[failing.origin].tolist(),
-            labels.element(failing.origin, failing.element).tolist(),
-            strict=True,
-        )
-        found = [
-            (labels.names[label], labels.shapes[label], element) for label, element in dict.fromkeys(places)
-        ]
+        values = self._result._centred(slice(self._row, self._row + 1))
+        failing = problem.conditions.take(problem.broken(values)[:, 0])
+        owners, elements = labels.of_origin[failing.origin], labels.element(failing.origin, failing.element)
+        places = dict.fromkeys(zip(owners.tolist(), elements.tolist(), strict=True))
+        found = [(labels.names[label], labels.shapes[label], element) for label, element in places]
         invalid = self._compiled.layout.variables[~self._result._valid[:, self._row]]
         for symbol, owner in zip(invalid, problem.catalog.owner(invalid), strict=True):
-            declared = problem.catalog.declarations[owner]
-            found.append(
-                (encoding_label(declared.name), declared.shape, symbol - problem.catalog.starts[owner])
-            )
+            declared, start = problem.catalog.declarations[owner], problem.catalog.starts[owner]
+            found.append((encoding_label(declared.name), declared.shape, symbol - start))
         broken: dict[str, list[Any]] = {}
         for label, shape, element in found:
             position = tuple(map(int, np.unravel_index(element, shape)))
@@ -322,29 +322,35 @@ class Solution:
         # Without this, Python would ask for solution[0], solution[1], … for ever.
         raise QdslError("a Solution is not a collection: index it with a variable, or read its .sample")
 
-    def __getitem__(self, key: Any) -> Any:
+    @overload
+    def __getitem__(self, key: Condition) -> NDArray[np.bool_]: ...
+    @overload
+    def __getitem__(self, key: str | Operand) -> Value: ...
+    def __getitem__(self, key: Condition | str | Operand) -> Value | NDArray[np.bool_]:
+        """The value of a variable, of its name or of an expression, or where a condition holds.
+
+        It is an array of the key's shape, or a NumPy scalar: integers for binaries, spins and integers.
+        """
         if isinstance(key, Condition):
             return self._holds(key)[()]
         if isinstance(key, str):
-            name, key = key, variable_named(self._compiled.problem.catalog, key)
-            if key is None:
-                raise QdslError(f"the model has no variable named {name!r}")
+            if (named := variable_named(self._compiled.problem.catalog, key)) is None:
+                raise QdslError(f"the model has no variable named {key!r}")
+            key = named
         expr = as_expr(key)
-        value = np.array(
-            np.broadcast_to(evaluate(expr, self._declared, self._weight, self._holds)[expr], expr.shape)
-        )
+        value = evaluate(expr, self._declared, self._weight, self._holds)[expr]
         is_whole = isinstance(expr, Variables) and expr.declaration.kind in ("Binary", "Spin", "Integer")
-        return (value.astype(np.int64) if is_whole else value)[()]
+        return np.array(np.broadcast_to(value, expr.shape), np.int64 if is_whole else None)[()]
 
     def _holds(self, condition: Condition) -> Array:
         return holds(condition, self._declared)
 
     def _declared(self, declaration: Declaration) -> Array:
         ids = self._compiled.problem.catalog.locate(declaration)
-        if declaration.kind == "Placeholder" and (
-            (ids < 0).any() or self._compiled.problem.symbols.is_open[ids].any()
-        ):
-            return np.zeros(len(ids)) if (ids >= 0).all() else _unbound(declaration)
+        if declaration.kind == "Placeholder" and (ids < 0).any():
+            raise QdslError(f"the placeholder {declaration.name!r} has no value in this model")
+        if declaration.kind == "Placeholder" and self._compiled.problem.symbols.is_open[ids].any():
+            return np.zeros(len(ids))  # a placeholder that no term depends on
         if len(ids) and (ids < 0).all():
             raise QdslError(f"the model has no variable named {declaration.name!r}")
         return np.asarray(np.where(ids >= 0, self._values[ids, 0], declaration.lower))
@@ -354,19 +360,16 @@ class Solution:
         slots, labels = program.slots, program.labels
         if const.weight is not None and name not in self._compiled.overrides:
             return self[const.weight]
-        chosen = (labels.of_origin[slots.origin] == labels.position(name)) & (
-            slots.purpose == Purpose.CONDITION
-        )
-        weights = self._compiled.weights.value[chosen]
+        is_own = labels.of_origin[slots.origin] == labels.position(name)
+        weights = self._compiled.weights.value[is_own & (slots.purpose == Purpose.CONDITION)]
         return weights.reshape(const.residual.shape) if len(weights) == const.residual.size else weights.max()
 
     def __repr__(self) -> str:
-        return f"Solution(objective={self.objective:.10g}, energy={self.energy:.10g}, {self._verdict()})"
+        return f"Solution(objective={self.objective:.10g}, energy={self.energy:.10g}, {self._status()})"
 
     def _repr_html_(self) -> str:
-        declared = [
-            each for each in self._compiled.problem.catalog.declarations if each.kind != "Placeholder"
-        ]
+        catalog = self._compiled.problem.catalog
+        declared = [each for each in catalog.declarations if each.kind != "Placeholder"]
         rows = [
             (each.name, np.array2string(np.asarray(self[Variables(each)]), threshold=24, precision=6))
             for each in declared[: 2 * _SHOWN]
@@ -374,12 +377,8 @@ class Solution:
         rows += [("...", "")] * (len(declared) > len(rows))
         return html_paragraph(repr(self)) + html_table(("variable", "value"), rows)
 
-    def _verdict(self) -> str:
+    def _status(self) -> str:
         if self.feasible:
             return "feasible"
         labels = list(self.broken)
         return f"breaks {clipped(labels[0])!r}" + f" and {len(labels) - 1:,} more" * (len(labels) > 1)
-
-
-def _unbound(declaration: Declaration) -> Array:
-    raise QdslError(f"the placeholder {declaration.name!r} has no value in this model")

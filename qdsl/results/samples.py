@@ -14,21 +14,23 @@ from qdsl.ir.arrays import Array, Shape, first_true
 from qdsl.ir.catalog import Catalog
 from qdsl.ir.problem import Problem
 from qdsl.ir.symbols import Role
-from qdsl.language.data import meant, numbers_of
+from qdsl.language.data import decimals_of, numbers_of
 from qdsl.language.variables import Variables
 from qdsl.targets.qubo.layout import Layout
+from qdsl.typing import Assignment, Vartype
 
 _SUBSCRIPTED = re.compile(r"(.+)\[([0-9]+)\]", re.DOTALL)
+_ON_GRID = 1e-6  # the share of a step by which a value that was printed or rounded may miss
 
 
-def is_spin(vartype: Any) -> bool:
+def is_spin(vartype: Vartype) -> bool:
     try:
         return bool(dimod.as_vartype(vartype) is dimod.SPIN)
     except TypeError:
         raise QdslError(f'vartype is "BINARY" or "SPIN", not {vartype!r}') from None
 
 
-def bits_of(samples: Any, vartype: Any, layout: Layout) -> Array:
+def bits_of(samples: Any, vartype: Vartype | None, layout: Layout) -> Array:
     """An array in column order, as 0 and 1. Without a vartype, samples that hold a −1 are spins."""
     try:
         values = np.atleast_2d(samples)
@@ -64,13 +66,13 @@ def variable_named(catalog: Catalog, name: str) -> Variables | None:
     return cast(Variables, Variables(declaration)[index]) if index else Variables(declaration)
 
 
-def checked_mapping(values: Any, keys: str) -> Mapping[Any, Any]:
+def checked_mapping(values: object, keys: str) -> Mapping[Any, Any]:
     if not isinstance(values, Mapping):
         raise QdslError(f"expected a dict from {keys} to values, not {values!r:.80}")
     return values
 
 
-def spread(value: Any, shape: Shape, what: str, read: Callable[[Any, str], Array] = numbers_of) -> Array:
+def spread(value: object, shape: Shape, what: str, read: Callable[[Any, str], Array] = numbers_of) -> Array:
     values = read(value, what)
     try:
         return np.broadcast_to(values, shape).ravel()
@@ -78,7 +80,7 @@ def spread(value: Any, shape: Shape, what: str, read: Callable[[Any, str], Array
         raise QdslError(f"{what} has shape {values.shape}, which does not fit {shape}") from None
 
 
-def assignment(problem: Problem, values: Mapping[Any, Any], strict: bool = True) -> tuple[Array, Array]:
+def assignment(problem: Problem, values: Assignment, strict: bool = True) -> tuple[Array, Array]:
     """The symbols that a mapping from variables or names sets, and their grid indices as declared."""
     catalog = problem.catalog
     all_ids, all_values = [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
@@ -91,7 +93,7 @@ def assignment(problem: Problem, values: Mapping[Any, Any], strict: bool = True)
         if strict and len(ids) and (ids < 0).all():
             raise QdslError(f"{key} is not a variable of the model")
         all_ids.append(ids[ids >= 0])
-        all_values.append(spread(value, key.shape, f"the value of {key}", meant)[ids >= 0])
+        all_values.append(spread(value, key.shape, f"the value of {key}", decimals_of)[ids >= 0])
     ids = np.concatenate(all_ids)
     index = grid_index(catalog, ids, np.concatenate(all_values)[:, None])[:, 0]
     _check_agreement(catalog, ids, index)
@@ -105,7 +107,8 @@ def grid_index(catalog: Catalog, ids: Array, given: Array) -> Array:
     step = np.where(steps > 0, symbols.step[ids, None], 1.0)
     index: Array = np.clip(np.rint((given - symbols.lower[ids, None]) / step), 0, steps).astype(np.int64)
     nearest = symbols.value_at(ids, index)
-    for row, column in np.argwhere(np.abs(nearest - given) > 1e-6 * step)[:1]:
+    if (off_grid := np.abs(nearest - given) > _ON_GRID * step).any():
+        row, column = np.argwhere(off_grid)[0]
         raise QdslError(
             f"{catalog.label(ids[row])!r} cannot be {given[row, column]:.12g}: "
             f"its nearest value is {nearest[row, column]:.12g}"
@@ -116,29 +119,30 @@ def grid_index(catalog: Catalog, ids: Array, given: Array) -> Array:
 def _check_agreement(catalog: Catalog, ids: Array, values: Array) -> None:
     last = np.zeros(catalog.starts[-1], dtype=values.dtype)
     last[ids] = values
-    for symbol in ids[last[ids] != values][:1]:
-        raise QdslError(f"{catalog.label(symbol)!r} is given two different values")
+    if (at := first_true(last[ids] != values)) is not None:
+        raise QdslError(f"{catalog.label(ids[at])!r} is given two different values")
 
 
-def full_assignment(
-    problem: Problem, layout: Layout, values: Mapping[Any, Any], held: Array | None = None
-) -> Array:
+def check_fixed(problem: Problem, held: Array, ids: Array, given: Array) -> None:
+    """Refuse another value for a symbol that is ``held``."""
+    values = problem.symbols.lower[ids]
+    if (at := first_true(np.isin(ids, held) & (given != values))) is not None:
+        raise QdslError(f"{problem.catalog.label(ids[at])!r} is already fixed at {values[at]:g}")
+
+
+def full_assignment(problem: Problem, layout: Layout, values: Assignment, held: Array | None = None) -> Array:
     """A column with the grid index of every free variable. Those that are ``held`` must keep their values."""
     ids, index = assignment(problem, values, strict=False)
     if held is not None and len(held):
-        given = problem.catalog.symbols().value_at(ids, index[:, None])[:, 0]
-        for symbol in ids[np.isin(ids, held) & (given != problem.symbols.lower[ids])][:1]:
-            raise QdslError(
-                f"{problem.catalog.label(symbol)!r} is fixed at {problem.symbols.lower[symbol]:g}"
-            )
+        check_fixed(problem, held, ids, problem.catalog.symbols().value_at(ids, index[:, None])[:, 0])
     chosen = np.full(len(problem.symbols), -1)
     chosen[ids] = index
-    for symbol in layout.variables[chosen[layout.variables] < 0][:1]:
-        raise QdslError(f"{problem.catalog.label(symbol)!r} is given no value")
+    if (at := first_true(chosen[layout.variables] < 0)) is not None:
+        raise QdslError(f"{problem.catalog.label(layout.variables[at])!r} is given no value")
     return chosen[layout.variables, None]
 
 
-def placeholder_values(problem: Problem, values: Mapping[Any, Any]) -> tuple[Array, Array]:
+def placeholder_values(problem: Problem, values: Assignment) -> tuple[Array, Array]:
     """By name or by an element's label, checked against the declared bounds."""
     catalog, symbols = problem.catalog, problem.symbols
     placeholders = np.flatnonzero(symbols.role == Role.PLACEHOLDER)
@@ -157,7 +161,9 @@ def placeholder_values(problem: Problem, values: Mapping[Any, Any]) -> tuple[Arr
         all_ids.append(ids)
         # Only a condition or a bound needs a float32 as the decimal that it stands for.
         compared = np.isfinite(symbols.upper[ids]).any()
-        all_values.append(spread(value, shape, f"the value of {name!r}", meant if compared else numbers_of))
+        all_values.append(
+            spread(value, shape, f"the value of {name!r}", decimals_of if compared else numbers_of)
+        )
     ids, given = np.concatenate(all_ids), np.concatenate(all_values)
     _check_agreement(catalog, ids, given)
     declared = catalog.symbols()

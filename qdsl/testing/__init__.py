@@ -25,14 +25,23 @@ __all__ = ["Check", "check"]
 
 MAX_ASSIGNMENTS = 2**14
 
+_ENERGY_ROUNDING = 2e-15  # of the sizes of the QUBO's coefficients, added up: a few ulps
+_OBJECTIVE_ROUNDING = 1e-11  # of the largest objective, which is summed here in another order
+_LEAST_TOLERANCE = 1e-12  # where both of those are 0
+
 Point = Callable[[Declaration], Array]  # an assignment, as each declaration's flat values
 
 
 @dataclass(frozen=True)
 class Check:
-    """What brute force found. ``optimum`` is None if no assignment is feasible.
+    """What brute force found.
 
-    ``ground_states`` are the distinct assignments of least energy, each a dict from label to value.
+    - ``model``: the model that was checked.
+    - ``optimum``: the least objective of a feasible assignment, or None if there is none.
+    - ``ground_energy``: the QUBO's least energy, over ``model.scale``.
+    - ``ground_states``: the distinct assignments that have it, each a dict from label to value.
+    - ``ground_states_feasible``: whether all of those are feasible.
+    - ``error``: the largest gap between a feasible assignment's least energy and its objective.
 
     >>> from qdsl import Integer
     >>> found = check((Integer("n", 0, 3) - 2) ** 2)
@@ -61,7 +70,7 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     [{'a': 0.0, 'b': 1.0}]
     """
     model = H.compile() if model is None else model
-    compiled, guarantee, scale = model._compiled, model.guarantee, getattr(model, "scale", 1.0)
+    compiled, guarantee, scale = model._compiled, model.guarantee, model.scale
     layout, problem = compiled.layout, compiled.problem
     sizes = (problem.symbols.steps[layout.variables[:64]] + 1).tolist()
     if math.prod(sizes) > MAX_ASSIGNMENTS:
@@ -78,24 +87,23 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     grid = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
     values = problem.values_at(layout.variables, grid)
     locate = cache(problem.catalog.locate)
-    nodes = list(postorder(H))
+    nodes = postorder(H)
     points = [partial(_declared, locate, column) for column in values.T]
-    judged = read_by_conditions(H)
-    surely, maybe = _feasibility(nodes, points)
-    objective = np.array([_objective(nodes, judged, point) for point in points])
-    rounding = 2e-15 * (np.abs(linear).sum() + np.abs(upper.data).sum() + abs(offset)) / scale
-    noise = rounding + 1e-11 * np.abs(objective).max() + 1e-12
+    in_conditions = read_by_conditions(H)
+    must_hold, may_hold = _feasibility(nodes, points)
+    objective = np.array([_objective(nodes, in_conditions, point) for point in points])
+    rounding = _ENERGY_ROUNDING * (np.abs(linear).sum() + np.abs(upper.data).sum() + abs(offset)) / scale
+    tolerance = rounding + _OBJECTIVE_ROUNDING * np.abs(objective).max() + _LEAST_TOLERANCE
 
     decoded = model.decode(compiled.complete(grid))
     feasible = decoded._feasible
-    for at in np.flatnonzero(~(np.abs(decoded._objectives - objective) <= noise)):
+    for at in np.flatnonzero(~(np.abs(decoded._objectives - objective) <= tolerance)):
         # Fractions are slow, so they are asked only where cancellation may have spoilt our own floats.
         true = exact.evaluate(nodes, points[at])[H].item()
-        objective[at], noise = float(true), max(noise, exact.ROUNDING * true.size)
-        _expect(
-            abs(decoded._objectives[at] - objective[at]) <= noise, "decode gives another objective than H"
-        )
-    _expect(np.where(feasible, maybe, ~surely).all(), "decode judges feasibility differently from H")
+        objective[at], tolerance = float(true), max(tolerance, exact.ROUNDING * true.size)
+        agrees = abs(decoded._objectives[at] - objective[at]) <= tolerance
+        _expect(agrees, "decode gives another objective than H")
+    _expect(np.where(feasible, may_hold, ~must_hold).all(), "decode judges feasibility differently from H")
 
     lowest = min_by(assignment[valid], least[valid], len(objective))
     error, encoded = (
@@ -104,7 +112,7 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     )
     for name, found in (("the least energy", error), ("encode", encoded)):
         message = f"{name} is off by {found:g}, and {guarantee.error:g} is guaranteed"
-        _expect(found <= guarantee.error + noise, message)
+        _expect(found <= guarantee.error + tolerance, message)
     ground, allowed = least <= least.min() + 4 * rounding, valid & feasible[assignment]
     sound = bool(allowed[ground].all())
     if guarantee.proven and feasible.any():
@@ -119,7 +127,7 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     return Check(model, optimum, float(least.min()), states, sound, error)
 
 
-def _expect(holds: Any, message: str) -> None:
+def _expect(holds: object, message: str) -> None:
     if not holds:
         raise AssertionError(message)
 
@@ -158,17 +166,17 @@ def _declared(locate: Callable[[Declaration], Array], column: Array, declaration
     return np.asarray(column[locate(declaration)])
 
 
-def _objective(nodes: list[Expr], judged: set[Expr], point: Point) -> float:
+def _objective(nodes: list[Expr], in_conditions: set[Expr], point: Point) -> float:
     known: dict[Expr, Array] = {}
     for node in nodes:
         if isinstance(node, Variables):
             value = point(node.declaration)[node.index]
-        elif isinstance(node, Restated) and node in judged:
+        elif isinstance(node, Restated) and node in in_conditions:
             value = known[node.meant]
+        elif isinstance(node, Const):
+            value = 0.0
         else:
-            value = (
-                0.0 if isinstance(node, Const) else node._compute([known[each] for each in node._operands()])
-            )
+            value = node._compute([known[each] for each in node._operands()])
         known[node] = np.asarray(value)
     return float(known[nodes[-1]])
 

@@ -94,10 +94,10 @@ class Number:
 
     def signs(self) -> set[int]:
         """Its sign, and 0 where rounding may, or must, hide the sign."""
-        sign, miss = (self.value > 0) - (self.value < 0), abs(float(self))
-        if self.rough and miss <= _FORGIVEN * self.size:
+        sign, distance = (self.value > 0) - (self.value < 0), abs(float(self))
+        if self.rough and distance <= _FORGIVEN * self.size:
             return {0}
-        return {sign, 0} if miss <= ROUNDING * self.size else {sign}
+        return {sign, 0} if distance <= ROUNDING * self.size else {sign}
 
 
 def read(number: Any) -> Number:
@@ -114,17 +114,17 @@ def _read(number: float) -> Number:
     size = abs(number)
     if number.is_integer() and size <= 2**53:
         return Number(int(number), size)
-    given, reach = Fraction(number), _ULPS * math.ulp(number)
+    given, tolerance = Fraction(number), _ULPS * math.ulp(number)
     simple = given.limit_denominator(_MAX_DENOMINATOR)
     for digits in range(_DIGITS):
         text = f"{number:.{digits}e}"
-        if abs((decimal := Fraction(text)) - given) <= reach:
+        if abs((decimal := Fraction(text)) - given) <= tolerance:
             places = digits - Decimal(text).adjusted()
             cut_off = places >= _CUT_OFF_PLACES and abs(decimal - simple) * 10**places < 1
             if places < _CUT_OFF_PLACES and abs(decimal - simple) * 10**_CUT_OFF_PLACES < 1:
                 size += 2 * float(abs(decimal - simple)) / ROUNDING  # its ninth place is 0: either will do
             return Number(simple if cut_off else decimal, size)
-    return Number(simple, size) if abs(simple - given) <= reach else Number(given, size, rough=True)
+    return Number(simple, size) if abs(simple - given) <= tolerance else Number(given, size, rough=True)
 
 
 def _numbers(values: Any) -> Array:
@@ -136,9 +136,8 @@ def on_grid(declaration: Declaration, values: Array) -> Array:
     if declaration.kind != "Real":
         return _numbers(values)
     found = []
-    for value, lower, upper, steps in np.broadcast(
-        values, declaration.lower, declaration.upper, declaration.steps
-    ):
+    grids = declaration.lower, declaration.upper, declaration.steps
+    for value, lower, upper, steps in np.broadcast(values, *grids):
         index = round((value - lower) / (upper - lower) * steps) if steps else 0
         found.append((read(lower) * (steps - index) + read(upper) * index) / int(steps) if index else lower)
     return _numbers(found)
@@ -169,9 +168,8 @@ def _computed(node: Expr, operands: list[Array]) -> Any:
         return np.reshape(node.matrix.toarray() @ operands[0].ravel(), node.shape)
     if isinstance(node, Function):
         heights = node._compute([operands[0].astype(float)])
-        return np.frompyfunc(lambda y, m: Number(Fraction(y), abs(y) + m.size, True), 2, 1)(
-            heights, operands[0]
-        )
+        inexact = np.frompyfunc(lambda y, m: Number(Fraction(y), abs(y) + m.size, True), 2, 1)
+        return inexact(heights, operands[0])
     return node._compute(operands)
 
 

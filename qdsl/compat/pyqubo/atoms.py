@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -11,10 +12,13 @@ from qdsl.compat.pyqubo.array import Array
 from qdsl.compat.pyqubo.expression import expression, made, text_key
 from qdsl.language.atoms import abs as absolute
 from qdsl.language.atoms import relu
+from qdsl.language.atoms.base import takes_options
 from qdsl.language.expression import Expr
+from qdsl.typing import KinkOptions, Operand
 
 
-def ReLU(m: Any, slope: float = 1.0, threshold: Any = 0.0, **options: Any) -> Any:
+@takes_options
+def ReLU(m: Operand, slope: float = 1.0, threshold: Operand = 0.0, **options: Unpack[KinkOptions]) -> Any:
     """``slope * max(0, m - threshold)``, of an expression or of each in an ``Array``. See ``qdsl.ReLU``.
 
     >>> from qdsl.compat.pyqubo import Binary
@@ -23,10 +27,11 @@ def ReLU(m: Any, slope: float = 1.0, threshold: Any = 0.0, **options: Any) -> An
     """
     if isinstance(threshold, int | float):
         return _applied(relu.ReLU, m, slope=slope, threshold=threshold, **options)
-    return _applied(relu.ReLU, m - threshold, slope=slope, **options)
+    return _applied(relu.ReLU, operator.sub(m, threshold), slope=slope, **options)
 
 
-def Abs(m: Any, **options: Any) -> Any:
+@takes_options
+def Abs(m: Operand, **options: Unpack[KinkOptions]) -> Any:
     """``|m|``, of an expression or of each in an ``Array``. See ``qdsl.Abs``.
 
     >>> import dimod
@@ -37,7 +42,7 @@ def Abs(m: Any, **options: Any) -> Any:
     return _applied(absolute.Abs, m, **options)
 
 
-def _applied(atom: Callable[..., Expr], m: Any, **options: Any) -> Any:
+def _applied(atom: Callable[..., Expr], m: object, **options: object) -> Any:
     if isinstance(m, Array | np.ndarray | list):
         return Array([_applied(atom, each, **options) for each in m])
     inner = expression(m, f"the argument of {atom.__name__}")

@@ -24,11 +24,14 @@ if TYPE_CHECKING:
     from qdsl.compat.pyqubo.expression import Base
 
 
+_Feed = Mapping[Any, Any]
+
+
 class BrokenConstraint(QdslError, RuntimeError):
     """Scripts catch PyQUBO's ``RuntimeError`` here."""
 
 
-def fed_value(feed: Mapping[Any, Any], declaration: Declaration) -> Array:
+def fed_value(feed: _Feed, declaration: Declaration) -> Array:
     if declaration.name not in feed:
         raise QdslError(f"the value of {declaration.name} is not provided in feed_dict.")
     return spread(feed[declaration.name], declaration.shape, f"the value of {declaration.name!r}")
@@ -36,24 +39,17 @@ def fed_value(feed: Mapping[Any, Any], declaration: Declaration) -> Array:
 
 class Samples:
     def __init__(
-        self,
-        compiled: Compiled,
-        parts: list[Part],
-        feed: dict[str, Any],
-        keys: list[Any],
-        rows: Array,
-        spin: bool,
+        self, compiled: Compiled, parts: list[Part], feed: _Feed, keys: list[Any], rows: Array, spin: bool
     ) -> None:
         self.compiled, self.parts, self.feed, self.spin = compiled, parts, feed, spin
         layout = compiled.layout
         columns = list(map(layout.columns.get, keys))
-        if None in columns:
+        if None in columns:  # then it is by index
             for position, key in enumerate(keys):
-                if not (isinstance(key, int | np.integer) and 0 <= key < layout.size):
-                    if columns[position] is None:
-                        raise QdslError(f"the sample has {key!r}, which is not one of the model's variables")
-                    continue
-                columns[position] = int(key)
+                if isinstance(key, int | np.integer) and 0 <= key < layout.size:
+                    columns[position] = int(key)
+                elif columns[position] is None:
+                    raise QdslError(f"the sample has {key!r}, which is not one of the model's variables")
         given = np.array(columns, dtype=np.intp)
         if rows.size and rows.dtype.kind not in "biuf":
             raise QdslError(f"samples must be numbers, not {rows.dtype}")
@@ -120,6 +116,7 @@ class DecodedSample:
 
     @property
     def energy(self) -> float:
+        """The QUBO's energy of the sample."""
         return float(self._samples.energies[self._row])
 
     @cached_property

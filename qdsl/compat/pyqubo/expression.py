@@ -6,7 +6,7 @@ import hashlib
 import math
 import numbers
 import operator
-from typing import Any
+from typing import Any, SupportsFloat, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from qdsl.compat.pyqubo.notes import Carrier, Native, Notes, Penalty, gather, to
 from qdsl.errors import QdslError
 from qdsl.language import graph
 from qdsl.language.expression import Expr, as_expr
+
+Scalar: TypeAlias = "Base | Expr | SupportsFloat"
 
 _SUM, _PRODUCT = 1, 2
 
@@ -44,7 +46,7 @@ class Base:
         self._expr, self._key, self._notes = expr, key, notes
 
     @graph.collection_paused()
-    def compile(self, strength: Any = None) -> Model:
+    def compile(self, strength: Scalar | None = None) -> Model:
         """The QUBO. ``strength`` weighs the bits that stand for products; left out, a safe one is derived.
 
         >>> from qdsl.compat.pyqubo import Binary
@@ -89,15 +91,15 @@ class Base:
             return NotImplemented
         return self._key == other._key
 
-    def __add__(self, other: Any) -> Base:
-        if not isinstance(other, Base) and (other := _operand(other)) is None:
-            return NotImplemented
+    def __add__(self, other: Scalar) -> Base:
+        if not isinstance(other, Base):
+            return NotImplemented if (right := _operand(other)) is None else self + right
         new, mine, theirs = _new(Add), self._notes, other._notes
         new._expr, new._key = self._expr + other._expr, hash((_SUM, self._key, other._key))
         new._notes = mine if theirs is None else theirs if mine is None else (mine, theirs)
         return new
 
-    def __mul__(self, other: Any) -> Base:
+    def __mul__(self, other: Scalar) -> Base:
         if not isinstance(other, Base):
             return self._scaled(other, on_left=False)
         new, mine, theirs = _new(Base), self._notes, other._notes
@@ -105,10 +107,9 @@ class Base:
         new._notes = mine if theirs is None else theirs if mine is None else (mine, theirs)
         return new
 
-    def _scaled(self, other: Any, on_left: bool = True) -> Base:
+    def _scaled(self, other: Scalar, on_left: bool = True) -> Base:
         if not isinstance(other, (float, int)):
-            factor = _operand(other)
-            if factor is None:
+            if (factor := _operand(other)) is None:
                 return NotImplemented  # type: ignore[no-any-return]
             return factor * self if on_left else self * factor
         new, value = _new(Base), float(other)
@@ -119,28 +120,28 @@ class Base:
 
     __rmul__ = _scaled
 
-    def __radd__(self, other: Any) -> Base:
+    def __radd__(self, other: Scalar) -> Base:
         return NotImplemented if (left := _operand(other)) is None else left + self
 
     def __neg__(self) -> Base:
         return self._scaled(-1.0)
 
-    def __sub__(self, other: Any) -> Base:
+    def __sub__(self, other: Scalar) -> Base:
         if isinstance(other, numbers.Real):
             return self + -float(other)
         return NotImplemented if (right := _operand(other)) is None else self + -right
 
-    def __rsub__(self, other: Any) -> Base:
+    def __rsub__(self, other: Scalar) -> Base:
         return NotImplemented if (left := _operand(other)) is None else left - self
 
-    def __truediv__(self, other: Any) -> Base:
+    def __truediv__(self, other: Scalar) -> Base:
         if not isinstance(other, numbers.Real):
             return NotImplemented
         if not other:
             raise QdslError(f"{self!r} is divided by zero")
         return self * (1 / float(other))
 
-    def __pow__(self, exponent: Any) -> Base:
+    def __pow__(self, exponent: int) -> Base:
         if not isinstance(exponent, numbers.Integral) or exponent < 1:
             raise QdslError(f"the power {exponent!r} of {self!r} is not a whole number of at least 1")
         power, key = operator.index(exponent), self._key
@@ -189,7 +190,7 @@ def made(expr: Expr, key: int, notes: Notes) -> Base:
     return new
 
 
-def _operand(value: Any) -> Base | None:
+def _operand(value: object) -> Base | None:
     if isinstance(value, Base):
         return value
     if isinstance(value, (float, int, numbers.Real, np.bool_)):
@@ -201,8 +202,7 @@ def _operand(value: Any) -> Base | None:
     return None
 
 
-def expression(value: Any, what: str) -> Base:
-    found = _operand(value)
-    if found is None:
+def expression(value: object, what: str) -> Base:
+    if (found := _operand(value)) is None:
         raise TypeError(f"{what} must be one expression or number, not {value!r:.80}")
     return found

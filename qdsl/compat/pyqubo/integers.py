@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable
-from typing import Any
+from typing import cast
 
 from qdsl.compat.pyqubo.array import Array
-from qdsl.compat.pyqubo.expression import Base, Num
+from qdsl.compat.pyqubo.expression import Base, Num, Scalar
 from qdsl.compat.pyqubo.terms import Constraint, SubH, UserDefinedExpress, WithPenalty
 from qdsl.errors import QdslError
 
@@ -35,7 +35,7 @@ class Integer(UserDefinedExpress):
     Integer(n,value_range=(0, 2))
     """
 
-    def __init__(self, label: str, value_range: Range, express: Any) -> None:
+    def __init__(self, label: str, value_range: Range, express: Scalar) -> None:
         super().__init__(express)
         self.label, self.value_range = label, value_range
 
@@ -52,19 +52,19 @@ class IntegerWithPenalty(WithPenalty):
     9.0
     """
 
-    def __init__(self, label: str, value_range: Range, express: Any, penalty: Any) -> None:
+    def __init__(self, label: str, value_range: Range, express: Scalar, penalty: Scalar) -> None:
         super().__init__(express, penalty, label)
         self.label, self.value_range = label, value_range
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.label},value_range={self.value_range})"
 
-    def _position(self, k: int, least: int, most: int) -> int:
+    def _bit(self, bits: Array, k: int, least: int, most: int) -> Base:
         if k not in range(least, most + 1):
             raise QdslError(
                 f"{self.label!r} has the range {self.value_range}, so {k!r} must be in {least}…{most}"
             )
-        return int(k) - least
+        return cast(Base, bits[int(k) - least])
 
 
 class LogEncInteger(Integer):
@@ -78,9 +78,8 @@ class LogEncInteger(Integer):
         span = _span(label, value_range)
         powers = [2**position for position in range(span.bit_length() - 1)]
         self.array = Array.create(label, span.bit_length(), "BINARY")
-        super().__init__(
-            label, value_range, _value(label, value_range, [*powers, span - sum(powers)], self.array)
-        )
+        value = _value(label, value_range, [*powers, span - sum(powers)], self.array)
+        super().__init__(label, value_range, value)
 
 
 class UnaryEncInteger(Integer):
@@ -103,15 +102,15 @@ class OneHotEncInteger(IntegerWithPenalty):
     Binary('n[1]')
     """
 
-    def __init__(self, label: str, value_range: Range, strength: Any) -> None:
+    def __init__(self, label: str, value_range: Range, strength: Scalar) -> None:
         self.array = Array.create(label, _span(label, value_range) + 1, "BINARY")
         self.constraint = Constraint((sum(self.array) - 1) ** 2, f"{label}_const")
         value = _value(label, value_range, range(len(self.array)), self.array)
         super().__init__(label, value_range, value, self.constraint * strength)
 
-    def equal_to(self, k: int) -> Any:
+    def equal_to(self, k: int) -> Base:
         """The bit that is 1 where the value is ``k``."""
-        return self.array[self._position(k, *self.value_range)]
+        return self._bit(self.array, k, *self.value_range)
 
 
 class OrderEncInteger(IntegerWithPenalty):
@@ -121,18 +120,17 @@ class OrderEncInteger(IntegerWithPenalty):
     Binary('n[1]')
     """
 
-    def __init__(self, label: str, value_range: Range, strength: Any) -> None:
+    def __init__(self, label: str, value_range: Range, strength: Scalar) -> None:
         self.array = x = Array.create(label, _span(label, value_range), "BINARY")
         steps = (Constraint(x[i + 1] - x[i] * x[i + 1], f"{label}_order_{i}") for i in range(len(x) - 1))
         self.constraint: Base = sum(steps, Num(0))
-        super().__init__(
-            label, value_range, _value(label, value_range, [1] * len(x), x), self.constraint * strength
-        )
+        value = _value(label, value_range, [1] * len(x), x)
+        super().__init__(label, value_range, value, self.constraint * strength)
 
-    def more_than(self, k: int) -> Any:
+    def more_than(self, k: int) -> Base:
         """1 where the value is above ``k``."""
-        return self.array[self._position(k, self.value_range[0], self.value_range[1] - 1)]
+        return self._bit(self.array, k, self.value_range[0], self.value_range[1] - 1)
 
-    def less_than(self, k: int) -> Any:
+    def less_than(self, k: int) -> Base:
         """1 where the value is below ``k``."""
-        return 1 - self.array[self._position(k, self.value_range[0] + 1, self.value_range[1])]
+        return 1 - self._bit(self.array, k, self.value_range[0] + 1, self.value_range[1])

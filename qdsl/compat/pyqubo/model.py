@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import dimod
@@ -12,14 +12,14 @@ from qdsl.compat.pyqubo.decoding import DecodedSample, Samples, fed_value
 from qdsl.compat.pyqubo.notes import Part
 from qdsl.compat.pyqubo.products import with_product_labels, with_strength
 from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
 from qdsl.language.expression import Expr
 from qdsl.language.values import evaluate
 from qdsl.results.samples import is_spin, placeholder_values
 from qdsl.targets.qubo import exports
 from qdsl.targets.qubo.compiled import Compiled
-
-Feed = Mapping[str, Any] | None
+from qdsl.typing import Feed, Ising, Qubo, Vartype
 
 
 class Model:
@@ -41,7 +41,7 @@ class Model:
         """The bits' labels, in the order that ``index_label`` counts them."""
         return list(self._compiled.layout.labels)
 
-    def _fed(self, feed_dict: Feed) -> Compiled:
+    def _bound(self, feed_dict: Feed) -> Compiled:
         feed = {name: np.asarray(value).tolist() for name, value in (feed_dict or {}).items()}
         if self._last is not None and self._last[0] == feed:
             return self._last[1]
@@ -54,7 +54,7 @@ class Model:
                 compiled = with_product_labels(compiled)
         if self._strength is not None:
 
-            def value_of(declaration: Declaration) -> Any:
+            def value_of(declaration: Declaration) -> Array:
                 if declaration.kind != "Placeholder":
                     raise QdslError(
                         f"strength is a number or a placeholder, and {declaration.name!r} is a variable"
@@ -66,27 +66,27 @@ class Model:
         self._last = feed, compiled
         return compiled
 
-    def to_qubo(self, index_label: bool = False, feed_dict: Feed = None) -> tuple[dict[Any, float], float]:
+    def to_qubo(self, index_label: bool = False, feed_dict: Feed = None) -> Qubo:
         """``(Q, offset)``."""
-        linear, couplings, offset = exports.to_dicts(self._fed(feed_dict), False, index_label)
+        linear, couplings, offset = exports.to_dicts(self._bound(feed_dict), False, index_label)
         return {(label, label): bias for label, bias in linear.items() if bias} | couplings, offset
 
-    def to_ising(
-        self, index_label: bool = False, feed_dict: Feed = None
-    ) -> tuple[dict[Any, float], dict[Any, float], float]:
+    def to_ising(self, index_label: bool = False, feed_dict: Feed = None) -> Ising:
         """``(h, J, offset)``."""
-        linear, couplings, offset = exports.to_dicts(self._fed(feed_dict), True, index_label)
+        linear, couplings, offset = exports.to_dicts(self._bound(feed_dict), True, index_label)
         return {label: bias for label, bias in linear.items() if bias}, couplings, offset
 
     def to_bqm(self, index_label: bool = False, feed_dict: Feed = None) -> dimod.BQM:
         """A dimod model, which is always binary."""
-        return exports.to_bqm(self._fed(feed_dict), False, index_label)
+        return exports.to_bqm(self._bound(feed_dict), False, index_label)
 
-    def energy(self, sample: Any, vartype: Any, feed_dict: Feed = None) -> float:
+    def energy(self, sample: Iterable[object], vartype: Vartype, feed_dict: Feed = None) -> float:
         """The QUBO's energy of one sample."""
         return self.decode_sample(sample, vartype, feed_dict).energy
 
-    def decode_sample(self, sample: Any, vartype: Any, feed_dict: Feed = None) -> DecodedSample:
+    def decode_sample(
+        self, sample: Iterable[object], vartype: Vartype, feed_dict: Feed = None
+    ) -> DecodedSample:
         """From a dict by label or by index, or a list in the order of ``variables``."""
         given = sample if isinstance(sample, Mapping) else dict(enumerate(sample))
         return self._decoded(list(given), np.array([list(given.values())]), vartype, feed_dict)[0]
@@ -100,8 +100,7 @@ class Model:
         rows = sampleset.record.sample[np.argsort(sampleset.record.energy, kind="stable")]
         return self._decoded(list(sampleset.variables), rows, sampleset.vartype, feed_dict)
 
-    def _decoded(self, labels: list[Any], rows: Any, vartype: Any, feed_dict: Feed) -> list[DecodedSample]:
-        samples = Samples(
-            self._fed(feed_dict), self._parts, dict(feed_dict or {}), labels, rows, is_spin(vartype)
-        )
+    def _decoded(self, labels: list[Any], rows: Array, vartype: Vartype, feed: Feed) -> list[DecodedSample]:
+        feed = dict(feed or {})
+        samples = Samples(self._bound(feed), self._parts, feed, labels, rows, is_spin(vartype))
         return [DecodedSample(samples, row) for row in range(len(rows))]

@@ -24,7 +24,7 @@ class Part:
 
     label: str
     expr: Expr
-    condition: Callable[[float], Any] | None = None
+    condition: Callable[[float], object] | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from qdsl.errors import QdslError, warn
 from qdsl.ir.program import Purpose
+from qdsl.targets.labels import unused
 from qdsl.targets.qubo.compiled import Compiled
 
 
@@ -20,10 +21,7 @@ def with_product_labels(compiled: Compiled) -> Compiled:
     labels, taken = list(layout.labels), set(layout.labels)
     for symbol in products.tolist():
         label = " * ".join(str(labels[bit]) for bit in sorted(map(layout.column, layout.factors(symbol))))
-        while label in taken:
-            label += "'"
-        taken.add(label)
-        labels[layout.column(symbol)] = label
+        labels[layout.column(symbol)] = unused(label, taken)
     return replace(compiled, layout=replace(layout, given_labels=labels))
 
 

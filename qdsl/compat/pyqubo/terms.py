@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import ClassVar
 from weakref import WeakValueDictionary
 
-from qdsl.compat.pyqubo.expression import Base, expression, text_key
+from qdsl.compat.pyqubo.expression import Base, Scalar, expression, text_key
 from qdsl.compat.pyqubo.notes import Part, Penalty, is_zero
 from qdsl.language import variables
 from qdsl.language.expression import Expr
@@ -15,7 +15,7 @@ from qdsl.language.expression import Expr
 _declared: WeakValueDictionary[tuple[type, str], Expr] = WeakValueDictionary()
 
 
-def checked(label: Any) -> str:
+def checked(label: object) -> str:
     if not isinstance(label, str):
         raise TypeError(f"a label is a string, not {label!r:.80}")
     return str(label)
@@ -23,7 +23,7 @@ def checked(label: Any) -> str:
 
 class _Variable(Base):
     __slots__ = ()
-    _kind: ClassVar[Any]
+    _kind: ClassVar[type[variables.Binary | variables.Spin]]
 
     def __init__(self, label: str) -> None:
         kind, label = type(self)._kind, checked(label)
@@ -84,7 +84,7 @@ class UserDefinedExpress(Base):
     ({('a', 'b'): -1.0}, 1.0)
     """
 
-    def __init__(self, express: Any) -> None:
+    def __init__(self, express: Scalar) -> None:
         inner = expression(express, "express")
         self._set(inner._expr, inner._key, inner._notes)
 
@@ -96,10 +96,12 @@ class SubH(Base):
     {'part': 2.0}
     """
 
-    def __init__(self, hamiltonian: Any, label: str) -> None:
+    def __init__(self, hamiltonian: Scalar, label: str) -> None:
         self._label_part(hamiltonian, label, None)
 
-    def _label_part(self, hamiltonian: Any, label: str, condition: Callable[[float], Any] | None) -> None:
+    def _label_part(
+        self, hamiltonian: Scalar, label: str, condition: Callable[[float], object] | None
+    ) -> None:
         inner = expression(hamiltonian, "hamiltonian")
         key = text_key("SubH", condition is None, inner._key, checked(label))
         self._set(inner._expr, key, (inner._notes, Part(label, inner._expr, condition)))
@@ -113,7 +115,9 @@ class Constraint(SubH):
     {'apart': (False, 1.0)}
     """
 
-    def __init__(self, hamiltonian: Any, label: str, condition: Callable[[float], Any] = is_zero) -> None:
+    def __init__(
+        self, hamiltonian: Scalar, label: str, condition: Callable[[float], object] = is_zero
+    ) -> None:
         if not callable(condition):
             raise TypeError(
                 f"the condition of {label!r} must be a function of its value, not {condition!r:.80}"
@@ -128,7 +132,7 @@ class WithPenalty(Base):
     ({('a', 'a'): 3.0, ('b', 'b'): 1.0}, 0.0)
     """
 
-    def __init__(self, express: Any, penalty: Any, label: str) -> None:
+    def __init__(self, express: Scalar, penalty: Scalar, label: str) -> None:
         value, cost = expression(express, "express"), expression(penalty, "penalty")
         self.express, self.penalty = value, cost
         key = text_key("WithPenalty", value._key, cost._key, checked(label))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dimod
@@ -32,8 +32,11 @@ def _unordered(qubo: Mapping[Any, float]) -> dict[frozenset[Any], float]:
 
 
 def solve_qubo(
-    qubo: Mapping[Any, float], num_reads: int = 10, sweeps: int = 1000, beta_range: Any = (1.0, 50.0)
-) -> dict[Any, Any]:
+    qubo: Mapping[Any, float],
+    num_reads: int = 10,
+    sweeps: int = 1000,
+    beta_range: Sequence[float] = (1.0, 50.0),
+) -> dict[Any, int]:
     """The best sample that neal finds. Deprecated, as in PyQUBO.
 
     >>> with warnings.catch_warnings(action="ignore"):
@@ -44,8 +47,12 @@ def solve_qubo(
 
 
 def solve_ising(
-    linear: Any, quad: Any, num_reads: int = 10, sweeps: int = 1000, beta_range: Any = (1.0, 50.0)
-) -> dict[Any, Any]:
+    linear: Mapping[Any, float] | Sequence[float],
+    quad: Mapping[Any, float],
+    num_reads: int = 10,
+    sweeps: int = 1000,
+    beta_range: Sequence[float] = (1.0, 50.0),
+) -> dict[Any, int]:
     """The best sample that neal finds, as spins. Deprecated, as in PyQUBO.
 
     >>> with warnings.catch_warnings(action="ignore"):
@@ -55,12 +62,11 @@ def solve_ising(
     return _annealed(dimod.BQM.from_ising(linear, quad), num_reads, sweeps, beta_range)
 
 
-def _annealed(bqm: dimod.BQM, num_reads: int, sweeps: int, beta_range: Any) -> dict[Any, Any]:
+def _annealed(bqm: dimod.BQM, num_reads: int, sweeps: int, beta_range: Sequence[float]) -> dict[Any, int]:
     import neal
 
     warnings.warn("solve_qubo and solve_ising are deprecated: call neal", DeprecationWarning, stacklevel=3)
     bqm.normalize()  # the default temperatures suit coefficients up to 1
     sampler = neal.SimulatedAnnealingSampler()
-    return dict(
-        sampler.sample(bqm, num_reads=num_reads, num_sweeps=sweeps, beta_range=beta_range).first.sample
-    )
+    samples = sampler.sample(bqm, num_reads=num_reads, num_sweeps=sweeps, beta_range=beta_range)
+    return dict(samples.first.sample)

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from qdsl.ir.arrays import Array
 from qdsl.language import latex
-from qdsl.language.atoms.base import PiecewiseLinear
+from qdsl.language.atoms.base import PiecewiseLinear, takes_options
 from qdsl.language.dispatch import NUMPY
+from qdsl.typing import KinkOptions, Operand
 
 
 class Abs(PiecewiseLinear):
-    """``|m|``, elementwise; also ``abs(m)`` and ``np.abs(m)``. It takes the keywords of ``ReLU``.
+    """``|m|``, elementwise; also ``abs(m)`` and ``np.abs(m)``.
+
+    ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
 
     >>> from qdsl import Binary
     >>> Abs(3 * Binary("a") - 2).compile().solve(seed=0).best.objective
@@ -22,7 +25,8 @@ class Abs(PiecewiseLinear):
 
     __slots__ = ()
 
-    def __init__(self, m: Any, **options: Any) -> None:
+    @takes_options
+    def __init__(self, m: Operand, **options: Unpack[KinkOptions]) -> None:
         super().__init__(m, breakpoints=(0.0,), slopes=(-1.0, 1.0), **options)
 
     def _compute(self, values: list[Array]) -> Any:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, TypeVar, Unpack
 
 import numpy as np
 
@@ -14,17 +15,20 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Curve, Polyline
 from qdsl.language import latex, text
 from qdsl.language.constraints import checked_label
-from qdsl.language.data import as_meant, broadcast, numbers_of
+from qdsl.language.data import as_decimals, broadcast, numbers_of
 from qdsl.language.expression import Expr, as_expr
-from qdsl.language.variables import positive_integer
+from qdsl.language.variables import MAX_BITS, positive_integer
+from qdsl.typing import AtomOptions, Data, Operand
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _POLYLINE = Polyline()
 
 
-def _as_meant(given: Any, cast: Any) -> Any:
+def _as_decimals(given: Any, cast: Any) -> Any:
     if isinstance(given, int | float):
         return cast
-    values = as_meant(given, np.asarray(cast))
+    values = as_decimals(given, np.asarray(cast))
     return values if values.ndim else float(values)
 
 
@@ -37,20 +41,20 @@ class Atom(Expr):
     def __init__(
         self,
         curve: Curve,
-        args: Sequence[Any],
-        parameters: Sequence[Any] = (),
+        args: Sequence[Operand],
+        parameters: Sequence[Data] = (),
         *,
         label: str | None = None,
         bits: int | None = None,
         weight: float | None = None,
-        method: str = "auto",
+        method: Literal["auto", "wolfe"] = "auto",
     ) -> None:
         self.curve, self.args, self.label = curve, tuple(map(as_expr, args)), checked_label(label)
         self._cast = tuple(map(self._parameter, parameters))  # as the default label shows them
-        self.parameters = tuple(map(_as_meant, parameters, self._cast))
+        self.parameters = tuple(map(_as_decimals, parameters, self._cast))
         shapes = [each.shape for each in (*self.args, *self.parameters) if type(each) is not float]
         self.shape = shapes[0] if len(shapes) == 1 else broadcast(*shapes)
-        self.bits = 0 if bits is None else min(positive_integer(bits, f"bits of {self._kind}"), 52)
+        self.bits = 0 if bits is None else min(positive_integer(bits, f"bits of {self._kind}"), MAX_BITS)
         self.weight = math.nan if weight is None else self._parameter(weight)
         if weight is not None and (np.ndim(self.weight) or self.weight <= 0):
             raise QdslError(f"the weight of {self._kind} must be one positive number, not {weight!r}")
@@ -68,7 +72,7 @@ class Atom(Expr):
         values = numbers_of(value, f"a parameter of {self._kind}")
         return values if values.ndim else float(values)
 
-    def _options(self) -> dict[str, Any]:
+    def _options(self) -> AtomOptions:
         """The keywords that another atom needs to stand in for this one."""
         weight = None if math.isnan(self.weight) else self.weight
         return {"label": self._name({}), "bits": self.bits or None, "weight": weight}
@@ -112,11 +116,22 @@ class Atom(Expr):
         return self._kind, self.bits, self.weight, self.wolfe, *self._cast
 
 
+def takes_options(function: _Function) -> _Function:
+    """Spell out the ``AtomOptions`` for ``help`` and ``inspect.signature``, which cannot read ``Unpack``."""
+    signature = inspect.signature(function)
+    *own, rest = signature.parameters.values()
+    shared = map(inspect.signature(Atom).parameters.__getitem__, AtomOptions.__annotations__)
+    function.__signature__ = signature.replace(parameters=[*own, *shared, rest])  # type: ignore[attr-defined]
+    function.__doc__ = function.__doc__ or AtomOptions.__doc__
+    return function
+
+
 class PiecewiseLinear(Atom):
     """The base of piecewise-linear atoms: subclass it to add one.
 
-    The function is ``height`` at the first breakpoint, and has one more slope than breakpoints. The
-    passes derive its QUBO from these numbers alone.
+    The function of ``m`` is ``height`` at the first of the ``breakpoints``, which are in increasing order,
+    and has one more of the ``slopes``. Each of these numbers may be an array that broadcasts against ``m``.
+    Its QUBO is derived from them alone. ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
 
     >>> from qdsl import Integer
     >>> class DeadZone(PiecewiseLinear):
@@ -128,8 +143,15 @@ class PiecewiseLinear(Atom):
 
     __slots__ = ()
 
+    @takes_options
     def __init__(
-        self, m: Any, *, breakpoints: Sequence[Any], slopes: Sequence[Any], height: Any = 0.0, **options: Any
+        self,
+        m: Operand,
+        *,
+        breakpoints: Sequence[Data] | Array,
+        slopes: Sequence[Data] | Array,
+        height: Data = 0.0,
+        **options: Unpack[AtomOptions],
     ) -> None:
         if not len(breakpoints) or len(slopes) != len(breakpoints) + 1:
             raise QdslError(

@@ -13,6 +13,7 @@ from qdsl.language import latex, text
 from qdsl.language.constraints import checked_label
 from qdsl.language.data import numbers_of
 from qdsl.language.expression import Expr, as_expr
+from qdsl.typing import Data, Metric, Operand
 
 _MEASURED_AT_ONCE = 2048  # more points wait for compile(), which knows max_terms
 
@@ -22,7 +23,8 @@ class Distance(Expr):
 
     For binaries q of shape (N, K) it is ½ Σ_ij d_ij Σ_a q_ia q_ja, and for spins of shape (N,) it is
     ½ Σ_ij d_ij s_i s_j. ``metric`` is any of SciPy's, a callable on two points, or "precomputed".
-    It need not be symmetric. ``normalize`` divides by the largest distance.
+    It need not be symmetric. ``normalize`` divides by the largest distance. ``points`` has a row for each
+    of the N, and ``label`` is the term's name in reports.
 
     >>> from qdsl import Spin
     >>> Distance([[0.0], [1.0], [5.0]], Spin("s", shape=3)).compile().to_ising()[1]
@@ -33,9 +35,9 @@ class Distance(Expr):
 
     def __init__(
         self,
-        points: Any,
-        q: Any,
-        metric: Any = "euclidean",
+        points: Data,
+        q: Operand,
+        metric: Metric = "euclidean",
         normalize: bool = False,
         *,
         label: str | None = None,
@@ -60,6 +62,7 @@ class Distance(Expr):
 
     @property
     def distances(self) -> Array:
+        """The N × N matrix d."""
         if self._distances is None:
             count = len(self.q)
             # An expression's elements may be numbers, which have no terms.
@@ -86,7 +89,7 @@ class Distance(Expr):
         return f"Distance({text.array(shown)}, {text.part(self.q, depth)})"
 
     def _latex(self, depth: int) -> str:
-        q = f"{{{latex.tight(self.q, depth)}}}"
+        q = f"{{{latex.as_factor(self.q, depth)}}}"
         pair = rf"\sum_a {q}_{{ia}} {q}_{{ja}}" if self.q.ndim == 2 else f"{q}_i {q}_j"
         return rf"\tfrac{{1}}{{2}} \sum_{{ij}} d_{{ij}} {pair}"
 
@@ -94,7 +97,7 @@ class Distance(Expr):
         return (self.distances,)
 
 
-def _distances(points: Array, metric: Any, normalize: bool) -> Array:
+def _distances(points: Array, metric: Metric, normalize: bool) -> Array:
     if not (isinstance(metric, str) and metric == "precomputed"):
         distances = _measured(points, metric)
     elif (distances := points).shape[0] != points.shape[1]:
@@ -104,7 +107,7 @@ def _distances(points: Array, metric: Any, normalize: bool) -> Array:
     return distances
 
 
-def _measured(points: Array, metric: Any) -> Array:
+def _measured(points: Array, metric: Metric) -> Array:
     """The distance from each point to each other one."""
     check_size(len(points) ** 2, f"Distance over {len(points):,} points")
     from scipy.spatial.distance import pdist, squareform

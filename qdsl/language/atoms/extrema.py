@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Iterable
+from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Extremum
 from qdsl.language import text
-from qdsl.language.atoms.base import Atom
+from qdsl.language.atoms.base import Atom, takes_options
 from qdsl.language.dispatch import NUMPY, call, implements
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.operations import shown_as
 from qdsl.language.routines.reductions import reduction
+from qdsl.typing import AtomOptions, Operand
 
 
 class _Extremum(Atom):
@@ -22,14 +24,15 @@ class _Extremum(Atom):
     _curve: ClassVar[Extremum]
     _slopes: ClassVar[tuple[float, float]]
 
-    def __init__(self, *args: Any, **options: Any) -> None:
-        if len(args) == 1 and not isinstance(args[0], Expr):
-            args = tuple(args[0]) if np.iterable(args[0]) else args
-        if len(args) < 2:
+    @takes_options
+    def __init__(self, *args: Operand | Iterable[Operand], **options: Unpack[AtomOptions]) -> None:
+        is_list = len(args) == 1 and not isinstance(args[0], Expr)
+        items: tuple[Any, ...] = tuple(args[0]) if is_list and np.iterable(args[0]) else args
+        if len(items) < 2:
             raise QdslError(
                 f"{self._kind} needs two or more arguments; over one array, use .{self._kind.lower()}()"
             )
-        halves = (args[: len(args) // 2], args[len(args) // 2 :])
+        halves = (items[: len(items) // 2], items[len(items) // 2 :])
         pair = [half[0] if len(half) == 1 else type(self)(*half, **options) for half in halves]
         super().__init__(self._curve, pair, (0.0, 0.0, *self._slopes), **options)
 
@@ -57,6 +60,9 @@ class _Extremum(Atom):
 class Max(_Extremum):
     """The largest of the arguments, elementwise; also ``np.maximum`` and ``.max(axis)``.
 
+    It takes two or more, or one list of them.
+    ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
+
     >>> from qdsl import Integer
     >>> n = Integer("n", 0, 9)
     >>> int(Max(n, 8 - n).compile().solve(seed=0).best[n])
@@ -69,6 +75,9 @@ class Max(_Extremum):
 
 class Min(_Extremum):
     """The smallest of the arguments, elementwise; also ``np.minimum`` and ``.min(axis)``.
+
+    It takes two or more, or one list of them.
+    ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
 
     >>> from qdsl import Integer
     >>> n = Integer("n", 0, 9)

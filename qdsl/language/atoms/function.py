@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -13,9 +13,13 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Sampled
 from qdsl.language import graph, text
-from qdsl.language.atoms.base import Atom
+from qdsl.language.atoms.base import Atom, takes_options
 from qdsl.language.atoms.snapshot import snapshot
 from qdsl.language.expression import Expr
+from qdsl.typing import AtomOptions, Operand
+
+if TYPE_CHECKING:
+    import sympy
 
 
 @dataclass(frozen=True)
@@ -33,12 +37,10 @@ class _Elementwise:
 
     @cached_property
     def _callable(self) -> Callable[[Any], Any]:
+        if isinstance(self.source, np.ufunc):
+            return self.source
         if not self.is_formula:
-            return (
-                self.source
-                if isinstance(self.source, np.ufunc)
-                else np.vectorize(self.source, otypes=[float])
-            )
+            return np.vectorize(self.source, otypes=[float])
         import sympy
 
         # A fresh symbol keeps the user's own name for it out of the generated code.
@@ -59,7 +61,8 @@ class _Elementwise:
 class Function(Atom):
     """``f(m)`` to within ``tolerance`` over m's range.
 
-    ``f`` is a callable, or a sympy expression of one symbol. It takes the keywords of ``ReLU``.
+    ``f`` is a callable, or a sympy expression of one symbol. ``compile`` reads it into a table.
+    ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
 
     >>> from qdsl import Real
     >>> r = Real("r", 0, 4, steps=16)
@@ -69,9 +72,16 @@ class Function(Atom):
 
     __slots__ = ("_function", "_tolerance")
 
-    def __init__(self, m: Any, f: Any, tolerance: float, **options: Any) -> None:
+    @takes_options
+    def __init__(
+        self,
+        m: Operand,
+        f: Callable[..., object] | sympy.Expr,
+        tolerance: float,
+        **options: Unpack[AtomOptions],
+    ) -> None:
         self._function, self._tolerance = _Elementwise(f), self._parameter(tolerance)
-        if len(f.free_symbols) > 1 if self._function.is_formula else not callable(f):
+        if len(f.free_symbols) > 1 if hasattr(f, "free_symbols") else not callable(f):
             raise QdslError(f"Function needs a callable or a sympy expression of one symbol, not {f!r:.80}")
         if np.ndim(self._tolerance) or self._tolerance <= 0:
             raise QdslError(f"the tolerance of Function must be one positive number, not {tolerance!r}")
@@ -105,11 +115,5 @@ class Function(Atom):
         values += getattr(source, "__dict__", {}).values()
         plain = [value for value in values if isinstance(value, int | float)]
         arrays = [each for each in values if isinstance(each, np.ndarray) and each.dtype.kind in "biuf"]
-        return (
-            *super()._content(),
-            *self._shown(),
-            getattr(code, "co_code", 0),
-            getattr(code, "co_names", 0),
-            plain,
-            *arrays,
-        )
+        bytecode = getattr(code, "co_code", 0), getattr(code, "co_names", 0)
+        return *super()._content(), *self._shown(), *bytecode, plain, *arrays

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import HuberCurve
-from qdsl.language.atoms.base import Atom, PiecewiseLinear
+from qdsl.language.atoms.base import Atom, PiecewiseLinear, takes_options
 from qdsl.language.expression import Expr
+from qdsl.typing import AtomOptions, Data, Operand
 
 
 class Huber(Atom):
     """``m**2 / 2`` within ``±delta``, and ``delta * (|m| - delta/2)`` outside.
 
-    It takes the keywords of ``ReLU``.
+    ``delta`` is positive, and may be an array.
+    ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
 
     >>> from qdsl import Integer
     >>> Huber(Integer("n", 3, 5), 2).compile().solve(seed=0).best.objective
@@ -25,7 +27,8 @@ class Huber(Atom):
 
     __slots__ = ()
 
-    def __init__(self, m: Any, delta: Any, **options: Any) -> None:
+    @takes_options
+    def __init__(self, m: Operand, delta: Data, **options: Unpack[AtomOptions]) -> None:
         super().__init__(HuberCurve(), (m,), (delta,), **options)
         if np.any(self.parameters[0] <= 0):
             raise QdslError("the delta of Huber must be positive")

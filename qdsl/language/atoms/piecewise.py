@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.language import text
-from qdsl.language.atoms.base import PiecewiseLinear
+from qdsl.language.atoms.base import PiecewiseLinear, takes_options
 from qdsl.language.data import numbers_of
+from qdsl.typing import AtomOptions, Data, Operand
 
 
 class Piecewise(PiecewiseLinear):
     """The line through the points ``(xs, ys)``, continued at its end slopes. It need not be convex.
+
+    ``xs`` strictly increase. ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
 
     >>> from qdsl import Integer
     >>> n = Integer("n", 0, 6)
@@ -23,7 +26,8 @@ class Piecewise(PiecewiseLinear):
 
     __slots__ = ("_points",)
 
-    def __init__(self, m: Any, xs: Any, ys: Any, **options: Any) -> None:
+    @takes_options
+    def __init__(self, m: Operand, xs: Data, ys: Data, **options: Unpack[AtomOptions]) -> None:
         xs, ys = numbers_of(xs, "xs of Piecewise"), numbers_of(ys, "ys of Piecewise")
         if xs.ndim != 1 or xs.shape != ys.shape or len(xs) < 2:
             raise QdslError(

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import QLossCurve
-from qdsl.language.atoms.base import Atom, PiecewiseLinear
+from qdsl.language.atoms.base import Atom, PiecewiseLinear, takes_options
 from qdsl.language.expression import Expr
+from qdsl.typing import AtomOptions, Data, Operand
 
 
 class QLoss(Atom):
     """``min((1 - q)**2, max(0, 1 - m)**2)`` for q ≤ 0: a squared hinge that stops growing at m = q.
 
-    It takes the keywords of ``ReLU``.
+    ``q`` may be an array. ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
 
     >>> from qdsl import Integer
     >>> QLoss(Integer("n", -9, -5), -1).compile().solve(seed=0).best.objective
@@ -25,7 +26,8 @@ class QLoss(Atom):
 
     __slots__ = ()
 
-    def __init__(self, m: Any, q: Any, **options: Any) -> None:
+    @takes_options
+    def __init__(self, m: Operand, q: Data, **options: Unpack[AtomOptions]) -> None:
         super().__init__(QLossCurve(), (m,), (q,), **options)
         if np.any(self.parameters[0] > 0):
             raise QdslError("the q of QLoss must be at most 0")

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.language import text
-from qdsl.language.atoms.base import PiecewiseLinear
-from qdsl.language.expression import Expr
+from qdsl.language.atoms.base import PiecewiseLinear, takes_options
+from qdsl.language.expression import Expr, as_expr
+from qdsl.typing import Data, KinkOptions, Operand
 
 
 class ReLU(PiecewiseLinear):
     """``slope * max(0, m - threshold)``, elementwise. The paper's mirrored function is ``ReLU(-m)``.
 
-    Like every atom it takes ``label`` (its name in reports and in its bits' labels), ``bits`` (a cap on
-    each slack's bits), ``weight`` (the M of its penalty) and ``method``: "auto" is the cheapest sound
-    form, and "wolfe" is the paper's, which keeps t. Left out, each is derived.
+    ``slope`` is a number or an array, and ``threshold`` may also be an expression. Every elementwise atom
+    takes these keywords, each of which is derived if it is left out:
+
+    - ``label``: its name in reports and in its bits' labels.
+    - ``bits``: a cap on each slack's bits.
+    - ``weight``: the M of its penalty.
+    - ``method``: "auto" is the cheapest sound form, and "wolfe" is the paper's, which keeps t.
 
     >>> from qdsl import Binary
     >>> x = Binary("x", shape=3)
@@ -28,11 +33,14 @@ class ReLU(PiecewiseLinear):
 
     __slots__ = ()
 
-    def __init__(self, m: Any, slope: Any = 1.0, threshold: Any = 0.0, **options: Any) -> None:
+    @takes_options
+    def __init__(
+        self, m: Operand, slope: Data = 1.0, threshold: Expr | Data = 0.0, **options: Unpack[KinkOptions]
+    ) -> None:
         if isinstance(slope, Expr):
             raise QdslError(f"the slope of ReLU must be numbers: write {slope} * ReLU(m)")
         if isinstance(threshold, Expr):
-            m, threshold = m - threshold, 0.0
+            m, threshold = as_expr(m) - threshold, 0.0
         super().__init__(m, breakpoints=(threshold,), slopes=(0.0, slope), **options)
 
     def _compute(self, values: list[Array]) -> Any:

@@ -29,10 +29,10 @@ class Square(Atom):
         return values[0] ** 2
 
     def _text(self, depth: int) -> str:
-        return f"{text.tight(self.args[0], depth)}**2"
+        return f"{text.as_factor(self.args[0], depth)}**2"
 
     def _latex(self, depth: int) -> str:
-        return f"{{{latex.tight(self.args[0], depth)}}}^{{2}}"
+        return f"{{{latex.as_factor(self.args[0], depth)}}}^{{2}}"
 
 
 NUMPY[np.square] = Square

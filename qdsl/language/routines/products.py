@@ -13,10 +13,10 @@ from scipy import sparse
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.language import text
-from qdsl.language.data import meant, numbers_of, sparse_of
+from qdsl.language.data import decimals_of, numbers_of, sparse_of
 from qdsl.language.dispatch import NUMPY, implements
 from qdsl.language.expression import Expr, Restated, as_expr
-from qdsl.language.operations import Einsum, SparseProduct, axes_of, mismatch
+from qdsl.language.operations import Einsum, SparseProduct, axes_of, contraction_error
 from qdsl.typing import Operand
 
 
@@ -65,7 +65,7 @@ def _matmul(left: Any, right: Any) -> Expr:
         return _sparse_matmul(left, right)
     a, b = as_expr(left), as_expr(right)
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(2, b.ndim)]:
-        raise mismatch([a, b])
+        raise contraction_error([a, b])
     if a is b and a.ndim == 1:
         return (a * a).sum()
     rows, columns = ["i"] * (a.ndim > 1), ["k"] * (b.ndim > 1)
@@ -79,7 +79,7 @@ def _sparse_matmul(left: Any, right: Any) -> Expr:
     if matrix.ndim == 1:
         return as_expr(left) @ as_expr(right)
     if matrix.ndim != 2 or expr.ndim not in (1, 2) or left.shape[-1] != right.shape[0]:
-        raise mismatch([left, right])
+        raise contraction_error([left, right])
     shown = f"[{matrix.shape[0]}x{matrix.shape[1]}{text.CUT}]"
     written, shape = f"{shown} @ {{}}" if on_left else f"{{}} @ {shown}", (*left.shape[:-1], *right.shape[1:])
 
@@ -92,7 +92,7 @@ def _sparse_matmul(left: Any, right: Any) -> Expr:
         return SparseProduct(data, expr, shape, written)
 
     cast = product(numbers_of)
-    return Restated(cast, product(meant)) if matrix.dtype == np.float32 else cast
+    return Restated(cast, product(decimals_of)) if matrix.dtype == np.float32 else cast
 
 
 @implements(np.dot)
@@ -114,7 +114,7 @@ def _tensordot(left: Any, right: Any, axes: Any = 2) -> Expr:
     given: Any = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
     mine, theirs = axes_of(a, given[0]), axes_of(b, given[1])
     if [a.shape[each] for each in mine] != [b.shape[each] for each in theirs]:
-        raise mismatch([a, b])
+        raise contraction_error([a, b])
     second = [mine[theirs.index(each)] if each in theirs else a.ndim + each for each in range(b.ndim)]
     output = [name for name in (*range(a.ndim), *second) if name not in mine]
     return Einsum([a, b], [range(a.ndim), second], output, f"tensordot({{}}, {{}}, {axes})")
