@@ -94,9 +94,8 @@ def _search(layers: Sequence[Any], source: dimod.BQM, graph: Any) -> Any:
     layer: Any = next((each for each in layers if isinstance(each, kinds)), None)
     if isinstance(layer, system.DWaveCliqueSampler):
         return layer.clique(source.variables)
-    direct = all(bit in graph for bit in source.variables) and all(
-        graph.has_edge(*pair) for pair in source.quadratic
-    )
+    named = all(bit in graph for bit in source.variables)
+    direct = named and all(graph.has_edge(*pair) for pair in source.quadratic)
     if direct and (layer is None or isinstance(layer, system.AutoEmbeddingComposite)):
         return {bit: (bit,) for bit in source.variables}
     find, options = minorminer.find_embedding, {}
@@ -109,11 +108,7 @@ def _search(layers: Sequence[Any], source: dimod.BQM, graph: Any) -> Any:
 
 
 def graph_of(machine: Machine, nodes: Any = None, edges: Any = None) -> Any:
-    if (
-        not machine.analog
-        or not machine.topology
-        or machine.topology[0] not in ("chimera", "pegasus", "zephyr")
-    ):
+    if not (machine.analog and machine.topology and machine.topology[0] in ("chimera", "pegasus", "zephyr")):
         raise QdslError(
             f"an embedding needs a D-Wave graph, and {machine.name!r} has none: pass a sampler, "
             'or an analog Machine with a topology such as ("pegasus", 16)'

@@ -11,13 +11,14 @@ from scipy import sparse
 from qdsl.analysis.facts import Analysis
 from qdsl.analysis.groups import Groups, has_one_hot_terms
 from qdsl.analysis.incidence import Components
-from qdsl.ir.arrays import Array, any_by, max_by, offsets, row_of, run_starts, sum_by
+from qdsl.ir.arrays import Array, any_by, max_by, offsets, run_starts, sum_by
 from qdsl.ir.grids import spacing
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Role
 from qdsl.targets.qubo.assembly import Parts
+from qdsl.targets.qubo.coefficients import listed
 from qdsl.targets.qubo.compiled import Compiled
 
 MAX_USED = 40  # bits; float64 must add the coefficients up exactly
@@ -45,11 +46,8 @@ class Penalties:
         shares = energy.by_origin(compiled.expansion(True), np.arange(self.count))
         self.owner, self.bit = shares.label, shares.bit
         self.widths = np.bincount(self.owner, minlength=self.count)
-        single, rows = np.flatnonzero(shares.linear), row_of(shares.upper)
-        self.slot = shares.label[np.concatenate([single, rows])]
-        self.u = shares.bit[np.concatenate([single, rows])]
-        self.v = shares.bit[np.concatenate([single, shares.upper.indices])]
-        self.coef = np.concatenate([shares.linear[single], shares.upper.data])
+        u, v, self.coef = listed(shares.linear, shares.upper)
+        self.slot, self.u, self.v = shares.label[u], shares.bit[u], shares.bit[v]
         self.live &= any_by(self.slot, self.count)
 
         self.least, self.regular = np.ones(self.count), self.live.copy()
@@ -157,7 +155,7 @@ class Penalties:
         return reliance.slot[self.live[slot]], slot[self.live[slot]], reach[self.live[slot]]
 
     @cached_property
-    def guards(self) -> Array:
+    def essential(self) -> Array:
         """The penalties that must all be 0 for the bits to be feasible."""
         products = self.compiled.program.slots.purpose == Purpose.PRODUCT
         return np.asarray(self.live & (self.hard | (products & self.hard[self.reliance[1]].any())))

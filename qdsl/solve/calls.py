@@ -17,6 +17,9 @@ import numpy as np
 
 from qdsl.ir.arrays import Array
 from qdsl.solve.parameters import MANY_STARTS
+from qdsl.solve.workers import fitting
+
+_LEAST_LIMIT = 1e-3  # seconds; a sampler may refuse a limit of 0
 
 
 class Clock(Enum):
@@ -59,9 +62,7 @@ class Request:
             yield samples
             first = call.stop
             if self.paced:
-                now = time.time()
-                fitting = len(call) * (self.deadline - now) / max(now - before, 1e-6)
-                size = int(np.clip(fitting / 2, 1, self.most))
+                size = int(np.clip(fitting(len(call), before, self.deadline) / 2, 1, self.most))
 
     def _next_start(self, read: int) -> int:
         """Where a call takes one start, each start gets an equal run of the reads."""
@@ -91,7 +92,7 @@ class Request:
         return {self.keyword: start}
 
     def _limits(self, call: range) -> dict[str, Any]:
-        each = max(self.deadline - time.time(), 1e-3) / (self.reads - call.start)
+        each = max(self.deadline - time.time(), _LEAST_LIMIT) / (self.reads - call.start)
         if self.clock is Clock.LIMIT:
             return {"time_limit": self.time_limit if len(call) == self.reads else each * len(call)}
         if self.clock is Clock.TIMEOUT:

@@ -103,10 +103,10 @@ def _search(compiled: Compiled, options: Options) -> tuple[Search, Reduced]:
 
 
 def _sweeps(extra: dict[str, Any]) -> Any:
-    for name in extra.keys() - {"sweeps"}:
+    if unknown := sorted(extra.keys() - {"sweeps"}):
         raise QdslError(
-            f"the built-in solver takes no argument {name!r}; it takes seed, num_reads, time_limit, initial, "
-            "executor and sweeps"
+            f"the built-in solver takes no argument {unknown[0]!r}; it takes seed, num_reads, time_limit, "
+            "initial, executor and sweeps"
         )
     return extra.get("sweeps")
 

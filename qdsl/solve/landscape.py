@@ -63,9 +63,8 @@ def build_landscape(problem: Problem) -> Landscape:
     quadratic, rest = split_objective(problem, _longest_absorbed_square(problem))
     structure, kept = _structure(problem, size)
     conditions = problem.conditions
-    network = build_network(
-        problem, rest, conditions.take(~any_by(kept, len(conditions)) & (conditions.rows.lengths > 0))
-    )
+    breakable = ~any_by(kept, len(conditions)) & (conditions.rows.lengths > 0)
+    network = build_network(problem, rest, conditions.take(breakable))
 
     steps, diagonal = symbols.steps[:size].astype(np.int64), quadratic.diagonal[:size]
     free = (steps > 0) & (structure.group < 0)
@@ -100,11 +99,8 @@ def _couplings(problem: Problem, upper: sparse.csr_array, known: Array, size: in
     for block in problem.pairwise:
         length = block.ids.shape[1]
         batch, position = np.divmod(np.arange(block.ids.size), length)
-        entries.append(
-            np.stack(
-                [ids_at + batch * length, 0 * batch + length, position, matrix_at + position * length], 1
-            )
-        )
+        columns = [ids_at + batch * length, 0 * batch + length, position, matrix_at + position * length]
+        entries.append(np.stack(columns, axis=1))
         scales.append(block.scale[batch] * block.factor.evaluate(known[:, None])[0, 0])
         ids_at, matrix_at = ids_at + block.ids.size, matrix_at + block.matrix.size
     ids = np.concatenate([np.zeros(0, np.int64), *(block.ids.ravel() for block in problem.pairwise)])

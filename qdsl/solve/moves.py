@@ -10,11 +10,12 @@ import numpy as np
 from qdsl.solve.jit import inlined
 from qdsl.solve.landscape import Landscape
 from qdsl.solve.network import CURVE, WITHIN
-from qdsl.solve.state import HISTORY, WORK, State, below, coupling, push, uniform, violation
+from qdsl.solve.state import HISTORY, SAME_EXCESS, WORK, State, below, coupling, push, uniform, violation
 
 _MAX_CHAIN = 6
 _MAX_TRIES = 40
 _CANDIDATES = 5
+_OVERSHOOT = 1e-3  # of a step: so little past a whole number of them does not call for another
 
 
 @inlined
@@ -54,17 +55,16 @@ def _follow(land: Landscape, state: State, variable: Any) -> None:
         other = np.int64(pairs.other[pairs.start[variable] + below(state, count)])
     elif pairs.dense_start[variable] < pairs.dense_start[variable + 1]:
         entry = pairs.dense_start[variable]
-        other = np.int64(
-            pairs.dense_ids[pairs.dense_entry[entry, 0] + below(state, pairs.dense_entry[entry, 1])]
-        )
+        position = below(state, pairs.dense_entry[entry, 1])
+        other = np.int64(pairs.dense_ids[pairs.dense_entry[entry, 0] + position])
     else:
         return
     if land.steps[other] and land.structure.group[other] < 0 and not _is_moved(state, other):
-        pull = -coupling(pairs, variable, other) * (state.trial[variable] - state.value[variable])
+        force = -coupling(pairs, variable, other) * (state.trial[variable] - state.value[variable])
         if land.diagonal[other] > 0:
-            steps = pull / (2 * land.diagonal[other] * land.step[other]) + uniform(state) - 0.5
+            steps = force / (2 * land.diagonal[other] * land.step[other]) + uniform(state) - 0.5
         else:
-            steps = math.copysign(_length(state, land.steps[other]), pull)
+            steps = math.copysign(_length(state, land.steps[other]), force)
         push(land, state, other, _shifted(land, state, other, steps))
 
 
@@ -90,11 +90,8 @@ def _relabel(land: Landscape, state: State, group: Any, attempt: Any) -> None:
     if attempt < 0 and uniform(state) < 0.15:
         partner = below(state, len(state.hot))
         theirs = groups.start[partner]
-        if (
-            partner != group
-            and groups.start[partner + 1] - theirs == size
-            and groups.permutation[partner, 1] == 0
-        ):
+        alike = groups.start[partner + 1] - theirs == size and groups.permutation[partner, 1] == 0
+        if alike and partner != group:
             mine = 0
             for at in range(size):
                 mine = at if groups.members[start + at] == current else mine
@@ -124,10 +121,8 @@ def _rearrange(land: Landscape, state: State, group: Any) -> None:
     for offset in range(0, length, length - 1 if swap else 1):
         source = length - 1 - offset if swap or turn == 0 else (offset + turn) % length
         if source != offset:
-            line, cell = (
-                base + (group - base + offset) % side,
-                state.hot[base + (group - base + source) % side],
-            )
+            line = base + (group - base + offset) % side
+            cell = state.hot[base + (group - base + source) % side]
             position = groups.cross[cell] - first - side if is_row else groups.group[cell] - first
             push(land, state, state.hot[line], 0)
             push(land, state, groups.members[groups.start[line] + position], 1)
@@ -160,9 +155,8 @@ def _balance(land: Landscape, state: State, unit: Any, wanted: Any, hard: Any) -
         if variable >= len(land.lower) or not land.steps[variable] or _is_moved(state, variable):
             continue
         steps = wanted / (net.input_coef[at] * land.step[variable])
-        steps = math.copysign(
-            np.ceil(abs(steps) - 1e-3) if hard else abs(steps) + uniform(state) - 0.5, steps
-        )
+        length = np.ceil(abs(steps) - _OVERSHOOT) if hard else abs(steps) + uniform(state) - 0.5
+        steps = math.copysign(length, steps)
         index = _shifted(land, state, variable, steps if abs(steps) >= 1 else math.copysign(1.0, steps))
         if index == state.point[variable] or groups.cross[variable] >= 0:
             continue
@@ -177,7 +171,7 @@ def _balance(land: Landscape, state: State, unit: Any, wanted: Any, hard: Any) -
         relief = 0.0 if alone or not hard else _relief(land, state, variable, index - state.point[variable])
         also = _relief(land, state, partner, 1 - 2 * index) if hard and group >= 0 else 0.0
         closes, relief = relief > 0 and also > 0, relief + also
-        if relief > best + 1e-9:
+        if relief > best + SAME_EXCESS:
             best, chosen, chosen_index, chosen_partner = relief, variable, index, partner
         seen += 1
         if alone or closes or not hard or seen == _CANDIDATES:
@@ -199,13 +193,11 @@ def _mend(land: Landscape, state: State, soft: Any) -> None:
             touched = state.queue[at]
             if net.kind[touched] == WITHIN:
                 total = state.total[touched] + state.shift[touched]
-                if violation(net, touched, total) > state.value[len(land.lower) + touched] + 1e-9:
+                if violation(net, touched, total) > state.value[len(land.lower) + touched] + SAME_EXCESS:
                     seen += 1
                     if seen == 1 or below(state, seen) == 0:
-                        unit, wanted = (
-                            touched,
-                            min(max(total, net.limits[touched, 0]), net.limits[touched, 1]) - total,
-                        )
+                        unit = touched
+                        wanted = min(max(total, net.limits[unit, 0]), net.limits[unit, 1]) - total
         if not seen:
             if soft == 0 or state.queue_length[0] == 0:
                 return

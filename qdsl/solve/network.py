@@ -98,20 +98,16 @@ class _Builder:
         start = sum(map(len, self.breaks)) + np.arange(count) % curves * length
         self.breaks.append(np.hstack([pieces.breaks, np.full((curves, 1), np.inf)]).ravel())
         self.polynomials.append(pieces.coefs.reshape(-1, 3))
-        units = self.add(
-            CURVE, self.affine(argument.merged()), pieces=np.stack([start, start + length], axis=1)
-        )
-        self.node_of[node.uses.ids] = (
-            units if base is None else self.add(SUM, self.affine(base) + Rows.of(units))
-        )
+        spans = np.stack([start, start + length], axis=1)
+        units = self.add(CURVE, self.affine(argument.merged()), pieces=spans)
+        if base is not None:
+            units = self.add(SUM, self.affine(base) + Rows.of(units))
+        self.node_of[node.uses.ids] = units
 
     def add_conditions(self, conditions: Conditions) -> None:
         rows, sense, tolerance = conditions.rows, conditions.sense, search_tolerance(self.problem, conditions)
-        symbols = self.problem.symbols
-        varying = rows.only(~rows.is_constant)
-        sizes = np.abs(varying.coef) * np.where(symbols.is_number, symbols.step, 1.0)[varying.ids].prod(
-            axis=0
-        )
+        symbols, varying = self.problem.symbols, rows.only(~rows.is_constant)
+        sizes = np.abs(varying.coef) * np.where(symbols.is_number, symbols.step, 1.0)[varying.ids].prod(0)
         typical = sum_by(varying.row, sizes, rows.count) / np.maximum(varying.lengths, 1)
         lower = np.where((sense == Sense.AT_MOST) | (sense == Sense.BELOW), -np.inf, -tolerance)
         upper = np.where(sense == Sense.BELOW, np.nextafter(-tolerance, -np.inf), tolerance)

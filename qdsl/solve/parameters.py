@@ -54,12 +54,10 @@ class Parameters:
         return kind in _kinds(self.layers[-1])
 
     def check(self, arguments: Mapping[str, Any]) -> None:
-        for argument in arguments.keys() - self.accepted:
-            near = difflib.get_close_matches(argument, sorted(self.accepted), n=1)
-            raise QdslError(
-                f"{self.name} takes no argument {argument!r}; "
-                + (f"is it {near[0]!r}?" if near else f"it takes {sorted(self.accepted)}")
-            )
+        if unknown := sorted(arguments.keys() - self.accepted):
+            near = difflib.get_close_matches(unknown[0], sorted(self.accepted), n=1)
+            hint = f"is it {near[0]!r}?" if near else f"it takes {sorted(self.accepted)}"
+            raise QdslError(f"{self.name} takes no argument {unknown[0]!r}; {hint}")
 
     def start_keyword(self, arguments: Mapping[str, Any]) -> str | None:
         """The keyword under which starts reach the sampler. If there is none, a warning says why."""

@@ -18,6 +18,9 @@ from qdsl.solve.sweeps import sweep
 
 _SLICE = 10_000_000  # work between looks at the clock; a unit of work takes about a nanosecond
 _NO_RISES = np.zeros(0)
+_INSTANT = 1e-9  # seconds that count as left once none are
+_DRIFT = 1e-13  # of a move's terms: a smaller gain may be rounding, and taking it could go on for ever
+_FLAT = 1e-11  # of the dearest move: a cheaper one costs only rounding, and sets no temperature
 _PROBES = 2000
 _HOT_ACCEPTANCE = 0.2
 
@@ -56,12 +59,8 @@ def run_read(land: Landscape, read: Read, stop: threading.Event | None = None) -
         _cool(land, state, read, stop)
         load(land, state, state.best.copy())
     _descend(land, state, read.deadline, stop)
-    return Outcome(
-        float(state.totals[BEST_EXCESS]),
-        float(state.totals[BEST_ENERGY]),
-        int(state.counts[WORK]),
-        state.best.copy(),
-    )
+    excess, energy = state.totals[[BEST_EXCESS, BEST_ENERGY]].tolist()
+    return Outcome(excess, energy, int(state.counts[WORK]), state.best.copy())
 
 
 def _started(land: Landscape, read: Read) -> State:
@@ -101,14 +100,13 @@ def _cool(land: Landscape, state: State, read: Read, stop: threading.Event) -> N
     work = _SLICE if math.isinf(end) else _SLICE // 10
     while progress < 1 - pace / 2 and not stop.is_set() and (before := time.time()) < end:
         temperature, cooling = hot * (cold / hot) ** progress, (cold / hot) ** pace
-        done = sweep(
-            land, state, temperature, cooling, loose, round((1 - progress) / pace), work, 0.0, _NO_RISES
-        )
+        left = round((1 - progress) / pace)
+        done = sweep(land, state, temperature, cooling, loose, left, work, 0.0, _NO_RISES)
         progress += done * pace
         load(land, state, state.point)
         if math.isfinite(end):  # cool faster if the sweeps that are left would not fit
             now = time.time()
-            pace = max(1 / read.sweeps, (1 - progress) * (now - before) / done / max(end - now, 1e-9))
+            pace = max(1 / read.sweeps, (1 - progress) * (now - before) / done / max(end - now, _INSTANT))
             work = min(_SLICE, 2 * work)
 
 
@@ -116,10 +114,8 @@ def _descend(land: Landscape, state: State, deadline: float, stop: threading.Eve
     """Until no single step helps, and random compound moves have failed for a while."""
     compound = len(land.network.kind) or land.structure.permutation.any() or land.steps.max() > 1
     patience = int(np.clip(400 // max(1, len(land.sites)), 3, 40)) if compound else 1
-    noise = 1e-13 * float(
-        np.abs(state.field[1:] * land.step[1:]).max(initial=0.0)
-        + abs(state.totals[BEST_ENERGY]) / len(land.step)
-    )
+    steepest = np.abs(state.field[1:] * land.step[1:]).max(initial=0.0)
+    noise = _DRIFT * float(steepest + abs(state.totals[BEST_ENERGY]) / len(land.step))
     while not stop.is_set():
         improved = state.counts[IMPROVED]
         sweep(land, state, 0.0, 1.0, False, patience, _SLICE, noise, _NO_RISES)
@@ -131,29 +127,14 @@ def measure_schedule(land: Landscape, point: Array, seed: int) -> Schedule:
     """From the cost of moves at a local minimum: hot takes a fifth of them, and cold next to none."""
     state = _started(land, Read(seed, start=point))
     sites = len(land.sites) + len(land.plain)
-    rises = np.zeros(_PROBES)
-    sweep(
-        land,
-        state,
-        1.0,
-        1.0,
-        False,
-        -(-_PROBES // len(land.sites)) if len(land.sites) else 0,
-        10 * _SLICE,
-        0.0,
-        rises,
-    )
+    rises, sweeps = np.zeros(_PROBES), -(-_PROBES // len(land.sites)) if len(land.sites) else 0
+    sweep(land, state, 1.0, 1.0, False, sweeps, 10 * _SLICE, 0.0, rises)
     flips = (state.field * land.step)[land.plain[:: 1 + len(land.plain) // _PROBES]]
     costs = np.abs(np.concatenate([rises, flips]))
-    costs = costs[costs > 1e-11 * costs.max()]
+    costs = costs[costs > _FLAT * costs.max()]
     if not len(costs):
-        has_conditions = (land.network.kind >= WITHIN).any()
-        scale = (
-            1.0
-            if has_conditions
-            else max(np.abs(land.couplings.coef).max(initial=0.0), np.abs(land.network.cost).max(initial=0.0))
-            or 1.0
-        )
+        largest = np.abs(np.append(land.couplings.coef, land.network.cost)).max(initial=0.0)
+        scale = 1.0 if (land.network.kind >= WITHIN).any() or not largest else largest
         return Schedule(scale, scale / 10)
     candidates = np.geomspace(costs.min() / 30, costs.max(), 100)
     acceptance = np.exp(-costs / candidates[:, None]).mean(axis=1)

@@ -16,7 +16,7 @@ from qdsl.ir.arrays import Array
 from qdsl.solve.landscape import Landscape
 from qdsl.solve.options import Options
 from qdsl.solve.reads import NO_SCHEDULE, Outcome, Read, Schedule, measure_schedule, run_read
-from qdsl.solve.workers import Ending, Remote, Threads, check_time
+from qdsl.solve.workers import Ending, Remote, Threads, check_time, fitting
 
 _ROUND = 8  # reads in a round, whatever the number of cores, so that a seed gives one result everywhere
 _GROWTH = 3
@@ -24,6 +24,7 @@ _FIRST_SWEEPS, _UNTIL_THE_DEADLINE = 24, 2**40
 _LONG_ROUNDS = 5  # under a time limit, reads grow until this many rounds would fill it
 _AGREEING = 4  # fresh reads that must reach the best value before the search ends early
 _MIN_WORK, _WORK_PER_VARIABLE, _MAX_WORK = 2e9, 4e6, 6e10
+_TIE, _TIE_AT_ZERO = 1e-9, 1e-12  # two running totals of one energy drift no further apart
 _QUIET_SECONDS = 2.0
 _MAX_BATCH = 4096
 _QUICK_SIZE = 20_000  # terms of a model so small that a round of reads is made however late it is
@@ -34,9 +35,8 @@ class Search:
 
     def __init__(self, land: Landscape, options: Options, spent: float = 0.0) -> None:
         self.land, self.options = land, options
-        self.workers = (
-            Threads(run_read, land) if options.executor is None else Remote(run_read, land, options.executor)
-        )
+        executor = options.executor
+        self.workers = Threads(run_read, land) if executor is None else Remote(run_read, land, executor)
         self.random = np.random.default_rng(options.seed)
         self.started = time.time() - spent
         self.deadline = self.started + (options.time_limit or math.inf)
@@ -78,7 +78,7 @@ class Search:
             count = reads or len(starts) or _ROUND
             self._run_many(max(count, len(starts)), lambda at: self._read(start=start(at)), {})
             if len(self.outcomes) > count:
-                self.outcomes = sorted(self.outcomes, key=lambda outcome: outcome[:2])[:count]
+                self.outcomes = sorted(self.outcomes, key=_rank)[:count]
             return
         self._run_many(len(starts) or 1, lambda at: self._read(start=start(at)), {})
         schedule = measure_schedule(self.land, self._best().point, self._seed())
@@ -88,13 +88,8 @@ class Search:
         reads = reads or _ROUND
         if sweeps is None and self.options.time_limit is None:
             (trial,) = self._run([self._read(_FIRST_SWEEPS, schedule)])
-            sweeps = int(
-                np.clip(
-                    self.budget / reads * _FIRST_SWEEPS / trial.work,
-                    _FIRST_SWEEPS,
-                    1000 + 10 * self.variables,
-                )
-            )
+            affordable = self.budget / reads * _FIRST_SWEEPS / trial.work
+            sweeps = int(np.clip(affordable, _FIRST_SWEEPS, 1000 + 10 * self.variables))
         warm, earlier = self._warm(schedule), self._best()
         length, cooling = sweeps or _UNTIL_THE_DEADLINE, warm if starts else schedule
         self.outcomes = []
@@ -102,8 +97,9 @@ class Search:
             self._run_many(reads, lambda at: self._read(length, cooling, start(at)), {}, staggered=True)
         finally:
             self.outcomes = self.outcomes or [earlier]
-            if earlier[:2] < self._best()[:2]:
-                self.outcomes[max(range(len(self.outcomes)), key=lambda at: self.outcomes[at][:2])] = earlier
+            if _rank(earlier) < _rank(self._best()):
+                worst = max(range(len(self.outcomes)), key=lambda at: _rank(self.outcomes[at]))
+                self.outcomes[worst] = earlier
 
     def _rounds(self, measured: Schedule) -> None:
         timed, sweeps, count, favourite = math.isfinite(self.deadline), _FIRST_SWEEPS, _ROUND, measured
@@ -122,8 +118,8 @@ class Search:
                 for at in range(count)
             ]
             found = self._run(self._staggered(batch, count))
-            if len({found[at][:2] for at in fresh}) > 1:
-                favourite = batch[min(fresh, key=lambda at: found[at][:2])].schedule
+            if len({_rank(found[at]) for at in fresh}) > 1:
+                favourite = batch[min(fresh, key=lambda at: _rank(found[at]))].schedule
             if timed:
                 now, span = time.time(), self.deadline - self.started
                 if self.deadline - now < 0.04 * span:
@@ -138,13 +134,9 @@ class Search:
 
     def _varied(self, favourite: Schedule, measured: Schedule) -> Schedule:
         hot, cold = np.array(favourite[:2]) * 2 ** self.random.uniform(-0.75, 0.75, 2)
-        hot, cold = (
-            np.clip(hot, measured.hot / 6, measured.hot * 2),
-            np.clip(cold, measured.cold / 8, measured.cold * 2),
-        )
-        return Schedule(
-            float(hot), float(min(cold, hot / 2)), favourite.loose != (self.random.random() < 0.3)
-        )
+        hot = float(np.clip(hot, measured.hot / 6, measured.hot * 2))
+        cold = float(np.clip(cold, measured.cold / 8, measured.cold * 2))
+        return Schedule(hot, min(cold, hot / 2), favourite.loose != (self.random.random() < 0.3))
 
     def _staggered(self, batch: list[Read], left: int) -> list[Read]:
         """With the time that is left shared among the waves in which the reads that are left will run."""
@@ -157,9 +149,8 @@ class Search:
         return [replace(read, deadline=now + share * (at // width + 1)) for at, read in enumerate(batch)]
 
     def _warm(self, schedule: Schedule) -> Schedule:
-        return schedule._replace(
-            hot=schedule.hot * (schedule.cold / schedule.hot) ** self.random.uniform(0.2, 0.6)
-        )
+        hot, cold, loose = schedule
+        return Schedule(hot * (cold / hot) ** self.random.uniform(0.2, 0.6), cold, loose)
 
     def _seed(self) -> int:
         return int(self.random.integers(2**63))
@@ -168,7 +159,7 @@ class Search:
         return Read(self._seed(), sweeps, schedule, start, self.deadline)
 
     def _best(self) -> Outcome:
-        return min(self.outcomes, key=lambda outcome: outcome[:2])
+        return min(self.outcomes, key=_rank)
 
     def _run_many(
         self, count: int, read: Callable[[int], Read], found: dict[int, Outcome], staggered: bool = False
@@ -179,16 +170,14 @@ class Search:
             size = width * (math.ceil(_ROUND / width) if self._is_quick else 1)
         while first < count and ((before := time.time()) < self.deadline or first == 0):
             batch = [read(at) for at in range(first, min(count, first + size))]
+            batch = self._staggered(batch, count - first) if staggered else batch
             results: dict[int, Outcome] = {}
             try:
-                self._run(
-                    self._staggered(batch, count - first) if staggered else batch, results, first, count
-                )
+                self._run(batch, results, first, count)
             finally:
                 found |= {first + at: outcome for at, outcome in results.items()}
-            first, now = first + len(batch), time.time()
-            fitting = len(batch) * (self.deadline - now) / max(now - before, 1e-6)
-            size = width * int(np.clip(fitting / 2 / width, 1, _MAX_BATCH / width))
+            first, room = first + len(batch), fitting(len(batch), before, self.deadline)
+            size = width * int(np.clip(room / 2 / width, 1, _MAX_BATCH / width))
 
     def _run(
         self, batch: list[Read], results: dict[int, Outcome] | None = None, done: int = 0, planned: int = 0
@@ -232,11 +221,15 @@ class Search:
         elif not self.options.num_reads and self.options.sweeps is None:
             share = (self.work + sum(outcome.work for outcome in finished)) / self.budget
         self._bar.n = min(100, int(100 * share))
-        best = min([*self.outcomes, *finished], key=lambda outcome: outcome[:2], default=None)
+        best = min([*self.outcomes, *finished], key=_rank, default=None)
         self._bar.set_postfix_str(
             "nothing feasible yet" if best is None or best.excess else f"best {best.energy:.8g}"
         )
 
 
+def _rank(outcome: Outcome) -> tuple[float, float]:
+    return outcome.excess, outcome.energy
+
+
 def _ties(outcome: Outcome, best: Outcome) -> bool:
-    return outcome.excess == 0 and outcome.energy - best.energy <= 1e-9 * abs(best.energy) + 1e-12
+    return outcome.excess == 0 and outcome.energy - best.energy <= _TIE * abs(best.energy) + _TIE_AT_ZERO

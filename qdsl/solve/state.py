@@ -16,6 +16,8 @@ ENERGY, EXCESS, BEST_ENERGY, BEST_EXCESS = range(4)
 MOVED, BROKEN, WORK, SWEEPS, IMPROVED = range(5)
 
 HISTORY = 16
+SAME_EXCESS = 1e-9  # typical steps; running totals of one violation drift no further apart
+_SAME_ENERGY = 1e-14  # of an energy: a smaller gain is rounding
 _THRESHOLD = 0.25  # what the smallest violation counts for, in typical steps
 
 
@@ -94,9 +96,8 @@ def _output(net: Network, state: State, unit: Any, total: Any) -> Any:
         while piece < last:
             middle = (piece + last) >> 1
             piece, last = (middle + 1, last) if total > net.breaks[middle] else (piece, middle)
-        return net.polynomials[piece, 0] + total * (
-            net.polynomials[piece, 1] + total * net.polynomials[piece, 2]
-        )
+        slope = net.polynomials[piece, 1] + total * net.polynomials[piece, 2]
+        return net.polynomials[piece, 0] + total * slope
     if kind == PRODUCT:
         product = 1.0
         for at in range(net.input_start[unit], net.input_start[unit + 1]):
@@ -235,7 +236,8 @@ def remember(state: State) -> None:
     if state.counts[BROKEN] == 0:
         totals[EXCESS] = 0.0
     gain = totals[BEST_EXCESS] - totals[EXCESS]
-    if gain > 1e-9 or (gain >= -1e-9 and totals[ENERGY] < totals[BEST_ENERGY] - 1e-14 * abs(totals[ENERGY])):
+    lower = totals[ENERGY] < totals[BEST_ENERGY] - _SAME_ENERGY * abs(totals[ENERGY])
+    if gain > SAME_EXCESS or (gain >= -SAME_EXCESS and lower):
         totals[BEST_ENERGY], totals[BEST_EXCESS] = totals[ENERGY], totals[EXCESS]
         for variable in range(len(state.point)):
             state.best[variable] = state.point[variable]
@@ -248,10 +250,8 @@ def load(land: Landscape, state: State, index: Array) -> None:
     for variable in range(size):
         _set(land, state, variable, index[variable])
     for variable in range(size):
-        value = state.value[variable]
-        energy += value * (
-            (land.linear[variable] + state.field[variable]) / 2 + land.diagonal[variable] * value
-        )
+        value, slope = state.value[variable], (land.linear[variable] + state.field[variable]) / 2
+        energy += value * (slope + land.diagonal[variable] * value)
     for unit in range(len(net.kind)):
         total = 0.0
         for at in range(net.input_start[unit], net.input_start[unit + 1]):

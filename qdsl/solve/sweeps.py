@@ -16,6 +16,7 @@ from qdsl.solve.state import (
     HISTORY,
     IMPROVED,
     MOVED,
+    SAME_EXCESS,
     SWEEPS,
     WORK,
     State,
@@ -27,6 +28,7 @@ from qdsl.solve.state import (
 )
 
 _HOPELESS = 16.0  # a rise of this many temperatures is refused without drawing a number
+_NO_WORSE = 1e-12  # far below SAME_EXCESS, so that rises and falls of violation cannot make a cycle
 _MAX_WATCHED = 4096  # a larger state is compared with the best only after each sweep
 
 
@@ -102,7 +104,7 @@ def sweep(
                 if len(rises):
                     rises[recorded % len(rises)], recorded, keep = energy, recorded + 1, False
                 elif temperature == 0:
-                    keep = excess < -1e-9 or (excess <= 1e-12 and energy < -noise)
+                    keep = excess < -SAME_EXCESS or (excess <= _NO_WORSE and energy < -noise)
                 else:
                     keep = _accepts(state, energy + penalty, temperature, noise)
                 finish(land, state, keep)

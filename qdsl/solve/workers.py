@@ -16,6 +16,7 @@ from qdsl.errors import QdslError, warn
 
 Task = Callable[[Any, Any, threading.Event | None], Any]  # of the payload, a job, and a signal to stop
 
+_TICK = 1e-6  # seconds; a coarse clock may not have moved at all
 _KEPT = 4  # payloads that a worker holds on to
 _MAX_MISSES = 20
 _MAX_FAILURES = 3
@@ -63,9 +64,8 @@ class Ending:
             unmet = unmet | {"executor": "the executor broke"}
         if asked is not None and made < asked:
             timed_out = time.time() > deadline and not (self.interrupted or self.broken)
-            unmet = unmet | {
-                "num_reads": f"{made:,} of {asked:,} reads" + " fitted in time_limit" * timed_out
-            }
+            cause = " fitted in time_limit" if timed_out else ""
+            unmet = unmet | {"num_reads": f"{made:,} of {asked:,} reads{cause}"}
             info["num_reads"] = made
         return info | ({"unmet": unmet} if unmet else {})
 
@@ -131,9 +131,8 @@ class Remote:
     """Jobs travel without the payload. It follows only when a worker answers that it has none."""
 
     def __init__(self, task: Task, payload: Any, executor: Any) -> None:
-        self.executor = (
-            executor.get_executor() if hasattr(executor, "get_executor") else executor
-        )  # a Dask client
+        # A Dask client has one.
+        self.executor = executor.get_executor() if hasattr(executor, "get_executor") else executor
         if not isinstance(self.executor, futures.Executor):
             raise QdslError(
                 f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r:.80}"
@@ -149,10 +148,8 @@ class Remote:
         held: list[int] = []  # jobs that wait for a payload to arrive
 
         def submit(position: int, worker: str | None = None) -> None:
-            packed = None if worker is None else self.packed
-            future = self.executor.submit(
-                _remote, self.task, self.key, packed, jobs[position], next(self._attempts)
-            )
+            packed, attempt = None if worker is None else self.packed, next(self._attempts)
+            future = self.executor.submit(_remote, self.task, self.key, packed, jobs[position], attempt)
             pending[future] = position, worker
 
         try:
@@ -189,3 +186,9 @@ class Remote:
         finally:
             for future in pending:
                 future.cancel()
+
+
+def fitting(done: int, started: float, deadline: float) -> float:
+    """How many more jobs there is time for, at the pace of those ``done`` since ``started``."""
+    now = time.time()
+    return done * (deadline - now) / max(now - started, _TICK)

@@ -13,8 +13,8 @@ from qdsl.ir.problem import Problem
 from qdsl.ir.program import Program
 from qdsl.weights.atoms import weigh_atoms
 from qdsl.weights.constraints import weigh_conditions, weigh_encodings
-from qdsl.weights.ledger import ADJUSTABLE, Ledger
 from qdsl.weights.products import weigh_products
+from qdsl.weights.table import ADJUSTABLE, WeightTable
 
 __all__ = ["ADJUSTABLE", "Weights", "derive_weights"]
 
@@ -36,18 +36,18 @@ class Weights:
 
 def derive_weights(program: Program, problem: Problem, overrides: Mapping[str, Array]) -> Weights:
     """``problem`` is the program's own, with any placeholders bound; ``overrides`` are flat, by label."""
-    ledger = Ledger(program, problem, overrides)
+    table = WeightTable(program, problem, overrides)
     for weigh in (weigh_atoms, weigh_conditions, weigh_encodings, weigh_products):
-        weigh(ledger)
-    weight = ledger.weight
+        weigh(table)
+    weight = table.weight
     return Weights(
         value=weight.upper,
-        strength=weight * ledger.factor,
-        needed=ledger.needed,
-        hard=ledger.hard,
-        given=ledger.given,
+        strength=weight * table.factor,
+        needed=table.needed,
+        hard=table.hard,
+        given=table.given,
         pending=(weight.lower != weight.upper) | np.isinf(weight.upper),
-        argument=ledger.argument,
-        errors=ledger.errors,
-        box=ledger.box,
+        argument=table.argument,
+        errors=table.errors,
+        box=table.box,
     )

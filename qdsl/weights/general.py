@@ -8,7 +8,8 @@ from qdsl.analysis.facts import Analysis
 from qdsl.ir.arrays import Array, any_by, max_by, sum_by
 from qdsl.ir.problem import Problem, Sense
 
-_ROUNDING = 1e-15
+_ROUNDING = 1e-15  # of a bound: a few of float64's last digits
+_TIE = 1e-9  # of a condition's largest step: gains this near differ by rounding alone
 _MAX_WORK, _MIN_STEPS, _MAX_STEPS = 2_000_000, 100, 1000  # keep the greedy search to some milliseconds
 
 
@@ -65,9 +66,9 @@ def _mended_greedily(problem: Problem) -> Array:
         before = residual[terms.row]
         gain = (np.abs(np.maximum(before, least)) - np.abs(np.maximum(before + stride, least))) / unit
         gain = np.where(index < symbols.steps, sum_by(ids, gain, size), 0.0)
-        if gain.max() <= 1e-9:
+        if gain.max() <= _TIE:
             break
-        chosen = np.argmin(np.where(gain >= gain.max() - 1e-9, price, np.inf))
+        chosen = np.argmin(np.where(gain >= gain.max() - _TIE, price, np.inf))
         index[chosen] += 1
         residual[terms.row[ids == chosen]] += stride[ids == chosen]
     return index

@@ -45,6 +45,15 @@ class Insertion:
                 total = total + self._most(matrix[first], self.family[first])
         return np.asarray(total / sizes)
 
+    def of_triangle(self, members: Sparse, total: Array, upper: Sparse) -> Array:
+        """The same for one family, whose groups are the rows, and a triangle of couplings none below 0."""
+        (count, size), labels = members.shape, int(members.indptr[1])
+        if count * size > 4 * upper.nnz or (self.group != np.arange(size) // labels).any() or size % labels:
+            return self.of_quadratic(members, total, upper, upper.T)
+        # Dense clustering, where slices are far quicker than lists.
+        sums = (members @ upper).toarray().T + (upper @ members.T).toarray()
+        return np.asarray((total + sums.reshape(count, labels, count).max(axis=1).sum(axis=0)) / labels)
+
     def of_objective(self, members: Sparse, gradient: Gradient) -> Array:
         aligned: list[Pairwise] = []
         expanded: list[Pairwise] = []

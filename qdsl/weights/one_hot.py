@@ -80,7 +80,7 @@ class RepairCost:
 
         rising, ones = upper.maximum(0) if len(at) else upper, np.ones(size)
         insertion = Insertion(groups.ids, groups.owner, 0, Interval(0 * ones, ones))
-        mean = insertion.of_quadratic(groups.members, groups.members @ linear, rising, rising.T)
+        mean = insertion.of_triangle(groups.members, groups.members @ linear, rising)
         touched = rising @ ones + ones @ rising + np.bincount(np.append(u, v), minlength=size)
         alone = (groups.members @ touched == 0) & np.logical_not(coupled)  # it may take its cheapest member
         return RepairCost(np.where(alone, -removal, mean), removal, square)

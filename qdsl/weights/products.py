@@ -9,35 +9,34 @@ import numpy as np
 from qdsl.ir.arrays import sum_by
 from qdsl.ir.intervals import Interval
 from qdsl.ir.program import Block, Purpose
-from qdsl.weights.ledger import Ledger
+from qdsl.weights.table import WeightTable
 
 
-def weigh_products(ledger: Ledger) -> None:
-    program, reliance = ledger.program, ledger.program.reliance
+def weigh_products(table: WeightTable) -> None:
+    program, reliance = table.program, table.program.reliance
     if not len(reliance):
         return
-    slopes = reduce(Interval.extended, (_row_slopes(ledger, block) for block in program.blocks))
+    slopes = reduce(Interval.extended, (_row_slopes(table, block) for block in program.blocks))
     # A derived penalty is 0 at feasible points, so a false product there need only be no ground state.
-    is_derived = (program.slots.purpose == Purpose.CONDITION) & ~ledger.given
-    guarded = np.concatenate([is_derived[block.slot] & block.squared for block in program.blocks])[
-        reliance.row
-    ]
-    influence = slopes[reliance.row] * reliance.coef.bounds(ledger.box) * (~guarded).astype(float)
+    is_derived = (program.slots.purpose == Purpose.CONDITION) & ~table.given
+    of_rows = np.concatenate([is_derived[block.slot] & block.squared for block in program.blocks])
+    guarded = of_rows[reliance.row]
+    influence = slopes[reliance.row] * reliance.coef.bounds(table.box) * (~guarded).astype(float)
     rising, falling = (
         sum_by(reliance.slot, np.maximum(end, 0.0), len(program.slots))
         for end in (influence.upper, -influence.lower)
     )
     cost = np.maximum(rising, falling)
     if guarded.any():
-        cost[np.unique(reliance.slot[guarded])] += ledger.gap
-    products = ledger.slots_for(Purpose.PRODUCT)
-    ledger.settle(products, cost[products], ledger.above(cost[products]))
+        cost[np.unique(reliance.slot[guarded])] += table.gap
+    products = table.slots_for(Purpose.PRODUCT)
+    table.settle(products, cost[products], table.above(cost[products]))
 
 
-def _row_slopes(ledger: Ledger, block: Block) -> Interval:
+def _row_slopes(table: WeightTable, block: Block) -> Interval:
     """How the energy changes with each of a block's rows."""
-    slope = ledger.weight[block.slot] * ledger.factor[block.slot] * block.gain
+    slope = table.weight[block.slot] * table.factor[block.slot] * block.gain
     if not block.squared:
         return slope
-    most = 2 * block.rows.bounds(ledger.box).magnitude
+    most = 2 * block.rows.bounds(table.box).magnitude
     return slope * Interval(-most, most)

@@ -59,9 +59,8 @@ def _expanded_mass(problem: Problem, sizes: Array) -> float:
         if isinstance(node.curve, Square):
             sizes[node.uses.ids] = masses[0] ** 2
         else:
-            slopes = node.curve.slopes(
-                [arg.bounds(problem.ranges) for arg in node.args], node.uses.parameters
-            )
+            bounds = [arg.bounds(problem.ranges) for arg in node.args]
+            slopes = node.curve.slopes(bounds, node.uses.parameters)
             sizes[node.uses.ids] = np.maximum(sizes[node.uses.ids], times(slopes[0].magnitude, sum(masses)))
     return float(problem.objective.sizes(sizes).sum())
 

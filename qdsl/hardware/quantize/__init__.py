@@ -28,9 +28,9 @@ __all__ = ["attempt", "least_bits", "quantize", "with_derived_weights"]
 
 def quantize(compiled: Compiled, bits: int, seed: int | None) -> Compiled:
     """With a warning if the result cannot keep its penalties or its objective."""
-    quantized, complaint = attempt(compiled, bits, seed)
-    if complaint:
-        warn(complaint)
+    quantized, warning = attempt(compiled, bits, seed)
+    if warning:
+        warn(warning)
     return quantized
 
 
@@ -46,17 +46,17 @@ def attempt(compiled: Compiled, bits: int, seed: int | None) -> tuple[Compiled, 
         if compiled.quantization:  # rounding twice would err twice
             return attempt(compiled.unquantized, bits, seed)
         seed = int(np.random.default_rng(seed).integers(2**63))
-        rounded, complaint = _rounded(with_derived_weights(compiled), bits, seed)
-    return replace(compiled, quantization=rounded), complaint
+        rounded, warning = _rounded(with_derived_weights(compiled), bits, seed)
+    return replace(compiled, quantization=rounded), warning
 
 
 def least_bits(compiled: Compiled) -> int | None:
     """The width that the constraints' penalties need by themselves, or None if no width holds them."""
     with term_limit(compiled.max_terms):
         penalties = Penalties(with_derived_weights(compiled))
-        if np.isnan(penalties.unit[penalties.guards]).any():
+        if np.isnan(penalties.unit[penalties.essential]).any():
             return None
-        bits = ExactPenalties(penalties, penalties.guards).least_bits
+        bits = ExactPenalties(penalties, penalties.essential).least_bits
     return bits if bits <= MAX_USED else None
 
 
@@ -95,6 +95,6 @@ def _rounded(compiled: Compiled, bits: int, seed: int) -> tuple[Quantization, st
 
     weights, scale = compiled.weights.value.copy(), float(found.rounded.scale)
     weights[kept] *= found.strength[kept] / scale / penalties.strength[kept]
-    guarantee, complaint = assess(exact, found, weights, bits)
+    guarantee, warning = assess(exact, found, weights, bits)
     shares, too_wide = attributed(compiled, rest, found), np.flatnonzero(penalties.whole & ~kept)
-    return Quantization(bits, scale, size, shares, found.offset, weights, too_wide, guarantee), complaint
+    return Quantization(bits, scale, size, shares, found.offset, weights, too_wide, guarantee), warning

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from qdsl.hardware.quantize.exact import Candidate
-from qdsl.ir.arrays import any_by, row_of, sum_by
+from qdsl.ir.arrays import any_by
 from qdsl.targets.qubo.assembly import Parts
-from qdsl.targets.qubo.coefficients import Provenance, triangle
+from qdsl.targets.qubo.coefficients import Provenance, added_up, listed
 from qdsl.targets.qubo.compiled import Compiled
 
 
@@ -26,16 +26,15 @@ def attributed(compiled: Compiled, rest: Parts, found: Candidate) -> Provenance:
             order = np.argsort(np.abs(value), kind="stable")  # the last to be written stays
             owner[position[order]] = label[order]
 
-    single, of_slot = np.flatnonzero(linear), labels.of_origin[compiled.program.slots.origin]
-    label = np.concatenate([of_field[single], of_pair, of_slot[found.slot]])
-    u, v = np.concatenate([single, row_of(upper), found.u]), np.concatenate([single, upper.indices, found.v])
-    values = np.concatenate([linear[single], upper.data, found.coef])
+    u, v, values = listed(linear, upper)
+    of_slot = labels.of_origin[compiled.program.slots.origin]
+    label = np.concatenate([of_field[linear != 0], of_pair, of_slot[found.slot]])
+    u, v, values = np.append(u, found.u), np.append(v, found.v), np.append(values, found.coef)
     keys = np.append(label * size + u, label * size + v)
     if len(present) * size <= 8 * len(keys):  # marking spares a sort
         used = any_by(keys, len(present) * size)
         copies, index = np.flatnonzero(used), (np.cumsum(used) - 1)[keys]
     else:
         copies, index = np.unique(keys, return_inverse=True)
-    (first, second), field, count = index.reshape(2, -1), u == v, len(copies)
-    pairs = triangle(first[~field], second[~field], values[~field], count)
-    return Provenance(*np.divmod(copies, max(size, 1)), sum_by(first[field], values[field], count), pairs)
+    u, v = index.reshape(2, -1)
+    return Provenance(*np.divmod(copies, max(size, 1)), *added_up(u, v, values, len(copies)))

@@ -14,11 +14,11 @@ from qdsl.analysis.incidence import Components
 from qdsl.analysis.noise import RESIDUE, SAME_RATIO
 from qdsl.hardware.penalties import Penalties
 from qdsl.hardware.quantize.objective import Rounded
-from qdsl.ir.arrays import Array, any_by, max_by, row_of, sum_by
+from qdsl.ir.arrays import Array, any_by, max_by, sum_by
 from qdsl.ir.program import Purpose
-from qdsl.ir.rows import Rows
+from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role
-from qdsl.targets.qubo.coefficients import Coefficients, in_bits, largest, triangle
+from qdsl.targets.qubo.coefficients import Coefficients, added_up, in_bits, largest, listed
 from qdsl.weights.derive import derive_weights
 from qdsl.weights.local import reset_cost
 from qdsl.weights.one_hot import RepairCost
@@ -67,8 +67,8 @@ class ExactPenalties:
     def within(penalties: Penalties, limit: float) -> ExactPenalties:
         """The most that fit under ``limit``, those that feasibility rests on before the others."""
         peak = np.rint(max_by(penalties.slot, np.abs(penalties.coef), penalties.count) / penalties.unit)
-        whole, guards, small = penalties.whole, penalties.guards, peak <= limit
-        for chosen in (whole, whole & (guards | small), whole & guards, whole & small):
+        whole, essential, small = penalties.whole, penalties.essential, peak <= limit
+        for chosen in (whole, whole & (essential | small), whole & essential, whole & small):
             if small[chosen].all() and (exact := ExactPenalties(penalties, chosen)).least_peak <= limit:
                 return exact
         return ExactPenalties(penalties, np.zeros(len(whole), dtype=bool))
@@ -113,9 +113,9 @@ class ExactPenalties:
         """The derived weights, and on top of them all that the errors can give a violation."""
         penalties, scale = self.penalties, rounded.scale
         swing = 2 * (rounded.error + scale * self.compiled.guarantee.error)
-        weight, guards = scale * penalties.strength, penalties.guards & self.others & (swing > 0)
+        weight, at = scale * penalties.strength, penalties.essential & self.others & (swing > 0)
         whole = np.ceil(weight * self.unit * (1 - RESIDUE))
-        whole[guards] = _above((weight[guards] + swing / penalties.least[guards]) * self.unit[guards])
+        whole[at] = _above((weight[at] + swing / penalties.least[at]) * self.unit[at])
         return self._with_products(whole)
 
     def _by_component(self, rounded: Rounded) -> Array:
@@ -143,15 +143,13 @@ class ExactPenalties:
         conditions_only = (program.slots.purpose[live] == Purpose.CONDITION).all()
         if not conditions_only or len(program.reliance) or (live & ~self.chosen).any():
             return None
-        linear, upper, _ = in_bits(rounded.ising)
-        single = np.flatnonzero(linear)
-        first, second = layout.owner[np.append(single, row_of(upper))], layout.owner[upper.indices]
+        u, v, coef = listed(*in_bits(rounded.ising)[:2])
+        ids = np.stack([layout.owner[u], np.where(u == v, ONE, layout.owner[v])])
         plain = (symbols.role == Role.VARIABLE) & (layout.widths == 1)
         plain &= layout.expansion.constant == symbols.lower
-        if not (plain[first].all() and plain[second].all()):
+        if not plain[ids[ids != ONE]].all():
             return None
-        ids = np.stack([first, np.append(0 * single, second)])
-        terms = Rows(compiled.centred.objective.count, 0 * first, ids, np.append(linear[single], upper.data))
+        terms = Rows(compiled.centred.objective.count, 0 * ids[0], ids, coef)
         objective = compiled.centred.symbols.from_index(terms)
         source = Analysis(program.problem).with_objective(objective)
         problem = Analysis(compiled.centred).with_objective(objective)
@@ -169,8 +167,8 @@ class ExactPenalties:
         field, strength = u == v, whole / self.unit
         at_zero = float(strength[self.others] @ penalties.at_zero[self.others] + 2 * reward.sum())
         strength[groups.rows] = 2 * coupling / penalties.at_zero[groups.rows]
-        linear = rounded.ising.linear + sum_by(u[field], coef[field], size)
-        upper = rounded.ising.upper + triangle(u[~field], v[~field], coef[~field], size)
+        linear, upper = added_up(u, v, coef, size)
+        linear, upper = rounded.ising.linear + linear, rounded.ising.upper + upper
         offset = float(rounded.ising.offset + (at_zero + (coef[field].sum() - coef[~field].sum())))
         peak = largest(linear, upper.data) if np.isfinite(coef).all() else np.inf
         return Candidate(rounded, slot, u, v, coef, offset, strength, peak, why)

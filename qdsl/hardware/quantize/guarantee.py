@@ -14,20 +14,21 @@ def assess(exact: ExactPenalties, found: Candidate, weights: Array, bits: int) -
     """Its guarantee, and what the user must be warned of, if anything."""
     penalties, kept, scale = exact.penalties, exact.chosen, found.rounded.scale
     program, before = penalties.compiled.program, penalties.compiled.guarantee
-    guards, whole, error = penalties.guards, penalties.whole, found.rounded.error / scale
-    enough = ExactPenalties(penalties, whole & guards).least_bits if (whole & guards & ~kept).any() else 0
-    complaints: list[str] = []
+    essential, whole, error = penalties.essential, penalties.whole, found.rounded.error / scale
+    wanted = whole & essential
+    enough = ExactPenalties(penalties, wanted).least_bits if (wanted & ~kept).any() else 0
+    warnings: list[str] = []
     obstacles, grounds = [], []
     for name, slots in zip(program.labels.names, slots_by_label(program), strict=True):
         slots = slots[penalties.live[slots]]
         too_wide = slots[~kept[slots] & whole[slots]]
-        if guards[too_wide].any():
+        if essential[too_wide].any():
             remedy = f"{enough} would" if enough <= MAX_USED else f"it uses {MAX_USED} at most"
-            complaints.insert(0, f"{name!r}: {bits} bits cannot hold the constraints exactly; {remedy}")
+            warnings.insert(0, f"{name!r}: {bits} bits cannot hold the constraints exactly; {remedy}")
         elif len(too_wide):
-            need = ExactPenalties(penalties, whole).least_bits if not complaints else 0
+            need = ExactPenalties(penalties, whole).least_bits if not warnings else 0
             remedy = f"; {need} would keep every penalty exact" if 0 < need <= MAX_USED else ""
-            complaints.append(f"{name!r}: its penalty does not fit {bits} bits, and was rounded{remedy}")
+            warnings.append(f"{name!r}: its penalty does not fit {bits} bits, and was rounded{remedy}")
         elif not kept[slots].all():
             obstacles.append(f"{name!r}: its penalty has no whole form, and was rounded with the objective")
         elif len(slots):
@@ -37,11 +38,11 @@ def assess(exact: ExactPenalties, found: Candidate, weights: Array, bits: int) -
         rounding = f"rounding to {bits} bits at scale {scale:.4g} moves the energy by at most {error:.3g}"
     else:
         rounding = f"at scale {scale:.4g} the model fits {bits} bits with no rounding"
-    reasons = [*complaints, *([] if before.exact else before.reasons[:1]), *obstacles, rounding, *grounds]
+    reasons = [*warnings, *([] if before.exact else before.reasons[:1]), *obstacles, rounding, *grounds]
     if found.rounded.error and not found.rounded.ising.peak:
         cause = f"at {bits} bits the penalties leave no room"
         if abs(found.rounded.ising.offset) > MAX_ENERGY / 2:
             cause = "float64 cannot hold the other terms beside the constant"
-        complaints.append(f"{cause}: the whole objective rounds to 0")
-    proven = before.proven and bool(kept[guards].all())
-    return Guarantee(float(before.error + error), proven, reasons), complaints[0] if complaints else ""
+        warnings.append(f"{cause}: the whole objective rounds to 0")
+    proven = before.proven and bool(kept[essential].all())
+    return Guarantee(float(before.error + error), proven, reasons), warnings[0] if warnings else ""

@@ -48,9 +48,8 @@ class Balancer:
         for digit in range(self.digits):
             odd = (fraction >> digit & 1).astype(bool)
             if odd.any():
-                fraction[odd] += np.where(
-                    self._alternate(*_only(odd, edge, node), rng), 1 << digit, -1 << digit
-                )
+                up = self._alternate(*_only(odd, edge, node), rng)
+                fraction[odd] += np.where(up, 1 << digit, -1 << digit)
         whole[open_] += fraction >> self.digits
         return np.asarray(whole)
 

@@ -242,8 +242,8 @@ class Adviser:
 
     def _quantized(self, bits: int, wider: bool) -> str | None:
         """It must keep most of the objective, and either mend the constraints or move the energy less."""
-        small, complaint = attempt(self.compiled, bits, 0)
-        if complaint or not small.guarantee.proven:
+        small, warning = attempt(self.compiled, bits, 0)
+        if warning or not small.guarantee.proven:
             return None
         try:
             actual = Programmed.of(small, Device(replace(self.machine, bits=bits)) if wider else self.chained)

@@ -14,6 +14,7 @@ from qdsl.targets.qubo.coefficients import Coefficients
 from qdsl.targets.qubo.compiled import Compiled
 
 _PIXELS = 300  # cells along a side of the heat map
+_FAINTEST = 1e-6  # of the largest coefficient: the colours tell no smaller ones apart
 _BINS = 60
 _NAMED = 12
 _CHUNK = 1 << 20
@@ -36,9 +37,8 @@ def magnitudes(actual: Programmed, shown: dict[int, str], ax: Any) -> Any:
     shares, sizes = actual.parts, []
     for label in shown:
         first, last = np.searchsorted(shares.label, [label, label + 1])
-        own = np.append(
-            shares.linear[first:last], shares.upper.data[slice(*shares.upper.indptr[[first, last]])]
-        )
+        start, stop = shares.upper.indptr[[first, last]]
+        own = np.append(shares.linear[first:last], shares.upper.data[start:stop])
         sizes.append(np.log10(np.abs(own[own != 0])))
     linear, pairs = actual.resolution
     marks = [np.log10(each) for each in (linear, pairs, actual.extremes[1]) if each]
@@ -90,9 +90,8 @@ def _blocks(compiled: Compiled) -> tuple[Array, list[str]]:
     declared, labels = len(program.problem.symbols), program.labels
     # Scalars that are named x[0], x[1], ... make one block.
     roots = [str(each.path[0]) for each in catalog.declarations]
-    names, number = np.unique(
-        [*roots, *(f"{name} (auxiliary)" for name in labels.names)], return_inverse=True
-    )
+    auxiliaries = [f"{name} (auxiliary)" for name in labels.names]
+    names, number = np.unique(roots + auxiliaries, return_inverse=True)
     own = catalog.owner(layout.owner[layout.owner < declared])
     added = labels.of_origin[program.added.origin[layout.owner[layout.owner >= declared] - declared]]
     block = number[np.append(own, len(roots) + added).astype(int)]
@@ -106,7 +105,7 @@ def heat_map(compiled: Compiled, form: Coefficients, spin: bool, ax: Any) -> Any
     cells, side = _cells(form)
     sizes = np.abs(cells[cells != 0]) if cells.any() else np.ones(1)
     most = float(sizes.max())
-    least = 10 ** np.floor(np.log10(max(np.quantile(sizes, 0.02), most * 1e-6)))
+    least = 10 ** np.floor(np.log10(max(np.quantile(sizes, 0.02), most * _FAINTEST)))
     image = ax.imshow(
         np.ma.masked_equal(cells, 0.0),
         cmap="coolwarm",
@@ -114,29 +113,25 @@ def heat_map(compiled: Compiled, form: Coefficients, spin: bool, ax: Any) -> Any
         extent=(0, len(cells) * side, len(cells) * side, 0),
         interpolation="nearest",
     )
-    what = "Ising coefficient" if spin else "QUBO coefficient"
-    ax.figure.colorbar(
-        image, ax=ax, shrink=0.8, label=what + (f", largest of {side} × {side}" if side > 1 else "")
-    )
-    starts, names = _blocks(compiled)
-    widths = np.diff(starts, append=size)
-    named: list[int] = []
-    for block in np.argsort(-widths, kind="stable")[: 4 * _NAMED].tolist():
-        middles = starts + widths / 2
-        if len(named) < _NAMED and all(abs(middles[block] - middles[each]) > size / 30 for each in named):
-            named.append(block)
-    for edge in {edge for block in named for edge in (starts[block], starts[block] + widths[block])} - {
-        0,
-        size,
-    }:
-        ax.axhline(edge, color="0.2", linewidth=0.5)
-        ax.axvline(edge, color="0.2", linewidth=0.5)
-    ticks, texts = (
-        [starts[each] + widths[each] / 2 for each in named],
-        [_plain(names[each]) for each in named],
-    )
-    ax.set_yticks(ticks, texts)
-    ax.set_xticks(ticks, texts, rotation=45, ha="right", rotation_mode="anchor")
+    what = f"{'Ising' if spin else 'QUBO'} coefficient" + f", largest of {side} × {side}" * (side > 1)
+    ax.figure.colorbar(image, ax=ax, shrink=0.8, label=what)
+    _name_blocks(ax, *_blocks(compiled), size)
     title = f"{compiled.layout.size:,} bits, {form.upper.nnz:,} couplings"
     ax.set(xlim=(0, size), ylim=(size, 0), title=title)
     return ax.figure
+
+
+def _name_blocks(ax: Any, starts: Array, names: list[str], size: int) -> None:
+    """The widest ones, so far as their names have room."""
+    widths = np.diff(starts, append=size)
+    middles = starts + widths / 2
+    named: list[int] = []
+    for block in np.argsort(-widths, kind="stable")[: 4 * _NAMED].tolist():
+        if len(named) < _NAMED and (np.abs(middles[named] - middles[block]) > size / 30).all():
+            named.append(block)
+    for edge in np.setdiff1d([starts[named], (starts + widths)[named]], [0, size]):
+        ax.axhline(edge, color="0.2", linewidth=0.5)
+        ax.axvline(edge, color="0.2", linewidth=0.5)
+    texts = [_plain(names[each]) for each in named]
+    ax.set_yticks(middles[named], texts)
+    ax.set_xticks(middles[named], texts, rotation=45, ha="right", rotation_mode="anchor")

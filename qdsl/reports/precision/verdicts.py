@@ -93,8 +93,8 @@ class Verdicts:
         # The arguments below start from the penalties as compiled, which quantising replaces.
         if compiled.quantization or (self.actual.losses and self.actual.form.upper.nnz > MAX_TRIED):
             return dict.fromkeys(names)
-        doubtful = any_by(self._label[self._unproven()], len(self._names))
-        return {name: None if doubtful[compiled.program.labels.position(name)] else True for name in names}
+        unproven = any_by(self._label[self._unproven()], len(self._names))
+        return {name: None if unproven[compiled.program.labels.position(name)] else True for name in names}
 
     @property
     def feasible(self) -> bool:
@@ -106,7 +106,7 @@ class Verdicts:
         penalties = Penalties(compiled)
         groups, (_, user, reach) = penalties.isolated(penalties.live), penalties.reliance
         isolated = any_by(groups.rows, penalties.count)
-        others = (penalties.guards | weights.hard) & ~isolated
+        others = (penalties.essential | weights.hard) & ~isolated
         # What a weight has beyond its need must pay for all that rounding can give a violation.
         with np.errstate(invalid="ignore", divide="ignore"):
             spare = (1 - weights.needed / weights.value) * penalties.strength * penalties.least

@@ -73,6 +73,19 @@ class Provenance(NamedTuple):
         return Shares(*map(np.append, minor, Shares(np.full(len(met), main), met, values).take(values != 0)))
 
 
+def listed(linear: Array, upper: Sparse) -> tuple[Array, Array, Array]:
+    """The two bits and the value of each term. The fields come first, and have the same bit twice."""
+    single = np.flatnonzero(linear)
+    u, v = np.append(single, row_of(upper)), np.append(single, upper.indices)
+    return u, v, np.append(linear[single], upper.data)
+
+
+def added_up(u: Array, v: Array, values: Array, size: int) -> tuple[Array, Sparse]:
+    """The fields and couplings of listed terms."""
+    field = u == v
+    return sum_by(u[field], values[field], size), triangle(u[~field], v[~field], values[~field], size)
+
+
 def ends(upper: Sparse, positions: Array) -> tuple[Array, Array]:
     """The two bits of some stored couplings."""
     return np.searchsorted(upper.indptr, positions, side="right") - 1, upper.indices[positions]
@@ -106,11 +119,8 @@ def largest(*arrays: Array) -> float:
 
 def in_bits(ising: Coefficients) -> Coefficients:
     h, upper, offset = ising
-    return Coefficients(
-        2 * (h - incident(upper)),
-        with_data(upper, 4 * upper.data),
-        float(offset - h.sum() + upper.data.sum()),
-    )
+    constant = float(offset - h.sum() + upper.data.sum())
+    return Coefficients(2 * (h - incident(upper)), with_data(upper, 4 * upper.data), constant)
 
 
 def evaluate(form: Coefficients, values: Array) -> Array:

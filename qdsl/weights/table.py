@@ -1,0 +1,143 @@
+"""The weights while they are being derived, and the quantities that every rule shares."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from qdsl.analysis.noise import RESIDUE, SAME_RATIO
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import Array, any_by, first_true, is_whole, sum_by
+from qdsl.ir.curves import Square
+from qdsl.ir.intervals import Interval
+from qdsl.ir.problem import Pairwise, Problem
+from qdsl.ir.program import Program, Purpose
+from qdsl.weights.general import optimum_bounds
+from qdsl.weights.local import Argument
+
+ADJUSTABLE = (Purpose.CONDITION, Purpose.RESIDUAL, Purpose.ONE_HOT, Purpose.DOMAIN_WALL)
+
+_MARGIN = 0.01
+_NEGLIGIBLE = 1e-9  # of the objective's largest term: a smaller cost is rounding, and sets no scale
+_MAX_BOUNDED = 10_000  # a longer objective is sized by its coefficients alone
+
+
+class WeightTable:
+    """An entry per slot. ``weight`` is a range, since a user's weight may wait for a placeholder."""
+
+    def __init__(self, program: Program, problem: Problem, overrides: Mapping[str, Array]) -> None:
+        self.program, self.problem, slots = program, problem, program.slots
+        self.box = _bound_box(program, problem)
+        self.factor, self.weight = slots.factor.bounds(self.box), slots.weight.bounds(self.box)
+        self.given = slots.given.copy()
+        self.needed, self.hard = np.zeros(len(slots)), np.zeros(len(slots), dtype=bool)
+        self.argument = np.full(len(slots), Argument.GENERAL)
+        self.errors = np.zeros(len(program.origins))
+        for label, values in overrides.items():
+            self._override(label, values)
+        self._refuse(self.weight.upper < 0, "which would reward breaking it")
+        is_m = self.given & (slots.purpose == Purpose.RESIDUAL) & any_by(program.needs.slot, len(slots))
+        self._refuse(is_m & (self.weight.upper == 0), "and an atom's weight must be positive")
+
+    def _override(self, label: str, values: Array) -> None:
+        labels, slots = self.program.labels, self.program.slots
+        if label in labels.names:  # an encoding is gone once its variable is fixed
+            chosen = labels.of_origin[slots.origin] == labels.position(label)
+            chosen &= np.isin(slots.purpose, ADJUSTABLE)
+            elements = labels.element(slots.origin[chosen], slots.element[chosen])
+            self.weight[chosen] = Interval.point(values[elements])
+            self.given |= chosen
+
+    def _refuse(self, faulty: Array, fault: str) -> None:
+        if (slot := first_true(faulty)) is not None:
+            slots, weight = self.program.slots, self.weight.upper[slot]
+            name = self.program.labels.describe(slots.origin[slot], slots.element[slot])
+            raise QdslError(f"{name!r} has the {'negative ' * int(weight < 0)}weight {weight:g}, {fault}")
+
+    def slots_for(self, purpose: Purpose) -> Array:
+        return np.flatnonzero(self.program.slots.purpose == purpose)
+
+    @property
+    def condition_weights(self) -> Interval:
+        return self.weight[1 : len(self.problem.conditions) + 1]
+
+    def settle(self, slots: Array, needed: Array | float, derived: Array | float) -> None:
+        """Record what the slots need, and give ``derived`` to those that the user left open."""
+        self.needed[slots] = needed
+        free = ~self.given[slots]
+        self.weight[slots[free]] = Interval.point(np.broadcast_to(derived, len(slots))[free])
+
+    def rely_on(self, slots: Array, argument: Array | Argument) -> None:
+        """Feasibility rests on these slots."""
+        self.hard[slots], self.argument[slots] = True, argument
+
+    def add_errors(self, origin: Array, errors: Array) -> None:
+        self.errors += sum_by(origin, errors, len(self.errors))
+
+    @property
+    def uncertainty(self) -> float:
+        """How far the difference of two least energies can be from that of their objectives."""
+        return 2 * float(self.errors.sum())
+
+    @cached_property
+    def optimum(self) -> tuple[float, float]:
+        """The objective is nowhere below the first, and at some feasible point not above the second."""
+        return optimum_bounds(self.problem)
+
+    @cached_property
+    def gap(self) -> float:
+        """The most that any violation can gain. Read it only once the atoms' errors are in."""
+        lowest, attained = self.optimum
+        return max(0.0, attained - lowest) + self.uncertainty
+
+    def above(self, cost: Array) -> Array:
+        """A little more than each cost: the next whole number, where that keeps the QUBO whole."""
+        if self._is_whole:
+            return np.asarray(np.floor(cost * (1 + SAME_RATIO)) + 1)
+        # A cost of 0 needs a margin too, on the scale of the other costs or else of the objective.
+        largest = cost[np.isfinite(cost)].max(initial=0.0)
+        is_noise = not self.largest_term or largest <= _NEGLIGIBLE * self.largest_term
+        floor = (self.largest_term or 1 / _MARGIN) if is_noise else 0.1 * largest
+        return np.asarray(cost + _MARGIN * np.maximum(cost, floor))
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        problem = self.problem
+        arrays = [problem.symbols.step, problem.objective.coef]
+        for node in problem.nodes:
+            arrays += [node.uses.parameters, *(arg.coef for arg in node.args)]
+        for block in problem.pairwise:  # one row usually settles it, and spares reading the matrix
+            arrays += [block.matrix[0], 2 * block.scale, block.factor.coef, block.matrix]
+        return all(is_whole(array).all() for array in arrays)
+
+    @cached_property
+    def largest_term(self) -> float:
+        """Roughly the size of the objective's largest term."""
+        terms, pairwise = self.problem.objective, self.problem.pairwise
+        if len(terms.coef) <= _MAX_BOUNDED:
+            bounds = terms.monomial_bounds(self.problem.ranges)
+            sizes = bounds.width[bounds.width > RESIDUE * bounds.magnitude]
+        else:
+            sizes = np.abs(terms.coef)
+        dense = [_largest_coupling(block) for block in pairwise]
+        return float(max([sizes[np.isfinite(sizes)].max(initial=0.0), *dense]))
+
+
+def _largest_coupling(block: Pairwise) -> float:
+    """From the first row, unless that is empty."""
+    return float((np.abs(block.matrix[0]).max() or np.abs(block.matrix).max()) * np.abs(block.scale).max())
+
+
+def _bound_box(program: Program, problem: Problem) -> Interval:
+    """Every symbol's range over all bit patterns, with the placeholders bound since lowering."""
+    bound = np.flatnonzero(program.problem.symbols.is_open & ~problem.symbols.is_open)
+    if not len(bound):
+        return program.relaxed
+    box = program.relaxed.copy()
+    box[bound] = problem.symbols.box[bound]
+    for node in program.problem.nodes:
+        if isinstance(node.curve, Square):  # the only atom in which a placeholder may have been unbounded
+            box[node.uses.ids] = node.args[0].bounds(box).squared()
+    return box
