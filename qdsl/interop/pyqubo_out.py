@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import importlib
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -135,13 +136,7 @@ class _Writer:
         return self.symbols[symbol]
 
     def _polynomial(self, monomials: Monomials) -> Any:
-        total = self.pyqubo.Num(0.0)
-        for coef, ids in monomials:
-            term: Any = coef
-            for symbol in ids:
-                term = term * self._symbol(symbol)
-            total = total + term
-        return total
+        return self._sum(math.prod(map(self._symbol, ids), start=coef) for coef, ids in monomials)
 
     def _upper(self, entries: Iterable[tuple[Any, list[Any], list[float]]]) -> Any:
         """Σ first · Σ bias · other, which takes half the operations of a term at a time."""

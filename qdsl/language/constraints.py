@@ -172,11 +172,8 @@ class Const(Expr):
             return residual
         broken = self.sense.fails(residual)
         # Rounding may have decided that, unless the values are whole or the verdict is on the safe side.
-        if (
-            holds
-            and not is_whole(residual).all()
-            and (broken.any() or self.sense in (Sense.BELOW, Sense.UNEQUAL))
-        ):
+        is_safe = not broken.any() and self.sense not in (Sense.BELOW, Sense.UNEQUAL)
+        if holds and not is_safe and not is_whole(residual).all():
             broken = ~holds(self.condition)
         if self.sense == Sense.UNEQUAL:
             return np.asarray(broken, dtype=float)

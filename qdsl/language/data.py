@@ -33,10 +33,8 @@ def numbers_of(data: Any, what: str) -> Array:
         raise QdslError(f"{what} must be real numbers, not {data!r:.80}") from None
     if not np.isfinite(values).all():
         where = tuple(np.argwhere(~np.isfinite(values))[0].tolist())
-        place = (
-            f" (shape {values.shape}) holds {values[where]} at {list(where)}" if where else f" is {values}"
-        )
-        raise QdslError(f"{what}{place}: NaN and infinity have no QUBO")
+        place = f"(shape {values.shape}) holds {values[where]} at {list(where)}" if where else f"is {values}"
+        raise QdslError(f"{what} {place}: NaN and infinity have no QUBO")
     return values
 
 
@@ -65,9 +63,8 @@ def sparse_of(matrix: Sparse, what: str, read: Callable[[Any, str], Array] = num
 
 def refuse_masked(data: Any, what: str) -> None:
     parts = data if isinstance(data, list | tuple) else (data,)
-    if any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, parts))) and any(
-        map(np.ma.is_masked, parts)
-    ):
+    has_mask = any(issubclass(kind, np.ma.MaskedArray) for kind in set(map(type, parts)))
+    if has_mask and any(map(np.ma.is_masked, parts)):
         raise QdslError(f"{what} has masked entries: choose their value with .filled()")
 
 

@@ -304,9 +304,8 @@ class Sum(Expr):
         return self._plus(other, 1.0) if isinstance(other, Expr) else super().__add__(other)
 
     def _plus(self, other: Expr, sign: float) -> Expr:
-        return (
-            self if len(self._coefs) == self.length else Sum([], [], (), True)._extended(self, 1.0)
-        )._extended(other, sign)
+        own = self if len(self._coefs) == self.length else Sum([], [], (), True)._extended(self, 1.0)
+        return own._extended(other, sign)
 
     def _extended(self, other: Expr, sign: float) -> Sum | Restated:
         """This sum, which was just now the last user of its lists, with more terms."""
@@ -405,9 +404,8 @@ class Restated(Expr):
         )
 
     def _plus(self, other: Expr, sign: float) -> Restated:
-        return Restated(
-            self.shown._plus(as_shown(other), sign), self.meant._plus(_meant(other), sign), self, other
-        )
+        shown, meant = self.shown._plus(as_shown(other), sign), self.meant._plus(_meant(other), sign)
+        return Restated(shown, meant, self, other)
 
     _extended = _plus
 
@@ -445,9 +443,8 @@ def _monomials(expr: Expr) -> list[tuple[float, Factors]]:
 
 def _multiply(left: Expr, right: Expr) -> Expr:
     if type(left) is Restated or type(right) is Restated:
-        return Restated(
-            _multiply(as_shown(left), as_shown(right)), _multiply(_meant(left), _meant(right)), left, right
-        )
+        shown, meant = _multiply(as_shown(left), as_shown(right)), _multiply(_meant(left), _meant(right))
+        return Restated(shown, meant, left, right)
     if left is right and not all(factor._is_leaf for factor in getattr(left, "factors", (left,))):
         return dispatch.call(np.square, left)
     shape = left.shape if left.shape == right.shape else broadcast(left.shape, right.shape)

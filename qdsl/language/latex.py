@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 RELATIONS = {"==": "=", "!=": r"\ne", "<=": r"\le", ">=": r"\ge", "<": "<", ">": ">"}
 
-_MAX_TERMS = 8
 _MAX_LENGTH = 2000
 _ELEMENT = re.compile(r"([^][]+)((?:\[[0-9]+\])+)")
 
@@ -40,10 +39,9 @@ def as_text(label: object) -> str:
 
 def name(label: str) -> str:
     """A label, with ``q[0][1]`` as subscripts."""
-    element = _ELEMENT.fullmatch(label)
-    return (
-        f"{{{as_text(element[1])}}}_{{{element[2][1:-1].replace('][', ',')}}}" if element else as_text(label)
-    )
+    if element := _ELEMENT.fullmatch(label):
+        return f"{{{as_text(element[1])}}}_{{{element[2][1:-1].replace('][', ',')}}}"
+    return as_text(label)
 
 
 def number(value: float) -> str:
@@ -92,16 +90,15 @@ def operation(written: str, operands: Sequence[Expr], depth: int) -> str:
 
 def polynomial(coefs: Sequence[float], terms: Sequence[Sequence[Expr]], length: int, depth: int) -> str:
     written = ""
-    for coef, factors in zip(coefs[: min(length, _MAX_TERMS)], terms, strict=False):
+    for coef, factors in zip(coefs[: min(length, text.MAX_TERMS)], terms, strict=False):
         if len(written) > _MAX_LENGTH:
             break
         show = part if coef == 1 and len(factors) == 1 else as_factor
-        parts = [show(factor, depth) for factor in factors[:_MAX_TERMS]] + [r"\cdots"] * (
-            len(factors) > _MAX_TERMS
-        )
+        parts = [show(factor, depth) for factor in factors[: text.MAX_TERMS]]
+        parts += [r"\cdots"] * (len(factors) > text.MAX_TERMS)
         body = r" \, ".join(parts if parts and abs(coef) == 1 else [number(abs(coef)), *parts])
         written += (" - " if coef < 0 else " + ") + body if written else "-" * (coef < 0) + body
-    more = rf" + \dots \; {as_text(f'({length:,} terms)')}" * (length > _MAX_TERMS)
+    more = rf" + \dots \; {as_text(f'({length:,} terms)')}" * (length > text.MAX_TERMS)
     return written + more or "0"
 
 

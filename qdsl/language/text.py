@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 CUT = "..."
 DEPTH = 8
+MAX_TERMS = 8
 
-_MAX_TERMS = 8
 _MAX_LINE = 400
 _MAX_LABEL = 48
 _MAX_START = 36
@@ -66,18 +66,17 @@ def as_factor(expr: Expr, depth: int) -> str:
 
 def polynomial(coefs: Sequence[float], terms: Sequence[Sequence[Expr]], length: int, depth: int) -> str:
     written = ""
-    for coef, factors in zip(coefs[: min(length, _MAX_TERMS)], terms, strict=False):
+    for coef, factors in zip(coefs[: min(length, MAX_TERMS)], terms, strict=False):
         if len(written) > _MAX_LINE:
             return f"{written} + {CUT}"
         if coef == 1 and len(factors) == 1:
             body = part(factors[0], depth)
         else:
-            parts = [as_factor(factor, depth) for factor in factors[:_MAX_TERMS]] + [CUT] * (
-                len(factors) > _MAX_TERMS
-            )
+            parts = [as_factor(factor, depth) for factor in factors[:MAX_TERMS]]
+            parts += [CUT] * (len(factors) > MAX_TERMS)
             body = "*".join(parts if parts and abs(coef) == 1 else [number(abs(coef)), *parts])
         written += (" - " if coef < 0 else " + ") + body if written else "-" * (coef < 0) + body
-    return f"{written} + {CUT} ({length:,} terms)" if length > _MAX_TERMS else written or "0"
+    return f"{written} + {CUT} ({length:,} terms)" if length > MAX_TERMS else written or "0"
 
 
 def describe(expr: Expr) -> str:

@@ -42,7 +42,5 @@ class QLoss(Atom):
         return sympy.Min((1 - q) ** 2, sympy.Max(0, 1 - m) ** 2)
 
     def _by_kinks(self) -> Expr:
-        q, options = self.parameters[0], self._options()
-        return (
-            PiecewiseLinear(self.args[0], breakpoints=(q, 1), slopes=(0, -1, 0), height=1 - q, **options) ** 2
-        )
+        m, q, options = self.args[0], self.parameters[0], self._options()
+        return PiecewiseLinear(m, breakpoints=(q, 1), slopes=(0, -1, 0), height=1 - q, **options) ** 2

@@ -129,12 +129,9 @@ def _inner(left: Any, right: Any) -> Expr:
 @implements(np.kron)
 def _kron(left: Any, right: Any) -> Expr:
     a, b = as_expr(left), as_expr(right)
-    first = a._rearranged(
-        lambda index: np.kron(index, np.ones(b.shape, dtype=int)), f"repeat({{}}, {b.shape})"
-    )
-    return first * b._rearranged(
-        lambda index: np.kron(np.ones(a.shape, dtype=int), index), f"tile({{}}, {a.shape})"
-    )
+    repeated = a._rearranged(lambda at: np.kron(at, np.ones(b.shape, int)), f"repeat({{}}, {b.shape})")
+    tiled = b._rearranged(lambda at: np.kron(np.ones(a.shape, int), at), f"tile({{}}, {a.shape})")
+    return repeated * tiled
 
 
 NUMPY[np.outer] = lambda a, b: as_expr(a).ravel()[:, None] * as_expr(b).ravel()
