@@ -7,6 +7,8 @@
 array([0, 1, 1, 1])
 """
 
+import sys as _sys
+
 from qdsl.errors import QdslError, QdslWarning, SizeError
 from qdsl.formats.qbsolv import read_qubo
 from qdsl.hardware.machines import Machine
@@ -31,6 +33,10 @@ from qdsl.model import Model, load
 from qdsl.reports.precision.report import PrecisionReport
 from qdsl.results.result import Result, Solution
 from qdsl.weights.guarantee import Guarantee
+
+# Expressions that 0.1.0 pickled name their atoms under qdsl.atoms.
+for _name in [name for name in list(_sys.modules) if name.startswith("qdsl.language.atoms")]:
+    _sys.modules[_name.replace(".language", "")] = _sys.modules[_name]
 
 __all__ = [
     "Abs",
