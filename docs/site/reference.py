@@ -3,6 +3,7 @@
 Names come from ``__all__`` of the modules on the page, and from the types that those names return.
 """
 
+import ast
 import re
 
 import griffe
@@ -57,8 +58,9 @@ def classes_in(annotation, package):
     for part in annotation.iterate() if isinstance(annotation, griffe.Expr) else ():
         if isinstance(part, griffe.ExprName) and part.canonical_path.startswith(f"{package.name}."):
             item = package[part.canonical_path.partition(".")[2]]
-            if item.is_class:
-                yield item.final_target if item.is_alias else item
+            item = item.final_target if item.is_alias else item
+            if item.is_class and item.runtime:
+                yield item
 
 
 def modules_in(package):
@@ -75,6 +77,14 @@ class Reference(griffe.Extension):
             text = DOCTEST.sub(r"\n```pycon\n\g<0>\n```", obj.docstring.value)
             obj.docstring.value = NUMPY_ENTRY.sub(r"- `\1`: ", NUMPY_SECTION.sub(r"**\1**\n", text))
 
+    def on_class_members(self, *, node, cls, **_):
+        """Griffe misses ``self.a, self.b = …``. Add those attributes that the class's docstring names."""
+        text = cls.docstring.value if cls.docstring else ""
+        for each in ast.walk(node):
+            is_set = isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store)
+            if is_set and each.attr not in cls.members and f"``{each.attr}``" in text:
+                cls.set_member(each.attr, griffe.Attribute(each.attr, lineno=each.lineno))
+
     def on_package(self, *, pkg, **_):
         self.on_object(obj=pkg)  # Griffe calls it only for the members
         names = [each.final_target if each.is_alias else each for each in exported(modules_in(pkg))]
@@ -87,13 +97,16 @@ class Reference(griffe.Extension):
 
 def hide_private_bases(kind, bases, public):
     """The class takes over their constructor and documented members, and names its first public ancestor."""
+    shown_above = {name for base in bases if base in public for name in base.all_members}
     for base in bases:
         if base in public:
             kind.bases = [griffe.ExprName(base.name, base.parent)]
             break
         kind.bases = []
         for name, member in base.members.items():
-            if name not in kind.members and (member.docstring or name == "__init__"):
+            if name not in kind.members and (
+                name == "__init__" or (member.docstring and name not in shown_above)
+            ):
                 kind.set_member(name, griffe.Alias(name, member))
 
 
