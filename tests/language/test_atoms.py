@@ -175,3 +175,13 @@ def test_an_encoding_reaches_exactly_its_range(encoding, upper):
 def test_a_bad_atom_says_why(build, message):
     with pytest.raises(QdslError, match=message):
         build()
+
+
+@pytest.mark.parametrize(("atom", "expected"), [(Abs, 7), (ReLU, 5)])
+def test_a_height_counts_wherever_the_atom_is_evaluated(atom, expected):
+    n = Integer("n", -2, 2)
+    raised = atom(n, height=5)
+    model = check(raised).model
+    solution = model.decode(model.encode({n: -2})).best
+    assert solution[raised] == solution.objective == expected
+    assert raised.to_sympy().subs(n.to_sympy(), -2) == expected

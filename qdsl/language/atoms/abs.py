@@ -30,10 +30,10 @@ class Abs(PiecewiseLinear):
         super().__init__(m, breakpoints=(0.0,), slopes=(-1.0, 1.0), **options)
 
     def _compute(self, values: list[Array]) -> Any:
-        return np.abs(values[0])
+        return self.parameters[0] + np.abs(values[0])
 
     def _formula(self, *args: Any) -> Any:
-        return abs(args[0])
+        return args[1] + abs(args[0])
 
     def _latex(self, depth: int) -> str:
         return rf"\left|{latex.part(self.args[0], depth)}\right|"

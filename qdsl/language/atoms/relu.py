@@ -44,8 +44,8 @@ class ReLU(PiecewiseLinear):
         super().__init__(m, breakpoints=(threshold,), slopes=(0.0, slope), **options)
 
     def _compute(self, values: list[Array]) -> Any:
-        _, threshold, _, slope = self.parameters
-        return slope * np.maximum(0, values[0] - threshold)
+        height, threshold, _, slope = self.parameters
+        return height + slope * np.maximum(0, values[0] - threshold)
 
     def _shown(self) -> list[str]:
         _, threshold, _, slope = self._cast
