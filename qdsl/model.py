@@ -30,9 +30,9 @@ from qdsl.reports.terms import Terms
 from qdsl.results import samples
 from qdsl.results.result import Result, Solution
 from qdsl.solve.driver import solve
-from qdsl.targets import cqm
-from qdsl.targets.qubo import exports
+from qdsl.targets.cqm import Cqm
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.targets.qubo.exports import Bqm, Dicts
 from qdsl.typing import Assignment, Data, Feed, Ising, Qubo, Sampler, Samples, Vartype
 from qdsl.weights.guarantee import Guarantee
 
@@ -244,7 +244,7 @@ class Model:
         >>> float(model.to_bqm("SPIN").energy({"a": 1, "b": 1}))
         5.0
         """
-        return exports.to_bqm(self._bound(feed_dict), samples.is_spin(vartype), index_label)
+        return Bqm(samples.is_spin(vartype), index_label).write(self._bound(feed_dict))
 
     def to_qubo(self, index_label: bool = False, feed_dict: Feed = None) -> Qubo:
         """``(Q, offset)``, with every bit on the diagonal. ``index_label`` is as in ``to_bqm``.
@@ -254,7 +254,7 @@ class Model:
         >>> model.to_qubo()
         ({('a', 'a'): 1.0, ('b', 'b'): 0.0, ('a', 'b'): 4.0}, 0.0)
         """
-        linear, couplings, offset = exports.to_dicts(self._bound(feed_dict), False, index_label)
+        linear, couplings, offset = Dicts(spin=False, index_label=index_label).write(self._bound(feed_dict))
         return {(label, label): bias for label, bias in linear.items()} | couplings, offset
 
     def to_ising(self, index_label: bool = False, feed_dict: Feed = None) -> Ising:
@@ -265,7 +265,7 @@ class Model:
         >>> model.to_ising()
         ({'a': 1.5, 'b': 1.0}, {('a', 'b'): 1.0}, 1.5)
         """
-        return exports.to_dicts(self._bound(feed_dict), True, index_label)
+        return Dicts(spin=True, index_label=index_label).write(self._bound(feed_dict))
 
     def to_pyqubo(self, compile: bool = True) -> pyqubo.Model | pyqubo.Base:
         """A ``pyqubo.Model``, with constraints under their labels and placeholders left for ``feed_dict``.
@@ -294,7 +294,7 @@ class Model:
         >>> list(cqm.variables), list(cqm.constraints)
         (['n'], ['cap'])
         """
-        return cqm.to_cqm(self._bound(feed_dict))
+        return Cqm().write(self._bound(feed_dict))
 
     def write_qubo(self, path: PathLike) -> None:
         """Write the QUBO in qbsolv's format, at full precision, with labels and offset in comments.

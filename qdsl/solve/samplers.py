@@ -20,7 +20,7 @@ from qdsl.solve.options import Options
 from qdsl.solve.parameters import MANY_STARTS, Parameters
 from qdsl.solve.workers import Ending, Remote, check_time
 from qdsl.targets.qubo.compiled import Compiled
-from qdsl.targets.qubo.exports import to_bqm
+from qdsl.targets.qubo.exports import Bqm
 
 _MAX_JOBS = 32
 _MAX_PREPARED = 10**7  # reads times terms: neal prices every start before it can be interrupted
@@ -86,7 +86,7 @@ def _request(
         starts = starts[:reads]
 
     numbered = takes.sorts_labels and len(set(map(type, compiled.layout.labels))) > 1
-    bqm = to_bqm(compiled, spin=False, index_label=numbered)
+    bqm = Bqm(index_label=numbered).write(compiled)
     if keyword == MANY_STARTS:
         bqm, starts = _sorted(bqm, starts)
         if "initial_states_generator" in takes:

@@ -50,9 +50,6 @@ class Cqm(Target[dimod.CQM]):
         return cqm
 
 
-to_cqm = Cqm().write
-
-
 def _variables(compiled: Compiled) -> Linearisation:
     # dimod's own reals have no grid and cannot be multiplied, so a Real goes as its count of steps.
     problem, counted = compiled.centred, step_labels(compiled.centred)

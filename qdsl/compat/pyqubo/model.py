@@ -17,8 +17,8 @@ from qdsl.ir.catalog import Declaration
 from qdsl.language.expression import Expr
 from qdsl.language.values import evaluate
 from qdsl.results.samples import is_spin, placeholder_values
-from qdsl.targets.qubo import exports
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.targets.qubo.exports import Bqm, Dicts
 from qdsl.typing import Feed, Ising, Qubo, Vartype
 
 
@@ -68,17 +68,17 @@ class Model:
 
     def to_qubo(self, index_label: bool = False, feed_dict: Feed = None) -> Qubo:
         """``(Q, offset)``."""
-        linear, couplings, offset = exports.to_dicts(self._bound(feed_dict), False, index_label)
+        linear, couplings, offset = Dicts(spin=False, index_label=index_label).write(self._bound(feed_dict))
         return {(label, label): bias for label, bias in linear.items() if bias} | couplings, offset
 
     def to_ising(self, index_label: bool = False, feed_dict: Feed = None) -> Ising:
         """``(h, J, offset)``."""
-        linear, couplings, offset = exports.to_dicts(self._bound(feed_dict), True, index_label)
+        linear, couplings, offset = Dicts(spin=True, index_label=index_label).write(self._bound(feed_dict))
         return {label: bias for label, bias in linear.items() if bias}, couplings, offset
 
     def to_bqm(self, index_label: bool = False, feed_dict: Feed = None) -> dimod.BQM:
         """A dimod model, which is always binary."""
-        return exports.to_bqm(self._bound(feed_dict), False, index_label)
+        return Bqm(spin=False, index_label=index_label).write(self._bound(feed_dict))
 
     def energy(self, sample: Iterable[object], vartype: Vartype, feed_dict: Feed = None) -> float:
         """The QUBO's energy of one sample."""

@@ -12,25 +12,45 @@ import numpy as np
 
 from qdsl.ir.arrays import Array, row_of
 from qdsl.ir.program import UNIT
-from qdsl.language.graph import collection_paused
+from qdsl.targets.base import Target
 from qdsl.targets.qubo.assembly import Parts
 from qdsl.targets.qubo.coefficients import Coefficients
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.layout import Layout
+from qdsl.typing import Ising
 
 _TILE_BITS, _BAND = 8, 1 << 18
 _MIN_MEAN_DEGREE = 256  # shorter neighbourhoods fit the processor's cache in any order
 _MIN_REUSED, _MAX_CHANGING = 100_000, 0.05  # terms that stay, and the share that a new weight changes
 
 
-@collection_paused()
-def to_bqm(compiled: Compiled, spin: bool, index_label: bool) -> dimod.BQM:
-    labels = None if index_label else compiled.layout.labels
-    is_variant = compiled.overrides or compiled.centred is not compiled.program.problem
-    # A quantised model's coefficients are not the sum of its parts.
-    if is_variant and not compiled.quantization and (bqm := _from_base(compiled, spin, labels)) is not None:
-        return bqm
-    return _build(compiled.coefficients(spin), spin, labels)
+@dataclass(frozen=True)
+class Bqm(Target[dimod.BQM]):
+    spin: bool = False
+    index_label: bool = False
+
+    def _write(self, compiled: Compiled) -> dimod.BQM:
+        labels = None if self.index_label else compiled.layout.labels
+        is_variant = compiled.overrides or compiled.centred is not compiled.program.problem
+        is_sum = compiled.energy is compiled.parts
+        if is_variant and is_sum and (bqm := _from_base(compiled, self.spin, labels)) is not None:
+            return bqm
+        return _build(compiled.coefficients(self.spin), self.spin, labels)
+
+
+@dataclass(frozen=True)
+class Dicts(Target[Ising]):
+    """Linear terms, couplings and the offset."""
+
+    spin: bool = False
+    index_label: bool = False
+
+    def _write(self, compiled: Compiled) -> Ising:
+        linear, upper, offset = compiled.coefficients(self.spin)
+        labels = list(range(len(linear))) if self.index_label else compiled.layout.labels
+        rows, columns = (map(labels.__getitem__, axis.tolist()) for axis in (row_of(upper), upper.indices))
+        couplings = dict(zip(zip(rows, columns, strict=True), upper.data.tolist(), strict=True))
+        return dict(zip(labels, linear.tolist(), strict=True)), couplings, offset
 
 
 def _build(coefficients: Coefficients, spin: bool, labels: Sequence[Hashable] | None) -> dimod.BQM:
@@ -110,14 +130,3 @@ def _split_by_change(compiled: Compiled) -> tuple[Parts, Parts]:
 
 def _size(parts: Parts) -> int:
     return sum(len(block.rows.coef) for block in parts.blocks) + sum(block.terms for block in parts.pairwise)
-
-
-@collection_paused()
-def to_dicts(
-    compiled: Compiled, spin: bool, index_label: bool
-) -> tuple[dict[Any, float], dict[Any, float], float]:
-    linear, upper, offset = compiled.coefficients(spin)
-    labels = list(range(len(linear))) if index_label else compiled.layout.labels
-    rows, columns = (map(labels.__getitem__, axis.tolist()) for axis in (row_of(upper), upper.indices))
-    couplings = dict(zip(zip(rows, columns, strict=True), upper.data.tolist(), strict=True))
-    return dict(zip(labels, linear.tolist(), strict=True)), couplings, offset
