@@ -1,7 +1,7 @@
 """Models that between them hold every kind of record, and the script that saves them.
 
 ``python tests/saved_models.py`` writes them to ``tests/saved/v<version>``, beside what each should decode to.
-Run it when the format gets a new version. The files of a released version must never be written again.
+Run it when the format gets a new version. It will not write a version's files again.
 """
 
 import json
@@ -26,7 +26,7 @@ from qdsl import (
     ReLU,
     Spin,
 )
-from qdsl.formats.storage import VERSION
+from qdsl.formats.schema import MODEL, VERSION
 
 FOLDER = Path(__file__).parent / "saved"
 FEED = {"lam": 7.5, "p": [2, 1]}
@@ -84,9 +84,22 @@ def random_samples(model):
     return ["".join(map(str, row)) for row in bits]
 
 
+def schema(kind=MODEL):
+    """Each record's fields with their types, and each choice's names."""
+    found = {}
+    for name, part in kind.parts.items():
+        is_field = type(part) is tuple
+        if name:
+            found.setdefault(kind.name, {})[name] = part[1].name if is_field else None
+        if hasattr(inner := part[1] if is_field else part, "parts"):
+            found |= schema(inner)
+    return found
+
+
 if __name__ == "__main__":
     folder = FOLDER / f"v{VERSION}"
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True)
+    (folder / "schema.json").write_text(json.dumps(schema(), indent=1) + "\n")
     for name, model in models().items():
         model.save(folder / f"{name}.qdsl")
         samples = random_samples(model)

@@ -1,12 +1,12 @@
-"""The files that a release wrote open whole, and what is written today has the same records."""
+"""The files that a release wrote open whole, and version 1's reader knows all their records."""
 
 import numpy as np
 import pytest
-from released import bound, broken, built, fields, file, kept, origins, text, values
+from released import bound, broken, fields, file, kept, origins, text, values
 from released_models import CASES, MISJUDGED
 
 import qdsl
-from qdsl.formats.records import KINDS
+from qdsl.formats.version1 import FIELDS
 
 ANSWERS, EVERY = kept("answers"), CASES | MISJUDGED
 
@@ -78,10 +78,10 @@ def test_qubo_files(name):
     np.testing.assert_array_equal(found + found.T, (matrix + matrix.T)[np.ix_(order, order)])
 
 
-def test_version_1_has_the_records_that_it_was_released_with(tmp_path):
+def test_the_reader_of_version_1_knows_every_released_record():
     found = {}
-    for model in map(built, CASES.values()):
-        model.save(tmp_path / "model")
-        found |= fields(tmp_path / "model")
+    for name in EVERY:
+        found |= fields(file(f"{name}.qdsl"))
     assert found == kept("records")
-    assert found.keys() == {*KINDS, "header of version 1"}
+    del found["header of version 1"]
+    assert found == {kind: sorted(names) for kind, names in FIELDS.items()}

@@ -128,6 +128,8 @@ class _Reader:
                 self.labels[int(label[1])] = labels.from_json(json.loads(label[2])), self.line
             except (ValueError, RecursionError):
                 raise self.fault(f"{label[2][:60]!r} is not a label in JSON") from None
+            except ImportError as error:
+                raise self.fault(f"it {error}") from None
         else:
             raise self.fault(f"expected an offset, a label or 'end' after 'c qdsl:', not {text[:60]!r}")
 
@@ -173,7 +175,7 @@ class _Reader:
         for node, (label, line) in self.labels.items():
             if node >= self.nodes:
                 raise self.fault(f"there is no node {node} to label: the header declares {self.nodes}", line)
-            if label in ("", None):
+            if label is None or (isinstance(label, str) and not label):
                 raise self.fault(f"{label!r} cannot be a label", line)
             if seen.setdefault(label, line) != line:
                 raise self.fault(f"the label {label!r:.60} is already on line {seen[label]}", line)

@@ -3,103 +3,139 @@
 from __future__ import annotations
 
 import os
-from dataclasses import fields
-from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from qdsl.errors import QdslError, SizeError
-from qdsl.formats import archive, records
+from qdsl.formats import archive, version1, version1_audit
 from qdsl.formats.atomic import PathLike, replacing
-from qdsl.ir.arrays import Array
-from qdsl.ir.problem import Problem
+from qdsl.formats.schema import FORMAT, MODEL, VERSION
+from qdsl.formats.types import TooNew, within
+from qdsl.ir.arrays import Array, offsets
+from qdsl.ir.catalog import Catalog
 from qdsl.ir.rows import Rows
-from qdsl.ir.symbols import Table
+from qdsl.ir.symbols import Role, Table
 from qdsl.results.result import Result
+from qdsl.targets.qubo.binary_expansion import Expansion
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.targets.qubo.layout import Layout
 
-FORMAT, VERSION = "qdsl model", 2
 MAX_BYTES = 2**34
 
 
-class _Refusal(QdslError):
-    """A file that is sound, but not for this reader."""
-
-
 def save(compiled: Compiled, path: PathLike) -> None:
-    writer = records.Writer()
-    roots = {"model": writer.value(compiled), "weights": writer.value(compiled.weights.value)}
-    header = {"format": FORMAT, "version": VERSION, **roots, "records": writer.records}
+    program, writer = compiled.program, archive.Writer()
+    model = SimpleNamespace(
+        format=FORMAT,
+        version=VERSION,
+        declarations=program.problem.catalog.declarations,
+        origins=program.origins,
+        problem=program.problem,
+        written=None if compiled.problem is program.problem else compiled.problem,
+        program=program,
+        bits=_bits(compiled.layout),
+        weights=None if compiled.quantization or len(compiled.problem.unbound) else compiled.weights.value,
+        overrides=compiled.overrides,
+        fixed=compiled.held,
+        max_terms=compiled.max_terms,
+        quantization=compiled.quantization,
+    )
+    document = MODEL.write(model, writer)
     with replacing(path) as stream:
-        archive.write(stream, header, writer.arrays)
+        writer.write(stream, document)
 
 
 def load(path: PathLike, max_bytes: int) -> Compiled:
     name = os.fspath(path)
     with open(path, "rb") as stream:
         try:
-            source = archive.Archive(stream)
-            if source.size <= max_bytes:
-                return _read(source)
-        except _Refusal as error:
-            raise QdslError(f"{name} {error}") from None
+            return _read(archive.Reader(stream, max_bytes))
+        except (TooNew, SizeError, ImportError) as error:
+            raise (SizeError if isinstance(error, SizeError) else QdslError)(f"{name} {error}") from None
         except MemoryError:
             raise
         except Exception as error:  # zipfile, zlib, json and NumPy each have several of their own
             raise QdslError(f"{name} is damaged, or was not written by Model.save: {error!s:.200}") from error
-    raise SizeError(f"{name} unpacks to {source.size:,} bytes: pass a larger max_bytes to load()")
 
 
-def _read(source: archive.Archive) -> Compiled:
-    header = source.header()
-    if header["format"] != FORMAT or type(header["version"]) is not int or header["version"] < 1:
+def _read(source: archive.Reader) -> Compiled:
+    document = source.document()
+    if document["format"] != FORMAT or type(version := document["version"]) is not int or version < 1:
         raise ValueError("its header names another format")
-    if header["version"] > VERSION:
-        raise _Refusal(
-            f"has format version {header['version']}, and this qdsl reads up to {VERSION}: upgrade it"
-        )
-    reader = records.Reader(source.array, partial(_check, source.size))
-    for record in header["records"]:
-        reader.add(record)
-    compiled = reader.value(header["model"])
-    if not isinstance(compiled, Compiled):
-        raise ValueError("it holds no model")
-    for rows in reader.built:
-        if isinstance(rows, Rows) and not _within(rows.ids, len(compiled.program.symbols)):
-            raise ValueError("a polynomial mentions a symbol that the model lacks")
-    saved = reader.value(header["weights"])
-    if saved.shape != compiled.weights.value.shape:
-        raise ValueError("it does not have a weight for each slot")
+    if version > VERSION:
+        raise TooNew(f"has format version {version}, and this qdsl reads up to {VERSION}: upgrade it")
+    model = MODEL.read(version1.convert(document, source.array) if version == 1 else document, source)
+    compiled = _assembled(model)
+    for item in source.built:
+        _check(item, source.size, len(compiled.program.symbols))
+    if version == 1:
+        compiled = version1_audit.audited(compiled)
     if len(compiled.problem.unbound):
         return compiled
-    # A later release may derive other weights, and the energies must stay those that were exported.
-    if (differs := compiled.weights.value != saved).any():
-        compiled = compiled.pinned(differs, saved)
+    if model.weights is not None:
+        compiled = _weighted(compiled, model.weights)
     # Parts that do not fit each other fail here, and not at some later call.
     if np.isnan(Result(compiled, np.zeros((1, compiled.layout.size), dtype=np.int8))[0].energy):
         raise ValueError("a coefficient is NaN")
     return compiled
 
 
-def _within(index: Array, count: int) -> bool:
-    return index.dtype.kind in "iu" and (not index.size or bool(index.min() >= 0 and index.max() < count))
+def _assembled(model: Any) -> Compiled:
+    catalog = Catalog(model.declarations, keep_order=True)
+    origins = model.origins[: model.problem.keywords["objective"].count]
+    problem = model.problem(catalog, origins=origins)
+    written = model.written(catalog, origins=origins) if model.written else problem
+    if catalog.starts[-1] > len(problem.symbols) or len(written.symbols) != len(problem.symbols):
+        raise ValueError("it declares more variables than it has symbols")
+    layout = _layout(model.program(problem, origins=model.origins), model.bits)
+    quantization = model.quantization and model.quantization(size=layout.size)
+    return Compiled(layout, written, model.max_terms, model.overrides, model.fixed, quantization)
 
 
-def _check(size: int, item: Any) -> None:
+def _bits(layout: Layout) -> SimpleNamespace:
+    matrix, constant = layout.expansion.matrix, layout.expansion.constant
+    shown = np.repeat(layout.expansion.is_view, np.diff(matrix.indptr))
+    worth, viewed = matrix.data[~shown], matrix.indices[shown]
+    return SimpleNamespace(
+        labels=layout.labels, width=layout.widths, worth=worth, constant=constant, viewed=viewed
+    )
+
+
+def _layout(program: Any, bits: Any) -> Layout:
+    size, is_view = len(bits.worth), program.symbols.role == Role.VIEW
+    if not len(bits.labels) == len(set(bits.labels)) == size:
+        raise ValueError(f"it has {len(set(bits.labels)):,} labels for {size:,} bits")
+    if not (within(bits.width, size + 1) and bits.width.sum() == size and within(bits.viewed, size)):
+        raise ValueError("its symbols do not own its bits")
+    shown = np.repeat(is_view, bits.width + is_view)
+    data, columns = np.ones(len(shown)), np.zeros(len(shown), dtype=np.int64)
+    data[~shown], columns[~shown], columns[shown] = bits.worth, np.arange(size), bits.viewed
+    matrix = sparse.csr_array((data, columns, offsets(bits.width + is_view)), shape=(len(is_view), size))
+    return Layout(program, Expansion(matrix, bits.constant, is_view), list(bits.labels))
+
+
+def _check(item: Any, size: int, symbols: int) -> None:
     """Refuse counts that the arrays do not bear out, before anything is allocated for them."""
     if isinstance(item, Rows):
         shapes = {item.row.shape, item.ids.shape[1:], item.coef.shape}
-        if len(shapes) > 1 or item.count > size or not _within(item.row, item.count):
+        if len(shapes) > 1 or not 0 <= item.count <= size or not within(item.row, item.count):
             raise ValueError("a polynomial's arrays do not fit each other")
+        if not within(item.ids, symbols):
+            raise ValueError("a polynomial mentions a symbol that the model lacks")
     elif isinstance(item, Table):
-        columns = (getattr(item, field.name) for field in fields(item))
-        sizes = (
-            each.count if isinstance(each, Rows) else len(each)
-            for each in columns
-            if not isinstance(each, str | dict)
-        )
-        if any(size != len(item) for size in sizes):
+        columns = (each for each in item.columns.values() if not isinstance(each, str | dict))
+        if any((each.count if isinstance(each, Rows) else len(each)) != len(item) for each in columns):
             raise ValueError("a table's columns differ in length")
-    elif isinstance(item, Problem) and item.catalog.starts[-1] > len(item.symbols):
-        raise ValueError("it declares more variables than it has symbols")
+
+
+def _weighted(compiled: Compiled, saved: Array) -> Compiled:
+    """A later release may derive other weights, and the energies must stay those that were exported."""
+    if saved.shape != compiled.weights.value.shape:
+        raise ValueError("it does not have a weight for each slot")
+    pinned = np.zeros(len(saved), dtype=bool)
+    while (differs := (compiled.weights.value != saved) & ~pinned).any():  # one weight may move another
+        compiled, pinned = compiled.pinned(differs, saved), pinned | differs
+    return compiled

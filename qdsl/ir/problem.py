@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -129,6 +130,14 @@ class Conditions(Table):
         return np.where(is_ordered, ordered, (above | below) != (sense == Sense.UNEQUAL))
 
 
+class Caveat(NamedTuple):
+    """Why a part of H in an old file may not be as it was written, and how far that may move an energy."""
+
+    label: str
+    reason: str
+    error: float
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """``objective`` has a row for each origin."""
@@ -140,6 +149,7 @@ class Problem:
     pairwise: tuple[Pairwise, ...]
     nodes: tuple[Node, ...]
     conditions: Conditions
+    caveats: tuple[Caveat, ...] = ()
 
     def beneath(self, *roots: Rows) -> Array:
         """Which symbols the rows depend on, directly or through atoms."""

@@ -78,13 +78,14 @@ def assess(
     # Between its samples a function may do anything, and a condition may be blind to what it does there.
     unseen = bool(partly_sampled(program))
     drowned = max(_PILE_UP * swamped[1] if swamped else 0.0, 2 * rounding) > least_margin(program, weights)
-    uncertain = waiting or drowned or (unseen and len(problem.conditions) > 0)
+    uncertain = waiting or drowned or (unseen and len(problem.conditions) > 0) or bool(problem.caveats)
     proven = not (uncertain or too_weak(weights).any() or (program.enforcement.violation > 0).any())
     rounded = max(swamped[1], rounding) if swamped else rounding if matters or drowned else 0.0
     error = math.inf if unseen else float(weights.errors.sum()) + rounded
+    error += sum(each.error for each in problem.caveats)
 
     def reasons() -> list[str]:
-        found = []
+        found = [f"{each.label!r}: {each.reason}" for each in problem.caveats]
         if waiting:
             names = ", ".join(repr(problem.catalog.label(symbol)) for symbol in problem.unbound[:6])
             found.append(f"the placeholders {names} are unbound, and the proof depends on them")

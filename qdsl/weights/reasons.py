@@ -59,11 +59,12 @@ def reasons_by_label(program: Program, weights: Weights) -> list[str]:
     labels, findings = program.labels, _Findings(program, weights)
     obstacles: list[str] = []
     grounds: list[str] = []
+    in_doubt = {each.label for each in program.problem.caveats}
     for position, slots in enumerate(slots_by_label(program)):
         name = labels.names[position]
         if found := list(findings.obstacles(position, slots)):
             obstacles += (f"{name!r}: {each}" for each in found)
-        elif ground := findings.ground(position, slots):
+        elif name not in in_doubt and (ground := findings.ground(position, slots)):
             grounds.append(f"{name!r}: {ground}")
     return obstacles + grounds
 

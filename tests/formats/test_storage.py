@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -13,8 +14,7 @@ import saved_models
 from saved_models import bound, decodings, random_samples
 
 import qdsl
-from qdsl import Binary, Const, Function, Integer, QdslError, SizeError
-from qdsl.formats.records import KINDS
+from qdsl import Binary, Const, Function, Integer, Placeholder, QdslError, SizeError
 
 FILES = sorted(saved_models.FOLDER.glob("v*/*.qdsl"))
 
@@ -82,8 +82,29 @@ def test_the_files_of_every_version_still_decode(file):
     assert_decodes(decodings(model, expected["samples"]), expected["decodings"])
 
 
-def test_the_kept_files_hold_every_kind_of_record():
-    assert {record["kind"] for file in FILES for record in header(file)["records"]} == set(KINDS)
+def test_loading_runs_no_pass(tmp_path):
+    script = """
+import sys, qdsl
+from qdsl.lowerings import pipeline
+from qdsl.targets.qubo import binary_expansion
+passes = {pipeline.lower.__code__, binary_expansion.expand_in_bits.__code__}
+sys.setprofile(lambda frame, *_: frame.f_code in passes and print(frame.f_code.co_name))
+models = list(map(qdsl.load, sys.argv[1:]))
+print("sympy" in sys.modules, "pandas" in sys.modules)
+qdsl.Binary("a").compile()
+"""
+    output = subprocess.check_output([sys.executable, "-c", script, *FILES], text=True)
+    assert output.split()[:3] == ["False", "False", "lower"] and "expand_in_bits" in output
+
+
+def test_nothing_is_stored_twice(tmp_path):
+    x, data = Binary("x", shape=500), np.random.default_rng(0).random(500)
+    model = (x @ data + Placeholder("p") * Const(x.sum() == 3)).compile()
+    for each, is_bound in ((model, False), (model.bind(p=2), True)):
+        each.save(tmp_path / "m")
+        arrays = list(members(tmp_path / "m").values())
+        assert len(set(arrays)) == len(arrays) and sum(data.tobytes() in array for array in arrays) == 1
+        assert (header(tmp_path / "m")["written"] is not None) == is_bound
 
 
 def test_another_process_decodes_alike(tmp_path):
@@ -109,8 +130,7 @@ def test_a_loaded_model_can_be_fixed_and_solved(tmp_path):
 
 def test_saved_weights_outlast_a_change_in_how_they_are_derived(path):
     before = qdsl.load(path)
-    member = f"{header(path)['weights']['array']}.npy"
-    rewrite(path, {member: npy(np.array([1.0, 0.5]))})
+    rewrite(path, {"model.json": json.dumps(header(path) | {"weights": [1.0, 0.5]})})
     loaded = qdsl.load(path)
     assert loaded.to_qubo() == before.reweight({"cap": 0.5}).to_qubo() and not loaded.guarantee.proven
 
@@ -137,35 +157,71 @@ def test_damage_is_an_error_or_changes_nothing(path):
         assert loaded.to_qubo() == wanted
 
 
-def first(stored, kind):
-    return next(record for record in stored["records"] if record["kind"] == kind)
+def changed(path, place, value):
+    """With a value at a dotted place in the document."""
+    record = stored = header(path)
+    *steps, last = (int(step) if step.isdigit() else step for step in place.split("."))
+    for step in steps:
+        record = record[step]
+    record[last] = value
+    rewrite(path, {"model.json": json.dumps(stored)})
+    return path
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("place", "value", "message"),
     [
-        (lambda stored: stored.update(version=2), "version 2, .* upgrade"),
-        (lambda stored: stored.update(format="other"), "another format"),
-        (lambda stored: stored.update(model=3), "no model"),
-        (lambda stored: first(stored, "rows").update(kind="builtins.print"), "unknown kind"),
-        (lambda stored: first(stored, "rows")["fields"].update(count=10**12), "do not fit"),
-        (lambda stored: first(stored, "declaration")["fields"].update(shape=[10**12]), "more variables"),
-        (lambda stored: first(stored, "layout")["fields"].update(labels={"label": ["a"]}), "1 labels for 3"),
+        ("version", 3, "version 3, .* upgrade"),
+        ("program.applications.0.lowering", "later", "lowering 'later', .* upgrade"),
+        ("problem.atoms.0.function", {"later": {}}, "function 'later', .* upgrade"),
+        ("program.symbols.encoding.names.0", "later", "encoding 'later', .* upgrade"),
+        ("format", "other", "another format"),
+        ("program", 3, "3 is no dict"),
+        ("program.later", 3, "damaged.*later"),
+        ("problem.objective.count", 10**12, "do not fit"),
+        ("problem.objective.symbols.0.0", 10**6, "symbol that the model lacks"),
+        ("problem.objective.row.0", 0.5, "no array of integers"),
+        ("program.slots.given", [True], "differ in length"),
+        ("program.symbols.role.index.0", -1, "past its names"),
+        ("declarations.0.shape", [10**12], "more variables"),
+        ("bits.labels", ["a"], "1 labels for"),
+        ("bits.width.1", 10**12, "do not own"),
+        ("bits.viewed.0", 10**6, "do not own"),
+        ("weights", [1.0], "weight for each slot"),
     ],
 )
-def test_a_header_that_is_newer_or_wrong(path, change, message):
-    stored = header(path)
-    change(stored)
-    rewrite(path, {"model.json": json.dumps(stored)})
+def test_a_document_that_is_newer_or_wrong(tmp_path, place, value, message):
+    path = shutil.copy(saved_models.FOLDER / "v2" / "atoms.qdsl", tmp_path)
     with pytest.raises(QdslError, match=message):
-        qdsl.load(path)
+        qdsl.load(changed(path, place, value))
+
+
+@pytest.mark.parametrize(
+    ("kind", "place", "value", "message"),
+    [
+        ("rows", "kind", "builtins.print", "unknown kind"),
+        ("rows", "fields.count", 10**12, "do not fit"),
+        ("declaration", "fields.shape", [10**12], "more variables"),
+        ("layout", "fields.labels", {"label": ["a"]}, "more bits than labels"),
+    ],
+)
+def test_a_wrong_record_of_version_1(tmp_path, kind, place, value, message):
+    path = shutil.copy(saved_models.FOLDER / "v1" / "constraints.qdsl", tmp_path)
+    first = [record["kind"] for record in header(path)["records"]].index(kind)
+    with pytest.raises(QdslError, match=message):
+        qdsl.load(changed(path, f"records.{first}.{place}", value))
 
 
 def test_arrays_are_checked_before_they_are_read(path):
     with pytest.raises(SizeError, match="max_bytes"):
         qdsl.load(path, max_bytes=100)
+    changed(path, "fixed", {"member": "0.npy"})
     huge = npy(np.zeros(2)).replace(b"(2,), }" + b" " * 11, b"(200000000000,), }")
-    for data, message in ((npy(np.array([None])), "not numbers"), (huge, "does not hold the shape")):
+    for data, message in (
+        (npy(np.array([None])), "not numbers"),
+        (huge, "does not hold the shape"),
+        (npy(np.zeros(20_000, dtype=np.uint8)), "max_bytes"),  # it fits only until it is widened
+    ):
         rewrite(path, {"0.npy": data})
         with pytest.raises(QdslError, match=message):
-            qdsl.load(path)
+            qdsl.load(path, max_bytes=100_000)

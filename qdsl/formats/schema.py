@@ -1,0 +1,317 @@
+"""Version 2 of the saved format: every name in a file, beside the attribute that it stands for.
+
+docs/files.md says what each means. Renaming an attribute changes its entry here, and no file. Any change to
+the names or their types needs a new version.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from qdsl.formats.types import (
+    BOOLEAN,
+    BOOLEANS,
+    INTEGER,
+    INTEGERS,
+    LABEL,
+    NUMBER,
+    NUMBERS,
+    TEXT,
+    TEXTS,
+    Type,
+    choice,
+    column_of,
+    known,
+    list_of,
+    map_of,
+    one_of,
+    one_or_each,
+    optional,
+    record,
+    some_of,
+)
+from qdsl.ir import curves, problem, program
+from qdsl.ir.arrays import Array, Sparse
+from qdsl.ir.catalog import Declaration
+from qdsl.ir.intervals import Interval
+from qdsl.ir.origins import Origin
+from qdsl.ir.problem import Sense
+from qdsl.ir.program import Purpose
+from qdsl.ir.rows import Rows
+from qdsl.ir.symbols import Code, Role, Symbols
+from qdsl.lowerings.atoms import LOWERINGS
+from qdsl.targets.qubo.coefficients import Provenance
+from qdsl.targets.qubo.quantization import Quantization
+from qdsl.weights.guarantee import Guarantee
+
+FORMAT, VERSION = "qdsl model", 2
+
+
+def _square_matrix(data: Array, indices: Array, indptr: Array) -> Sparse:
+    matrix = sparse.csr_array((data, indices, indptr), shape=(len(indptr) - 1,) * 2)
+    matrix.check_format()
+    return matrix
+
+
+ROLE = choice(
+    "role",
+    one=Role.ONE,
+    variable=Role.VARIABLE,
+    placeholder=Role.PLACEHOLDER,
+    atom=Role.ATOM,
+    auxiliary=Role.AUXILIARY,
+    view=Role.VIEW,
+)
+ENCODING = choice(
+    "encoding",
+    binary=Code.BINARY,
+    unary=Code.UNARY,
+    one_hot=Code.ONE_HOT,
+    domain_wall=Code.DOMAIN_WALL,
+    bounded=Code.BOUNDED,
+    split=Code.SPLIT,
+    bit=Code.BIT,
+)
+SENSE = choice(
+    "sense",
+    equal=Sense.EQUAL,
+    at_most=Sense.AT_MOST,
+    below=Sense.BELOW,
+    unequal=Sense.UNEQUAL,
+    penalty=Sense.PENALTY,
+)
+PURPOSE = choice(
+    "purpose",
+    factor=Purpose.FACTOR,
+    condition=Purpose.CONDITION,
+    residual=Purpose.RESIDUAL,
+    complementarity=Purpose.COMPLEMENT,
+    product=Purpose.PRODUCT,
+    one_hot=Purpose.ONE_HOT,
+    domain_wall=Purpose.DOMAIN_WALL,
+)
+LOWERING = Type("text", TEXT.write, lambda it, _: known(it, [each.name for each in LOWERINGS], "lowering"))
+SHAPE, BOUND = list_of(INTEGER), one_or_each(NUMBER, NUMBERS)
+PLACE: dict[str, Any] = {"origin": INTEGERS, "element": INTEGERS}
+POLYNOMIALS = record(
+    "polynomials", Rows, count=INTEGER, row=INTEGERS, symbols=("ids", INTEGERS), coefficient=("coef", NUMBERS)
+)
+INTERVALS = record("intervals", Interval, lower=NUMBERS, upper=NUMBERS)
+
+# The problem
+
+DECLARATION = record(
+    "declaration",
+    Declaration,
+    name=LABEL,
+    kind=TEXT,
+    shape=SHAPE,
+    lower=BOUND,
+    upper=BOUND,
+    steps=one_or_each(INTEGER, INTEGERS),
+    encoding=("code", ENCODING),
+    parameter=INTEGER,
+)
+DETAIL = some_of("detail", relation=TEXT, largest=NUMBER, shape=SHAPE)
+ORIGIN = record("origin", Origin, kind=TEXT, label=TEXT, shape=SHAPE, detail=optional(DETAIL))
+SYMBOLS = record(
+    "symbols",
+    Symbols,
+    role=column_of(ROLE),
+    lower=NUMBERS,
+    upper=NUMBERS,
+    steps=INTEGERS,
+    encoding=("code", column_of(ENCODING)),
+    parameter=INTEGERS,
+)
+PAIRWISE = record(
+    "pairwise",
+    problem.Pairwise,
+    matrix=NUMBERS,
+    symbols=("ids", INTEGERS),
+    scale=NUMBERS,
+    factor=POLYNOMIALS,
+    origin=INTEGER,
+)
+FUNCTION = one_of(
+    "function",
+    {
+        curves.Square: record("square", curves.Square),
+        curves.Polyline: record("polyline", curves.Polyline),
+        curves.Extremum: record(
+            "extremum", curves.Extremum, pick=choice("pick", maximum=np.maximum, minimum=np.minimum)
+        ),
+        curves.Tabulated: record(
+            "table", partial(curves.Tabulated, None), xs=NUMBERS, ys=NUMBERS, error=NUMBER, complete=BOOLEAN
+        ),
+        curves.HuberCurve: record("huber", curves.HuberCurve),
+        curves.QLossCurve: record("qloss", curves.QLossCurve),
+    },
+)
+USES = record(
+    "uses",
+    problem.Uses,
+    symbol=("ids", INTEGERS),
+    parameters=NUMBERS,
+    **PLACE,
+    bits=INTEGERS,
+    weight=NUMBERS,
+    wolfe=BOOLEANS,
+)
+ATOMS = record(
+    "atoms", problem.Node, function=("curve", FUNCTION), arguments=("args", list_of(POLYNOMIALS)), uses=USES
+)
+CONDITIONS = record(
+    "conditions",
+    problem.Conditions,
+    residual=("rows", POLYNOMIALS),
+    sense=column_of(SENSE),
+    tolerance=NUMBERS,
+    **PLACE,
+    given=BOOLEANS,
+    weight=POLYNOMIALS,
+)
+PROBLEM = record(
+    "problem",
+    partial(partial, problem.Problem),  # it waits for the model's declarations and origins
+    symbols=SYMBOLS,
+    objective=POLYNOMIALS,
+    pairwise=list_of(PAIRWISE),
+    atoms=("nodes", list_of(ATOMS)),
+    conditions=CONDITIONS,
+    caveats=list_of(record("caveat", problem.Caveat, label=TEXT, reason=TEXT, error=NUMBER)),
+)
+
+# Its lowering
+
+SLOTS = record(
+    "slots",
+    program.Slots,
+    purpose=column_of(PURPOSE),
+    **PLACE,
+    factor=POLYNOMIALS,
+    given=BOOLEANS,
+    weight=POLYNOMIALS,
+)
+BLOCK = record(
+    "block",
+    program.Block,
+    polynomials=("rows", POLYNOMIALS),
+    squared=BOOLEAN,
+    gain=NUMBERS,
+    slot=INTEGERS,
+    origin=INTEGERS,
+)
+RULE = record(
+    "rule",
+    program.Rule,
+    symbol=("ids", INTEGERS),
+    target=("rows", POLYNOMIALS),
+    by_sign=("sign", BOOLEAN),
+    saving=optional(NUMBERS),
+    cost=optional(NUMBERS),
+    slot=optional(INTEGERS),
+)
+NEEDS = record(
+    "needs",
+    program.Needs,
+    slot=INTEGERS,
+    atom=INTEGERS,
+    shared=BOOLEANS,
+    lower=NUMBERS,
+    upper=NUMBERS,
+    step=NUMBERS,
+    on_grid=BOOLEANS,
+)
+APPLICATION = record(
+    "application",
+    program.Application,
+    lowering=LOWERING,
+    atom=INTEGERS,
+    **PLACE,
+    sign=NUMBERS,
+    constants=map_of(NUMBERS),
+    symbols=("numbers", map_of(INTEGERS)),
+    slots=map_of(INTEGERS),
+)
+PROGRAM = record(
+    "program",
+    partial(partial, program.Program),  # it waits for the model's problem and origins
+    symbols=SYMBOLS,
+    auxiliaries=(
+        "added",
+        record("auxiliaries", program.Added, **PLACE, name=TEXTS, owner=INTEGERS, position=INTEGERS),
+    ),
+    slots=SLOTS,
+    blocks=list_of(BLOCK),
+    rules=list_of(RULE),
+    ranges=INTERVALS,
+    relaxed_ranges=("relaxed", INTERVALS),
+    atom_values=("values", POLYNOMIALS),
+    own_error=("rounding", NUMBERS),
+    total_error=("drift", NUMBERS),
+    enforcement=record(
+        "enforcement", program.Enforcement, least=NUMBERS, violation=NUMBERS, feasible_cost=NUMBERS
+    ),
+    products=(
+        "reliance",
+        record("products", program.Reliance, slot=INTEGERS, row=INTEGERS, coefficient=("coef", POLYNOMIALS)),
+    ),
+    needs=NEEDS,
+    applications=list_of(APPLICATION),
+    provisional=BOOLEAN,
+)
+
+# The bits and their coefficients
+
+BITS = record(
+    "bits",
+    SimpleNamespace,
+    labels=list_of(LABEL),
+    width=INTEGERS,
+    worth=NUMBERS,
+    constant=NUMBERS,
+    viewed=INTEGERS,
+)
+MATRIX = record("matrix", _square_matrix, data=NUMBERS, indices=INTEGERS, indptr=INTEGERS)
+SHARES = record(
+    "shares",
+    Provenance,
+    part=("label", INTEGERS),
+    bit=INTEGERS,
+    fields=("linear", NUMBERS),
+    couplings=("upper", MATRIX),
+)
+QUANTIZATION = record(
+    "quantization",
+    partial(partial, Quantization),  # it waits for the number of bits
+    precision=("bits", INTEGER),
+    scale=NUMBER,
+    shares=SHARES,
+    offset=NUMBER,
+    weights=NUMBERS,
+    rounded_slots=("too_wide", INTEGERS),
+    guarantee=record("guarantee", Guarantee, error=NUMBER, proven=BOOLEAN, reasons=list_of(TEXT)),
+)
+MODEL = record(
+    "model",
+    SimpleNamespace,
+    format=TEXT,
+    version=INTEGER,
+    declarations=list_of(DECLARATION),
+    origins=list_of(ORIGIN),
+    problem=PROBLEM,
+    written=optional(PROBLEM),
+    program=PROGRAM,
+    bits=BITS,
+    weights=optional(NUMBERS),
+    overrides=map_of(NUMBERS),
+    fixed=INTEGERS,
+    max_terms=INTEGER,
+    quantization=optional(QUANTIZATION),
+)
