@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
-from typing import Any
+from typing import Any, cast
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
@@ -82,7 +82,7 @@ def _members(stored: Any) -> tuple[Any, ...]:
 def from_json(stored: Any) -> Hashable:
     """Raises ``ValueError`` for what is not a label."""
     if stored is None or type(stored) in (str, int, bool, float):
-        return stored
+        return cast(Hashable, stored)
     with suppress(ValueError, TypeError, AttributeError, KeyError, OverflowError, OSError):
         if type(stored) is list:
             return _members(stored)

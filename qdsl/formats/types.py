@@ -139,7 +139,7 @@ def column_of(each: Type) -> Type:
         index, listed = INTEGERS.read(stored["index"], archive), stored["names"]
         if not within(index, len(listed)):
             raise ValueError(f"a column of {each.name} points past its names")
-        return np.array([each.read(name, archive) for name in listed], dtype=np.int8).take(index)
+        return np.asarray(np.array([each.read(name, archive) for name in listed], dtype=np.int8)[index])
 
     return Type(f"column of {each.name}", write, read, {"": each})
 

@@ -65,7 +65,7 @@ def _allowance(problem: Problem) -> Array:
 def _narrowed(problem: Problem) -> Problem:
     """So that decoding forgives no real miss, and ``fix`` and ``bind`` erase nothing more.
 
-    Cut-off fractions keep their tolerance, since the file does not have them in full.
+    Cut-off fractions and variables far from 0 keep their tolerance, since the file may lack their digits.
     """
     conditions = problem.conditions
     if not len(conditions):
@@ -74,10 +74,11 @@ def _narrowed(problem: Problem) -> Problem:
     def is_cut_off(rows: Rows) -> Array:
         return any_by(rows.row[with_fractions_restored(rows).coef != rows.coef], rows.count)
 
-    atoms = np.zeros(len(problem.symbols), dtype=bool)
+    symbols = problem.symbols
+    lossy = is_far(symbols.lower, symbols.upper) & symbols.is_number
     for node in problem.nodes:
-        atoms[node.uses.ids] = np.any(list(map(is_cut_off, node.args)), axis=0)
-    kept = is_cut_off(conditions.rows) | conditions.rows.touching(problem.above(atoms))
+        lossy[node.uses.ids] = np.any(list(map(is_cut_off, node.args)), axis=0)
+    kept = is_cut_off(conditions.rows) | conditions.rows.touching(problem.above(lossy))
     tolerance = np.minimum(conditions.tolerance, np.where(kept, np.inf, _allowance(problem)))
     return replace(problem, conditions=replace(conditions, tolerance=tolerance))
 

@@ -106,7 +106,8 @@ class ExactPenalties:
         repaired = self._by_repair(rounded)
         if repaired is not None:
             yield repaired, "the cost of mending it under the rounded objective"
-        yield self._by_margin(rounded), "its need before rounding, plus the rounding"
+        if np.isfinite(self.compiled.guarantee.error):
+            yield self._by_margin(rounded), "its need before rounding, plus the rounding"
         yield self._by_component(rounded), "all that the rounded objective can gain from its bits"
 
     def _by_margin(self, rounded: Rounded) -> Array:
