@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from qdsl.analysis.conditioning import is_bracket
 from qdsl.analysis.exposure import Exposure
 from qdsl.errors import QdslError, check_size
 from qdsl.extraction.polynomials import Polynomials
@@ -24,7 +25,7 @@ from qdsl.ir.symbols import Role, Symbols
 from qdsl.ir.tensor import Term, product
 from qdsl.language.atoms.base import Atom
 from qdsl.language.expression import Expr, as_expr
-from qdsl.reductions.centring import added_up, is_bracket
+from qdsl.reductions.centring import added_up
 
 _MIN_PAIRWISE = 4096  # a smaller dense product is simply expanded
 

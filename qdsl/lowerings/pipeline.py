@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from functools import partial
 
+from qdsl.analysis.conditioning import is_bracket
+from qdsl.analysis.facts import Analysis
 from qdsl.ir.arrays import Array, is_whole
 from qdsl.ir.curves import Square
 from qdsl.ir.problem import Problem
@@ -18,7 +20,7 @@ from qdsl.lowerings.conditions.lower import lower_conditions
 from qdsl.lowerings.degree_reduction import reduce_degree
 from qdsl.lowerings.validity import penalise_invalid_patterns
 from qdsl.reductions.base import Reduced
-from qdsl.reductions.centring import centre, is_bracket, is_ill_conditioned
+from qdsl.reductions.centring import centre
 from qdsl.reductions.screening import screen
 
 PASSES = (lower_atoms, lower_conditions, penalise_invalid_patterns, reduce_degree)
@@ -42,7 +44,7 @@ def still_serves(program: Program, before: Problem, after: Problem, ids: Array) 
     source = program.problem
     if (source.symbols.role[ids] != Role.PLACEHOLDER).any():
         return False
-    if is_ill_conditioned(before) and not is_ill_conditioned(after):
+    if Analysis(before).ill_conditioned and not Analysis(after).ill_conditioned:
         return False
     # A large value must cancel against the variables' offsets before anything is multiplied by it.
     brackets = [node.args[0] for node in before.nodes if is_bracket(node)]

@@ -22,12 +22,6 @@ from qdsl.ir.symbols import Role, is_far
 from qdsl.reductions.base import Reduced
 from qdsl.reductions.big_m import cut_big_m
 
-__all__ = ["added_up", "centre", "is_bracket", "is_ill_conditioned"]
-
-
-def is_ill_conditioned(problem: Problem) -> bool:
-    return Analysis(problem).ill_conditioned
-
 
 def _with_fractions(problem: Problem) -> Problem:
     """With cut-off fractions restored in the conditions, and in the atoms that they read."""
@@ -44,7 +38,7 @@ def _with_fractions(problem: Problem) -> Problem:
 
 def added_up(written: Problem) -> Problem:
     """Simplified, unless it is ill-conditioned: then only ``centre`` may add its terms."""
-    if is_ill_conditioned(written):
+    if Analysis(written).ill_conditioned:
         return written.pruned()
     written = _with_fractions(written)
     problem, symbols = written.simplified(), written.symbols
@@ -58,7 +52,7 @@ def added_up(written: Problem) -> Problem:
 
 def centre(written: Problem) -> Reduced:
     """Grid indices keep their meaning, so points need no map."""
-    if not is_ill_conditioned(written):
+    if not Analysis(written).ill_conditioned:
         return Reduced(written, unresolved=tolerance.unresolved(written, written.conditions.rows))
     return _Centring(_shifted(_with_fractions(written))).run()
 

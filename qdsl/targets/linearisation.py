@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qdsl.analysis.conditioning import is_bracket
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, first_true, is_whole, ranges
 from qdsl.ir.curves import Polyline
@@ -22,7 +23,6 @@ from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.ir.tolerance import rounding
 from qdsl.lowerings.base import width
-from qdsl.reductions.centring import is_bracket
 from qdsl.targets.labels import unused
 from qdsl.targets.qubo.compiled import Compiled
 

@@ -9,34 +9,31 @@ from __future__ import annotations
 import numpy as np
 
 from qdsl.analysis.exposure import hard_slopes, soft_slopes
+from qdsl.analysis.noise import SAME_RATIO
 from qdsl.ir.arrays import Array, times
 from qdsl.ir.intervals import Interval
 from qdsl.ir.program import Needs
-from qdsl.weights.ledger import Ledger
 from qdsl.weights.local import Argument
+from qdsl.weights.table import WeightTable
 
-_SAME = 1e-12  # two weights this near in ratio differ by rounding alone
 
-
-def weigh_atoms(ledger: Ledger) -> None:
-    program, source, needs = ledger.program, ledger.program.problem, ledger.program.needs
+def weigh_atoms(table: WeightTable) -> None:
+    program, source, needs = table.program, table.program.problem, table.program.needs
     if not source.nodes:
         return
-    soft = soft_slopes(source, ledger.box, ledger.condition_weights)
+    soft = soft_slopes(source, table.box, table.condition_weights)
     for node in source.nodes:
         ids = node.uses.ids
-        ledger.add_errors(node.uses.origin, times(soft[ids].magnitude, program.rounding[ids]))
+        table.add_errors(node.uses.origin, times(soft[ids].magnitude, program.rounding[ids]))
     if len(needs):
         slot, step, gain = needs.slot, needs.step, np.where(needs.shared, _gain(needs, soft), -needs.lower)
-        ledger.settle(slot, gain / step, gain / step)
-        weight = ledger.weight.upper[slot]
+        table.settle(slot, gain / step, gain / step)
+        weight = table.weight.upper[slot]
         under = _undershoot(gain, weight, step, needs.on_grid)
-        over = np.where(~needs.on_grid & (weight > gain / step * (1 + _SAME)), weight * step**2 / 4, 0.0)
-        ledger.add_errors(
-            program.slots.origin[slot], times(ledger.factor.upper[slot], np.maximum(under, over))
-        )
+        over = np.where(~needs.on_grid & (weight > gain / step * (1 + SAME_RATIO)), weight * step**2 / 4, 0.0)
+        table.add_errors(program.slots.origin[slot], times(table.factor.upper[slot], np.maximum(under, over)))
     if needs.shared.any():
-        _guard(ledger, needs.take(needs.shared & (_gain(needs, hard_slopes(source, ledger.box)) > 0)))
+        _guard(table, needs.take(needs.shared & (_gain(needs, hard_slopes(source, table.box)) > 0)))
 
 
 def _gain(needs: Needs, slopes: Interval) -> Array:
@@ -44,12 +41,12 @@ def _gain(needs: Needs, slopes: Interval) -> Array:
     return np.abs(np.minimum((slopes[needs.atom] * Interval(needs.lower, needs.upper)).lower, 0.0))
 
 
-def _guard(ledger: Ledger, needs: Needs) -> None:
+def _guard(table: WeightTable, needs: Needs) -> None:
     """A false value that a condition reads must cost more than any violation could gain."""
     if len(needs):
-        soft, cost, least = ledger.needed[needs.slot], np.full(len(needs), ledger.gap), needs.step**2
-        ledger.settle(needs.slot, soft + cost / least, soft + ledger.above(cost) / least)
-        ledger.rely_on(needs.slot, Argument.GUARD)
+        soft, cost, least = table.needed[needs.slot], np.full(len(needs), table.gap), needs.step**2
+        table.settle(needs.slot, soft + cost / least, soft + table.above(cost) / least)
+        table.rely_on(needs.slot, Argument.GUARD)
 
 
 def _undershoot(gain: Array, weight: Array, step: Array, on_grid: Array) -> Array:
@@ -58,4 +55,4 @@ def _undershoot(gain: Array, weight: Array, step: Array, on_grid: Array) -> Arra
         peak = gain / (2 * weight)
         r = np.where(on_grid, np.maximum(1.0, np.rint(peak / step)) * step, peak)
         won = np.nan_to_num(r * (gain - weight * r), nan=np.inf, posinf=np.inf)
-    return np.where((gain == 0) | (on_grid & (weight * step >= gain * (1 - _SAME))), 0.0, won)
+    return np.where((gain == 0) | (on_grid & (weight * step >= gain * (1 - SAME_RATIO))), 0.0, won)

@@ -10,19 +10,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 
-from qdsl import (
-    Binary,
-    Const,
-    Distance,
-    Integer,
-    Machine,
-    OneHot,
-    Placeholder,
-    QdslError,
-    Real,
-    ReLU,
-    Spin,
-)
+from qdsl import Binary, Const, Distance, Integer, Machine, OneHot, Placeholder, QdslError, Real, ReLU, Spin
 
 POINTS = load_iris().data[::5]
 

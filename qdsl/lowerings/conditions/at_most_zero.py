@@ -8,12 +8,7 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.program import Draft
 from qdsl.ir.rows import Rows
 from qdsl.lowerings.base import Lowering, cheapest, width
-from qdsl.lowerings.conditions.base import (
-    Whole,
-    add_slack,
-    is_open,
-    penalise,
-)
+from qdsl.lowerings.conditions.base import Whole, add_slack, is_open, penalise
 from qdsl.lowerings.conditions.tightening import shortest
 from qdsl.reductions.infeasibility import impossible
 

@@ -13,14 +13,7 @@ from qdsl.ir.problem import Sense
 from qdsl.ir.program import Draft
 from qdsl.lowerings.base import Lowering, cheapest, width
 from qdsl.lowerings.conditions.at_most_zero import at_most_zero
-from qdsl.lowerings.conditions.base import (
-    Residuals,
-    Whole,
-    add_slack,
-    in_whole_numbers,
-    need_grid,
-    penalise,
-)
+from qdsl.lowerings.conditions.base import Residuals, Whole, add_slack, in_whole_numbers, need_grid, penalise
 
 
 class WithinOne(Lowering[Whole]):

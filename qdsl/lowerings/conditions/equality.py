@@ -10,10 +10,7 @@ from qdsl.ir.program import Draft
 from qdsl.ir.tolerance import rounding
 from qdsl.lowerings import base
 from qdsl.lowerings.base import Lowering
-from qdsl.lowerings.conditions.base import (
-    Residuals,
-    penalise,
-)
+from qdsl.lowerings.conditions.base import Residuals, penalise
 from qdsl.reductions.infeasibility import off_the_grid
 
 

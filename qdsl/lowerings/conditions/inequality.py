@@ -14,12 +14,7 @@ from qdsl.lowerings import base
 from qdsl.lowerings.base import Lowering
 from qdsl.lowerings.bits import in_bits
 from qdsl.lowerings.conditions.at_most_zero import at_most_zero
-from qdsl.lowerings.conditions.base import (
-    Residuals,
-    Whole,
-    in_whole_numbers,
-    need_grid,
-)
+from qdsl.lowerings.conditions.base import Residuals, Whole, in_whole_numbers, need_grid
 from qdsl.lowerings.conditions.tightening import shortest
 
 

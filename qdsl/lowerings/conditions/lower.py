@@ -11,10 +11,7 @@ from qdsl.ir.problem import Problem
 from qdsl.ir.program import Draft, Enforcement, Program
 from qdsl.ir.tolerance import rounding
 from qdsl.lowerings.base import Lowering, cheapest
-from qdsl.lowerings.conditions.base import (
-    Residuals,
-    is_open,
-)
+from qdsl.lowerings.conditions.base import Residuals, is_open
 from qdsl.lowerings.conditions.disequality import Disequality
 from qdsl.lowerings.conditions.equality import Equality
 from qdsl.lowerings.conditions.inequality import Inequality

@@ -9,10 +9,7 @@ import numpy as np
 from qdsl.ir.arrays import any_by, offsets
 from qdsl.ir.grids import spacing
 from qdsl.ir.symbols import Role, Symbols
-from qdsl.lowerings.conditions.base import (
-    Whole,
-    whole_bounds,
-)
+from qdsl.lowerings.conditions.base import Whole, whole_bounds
 
 
 def shortest(whole: Whole, symbols: Symbols) -> Whole:

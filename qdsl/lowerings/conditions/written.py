@@ -13,10 +13,7 @@ from qdsl.ir.program import Draft
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.lowerings.base import Lowering
-from qdsl.lowerings.conditions.base import (
-    Residuals,
-    penalise,
-)
+from qdsl.lowerings.conditions.base import Residuals, penalise
 
 _MAX_ENUMERATED = 2**16
 

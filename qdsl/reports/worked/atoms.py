@@ -17,17 +17,7 @@ from qdsl.ir.rows import Rows
 from qdsl.lowerings.atoms import LOWERINGS
 from qdsl.lowerings.wolfe.form import Form, symbols
 from qdsl.reports.worked import polynomials
-from qdsl.reports.worked.lines import (
-    COMMA,
-    EQUALS,
-    PLUS,
-    Line,
-    bracketed,
-    joined,
-    line,
-    polynomial,
-    scaled,
-)
+from qdsl.reports.worked.lines import COMMA, EQUALS, PLUS, Line, bracketed, joined, line, polynomial, scaled
 from qdsl.reports.worked.part import Formula, Part, Stage
 from qdsl.reports.worked.polynomials import Names, written
 from qdsl.tables import counted

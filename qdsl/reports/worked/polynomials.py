@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from qdsl.analysis.conditioning import is_bracket
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role
-from qdsl.reductions.centring import is_bracket
 from qdsl.reports.worked.lines import Line, named, polynomial
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.spin_substitution import as_spin

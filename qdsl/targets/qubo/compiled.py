@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from qdsl.analysis.facts import Analysis
 from qdsl.errors import QdslError, term_limit, too_large, warn
 from qdsl.extraction.tabulate import tabulate
 from qdsl.ir.arrays import Array, first_true
@@ -16,7 +17,7 @@ from qdsl.ir.problem import Problem
 from qdsl.ir.program import Block, Program
 from qdsl.ir.rows import Rows
 from qdsl.lowerings.pipeline import lower, still_serves
-from qdsl.reductions.centring import centre, is_ill_conditioned
+from qdsl.reductions.centring import centre
 from qdsl.reductions.fixing import fix
 from qdsl.targets.qubo.assembly import Parts, estimate_terms
 from qdsl.targets.qubo.binary_expansion import Expansion
@@ -52,7 +53,7 @@ class Compiled:
     def of(problem: Problem, max_terms: int, overrides: Mapping[str, Array], held: Array) -> Compiled:
         with term_limit(max_terms):
             program = lower(problem)
-            kept = problem if is_ill_conditioned(problem) else program.problem
+            kept = problem if Analysis(problem).ill_conditioned else program.problem
             compiled = Compiled(Layout.of(program), kept, max_terms, overrides, held)
             terms = estimate_terms(program, np.diff(compiled.layout.expansion.matrix.indptr))
             if max_terms < terms <= _MAX_COUNTED and not len(compiled.problem.unbound):
@@ -85,7 +86,7 @@ class Compiled:
     def centred(self) -> Problem:
         """The program's problem with placeholders bound, which solutions are judged by."""
         source, symbols = self.program.problem, self.problem.symbols
-        if self.problem is source or not is_ill_conditioned(self.problem):
+        if self.problem is source or not Analysis(self.problem).ill_conditioned:
             return self.problem
         bound = np.flatnonzero(source.symbols.is_open & ~symbols.is_open)
         return fix(source, bound, symbols.lower[bound], Problem.simplified).problem if len(bound) else source
