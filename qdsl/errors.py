@@ -7,7 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any
@@ -60,13 +60,17 @@ def warn(message: str) -> None:
 
 
 @contextmanager
-def silenced() -> Iterator[None]:
-    """Without qdsl's warnings, in this thread alone: ``warnings.catch_warnings`` would silence them all."""
-    token = _silenced.set(True)
+def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _silenced.reset(token)
+        variable.reset(token)
+
+
+def silenced() -> AbstractContextManager[None]:
+    """Without qdsl's warnings, in this thread alone: ``warnings.catch_warnings`` would silence them all."""
+    return _setting(_silenced, True)
 
 
 def require(module: str, extra: str) -> Any:
@@ -80,13 +84,8 @@ def require(module: str, extra: str) -> Any:
         ) from error
 
 
-@contextmanager
-def term_limit(max_terms: int) -> Iterator[None]:
-    token = _max_terms.set(max_terms)
-    try:
-        yield
-    finally:
-        _max_terms.reset(token)
+def term_limit(max_terms: int) -> AbstractContextManager[None]:
+    return _setting(_max_terms, max_terms)
 
 
 def too_large(terms: float, what: str) -> SizeError:

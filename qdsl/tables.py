@@ -19,14 +19,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], right: Sequen
     """Columns at the positions ``right`` are aligned as numbers. The last column is never cut."""
     cells = [[*map(clipped, row[:-1]), clipped(row[-1], 120)] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = (
-        "  ".join(
-            cell.rjust(width) if at in right else cell.ljust(width)
-            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in cells
-    )
-    return "\n".join(line.rstrip() for line in lines)
+    formats = [f"{'>' if at in right else '<'}{width}" for at, width in enumerate(widths)]
+    return "\n".join("  ".join(map(format, row, formats)).rstrip() for row in cells)
 
 
 def html_paragraph(text: object, width: int = 300) -> str:

@@ -51,11 +51,8 @@ class OneHotQubo:
         """Each group's distance to each cluster, each cluster's sum W over its pairs, and its size n."""
         member = indicator(labels, self.rules.count)
         to_cluster = self.distances @ member
-        return (
-            to_cluster,
-            (member * to_cluster).sum(axis=0) / 2 + self.inner @ member,
-            self.rules.weights @ member,
-        )
+        within = (member * to_cluster).sum(axis=0) / 2 + self.inner @ member
+        return to_cluster, within, self.rules.weights @ member
 
     def _inertia(self, labels: Array) -> float:
         _, within, sizes = self._sums(labels)

@@ -72,7 +72,5 @@ class Split(Encoding):
 
     def encode(self, index: Array) -> Array:
         below, above = self.sides
-        offset = index - self.parameter
-        return np.concatenate(
-            [below.encode(np.maximum(-offset, 0)), above.encode(np.maximum(offset, 0))], axis=-1
-        )
+        z1, z2 = np.maximum(self.parameter - index, 0), np.maximum(index - self.parameter, 0)
+        return np.concatenate([below.encode(z1), above.encode(z2)], axis=-1)

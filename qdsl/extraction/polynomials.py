@@ -105,10 +105,8 @@ class Polynomials:
         elif type(node) is Product:
             coefs, terms = [node.coef], [node.factors]
         else:
-            coefs, terms = (
-                [1.0],
-                [(node.meant if node.cancels or node in self._in_conditions else node.shown,)],
-            )
+            is_meant = node.cancels or node in self._in_conditions
+            coefs, terms = [1.0], [(node.meant if is_meant else node.shown,)]
         return coefs, list(map(self._bracketed, terms)) if self._brackets else terms
 
     def _inner_sums(self, node: Expr) -> list[Expr]:

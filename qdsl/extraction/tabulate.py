@@ -79,9 +79,8 @@ def _resolution(xs: Array) -> float:
 
 def _contains(xs: Array, points: Array) -> bool:
     tolerance = _resolution(xs)
-    return bool(
-        (np.searchsorted(xs, points - tolerance) < np.searchsorted(xs, points + tolerance, "right")).all()
-    )
+    first, stop = np.searchsorted(xs, points - tolerance), np.searchsorted(xs, points + tolerance, "right")
+    return bool((first < stop).all())
 
 
 def _tabulated(

@@ -14,8 +14,8 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.formats import labels
 from qdsl.formats.atomic import PathLike, replacing
-from qdsl.ir.arrays import first_true
-from qdsl.language.coefficients import quadratic_form, vector
+from qdsl.ir.arrays import Array, first_true
+from qdsl.language.coefficients import qubo_form, vector
 from qdsl.language.expression import Expr
 from qdsl.language.variables import Binary
 from qdsl.targets.qubo.compiled import Compiled
@@ -136,32 +136,19 @@ class _Reader:
     def expression(self, name: str | None) -> Expr:
         if not self.header_line:
             raise self.fault("the file ends without the header 'p qubo 0 nodes diagonals couplers'")
-        rows, columns, biases = np.asarray(self.rows), np.asarray(self.columns), np.asarray(self.biases)
-        self._check_entries()
-        diagonal = rows == columns
-        linear = np.zeros(self.nodes)
-        linear[rows[diagonal]] = biases[diagonal]
+        rows, columns = np.asarray(self.rows), np.asarray(self.columns)
+        self._check_entries(rows, columns, np.asarray(self.lines))
         x = self._labelled() if self.labels and name is None else Binary(name or "x", self.nodes)
-        couplings = rows[~diagonal], columns[~diagonal], biases[~diagonal]
-        return quadratic_form(x, linear, couplings, self.offset or 0.0)
+        return qubo_form(x, rows, columns, np.asarray(self.biases), self.offset or 0.0)
 
-    def _check_entries(self) -> None:
-        rows, columns, lines = np.asarray(self.rows), np.asarray(self.columns), np.asarray(self.lines)
+    def _check_entries(self, rows: Array, columns: Array, lines: Array) -> None:
         order = np.lexsort((columns, rows))
         if (at := first_true((np.diff(rows[order]) == 0) & (np.diff(columns[order]) == 0))) is not None:
             first, second = order[at : at + 2]
             pair = f"{rows[first]} {columns[first]}"
             raise self.fault(f"the pair {pair} is already on line {lines[first]}", lines[second])
-        kinds = (
-            ("diagonal entries", self.diagonals, rows == columns),
-            ("couplers", self.couplers, rows != columns),
-        )
-        for kind, declared, mask in kinds:
-            found, promise = lines[mask], f"the header on line {self.header_line} declares {declared:,}"
-            if len(found) > declared:
-                raise self.fault(f"too many {kind}: {promise}", found[declared])
-            if len(found) < declared:
-                raise self.fault(f"the file ends after {len(found):,} {kind}, and {promise}")
+        self._check_count("diagonal entries", self.diagonals, lines[rows == columns])
+        self._check_count("couplers", self.couplers, lines[rows != columns])
         # A cut inside the last number leaves the counts right.
         if self.offset is not None and not self.ended:
             raise self.fault("the file ends without its closing line 'c qdsl: end'")
@@ -169,6 +156,13 @@ class _Reader:
             raise self.fault(
                 f"{self.nodes:,} nodes are declared for {len(lines):,} entries", self.header_line
             )
+
+    def _check_count(self, kind: str, declared: int, lines: Array) -> None:
+        promise = f"the header on line {self.header_line} declares {declared:,}"
+        if len(lines) > declared:
+            raise self.fault(f"too many {kind}: {promise}", lines[declared])
+        if len(lines) < declared:
+            raise self.fault(f"the file ends after {len(lines):,} {kind}, and {promise}")
 
     def _labelled(self) -> Expr:
         seen: dict[Hashable, int] = {}

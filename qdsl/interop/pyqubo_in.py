@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.language.coefficients import quadratic_form, vector
+from qdsl.language.coefficients import qubo_form, vector
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.variables import Binary, Placeholder, Spin
 from qdsl.typing import Wrapper
@@ -97,11 +97,7 @@ def _kinds(text: str, labels: list[str]) -> dict[str, str]:
 def _form(x: Expr, position: Mapping[str, int], terms: Terms) -> Expr:
     pairs = [key for key in terms if key]
     rows, columns = (np.array([position[key[side]] for key in pairs], dtype=np.int64) for side in (0, 1))
-    biases, diagonal = np.array([terms[key] for key in pairs]), rows == columns
-    linear = np.zeros(len(position))
-    linear[rows[diagonal]] = biases[diagonal]
-    couplings = rows[~diagonal], columns[~diagonal], biases[~diagonal]
-    return quadratic_form(x, linear, couplings, terms.get((), 0.0))
+    return qubo_form(x, rows, columns, np.array([terms[key] for key in pairs]), terms.get((), 0.0))
 
 
 class _Reader:

@@ -11,9 +11,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, first_true
+from qdsl.ir.arrays import Array, Sparse, first_true
 from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Role
@@ -126,25 +127,27 @@ class _Writer:
     def _symbol(self, symbol: int) -> Any:
         if symbol not in self.symbols:
             matrix, constant = self.compiled.layout.expansion.matrix, self.compiled.layout.expansion.constant
-            span = slice(matrix.indptr[symbol], matrix.indptr[symbol + 1])
-            bits = list(zip(matrix.data[span].tolist(), matrix.indices[span].tolist(), strict=True))
-            if len(bits) == 1 and bits[0][0] == 1 and not constant[symbol]:
-                self.symbols[symbol] = self.bits[bits[0][1]]
+            first, stop = matrix.indptr[symbol : symbol + 2]
+            if stop - first == 1 and matrix.data[first] == 1 and not constant[symbol]:
+                self.symbols[symbol] = self.bits[matrix.indices[first]]
             else:
-                total = self._sum(weight * self.bits[bit] for weight, bit in bits)
+                total = self._dot(matrix, symbol, self.bits)
                 self.symbols[symbol] = total + float(constant[symbol]) if constant[symbol] else total
         return self.symbols[symbol]
 
     def _polynomial(self, monomials: Monomials) -> Any:
         return self._sum(math.prod(map(self._symbol, ids), start=coef) for coef, ids in monomials)
 
-    def _upper(self, entries: Iterable[tuple[Any, list[Any], list[float]]]) -> Any:
-        """Σ first · Σ bias · other, which takes half the operations of a term at a time."""
-        return self._sum(
-            first * self._sum(bias * other for other, bias in zip(others, biases, strict=True))
-            for first, others, biases in entries
-            if others
-        )
+    def _dot(self, matrix: Sparse, row: int, x: list[Any]) -> Any:
+        """One row of a CSR matrix times ``x``."""
+        span = slice(matrix.indptr[row], matrix.indptr[row + 1])
+        entries = zip(matrix.data[span].tolist(), matrix.indices[span].tolist(), strict=True)
+        return self._sum(bias * x[j] for bias, j in entries)
+
+    def _quadratic(self, upper: Sparse, x: list[Any]) -> Any:
+        """Σ x_i · Σ bias · x_j, which takes half the operations of a term at a time."""
+        rows = np.flatnonzero(np.diff(upper.indptr)).tolist()
+        return self._sum(x[i] * self._dot(upper, i, x) for i in rows)
 
     def hamiltonian(self) -> Any:
         program, slots = self.program, self.program.slots
@@ -200,25 +203,15 @@ class _Writer:
         terms = []
         for block in self.program.problem.pairwise:
             factor = self._polynomial(_monomials(self._substituted(block.factor))[0])
+            upper = sparse.csr_array(np.triu(block.matrix, 1))
             for ids, scale in zip(block.ids.tolist(), block.scale.tolist(), strict=True):
-                x = list(map(self._symbol, ids))
-                later = (i + 1 + np.flatnonzero(row[i + 1 :]) for i, row in enumerate(block.matrix))
-                rows = (
-                    (x[i], [x[j] for j in others], (scale * block.matrix[i, others]).tolist())
-                    for i, others in enumerate(later)
-                )
-                terms.append(factor * self._upper(rows))
+                terms.append(factor * self._quadratic(scale * upper, list(map(self._symbol, ids))))
         return terms
 
     def _coefficients(self) -> list[Any]:
         linear, upper, offset = self.compiled.coefficients(spin=False)
-        spans = map(slice, upper.indptr, upper.indptr[1:])
-        rows = (
-            (bit, [self.bits[j] for j in upper.indices[span]], upper.data[span].tolist())
-            for bit, span in zip(self.bits, spans, strict=True)
-        )
         biased = [bias * bit for bias, bit in zip(linear.tolist(), self.bits, strict=True)]
-        return [*biased, 1.0 * self._upper(rows), float(offset)]
+        return [*biased, 1.0 * self._quadratic(upper, self.bits), float(offset)]
 
 
 def _text(label: object) -> str:

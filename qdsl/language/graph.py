@@ -86,9 +86,9 @@ def records(root: Expr) -> list[Record]:
     position = {id(node): _Reference(index) for index, node in enumerate(nodes)}
 
     def flat(value: Any) -> Any:
-        return (
-            type(value)(map(flat, value)) if type(value) in (list, tuple) else position.get(id(value), value)
-        )
+        if type(value) in (list, tuple):
+            return type(value)(map(flat, value))
+        return position.get(id(value), value)
 
     listed = []
     for node in nodes:

@@ -82,14 +82,11 @@ class Base:
         return self._key
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Base):
-            # False would pass for a constraint that always holds.
-            if isinstance(other, numbers.Number):
-                raise TypeError(
-                    f"== compares expressions here; for a constraint, square {self!r} - {other!r}"
-                )
-            return NotImplemented
-        return self._key == other._key
+        if isinstance(other, Base):
+            return self._key == other._key
+        if isinstance(other, numbers.Number):  # False would pass for a constraint that always holds
+            raise TypeError(f"== compares expressions here; for a constraint, square {self!r} - {other!r}")
+        return NotImplemented
 
     def __add__(self, other: Scalar) -> Base:
         if not isinstance(other, Base):

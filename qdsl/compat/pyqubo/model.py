@@ -53,16 +53,8 @@ class Model:
             if compiled.layout is not self._compiled.layout:
                 compiled = with_product_labels(compiled)
         if self._strength is not None:
-
-            def value_of(declaration: Declaration) -> Array:
-                if declaration.kind != "Placeholder":
-                    raise QdslError(
-                        f"strength is a number or a placeholder, and {declaration.name!r} is a variable"
-                    )
-                return fed_value(feed, declaration)
-
-            strength = evaluate(self._strength, value_of, lambda const: 1.0)[self._strength]
-            compiled = with_strength(compiled, float(strength))
+            known = evaluate(self._strength, lambda each: _in_strength(feed, each), lambda const: 1.0)
+            compiled = with_strength(compiled, float(known[self._strength]))
         self._last = feed, compiled
         return compiled
 
@@ -104,3 +96,9 @@ class Model:
         feed = dict(feed or {})
         samples = Samples(self._bound(feed), self._parts, feed, labels, rows, is_spin(vartype))
         return [DecodedSample(samples, row) for row in range(len(rows))]
+
+
+def _in_strength(feed: Mapping[str, Any], declaration: Declaration) -> Array:
+    if declaration.kind != "Placeholder":
+        raise QdslError(f"strength is a number or a placeholder, and {declaration.name!r} is a variable")
+    return fed_value(feed, declaration)

@@ -17,6 +17,8 @@ from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr, Sum
 from qdsl.language.operations import Take
 
+Predicate: TypeAlias = Callable[[float], object]
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Part:
@@ -24,7 +26,7 @@ class Part:
 
     label: str
     expr: Expr
-    condition: Callable[[float], object] | None = None
+    condition: Predicate | None = None
 
 
 @dataclass(frozen=True, eq=False, slots=True)

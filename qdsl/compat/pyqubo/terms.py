@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import ClassVar
 from weakref import WeakValueDictionary
 
 from qdsl.compat.pyqubo.expression import Base, Scalar, expression, text_key
-from qdsl.compat.pyqubo.notes import Part, Penalty, is_zero
+from qdsl.compat.pyqubo.notes import Part, Penalty, Predicate, is_zero
 from qdsl.language import variables
 from qdsl.language.expression import Expr
 
@@ -99,9 +98,7 @@ class SubH(Base):
     def __init__(self, hamiltonian: Scalar, label: str) -> None:
         self._label_part(hamiltonian, label, None)
 
-    def _label_part(
-        self, hamiltonian: Scalar, label: str, condition: Callable[[float], object] | None
-    ) -> None:
+    def _label_part(self, hamiltonian: Scalar, label: str, condition: Predicate | None) -> None:
         inner = expression(hamiltonian, "hamiltonian")
         key = text_key("SubH", condition is None, inner._key, checked(label))
         self._set(inner._expr, key, (inner._notes, Part(label, inner._expr, condition)))
@@ -115,9 +112,7 @@ class Constraint(SubH):
     {'apart': (False, 1.0)}
     """
 
-    def __init__(
-        self, hamiltonian: Scalar, label: str, condition: Callable[[float], object] = is_zero
-    ) -> None:
+    def __init__(self, hamiltonian: Scalar, label: str, condition: Predicate = is_zero) -> None:
         if not callable(condition):
             raise TypeError(
                 f"the condition of {label!r} must be a function of its value, not {condition!r:.80}"

@@ -25,8 +25,7 @@ class Square(Atom):
     def _compute(self, values: list[Array]) -> Any:
         return values[0] ** 2
 
-    def _symbolic(self, values: list[Array]) -> Any:
-        return values[0] ** 2
+    _symbolic = _compute
 
     def _text(self, depth: int) -> str:
         return f"{text.as_factor(self.args[0], depth)}**2"
