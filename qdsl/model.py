@@ -13,7 +13,7 @@ from qdsl.errors import QdslError, term_limit
 from qdsl.extraction.extract import extract
 from qdsl.formats import qbsolv, storage
 from qdsl.formats.atomic import PathLike
-from qdsl.hardware.loading import Target
+from qdsl.hardware.device import Device
 from qdsl.hardware.machines import Machine
 from qdsl.hardware.quantize import quantize
 from qdsl.interop import pyqubo_out
@@ -380,7 +380,7 @@ class Model:
         >>> model.precision(bits=5).lost, model.precision(bits=7).ok
         (1, True)
         """
-        return PrecisionReport(self._compiled, Target.of(target, bits, embedding, chain_strength, noise))
+        return PrecisionReport(self._compiled, Device.of(target, bits, embedding, chain_strength, noise))
 
     def plot(self, vartype: Vartype = "BINARY", ax: Axes | None = None) -> Figure:
         """A heat map of the coefficients with the blocks of bits named, as a matplotlib figure.

@@ -100,6 +100,7 @@ class Machine:
 
     @property
     def analog(self) -> bool:
+        """Whether it blurs coefficients with noise, where a digital machine rounds them."""
         return self.noise is not None
 
     @staticmethod

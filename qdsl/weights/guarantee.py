@@ -38,10 +38,12 @@ class Guarantee:
 
     @property
     def exact(self) -> bool:
+        """Whether the ground states are the optima: it is proven, and has no error."""
         return self.proven and self.error == 0
 
     @cached_property
     def reasons(self) -> list[str]:
+        """Why, part by part, with the obstacles first."""
         return self._reasons() if callable(self._reasons) else list(self._reasons)
 
     def __reduce__(self) -> tuple[type, tuple[float, bool, list[str]]]:

@@ -12,12 +12,9 @@ from qdsl.compat import pyqubo
 ATOMS = ["ReLU", "Abs", "Max", "Min", "Huber", "QLoss", "Piecewise", "Function", "PiecewiseLinear"]
 SPECIAL = re.compile(r"__(init|getitem|iter|r?(add|sub|mul|matmul|truediv|pow)|neg|abs|eq|ne|[lg][te])__")
 
-# These give a scalar or an array, as the shape decides, and the last a matplotlib figure.
+# These give a scalar or an array, as the shape decides.
 GIVES_ANY = {"Expr.to_sympy", "ArrayMethods.tolist", "ReLU", "Abs", "Array.__getitem__", "Array.bit_list"}
-GIVES_ANY |= {"Array.dot", "Array.matmul", "PrecisionReport.plot"}
-
-# Their classes describe these.
-TOLD_BY_CLASS = {"Guarantee.exact", "Guarantee.reasons", "Machine.analog", "PrecisionReport.machine"}
+GIVES_ANY |= {"Array.dot", "Array.matmul"}
 
 
 def public_functions():
@@ -49,7 +46,7 @@ def test_no_public_signature_is_any():
 
 def test_every_public_function_has_a_docstring():
     named = (each for each in public_functions() if not each.__name__.startswith("_"))
-    assert {each.__qualname__ for each in named if not each.__doc__} - TOLD_BY_CLASS == set()
+    assert {each.__qualname__ for each in named if not each.__doc__} == set()
 
 
 @pytest.mark.parametrize("atom", [*(getattr(qdsl, name) for name in ATOMS), pyqubo.ReLU, pyqubo.Abs])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,6 +21,10 @@ from qdsl.reports.precision.verdicts import TOLERANCE, Verdicts
 from qdsl.tables import clipped, html_paragraph, html_table, table
 from qdsl.targets.qubo.coefficients import ends
 from qdsl.targets.qubo.compiled import Compiled
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _SHOWN = 10
 _NAMED = 3
@@ -48,6 +52,7 @@ class PrecisionReport:
 
     @property
     def machine(self) -> Machine:
+        """The machine that was named or described, or that was read from the sampler."""
         return self._actual.machine
 
     @property
@@ -211,7 +216,7 @@ class PrecisionReport:
         with silenced():  # about models that the user has not asked for
             return list(Adviser(self._verdicts, lambda *case: PrecisionReport(*case).ok).remedies())
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: Axes | None = None) -> Figure:
         """The sizes of each part's terms against the machine's resolution, as a matplotlib figure."""
         labels = self._compiled.program.labels
         shown = {labels.position(name): name for name, _ in self._shown()}
