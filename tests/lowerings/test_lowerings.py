@@ -16,6 +16,7 @@ m, pay = x @ [3, -2, 1], x @ [1, -2, -1]
 LOWERINGS = [*atoms.LOWERINGS, *at_most_zero.LOWERINGS, *disequality.LOWERINGS]
 EXAMPLES = {
     "Square": lambda k: (k * m - k) ** 2 + (k * k) * pay,
+    "TwoBits": lambda k: 3 * ReLU(2 * k * x[0] - 3 * k * x[1] - k) + k * pay,
     "HuberDual": lambda k: Huber(k * m, k) + (k * k) * pay,
     "CappedSquare": lambda k: k * (QLoss(m, -1) + pay),
     "Wolfe": lambda k: ReLU(k * m - k, method="wolfe") + k * pay,
