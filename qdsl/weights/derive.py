@@ -12,7 +12,8 @@ from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Program
 from qdsl.weights.atoms import weigh_atoms
-from qdsl.weights.constraints import weigh_conditions, weigh_encodings
+from qdsl.weights.constraints import weigh_conditions
+from qdsl.weights.encodings import weigh_encodings
 from qdsl.weights.products import weigh_products
 from qdsl.weights.table import ADJUSTABLE, WeightTable
 
