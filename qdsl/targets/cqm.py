@@ -9,6 +9,7 @@ import dimod
 import numpy as np
 
 from qdsl.ir.arrays import Array
+from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
 from qdsl.ir.rows import Rows
 from qdsl.targets.base import Target
@@ -38,7 +39,7 @@ class Cqm(Target[dimod.CQM]):
                 cqm.add_variable("INTEGER", name, lower_bound=lower, upper_bound=upper)
         cqm.set_objective(terms(objective.ids, objective.coef))
         used: set[Hashable] = set()
-        for rows, relation, names in form.constraints:
+        for rows, relation, names, _ in form.constraints:
             left_constant = rows.touching(np.abs(symbols.lower) >= _FORGIVEN)
             left = rows.only(~rows.is_constant | left_constant[rows.row])
             limits = np.where(left_constant, 0.0, 0.0 - rows.constants())
@@ -58,13 +59,13 @@ def _variables(compiled: Compiled) -> Linearisation:
     # A far integer goes as it was declared, unless its products would cancel: those take its steps.
     linked = np.flatnonzero((np.abs(shift) >= _FAR) & (shift.any() and _multiplied(problem)))
     offsets, shift[linked] = shift[linked], 0.0
-    form = Linearisation(compiled, 2, counted, shift)
+    form = Linearisation(problem, np.fromiter(counted, np.int64), shift, compiled.program.labels, counted)
     if len(linked):
         names = [f"{form.names[symbol]}.step" for symbol in linked.tolist()]
-        wholes = form.add(names, offsets, offsets + form.symbols.upper[linked])
+        wholes = form.add(lambda: names, Interval(offsets, offsets + form.symbols.upper[linked]))
         for symbol, whole in zip(linked.tolist(), wholes.tolist(), strict=True):
             form.names[symbol], form.names[whole] = form.names[whole], form.names[symbol]
-        form.require(Rows.of(wholes) - Rows.of(linked) - offsets, "==", names)
+        form.require(Rows.of(wholes) - Rows.of(linked) - offsets, "==", lambda: names)
     return form
 
 

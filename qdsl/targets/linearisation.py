@@ -1,55 +1,70 @@
-"""A problem as constraints of degree one or two in whole numbers, with no atom, weight or slack.
+"""A problem as constraints of degree two or less in whole numbers, with no atom, weight or slack.
 
 A curve gets a binary for each breakpoint, which says that its argument is past it. A product of too high a
-degree gets an integer that constraints tie to a pair of its factors.
+degree gets an integer that constraints tie to a pair of its factors. ``envelopes.py`` goes on to degree one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from qdsl.analysis.conditioning import is_bracket
-from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, first_true, is_whole, ranges
+from qdsl.errors import QdslError, check_size
+from qdsl.ir.arrays import Array, first_true, is_whole
 from qdsl.ir.curves import Polyline
 from qdsl.ir.grids import spacing
-from qdsl.ir.problem import Node, Sense
+from qdsl.ir.intervals import Interval
+from qdsl.ir.origins import Labels
+from qdsl.ir.problem import Conditions, Node, Problem, Sense
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.ir.tolerance import rounding
-from qdsl.lowerings.base import width
 from qdsl.targets.labels import unused
-from qdsl.targets.qubo.compiled import Compiled
+
+HELPER = -1  # in place of a condition, for a row that ties a new variable to the others
+_MAX_STEPS = 2.0**62
+
+Names = Callable[[], Iterable[str]]  # called only if names are wanted
 
 
 class Constraints(NamedTuple):
-    """``rows <relation> 0``."""
+    """``rows <relation> 0``, and which of the problem's conditions each row states."""
 
     rows: Rows
     relation: str
     names: list[str]
+    condition: Array
 
 
 class Linearisation:
-    """``names`` has the variables, and ``symbols`` their bounds. ``finish`` states the rest.
+    """``symbols`` has the variables' bounds, and ``finish`` states the rest.
 
-    The numbers in ``counted`` go as counts of steps, under those names. ``shift`` moves the others.
+    The numbers ``counted`` go as counts of steps, and ``shift`` moves the others. Without ``labels``, nothing
+    is named. With them, ``names`` has the variables as declared, or as ``renamed``.
     """
 
-    def __init__(self, compiled: Compiled, degree: int, counted: dict[int, str], shift: Array) -> None:
-        self.problem, self.labels, self.degree = compiled.centred, compiled.program.labels, degree
-        symbols, declared = self.problem.symbols, self.problem.catalog.labels()
-        self.taken: set[Hashable] = {*declared[1:], *counted.values()}
-        self.names = {
-            symbol: declared[symbol] for symbol in np.flatnonzero(symbols.is_number).tolist()
-        } | counted
+    def __init__(
+        self,
+        problem: Problem,
+        counted: Array,
+        shift: Array,
+        labels: Labels | None = None,
+        renamed: dict[int, str] | None = None,
+    ) -> None:
+        self.problem, self.labels, symbols = problem, labels, problem.symbols
+        self.names: dict[int, Hashable] = {}
+        self.taken: set[Hashable] = set()
+        if labels:
+            declared, numbers = problem.catalog.labels(), np.flatnonzero(symbols.is_number).tolist()
+            self.names = {symbol: declared[symbol] for symbol in numbers} | (renamed or {})
+            self.taken = {*declared[1:], *self.names.values()}
         self.constraints: list[Constraints] = []
-        ids, moved = np.fromiter(counted, np.int64), np.flatnonzero(shift)
+        ids = counted[((symbols.lower != 0) | (symbols.step != 1))[counted]]
+        moved = np.flatnonzero(shift)
         lines = [Rows.of(ids, symbols.step[ids]) + symbols.lower[ids], Rows.of(moved) - shift[moved]]
         self.changes = np.append(ids, moved), Rows.stack(lines)
         lower, upper = symbols.lower + shift, symbols.upper + shift
@@ -59,6 +74,7 @@ class Linearisation:
     def finish(self) -> Rows:
         """Add the atoms' and the conditions' constraints, and return the objective."""
         problem = self.problem
+        check_size(sum(each.terms for each in problem.pairwise), "a dense quadratic form")
         for node in problem.nodes:
             self.values += self._curve(node).into(node.uses.ids, self.values.count)
         self._conditions()
@@ -75,97 +91,114 @@ class Linearisation:
             rows.substitute(atoms, self.values.take(atoms), self.symbols.simplify) if len(atoms) else rows
         )
 
-    def add(self, names: list[str], lower: Array | float = 0.0, upper: Array | float = 1.0) -> Array:
-        ids = len(self.symbols) + np.arange(len(names))
-        steps = np.maximum(np.asarray(upper) - lower, 1)
+    def add(self, names: Names, bounds: Interval, whole: Array | bool = True) -> Array:
+        """New variables. Those that are not ``whole`` have no steps."""
+        ids = len(self.symbols) + np.arange(len(bounds.lower))
+        steps = np.clip(bounds.width, 1, _MAX_STEPS) * whole
         self.symbols = Symbols.joined(
-            [self.symbols, Symbols.new(len(ids), Role.AUXILIARY, lower, upper, steps)]
+            [self.symbols, Symbols.new(len(ids), Role.AUXILIARY, bounds.lower, bounds.upper, steps)]
         )
-        self.names |= {
-            symbol: unused(name, self.taken) for symbol, name in zip(ids.tolist(), names, strict=True)
-        }
+        if self.labels:
+            for symbol, name in zip(ids.tolist(), names(), strict=True):
+                self.names[symbol] = unused(name, self.taken)
         return ids
 
-    def require(self, rows: Rows, relation: str, names: list[str]) -> None:
-        rows = self._reduced(rows)  # its products' constraints come first
-        self.constraints.append(Constraints(rows, relation, names))
+    def _binaries(self, names: Names, count: int) -> Array:
+        return self.add(names, Interval(np.zeros(count), np.ones(count)))
 
-    def _either(self, names: list[str], below: Rows, above: Rows) -> Rows:
+    def require(self, rows: Rows, relation: str, names: Names, condition: Array | int = HELPER) -> None:
+        rows = self._reduced(rows)  # its products' constraints come first
+        listed = list(names()) if self.labels else []
+        self.constraints.append(Constraints(rows, relation, listed, np.broadcast_to(condition, rows.count)))
+
+    def _described(self, origin: Array, element: Array) -> Names:
+        return lambda: map((self.labels or Labels(self.problem.origins)).describe, origin, element)
+
+    def _either(self, names: Names, below: Rows, above: Rows) -> Rows:
         """New binaries, which are 0 only where ``below <= 0``, and 1 only where ``above >= 0``."""
-        past, box = Rows.of(self.add(names)), self.symbols.box
-        self.require(below - past * below.bounds(box).upper, "<=", [f"{name}.off" for name in names])
-        self.require(above + (past - 1.0) * above.bounds(box).lower, ">=", [f"{name}.on" for name in names])
+        past, box = Rows.of(self._binaries(names, below.count)), self.symbols.box
+        self.require(below - past * below.bounds(box).upper, "<=", suffixed(names, ".off"))
+        self.require(above + (past - 1.0) * above.bounds(box).lower, ">=", suffixed(names, ".on"))
         return past
 
+    def _operands(self, node: Node) -> tuple[Rows, Rows]:
+        """``base`` and ``m``, where the atom's value is base + f(m)."""
+        curve, args = node.curve, list(map(self._whole, node.args))
+        return curve.operands(args) if isinstance(curve, Polyline) else (Rows.zeros(len(node.uses)), args[0])
+
     def _curve(self, node: Node) -> Rows:
-        curve, uses, args = node.curve, node.uses, list(map(self._whole, node.args))
+        base, m = self._operands(node)
         if is_bracket(node):
-            return args[0]
-        base, m = curve.operands(args) if isinstance(curve, Polyline) else (Rows.zeros(len(uses)), args[0])
-        breaks, coefs = curve.pieces(uses.parameters)
+            return m
+        breaks, coefs = node.curve.pieces(node.uses.parameters)
 
         def piece(coefs: Array) -> Rows:
             line = m * coefs[:, 1] + coefs[:, 0]
             return self.symbols.simplify(line + m * m * coefs[:, 2] if coefs[:, 2].any() else line)
 
-        value = base + piece(coefs[:, 0])
-        stems = list(map(self.labels.describe, uses.origin, uses.element)) if breaks.size else []
+        value, stems = base + piece(coefs[:, 0]), self._described(node.uses.origin, node.uses.element)
         for k, point in enumerate(breaks.T):
             excess = self.symbols.simplify(m - point)
-            past = self._either([f"{stem}.past{k}" for stem in stems], excess, excess)
+            past = self._either(suffixed(stems, f".past{k}"), excess, excess)
             value += past * piece(coefs[:, k + 1] - coefs[:, k])
         return self.symbols.simplify(value)
 
     def _conditions(self) -> None:
         conditions = self.problem.conditions
         for sense in np.unique(conditions.sense):
-            chosen = conditions.take(conditions.sense == sense)
-            rows = self._whole(chosen.rows)
-            names = list(map(self.labels.describe, chosen.origin, chosen.element))
+            index = np.flatnonzero(conditions.sense == sense)
+            chosen = conditions.take(index)
+            rows, names = self._whole(chosen.rows), self._described(chosen.origin, chosen.element)
             if sense not in (Sense.BELOW, Sense.UNEQUAL):
-                self.require(rows, "<=" if sense == Sense.AT_MOST else "==", names)
+                self.require(rows, "<=" if sense == Sense.AT_MOST else "==", names, index)
                 continue
-            step, start = spacing(rows), rows.constants()
-            if (row := first_true(np.isnan(step))) is not None:
-                raise QdslError(
-                    f"{names[row]!r} is strict and on no grid, so a CQM cannot state it: use <= or >="
-                )
-            step[step == 0] = 1.0
-            margin = chosen.tolerance + rounding(rows, np.abs(start)) * ~(is_whole(start) & is_whole(step))
-            negative = start + step * (np.ceil((-margin - start) / step) - 1)
-            positive = start + step * (np.floor((margin - start) / step) + 1)
+            negative, positive = self._beside_zero(rows, chosen)
             if sense == Sense.BELOW:
-                self.require(rows - negative, "<=", names)
+                self.require(rows - negative, "<=", names, index)
             else:
-                self._either([f"{name}.above" for name in names], rows - negative, rows - positive)
+                self._either(suffixed(names, ".above"), rows - negative, rows - positive)
+
+    def _spacing(self, rows: Rows) -> Array:
+        """The step between each row's values; NaN if it is on no grid."""
+        step = spacing(rows)
+        step[step == 0] = 1.0
+        return np.where(rows.touching(~self.symbols.is_number & ~self.symbols.is_fixed), np.nan, step)
+
+    def _beside_zero(self, rows: Rows, conditions: Conditions) -> tuple[Array, Array]:
+        """The nearest values to 0 that each row may take, on either side."""
+        step, start = self._spacing(rows), rows.constants()
+        if (row := first_true(np.isnan(step))) is not None:
+            self._off_grid(self._described(conditions.origin[[row]], conditions.element[[row]]))
+        margin = conditions.tolerance + rounding(rows, np.abs(start)) * ~(is_whole(start) & is_whole(step))
+        negative = start + step * (np.ceil((-margin - start) / step) - 1)
+        positive = start + step * (np.floor((margin - start) / step) + 1)
+        return np.nan_to_num(negative), np.nan_to_num(positive)
+
+    def _off_grid(self, names: Names) -> None:
+        (name,) = names()
+        raise QdslError(f"{name!r} is strict and on no grid, so a CQM cannot state it: use <= or >=")
 
     def _reduced(self, rows: Rows) -> Rows:
         rows = self.symbols.simplify(rows)
-        while rows.degree > self.degree:
-            high = rows.ids[self.degree] != ONE
-            pairs, which = np.unique(rows.ids[:2, high], axis=1, return_inverse=True)
-            names = [f"({self.names[v]}*{self.names[u]})" for u, v in pairs.T.tolist()]
-            bounds = Rows.of(pairs).bounds(self.symbols.box)
-            products = self.add(names, bounds.lower, bounds.upper)
-            if self.degree == 2:
-                self.require(Rows.of(pairs) - Rows.of(products), "==", names)
-            else:
-                self._envelope(pairs, products, np.array(names, dtype=object))
-            ids = rows.ids.copy()
-            ids[0, high], ids[1, high] = products[which.ravel()], ONE
-            rows = replace(rows, ids=ids).merged()
+        while rows.degree > 2:
+            rows, pairs, products = self._paired(rows, 2)
+            self.require(Rows.of(pairs) - Rows.of(products), "==", self._product_names(pairs))
         return rows
 
-    def _envelope(self, pairs: Array, products: Array, names: Array) -> None:
-        """McCormick's, which is exact where a factor has two values. Any other is first written in bits."""
-        (u, v), w, lower, upper = pairs, Rows.of(products), self.symbols.lower, self.symbols.upper
-        for (a, above), (b, beside) in product(((lower, 1), (upper, -1)), repeat=2):
-            plane = Rows.of(u, b[v]) + Rows.of(v, a[u]) - a[u] * b[v]
-            self.require((w - plane) * (above * beside), ">=", list(names))
-        if len(wide := np.flatnonzero((self.symbols.steps[pairs] > 1).all(axis=0))):
-            u, v, widths = u[wide], v[wide], width(self.symbols.steps[u[wide]])
-            row, place = np.repeat(np.arange(len(wide)), widths), ranges(0 * widths, widths)
-            bits = self.add([f"{name}.bit{k}" for name, k in zip(names[wide][row], place, strict=True)])
-            in_bits = Rows(len(wide), row, bits[None], 2.0**place) + lower[u]
-            self.require(in_bits - Rows.of(u), "==", list(names[wide]))
-            self.require(in_bits * Rows.of(v) - w.take(wide), "==", list(names[wide]))
+    def _paired(self, rows: Rows, degree: int) -> tuple[Rows, Array, Array]:
+        """With a new variable for two factors of each term above ``degree``; those pairs, and variables."""
+        high, size = rows.ids[degree] != ONE, len(self.symbols)
+        keys, which = np.unique(rows.ids[0, high] * np.int64(size) + rows.ids[1, high], return_inverse=True)
+        pairs = np.stack(np.divmod(keys, size))
+        bounds, whole = Rows.of(pairs).bounds(self.symbols.box), self.symbols.is_number[pairs].all(axis=0)
+        products = self.add(self._product_names(pairs), bounds, whole)
+        ids = rows.ids.copy()
+        ids[0, high], ids[1, high] = products[which], ONE
+        return replace(rows, ids=ids).merged(), pairs, products
+
+    def _product_names(self, pairs: Array) -> Names:
+        return lambda: (f"({self.names[v]}*{self.names[u]})" for u, v in pairs.T.tolist())
+
+
+def suffixed(names: Names, suffix: str) -> Names:
+    return lambda: (name + suffix for name in names())
