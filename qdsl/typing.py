@@ -77,6 +77,10 @@ Samples: TypeAlias = "dimod.SampleSet | Shaped | Iterable[object]"
 """One sample or many: a SampleSet, dicts, a DataFrame or a Series by label, or an array by column."""
 
 
+SlackEncoding: TypeAlias = Literal["binary", "unary", "one_hot", "domain_wall"] | None
+"""How slacks are written in bits, as for an ``Integer``. None leaves it to the compiler."""
+
+
 class AtomOptions(TypedDict, total=False):
     """The keywords of every elementwise atom. Left out, each is derived.
 
@@ -84,12 +88,14 @@ class AtomOptions(TypedDict, total=False):
     - ``bits``: a cap on each slack's bits.
     - ``weight``: the M of its penalty.
     - ``method``: "auto" is the cheapest sound form, and "wolfe" is the paper's, which keeps t.
+    - ``encoding``: that of its slacks: "binary", "unary", "one_hot" or "domain_wall".
     """
 
     label: str | None
     bits: int | None
     weight: float | None
     method: Literal["auto", "wolfe"]
+    encoding: SlackEncoding
 
 
 class KinkOptions(AtomOptions, total=False):

@@ -19,6 +19,7 @@ from qdsl.language.variables import Variables
 from qdsl.testing import check, exact
 
 DATA = ("whole", "decimal", "float")
+SLACKS = ("domain_wall", "one_hot", "unary", "binary")
 
 # Real thresholds keep these routes beyond the reach of enumeration, so some models lower them.
 COARSE = {
@@ -99,6 +100,7 @@ class Writer:
         else:
             step = abs(self.number())
             options = f", {lower * step}, {(lower + steps) * step}, steps={steps}"
+            options += f", encoding={self.pick(SLACKS)!r}" * self.chance(0.4)
             grid = [(lower + k) * step for k in range(steps + 1)]
         self.lines.append(f"{name} = {kind}({name!r}{options})")
         self.add_scalars([name], grid)
@@ -166,6 +168,8 @@ class Writer:
             options += f", weight={self.pick([1, 0.1, 0.5, 3, 40])}"
         if self.chance(0.15):
             options += ", method='wolfe'"
+        if self.chance(0.15):
+            options += f", encoding={self.pick(SLACKS)!r}"
         return self.pick(
             [
                 lambda: f"Abs({inner()}, {options})",

@@ -96,6 +96,7 @@ class _Extraction:
             bits=np.repeat([atom.bits for atom in atoms], sizes),
             weight=np.repeat([atom.weight for atom in atoms], sizes),
             wolfe=np.repeat([atom.wolfe for atom in atoms], sizes),
+            encoding=np.repeat(np.array([atom.code for atom in atoms], dtype=np.int8), sizes),
         )
         self.origin_of[uses.ids] = uses.origin
         args = zip(*(atom.args for atom in atoms), strict=True)
@@ -163,6 +164,8 @@ class _Extraction:
             given=has_weight[owner],
             weight=weights * factors.take(owner),
             tolerance=np.zeros(len(owner)),
+            encoding=np.array([const.code for const in consts], dtype=np.int8)[owner],
+            bits=np.array([const.bits for const in consts], dtype=np.int64)[owner],
         )
 
 

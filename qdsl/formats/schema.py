@@ -76,6 +76,7 @@ ENCODING = choice(
     bounded=Code.BOUNDED,
     split=Code.SPLIT,
     bit=Code.BIT,
+    auto=Code.AUTO,
 )
 SENSE = choice(
     "sense",
@@ -162,6 +163,7 @@ USES = record(
     bits=INTEGERS,
     weight=NUMBERS,
     wolfe=BOOLEANS,
+    encoding=column_of(ENCODING),
 )
 ATOMS = record(
     "atoms", problem.Node, function=("curve", FUNCTION), arguments=("args", list_of(POLYNOMIALS)), uses=USES
@@ -175,6 +177,8 @@ CONDITIONS = record(
     **PLACE,
     given=BOOLEANS,
     weight=POLYNOMIALS,
+    encoding=column_of(ENCODING),
+    bits=INTEGERS,
 )
 PROBLEM = record(
     "problem",

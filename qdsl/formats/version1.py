@@ -130,7 +130,17 @@ def _document(model: Record, weights: Any) -> Record:
 
 
 def _problem(problem: Record) -> Record:
-    return _without(problem, "catalog", "origins") | {"caveats": []}
+    def zeros(table: Record) -> Any:
+        return np.zeros(len(table["origin"]), dtype=np.int64)
+
+    def with_encoding(table: Record) -> Record:
+        return table | {"encoding": {"names": ["auto"], "index": zeros(table)}}
+
+    return _without(problem, "catalog", "origins") | {
+        "atoms": [each | {"uses": with_encoding(each["uses"])} for each in problem["atoms"]],
+        "conditions": with_encoding(problem["conditions"]) | {"bits": zeros(problem["conditions"])},
+        "caveats": [],
+    }
 
 
 def _quantization(model: Record) -> Record:

@@ -95,6 +95,7 @@ class Uses(Table):
     bits: Array
     weight: Array
     wolfe: Array
+    encoding: Array  # of its slacks
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +121,8 @@ class Conditions(Table):
     given: Array
     weight: Rows
     tolerance: Array
+    encoding: Array  # of its slack
+    bits: Array  # a cap on its slack's bits, or 0
 
     def fail(self, residuals: Array, allowed: Array) -> Array:
         """Which conditions fail, from a column of residuals for each sample, if they may miss by so much."""

@@ -14,7 +14,7 @@ from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Labels, Origin
 from qdsl.ir.problem import Problem
 from qdsl.ir.rows import Rows
-from qdsl.ir.symbols import Role, Symbols, Table
+from qdsl.ir.symbols import Code, Role, Symbols, Table
 
 UNIT = 0  # the slot whose weight is 1; condition i has slot i + 1
 
@@ -190,7 +190,7 @@ class Program:
             origins=problem.origins,
             slots=Slots.joined([unit, penalties]),
             ranges=symbols.box,
-            relaxed=Interval(symbols.lower, symbols.upper + symbols.overshoot * symbols.step),
+            relaxed=symbols.relaxed_box,
             values=Rows.zeros(size),
             rounding=np.zeros(size),
             drift=np.zeros(size),
@@ -240,15 +240,25 @@ class Draft:
             symbols=Symbols.joined([program.symbols, symbols]),
             added=Added.joined([program.added, added]),
             ranges=program.ranges.extended(symbols.box),
-            relaxed=program.relaxed.extended(symbols.box),
+            relaxed=program.relaxed.extended(symbols.relaxed_box),
         )
         return np.arange(len(program.symbols), len(self.symbols))
 
     def add_numbers(
-        self, name: Any, origin: Any, element: Array, upper: Any, steps: Any, lower: Any = 0.0
+        self,
+        name: Any,
+        origin: Any,
+        element: Array,
+        upper: Any,
+        steps: Any,
+        lower: Any = 0.0,
+        code: Any = Code.BINARY,
     ) -> Array:
+        """``AUTO`` is binary. A later pass keeps the patterns of other codes valid."""
         added = Added.filled(len(element), origin=origin, element=element, name=name, owner=0, position=0)
-        return self._add_symbols(Symbols.new(len(element), Role.AUXILIARY, lower, upper, steps), added)
+        symbols = Symbols.new(len(element), Role.AUXILIARY, lower, upper, steps)
+        symbols.code[:] = np.where(code == Code.AUTO, Code.BINARY, code)
+        return self._add_symbols(symbols, added)
 
     def views(self, owner: Array, position: Array) -> Array:
         """Symbols for single bits of numbers, each made once."""

@@ -34,6 +34,7 @@ class Code(IntEnum):
     BOUNDED = 4  # `parameter` is the largest coefficient
     SPLIT = 5  # z2 − z1 around the grid point `parameter`
     BIT = 6  # a Binary or a Spin, which is its own bit
+    AUTO = 7  # for slacks: the user named none
 
 
 def is_far(lower: Any, upper: Any) -> Any:
@@ -163,6 +164,10 @@ class Symbols(Table):
     def overshoot(self) -> Array:
         """How many steps past ``upper`` an invalid one-hot pattern can reach."""
         return np.where(self.code == Code.ONE_HOT, self.steps * (self.steps - 1.0) / 2, 0.0)
+
+    @property
+    def relaxed_box(self) -> Interval:
+        return Interval(self.lower, self.upper + self.overshoot * self.step)
 
     @cached_property
     def relaxed_index_box(self) -> Interval:

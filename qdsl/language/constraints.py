@@ -10,12 +10,13 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, is_whole
 from qdsl.ir.problem import Sense
+from qdsl.ir.symbols import Code
 from qdsl.language import graph, latex, text
 from qdsl.language.conditions import Condition
 from qdsl.language.data import broadcast
 from qdsl.language.expression import Expr, Sum, as_expr, as_shown, number_in
-from qdsl.language.variables import Variables
-from qdsl.typing import Operand
+from qdsl.language.variables import Variables, slack_options
+from qdsl.typing import Operand, SlackEncoding
 
 _KNOWN = (bool, np.bool_, np.ndarray)
 _SENSES = {
@@ -91,6 +92,8 @@ class Const(Expr):
     ``weight`` is a number, an array with an entry per element, or a placeholder. Left out, it is derived.
     An expression in place of the condition is its own penalty, at weight 1, and holds where it is 0.
     ``label`` names it in ``Model.weights``, ``Solution.broken`` and reports; by default its text does.
+    Where it needs a slack, ``encoding`` is that slack's: "binary", "unary", "one_hot" or "domain_wall".
+    ``bits`` caps the slack's bits, and ``Model.guarantee`` says what that loses.
 
     >>> from qdsl import Binary
     >>> a, b = Binary("a"), Binary("b")
@@ -98,7 +101,7 @@ class Const(Expr):
     {'one': 11.0}
     """
 
-    __slots__ = ("condition", "label", "residual", "sense", "weight")
+    __slots__ = ("bits", "code", "condition", "label", "residual", "sense", "weight")
     _only_consts = True
 
     def __new__(
@@ -113,9 +116,16 @@ class Const(Expr):
         return super().__new__(cls)
 
     def __init__(
-        self, condition: Condition | Operand, label: str | None = None, weight: Operand | None = None
+        self,
+        condition: Condition | Operand,
+        label: str | None = None,
+        weight: Operand | None = None,
+        *,
+        encoding: SlackEncoding = None,
+        bits: int | None = None,
     ) -> None:
         self.shape, self.label = (), checked_label(label)
+        self.code, self.bits = slack_options(encoding, bits, "Const")
         if isinstance(condition, Condition):
             self.condition: Condition | None = condition
             self.residual, self.sense = _residual(condition), _SENSES[condition._relation]
@@ -150,7 +160,7 @@ class Const(Expr):
         if other.shape or other._only_consts:
             return super()._times(other)
         scaled = object.__new__(type(self))
-        for name in ("shape", "condition", "label", "residual", "sense"):
+        for name in ("shape", "condition", "label", "residual", "sense", "code", "bits"):
             setattr(scaled, name, getattr(self, name))
         self._checked(other)
         scaled.weight = other if self.weight is None else self.weight * other
@@ -199,6 +209,8 @@ class Const(Expr):
     def _text(self, depth: int) -> str:
         written = text.part(self.residual, depth) if self.condition is None else self._subject(depth)
         written += "" if self.label is None else f", {self.label!r}"
+        written += "" if self.code == Code.AUTO else f", encoding={self.code.name.lower()!r}"
+        written += f", bits={self.bits}" if self.bits else ""
         return f"Const({written}{'' if self.weight is None else f', weight={text.part(self.weight, depth)}'})"
 
     def _latex(self, depth: int) -> str:

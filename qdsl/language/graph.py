@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from qdsl.ir.symbols import Code
+
 if TYPE_CHECKING:
     from qdsl.language.expression import Expr
 
@@ -114,6 +116,8 @@ def rebuild(listed: list[Record]) -> Any:
             setattr(node, name, linked(value))
         if "parameters" in state and "_cast" not in state:  # an atom that 0.1.0 pickled
             node._cast = node.parameters
+        if "code" in _slots(kind) and "code" not in state:  # an atom or a Const from before `encoding=`
+            node.code, node.bits = Code.AUTO, state.get("bits", 0)
         if hasattr(kind, "_cache"):
             node._cache = None
         nodes.append(node)

@@ -20,6 +20,7 @@ from qdsl.language.expression import Expr, Sum
 from qdsl.typing import Axis, Data, Key, ShapeLike
 
 _ENCODINGS = {code.name.lower(): code for code in Code if code < Code.SPLIT}
+_SLACK_ENCODINGS: dict[str, Code] = {name: code for name, code in _ENCODINGS.items() if code != Code.BOUNDED}
 _DEFAULT_STEPS = 255
 MAX_BITS = 52  # float64 tells no finer steps apart
 _ON_GRID = 1e-13  # how far rounding may move 0 from a grid point, as a share of the range
@@ -173,20 +174,17 @@ class Integer(Variables):
             raise QdslError(f"no integer lies between the bounds of {name!r}")
         if np.any(np.maximum(-least, most) >= 2.0**MAX_BITS):
             raise QdslError(f"the bounds of {name!r} pass 2**{MAX_BITS}, where float64 loses whole numbers")
-        if not isinstance(encoding, str) or encoding not in _ENCODINGS:
-            raise QdslError(f"{name!r} has the unknown encoding {encoding!r}: choose from {list(_ENCODINGS)}")
-        if (is_bounded := encoding == "bounded") != (max_coefficient is not None):
-            raise QdslError(f'{name!r}: encoding="bounded" and max_coefficient= go together')
-        cap = positive_integer(max_coefficient, f"max_coefficient of {name!r}") if is_bounded else 0
+        code, cap = _encoding(name, encoding, max_coefficient)
         steps = (most - least).astype(np.int64)
-        super().__init__(Declaration(name, shape, "Integer", least, most, steps, _ENCODINGS[encoding], cap))
+        super().__init__(Declaration(name, shape, "Integer", least, most, steps, code, cap))
 
 
 class Real(Variables):
     """Equal steps from ``lower`` to ``upper``, both included: ``2**bits - 1`` of them, or ``steps``.
 
     The default is the most steps up to 255 that put 0 on the grid, or 255 where none does. Bounds that are
-    arrays give the shape.
+    arrays give the shape. ``encoding`` is as in ``Integer``, with ``max_coefficient`` counted in steps.
+    It leaves the grid as it is, so ``bits=4`` is 15 steps in any encoding.
 
     >>> r = Real("r", 0, 1, steps=8)
     >>> float(((r - 0.3) ** 2).compile().solve(seed=0).best[r])
@@ -204,8 +202,11 @@ class Real(Variables):
         *,
         bits: int | None = None,
         steps: int | None = None,
+        encoding: Literal["binary", "unary", "one_hot", "domain_wall", "bounded"] | str = "binary",
+        max_coefficient: int | None = None,
     ) -> None:
         shape, least, most = _bounds(name, shape, lower, upper)
+        code, cap = _encoding(name, encoding, max_coefficient)
         if bits is not None and steps is not None:
             raise QdslError(f"give {name!r} bits= or steps=, not both")
         if bits is not None:
@@ -215,7 +216,8 @@ class Real(Variables):
             counts = _steps_through_zero(*_bounds(name, shape, lower, upper, read=numbers_of)[1:])
         elif (counts := np.asarray(positive_integer(steps, f"steps of {name!r}"))) >= 2**MAX_BITS:
             raise QdslError(f"{name!r} has more than {MAX_BITS} bits, which float64 cannot tell apart")
-        super().__init__(Declaration(name, shape, "Real", least, most, np.where(least < most, counts, 0)[()]))
+        counts = np.where(least < most, counts, 0)[()]
+        super().__init__(Declaration(name, shape, "Real", least, most, counts, code, cap))
 
 
 class Placeholder(Variables):
@@ -241,6 +243,28 @@ def positive_integer(value: Any, what: str) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
         raise QdslError(f"{what} must be a whole number of at least 1, not {value!r}")
     return int(value)
+
+
+def slack_options(encoding: Any, bits: Any, what: str) -> tuple[Code, int]:
+    """The code of the slacks of an atom or a constraint, and the cap on their bits or 0."""
+    cap = 0 if bits is None else positive_integer(bits, f"bits of {what}")
+    code = Code.AUTO if encoding is None else _code(what, encoding, _SLACK_ENCODINGS)
+    if code == Code.ONE_HOT and cap == 1:
+        raise QdslError(f"bits of {what} must be at least 2, as one bit of a one-hot slack has one value")
+    return code, min(cap, MAX_BITS if code in (Code.AUTO, Code.BINARY) else MAX_STEPS)
+
+
+def _encoding(name: Any, encoding: Any, max_coefficient: Any) -> tuple[Code, int]:
+    code = _code(repr(name), encoding, _ENCODINGS)
+    if (is_bounded := code == Code.BOUNDED) != (max_coefficient is not None):
+        raise QdslError(f'{name!r}: encoding="bounded" and max_coefficient= go together')
+    return code, positive_integer(max_coefficient, f"max_coefficient of {name!r}") if is_bounded else 0
+
+
+def _code(what: str, encoding: Any, codes: dict[str, Code]) -> Code:
+    if not isinstance(encoding, str) or encoding not in codes:
+        raise QdslError(f"{what} has the unknown encoding {encoding!r}: choose from {list(codes)}")
+    return codes[encoding]
 
 
 def _checked(name: Any, shape: Any) -> Shape:

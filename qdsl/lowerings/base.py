@@ -9,7 +9,7 @@ import numpy as np
 
 from qdsl.ir.arrays import Array
 from qdsl.ir.program import Draft
-from qdsl.ir.symbols import Table
+from qdsl.ir.symbols import Code, Table
 
 ACCURACY = 2.0**-10  # of a row's range, where its coefficients must be rounded to a grid
 
@@ -51,6 +51,19 @@ def cheapest(lowerings: Sequence[Chosen], draft: Draft, batch: Batch) -> Iterato
         yield lowerings[position], batch.take(choice == position)
 
 
-def width(steps: Array) -> Array:
+def width(steps: Array, code: Any = Code.BINARY) -> Array:
     """The bits of slacks with so many steps."""
-    return np.asarray(np.frexp(steps)[1])
+    return np.where(is_binary(code), np.frexp(steps)[1], steps + ((code == Code.ONE_HOT) & (steps > 0)))
+
+
+def most_steps(bits: Array, code: Array) -> Array:
+    """The steps of slacks with so many bits. A cap of 0 is none."""
+    return np.where(
+        bits > 0,
+        np.where(is_binary(code), 2.0 ** np.minimum(bits, 52) - 1, bits - (code == Code.ONE_HOT)),
+        np.inf,
+    )
+
+
+def is_binary(code: Any) -> Any:
+    return (code == Code.BINARY) | (code == Code.AUTO)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import printable
 from qdsl.ir.origins import Origin
 from qdsl.ir.program import Draft, Program, Purpose
@@ -16,18 +17,14 @@ from qdsl.lowerings.bits import weighted_bits
 
 
 def penalise_invalid_patterns(program: Program) -> Program:
-    symbols, catalog, draft = program.symbols, program.problem.catalog, Draft(program)
+    symbols, draft = program.symbols, Draft(program)
     walled = (symbols.code == Code.DOMAIN_WALL) & (symbols.steps > 1)
     for mask, purpose in ((symbols.code == Code.ONE_HOT, Purpose.ONE_HOT), (walled, Purpose.DOMAIN_WALL)):
         ids = np.flatnonzero(mask & symbols.is_number)
         if not len(ids):
             continue
-        owners, inverse = np.unique(catalog.owner(ids), return_inverse=True)
-        declared = [catalog.declarations[owner] for owner in owners]
-        origin = len(draft.program.origins) + inverse
-        added = (Origin("encoding", encoding_label(each.name), each.shape) for each in declared)
-        draft.update(origins=(*draft.program.origins, *added))
-        slot = draft.add_slots(purpose, origin, ids - np.array(catalog.starts)[owners][inverse])
+        origin, element = _add_origins(draft, ids)
+        slot = draft.add_slots(purpose, origin, element)
         bits, _ = weighted_bits(draft, ids)
         if purpose == Purpose.ONE_HOT:
             draft.add_block(replace(bits, coef=np.ones(len(bits.coef))) - 1.0, origin, slot, squared=True)
@@ -37,6 +34,20 @@ def penalise_invalid_patterns(program: Program) -> Program:
             walls = Rows.of(view[later]) - Rows.of(np.stack([view[later], view[later - 1]]))
             draft.add_block(walls.into(bits.row[later], len(ids)), origin, slot)
     return draft.program
+
+
+def _add_origins(draft: Draft, ids: Array) -> tuple[Array, Array]:
+    """One for each declaration of these numbers, and for each atom or constraint whose slacks they are."""
+    program, catalog, start = draft.program, draft.program.problem.catalog, len(draft.program.problem.symbols)
+    variables, slacks = ids[ids < start], program.added.take(ids[ids >= start] - start)
+    owners, of_variable = np.unique(catalog.owner(variables), return_inverse=True)
+    parts, of_slack = np.unique(slacks.origin, return_inverse=True)
+    named = [(catalog.declarations[owner].name, catalog.declarations[owner].shape) for owner in owners]
+    named += [(program.origins[part].label, program.origins[part].shape) for part in parts]
+    added = (Origin("encoding", encoding_label(name), shape) for name, shape in named)
+    draft.update(origins=(*program.origins, *added))
+    origin = len(program.origins) + np.append(of_variable, len(owners) + of_slack)
+    return origin, np.append(variables - np.array(catalog.starts)[owners][of_variable], slacks.element)
 
 
 def encoding_label(name: Hashable) -> str:

@@ -51,9 +51,15 @@ def test_every_public_function_has_a_docstring():
 
 @pytest.mark.parametrize("atom", [*(getattr(qdsl, name) for name in ATOMS), pyqubo.ReLU, pyqubo.Abs])
 def test_an_atom_shows_its_keywords(atom):
-    *_, label, bits, weight, method, _ = inspect.signature(atom).parameters.values()
-    shown = [(each.name, each.default) for each in (label, bits, weight, method)]
-    assert shown == [("label", None), ("bits", None), ("weight", None), ("method", "auto")]
+    *_, label, bits, weight, method, encoding, _ = inspect.signature(atom).parameters.values()
+    shown = [(each.name, each.default) for each in (label, bits, weight, method, encoding)]
+    assert shown == [
+        ("label", None),
+        ("bits", None),
+        ("weight", None),
+        ("method", "auto"),
+        ("encoding", None),
+    ]
     assert method.annotation == "Literal['auto', 'wolfe']"
 
 
@@ -63,4 +69,10 @@ def test_an_unknown_keyword_is_named():
 
 
 def test_const_shows_its_own_signature():
-    assert list(inspect.signature(qdsl.Const).parameters) == ["condition", "label", "weight"]
+    assert list(inspect.signature(qdsl.Const).parameters) == [
+        "condition",
+        "label",
+        "weight",
+        "encoding",
+        "bits",
+    ]

@@ -16,7 +16,7 @@ from qdsl.typing import KinkOptions, Operand
 class Abs(PiecewiseLinear):
     """``|m|``, elementwise; also ``abs(m)`` and ``np.abs(m)``.
 
-    ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
+    Its keywords are as in ``ReLU``.
 
     >>> from qdsl import Binary
     >>> Abs(3 * Binary("a") - 2).compile().solve(seed=0).best.objective

@@ -13,12 +13,13 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Curve, Polyline
+from qdsl.ir.symbols import Code
 from qdsl.language import latex, text
 from qdsl.language.constraints import checked_label
 from qdsl.language.data import as_decimals, broadcast, numbers_of
 from qdsl.language.expression import Expr, as_expr
-from qdsl.language.variables import MAX_BITS, positive_integer
-from qdsl.typing import AtomOptions, Data, Operand
+from qdsl.language.variables import slack_options
+from qdsl.typing import AtomOptions, Data, Operand, SlackEncoding
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -35,7 +36,7 @@ def _as_decimals(given: Any, cast: Any) -> Any:
 class Atom(Expr):
     """``curve`` applied elementwise to ``args``. Each parameter is a float or an array that broadcasts."""
 
-    __slots__ = ("_cast", "args", "bits", "curve", "label", "parameters", "weight", "wolfe")
+    __slots__ = ("_cast", "args", "bits", "code", "curve", "label", "parameters", "weight", "wolfe")
     _named: ClassVar[bool] = True  # whether reports list it apart from the objective
 
     def __init__(
@@ -48,13 +49,14 @@ class Atom(Expr):
         bits: int | None = None,
         weight: float | None = None,
         method: Literal["auto", "wolfe"] = "auto",
+        encoding: SlackEncoding = None,
     ) -> None:
         self.curve, self.args, self.label = curve, tuple(map(as_expr, args)), checked_label(label)
         self._cast = tuple(map(self._parameter, parameters))  # as the default label shows them
         self.parameters = tuple(map(_as_decimals, parameters, self._cast))
         shapes = [each.shape for each in (*self.args, *self.parameters) if type(each) is not float]
         self.shape = shapes[0] if len(shapes) == 1 else broadcast(*shapes)
-        self.bits = 0 if bits is None else min(positive_integer(bits, f"bits of {self._kind}"), MAX_BITS)
+        self.code, self.bits = slack_options(encoding, bits, self._kind)
         self.weight = math.nan if weight is None else self._parameter(weight)
         if weight is not None and (np.ndim(self.weight) or self.weight <= 0):
             raise QdslError(f"the weight of {self._kind} must be one positive number, not {weight!r}")
@@ -66,6 +68,10 @@ class Atom(Expr):
     def _kind(self) -> str:
         return type(self).__name__
 
+    @property
+    def _encoding(self) -> Any:
+        return None if self.code == Code.AUTO else self.code.name.lower()
+
     def _parameter(self, value: Any) -> Any:
         if isinstance(value, (int, float)) and math.isfinite(value):
             return float(value)
@@ -75,7 +81,12 @@ class Atom(Expr):
     def _options(self) -> AtomOptions:
         """The keywords that another atom needs to stand in for this one."""
         weight = None if math.isnan(self.weight) else self.weight
-        return {"label": self._name({}), "bits": self.bits or None, "weight": weight}
+        return {
+            "label": self._name({}),
+            "bits": self.bits or None,
+            "weight": weight,
+            "encoding": self._encoding,
+        }
 
     def _by_kinks(self) -> Expr:
         """The same function from piecewise-linear atoms, for where a smooth curve's own form is unsound."""
@@ -106,6 +117,7 @@ class Atom(Expr):
         parts = [text.part(arg, depth) for arg in self.args] + self._shown()
         parts += [f"bits={self.bits}"] * bool(self.bits) + ["method='wolfe'"] * self.wolfe
         parts += [] if math.isnan(self.weight) else [f"weight={text.number(self.weight)}"]
+        parts += [] if self.code == Code.AUTO else [f"encoding={self._encoding!r}"]
         return f"{self._kind}({', '.join(parts)})"
 
     def _latex(self, depth: int) -> str:
@@ -113,7 +125,8 @@ class Atom(Expr):
         return latex.call(self._kind, parts)
 
     def _content(self) -> tuple[Any, ...]:
-        return self._kind, self.bits, self.weight, self.wolfe, *self._cast
+        encoding = () if self.code == Code.AUTO else (self._encoding,)  # or default labels would change
+        return self._kind, self.bits, self.weight, self.wolfe, *self._cast, *encoding
 
 
 def takes_options(function: _Function) -> _Function:
@@ -131,7 +144,7 @@ class PiecewiseLinear(Atom):
 
     The function of ``m`` is ``height`` at the first of the ``breakpoints``, which are in increasing order,
     and has one more of the ``slopes``. Each of these numbers may be an array that broadcasts against ``m``.
-    Its QUBO is derived from them alone. ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
+    Its QUBO is derived from them alone. Its keywords are as in ``ReLU``.
 
     >>> from qdsl import Integer
     >>> class DeadZone(PiecewiseLinear):

@@ -61,7 +61,7 @@ class Max(_Extremum):
     """The largest of the arguments, elementwise; also ``np.maximum`` and ``.max(axis)``.
 
     It takes two or more, or one list of them.
-    ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
+    Its keywords are as in ``ReLU``.
 
     >>> from qdsl import Integer
     >>> n = Integer("n", 0, 9)
@@ -77,7 +77,7 @@ class Min(_Extremum):
     """The smallest of the arguments, elementwise; also ``np.minimum`` and ``.min(axis)``.
 
     It takes two or more, or one list of them.
-    ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
+    Its keywords are as in ``ReLU``.
 
     >>> from qdsl import Integer
     >>> n = Integer("n", 0, 9)

@@ -62,7 +62,7 @@ class Function(Atom):
     """``f(m)`` to within ``tolerance`` over m's range.
 
     ``f`` is a callable, or a sympy expression of one symbol. ``compile`` reads it into a table.
-    ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
+    Its keywords are as in ``ReLU``.
 
     >>> from qdsl import Real
     >>> r = Real("r", 0, 4, steps=16)

@@ -18,7 +18,7 @@ class Huber(Atom):
     """``m**2 / 2`` within ``±delta``, and ``delta * (|m| - delta/2)`` outside.
 
     ``delta`` is positive, and may be an array.
-    ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
+    Its keywords are as in ``ReLU``.
 
     >>> from qdsl import Integer
     >>> Huber(Integer("n", 3, 5), 2).compile().solve(seed=0).best.objective

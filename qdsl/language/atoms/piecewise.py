@@ -16,7 +16,7 @@ from qdsl.typing import AtomOptions, Data, Operand
 class Piecewise(PiecewiseLinear):
     """The line through the points ``(xs, ys)``, continued at its end slopes. It need not be convex.
 
-    ``xs`` strictly increase. ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
+    ``xs`` strictly increase. Its keywords are as in ``ReLU``.
 
     >>> from qdsl import Integer
     >>> n = Integer("n", 0, 6)

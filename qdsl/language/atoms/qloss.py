@@ -17,7 +17,7 @@ from qdsl.typing import AtomOptions, Data, Operand
 class QLoss(Atom):
     """``min((1 - q)**2, max(0, 1 - m)**2)`` for q ≤ 0: a squared hinge that stops growing at m = q.
 
-    ``q`` may be an array. ``label``, ``bits``, ``weight`` and ``method`` are as in ``ReLU``.
+    ``q`` may be an array. Its keywords are as in ``ReLU``.
 
     >>> from qdsl import Integer
     >>> QLoss(Integer("n", -9, -5), -1).compile().solve(seed=0).best.objective

@@ -24,6 +24,7 @@ class ReLU(PiecewiseLinear):
     - ``bits``: a cap on each slack's bits.
     - ``weight``: the M of its penalty.
     - ``method``: "auto" is the cheapest sound form, and "wolfe" is the paper's, which keeps t.
+    - ``encoding``: that of its slacks: "binary", "unary", "one_hot" or "domain_wall".
 
     >>> from qdsl import Binary
     >>> x = Binary("x", shape=3)

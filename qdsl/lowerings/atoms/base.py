@@ -17,7 +17,8 @@ from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Uses
 from qdsl.ir.program import UNIT, Application, Draft, Purpose
 from qdsl.ir.rows import Rows
-from qdsl.lowerings.base import Lowering
+from qdsl.ir.symbols import Code
+from qdsl.lowerings.base import Lowering, most_steps
 from qdsl.lowerings.wolfe.form import Form, Pass, derive, kink
 
 OFF_GRID_STEPS = 255
@@ -50,7 +51,14 @@ class Bends(Uses):
     @property
     def is_free(self) -> Array:
         """Whether the user asked for no form in particular."""
-        return np.asarray(~self.wolfe & (self.bits == 0) & np.isnan(self.weight))
+        return np.asarray(
+            ~self.wolfe & (self.bits == 0) & np.isnan(self.weight) & (self.encoding == Code.AUTO)
+        )
+
+    @cached_property
+    def most_steps(self) -> Array:
+        """Of each slack, under the user's cap on its bits."""
+        return most_steps(self.bits, self.encoding)
 
     @property
     def is_direct(self) -> Array:
@@ -115,13 +123,14 @@ class AtomLowering(Lowering[Bends]):
         raise NotImplementedError
 
 
-def slack_step(draft: Draft, m: Rows, reach: Array, bits: Array) -> tuple[Array, Array]:
+def slack_step(draft: Draft, m: Rows, reach: Array, most: Array) -> tuple[Array, Array]:
     """The step for slacks that must cover ``reach``, and whether every value of m is a multiple of it."""
     symbols = draft.symbols
     step = unit(symbols.to_index(m), symbols.index_box)
+    capped = np.isfinite(most)
     with np.errstate(invalid="ignore", divide="ignore"):
-        on_grid = (step > 0) & (reach / step - NEARLY <= np.where(bits > 0, 2.0**bits - 1, MAX_STEPS))
-    steps = np.minimum(np.where(bits > 0, 2.0**bits - 1, OFF_GRID_STEPS), MAX_STEPS)
+        on_grid = (step > 0) & (reach / step - NEARLY <= np.where(capped, most, MAX_STEPS))
+    steps = np.minimum(np.where(capped, most, OFF_GRID_STEPS), MAX_STEPS)
     return np.where(on_grid, step, np.where(reach > 0, reach, 1.0) / steps), on_grid
 
 

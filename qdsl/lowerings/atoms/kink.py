@@ -20,16 +20,15 @@ def in_rows(expr: Any, kinks: Bends, unknowns: Mapping[str, Rows]) -> Rows:
     return instantiate(expr, kinks.constants | {"v": np.zeros(len(kinks))}, unknowns, len(kinks))
 
 
-def add_number(draft: Draft, kinks: Bends, name: str, upper: Array, steps: Any, lower: Any = 0.0) -> Array:
-    return draft.add_numbers(
-        np.char.add(name, kinks.suffix), kinks.origin, kinks.element, upper, steps, lower
-    )
+def add_number(draft: Draft, kinks: Bends, name: str, upper: Array, steps: Any, **options: Any) -> Array:
+    names = np.char.add(name, kinks.suffix)
+    return draft.add_numbers(names, kinks.origin, kinks.element, upper, steps, **options)
 
 
 def add_t(draft: Draft, kinks: Bends, form: Form) -> Array:
     """One bit, since a form is linear in t and so best at an end of its range."""
     lower, upper = (evaluate(end, kinks.constants) for end in form.slopes or ())
-    return add_number(draft, kinks, "t", upper, 1, lower)
+    return add_number(draft, kinks, "t", upper, 1, lower=lower)
 
 
 def lowered(

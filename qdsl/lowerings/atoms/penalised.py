@@ -38,11 +38,11 @@ class _Penalised(AtomLowering):
     shared: ClassVar[bool] = False  # whether other terms use the value, or it is a term of H by itself
 
     def _grid(self, draft: Draft, kinks: Bends) -> _Grid:
-        step, on_grid = slack_step(draft, kinks.m, kinks.bounds.magnitude, kinks.bits)
+        step, on_grid = slack_step(draft, kinks.m, kinks.bounds.magnitude, kinks.most_steps)
         return _Grid(kinks.m, step, on_grid, np.zeros(len(kinks)))
 
     def _lengths(self, kinks: Bends, grid: _Grid) -> dict[str, Array]:
-        most = np.where(kinks.bits > 0, 2**kinks.bits - 1, 2**52)
+        most = np.minimum(kinks.most_steps, 2**52).astype(np.int64)
         reaches = {"z1": -kinks.bounds.lower, "z2": kinks.bounds.upper}
         return {
             z: np.minimum(steps_to_cover(reach + grid.moved, grid.step), most) for z, reach in reaches.items()
@@ -50,7 +50,8 @@ class _Penalised(AtomLowering):
 
     def bits(self, draft: Draft, batch: Bends) -> Array:
         lengths = self._lengths(batch, self._grid(draft, batch))
-        return np.asarray(sum(map(base.width, lengths.values())) + ("t" in self.forms(batch.curve)[-1].over))
+        slacks = sum(base.width(steps, batch.encoding) for steps in lengths.values())
+        return np.asarray(slacks + ("t" in self.forms(batch.curve)[-1].over))
 
     def gain(self, form: Form, constants: Mapping[str, Array]) -> Array:
         return np.asarray(np.abs(np.concatenate(list(_prices(form, constants).values()))).max(axis=0))
@@ -62,7 +63,9 @@ class _Penalised(AtomLowering):
         slot = draft.add_slots(Purpose.RESIDUAL, batch.origin, batch.element, factor, batch.weight)
         prices, targets = _prices(form, constants), {"z1": -grid.m, "z2": grid.m}
         for name, steps in self._lengths(batch, grid).items():
-            numbers[name] = ids = add_number(draft, batch, name, steps * grid.step, steps)
+            numbers[name] = ids = add_number(
+                draft, batch, name, steps * grid.step, steps, code=batch.encoding
+            )
             if self.shared:
                 draft.add_rule(Rule(ids, targets[name]))
             else:
@@ -160,19 +163,16 @@ class Pinned(Value):
 def _rounded(draft: Draft, kinks: Bends, grid: _Grid, reach: Array) -> _Grid:
     """With the coefficients of the arguments that are off the grid rounded to one that spans ``reach``."""
     symbols, index, count = draft.symbols, np.flatnonzero(~grid.on_grid), len(kinks)
-    rows, cap = symbols.to_index(kinks.m.take(index)), kinks.bits[index]
+    rows, cap = symbols.to_index(kinks.m.take(index)), kinks.most_steps[index]
     fine = np.minimum(fine_step(rows, symbols.index_box, base.ACCURACY), reach[index] * base.ACCURACY)
-    fine = np.maximum(fine, reach[index] / np.where(cap > 0, 2.0**cap - 1, MAX_STEPS))
+    fine = np.maximum(fine, reach[index] / np.where(np.isfinite(cap), cap, MAX_STEPS))
     rounded = round_to(rows, fine, symbols.relaxed_index_box)
     shift = np.rint((rounded.error.lower + rounded.error.upper) / 2 / fine)
     whole, step, moved = rounded.whole + shift, grid.step.copy(), np.zeros(count)
     step[index], moved[index] = fine, (rounded.error + -shift * fine).magnitude
     # Under a cap the slacks stop at the true range, so what rounding adds to it has to be rounded away.
-    overflow = (cap > 0) & (steps_to_cover((reach + moved)[index], fine) > 2**cap - 1)
-    if (
-        overflow.any()
-        and (overflow := overflow & (whole.bounds(symbols.index_box).magnitude > 2**cap - 1)).any()
-    ):
+    overflow = steps_to_cover((reach + moved)[index], fine) > cap
+    if overflow.any() and (overflow := overflow & (whole.bounds(symbols.index_box).magnitude > cap)).any():
         return _rounded(draft, kinks, grid, reach * np.where(any_by(index[overflow], count), 1.25, 1.0))
     if rows.touching(symbols.is_open).any():
         draft.update(provisional=True)

@@ -13,6 +13,7 @@ from qdsl.ir.grids import NEARLY, steps_to_cover
 from qdsl.ir.intervals import Interval
 from qdsl.ir.program import Draft, Rule
 from qdsl.ir.rows import Rows
+from qdsl.ir.symbols import Code
 from qdsl.lowerings.atoms.base import AtomLowering, Bends, Lowered, add_squares, slack_step
 from qdsl.lowerings.base import width
 from qdsl.lowerings.wolfe.form import Form, evaluate, instantiate, require, root, symbols
@@ -46,18 +47,21 @@ class _Smooth(AtomLowering):
     def _grid(self, draft: Draft, bends: Bends) -> tuple[Array, Array]:
         p = bends.parameters[:, 0]
         (first, *others), reach = self.knots(p), self.reach(bends.bounds, p)
-        step, on_grid = slack_step(draft, (bends.m - first).merged(), reach, bends.bits)
+        step, on_grid = slack_step(draft, (bends.m - first).merged(), reach, bends.most_steps)
         for apart in ((knot - first) / step for knot in others):
             on_grid &= np.abs(apart - np.rint(apart)) <= NEARLY
         while True:
             longest = np.max(list(self.lengths(bends.bounds, step, p)[0].values()), axis=0)
-            if not (too_long := (bends.bits > 0) & (longest >= 2**bends.bits)).any():
+            if not (too_long := longest > bends.most_steps).any():
                 return step, on_grid | (reach <= 0)
             step, on_grid = np.where(too_long, 1.25 * step, step), on_grid & ~too_long
 
     def bits(self, draft: Draft, batch: Bends) -> Array:
         lengths, _ = self.lengths(batch.bounds, self._grid(draft, batch)[0], batch.parameters[:, 0])
-        return np.asarray(sum(map(width, lengths.values())))
+        return np.asarray(sum(width(steps, self._code(batch, name)) for name, steps in lengths.items()))
+
+    def _code(self, bends: Bends, name: str) -> Any:
+        return Code.BINARY if name in self.switches() else bends.encoding
 
     def emit(self, draft: Draft, batch: Bends) -> Lowered:
         form, count, (step, exact) = self.forms(batch.curve)[-1], len(batch), self._grid(draft, batch)
@@ -66,7 +70,9 @@ class _Smooth(AtomLowering):
         for name, steps in lengths.items():
             is_switch = name in self.switches()
             upper = steps * (1.0 if is_switch else step)
-            numbers[name] = ids = draft.add_numbers(name, batch.origin, batch.element, upper, steps)
+            numbers[name] = ids = draft.add_numbers(
+                name, batch.origin, batch.element, upper, steps, code=self._code(batch, name)
+            )
             draft.add_rule(Rule(ids, instantiate(best[name], constants, unknowns, count), sign=is_switch))
             unknowns[name] = Rows.of(ids)
         for gain, base in form.squares:
