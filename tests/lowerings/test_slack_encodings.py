@@ -50,7 +50,7 @@ def test_so_is_a_smooth_curve(atom, encoding):
 
 
 @pytest.mark.parametrize("encoding", WIDTHS)
-@pytest.mark.parametrize("factor", [1, x[0] - 2])
+@pytest.mark.parametrize("factor", [1, 2 * x[0] - 1])
 def test_a_cap_counts_bits_and_not_steps(encoding, factor):
     model = check(factor * ReLU(x @ [9, -5, 2], label="f", bits=3, encoding=encoding)).model
     assert slack_bits(model, "z2") <= 3 and model.guarantee.error > 0
