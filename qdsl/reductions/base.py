@@ -50,8 +50,10 @@ class Reduced:
         return reduce(lambda points, each: each.back(points), reversed(self.maps), points)
 
     def then(self, reduction: Reduction) -> Reduced:
+        return self.followed_by(reduction(self.problem))
+
+    def followed_by(self, step: Reduced) -> Reduced:
         """A chain keeps what its weakest link does."""
-        step = reduction(self.problem)
         return Reduced(
             step.problem,
             min(self.keeps, step.keeps),

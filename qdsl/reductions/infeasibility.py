@@ -51,3 +51,10 @@ def off_the_grid(problem: Problem, row: int, step: float) -> QdslError:
                 names = ", ".join(dict.fromkeys(repr(owner.name) for owner in owners if owner.kind == "Real"))
                 return QdslError(f"{message}. Declare {names:.200} with steps={count}")
     return QdslError(f"{message}. Write it as a pair of inequalities with some room between them")
+
+
+def contradicted(problem: Problem, row: int) -> QdslError:
+    return QdslError(
+        f"the model is infeasible: the constraint {condition_name(problem, row)!r} cannot hold, given the "
+        "variables' grids and the other constraints"
+    )

@@ -14,11 +14,15 @@ import pytest
 import qdsl.reductions
 from qdsl import Const, Integer
 from qdsl.extraction.extract import extract
+from qdsl.reductions.affine import Affine
 from qdsl.reductions.base import Keeps, Reduced
 from qdsl.reductions.centring import centre
 from qdsl.reductions.fixing import fix
 from qdsl.reductions.forcing import force
+from qdsl.reductions.narrowing import narrow, restrict
+from qdsl.reductions.presolve.pipeline import STEPS as PRESOLVE
 from qdsl.reductions.screening import screen
+from qdsl.reductions.whole import Whole
 
 SEEDS, STEPS = range(24), [1, 3, 2, 1]
 SCALES = [Fraction(1), Fraction(1, 10), Fraction(10**7), Fraction(1, 10**9)]
@@ -64,12 +68,27 @@ def fix_two(problem, point):
     return fix(problem, ids, problem.symbols.lower[ids] + point[ids])
 
 
-# Each takes a problem and a feasible point. Screening and forcing are for problems that are centred.
+def around(problem, point):
+    """The grid indices within a step of the point."""
+    index = np.pad(point, (0, len(problem.symbols) - len(point)))
+    return np.maximum(index - 1, 0), np.minimum(index + 1, problem.symbols.steps)
+
+
+def presolved(step, problem, point):
+    return centre(problem).then(lambda centred: step(Whole.of(centred, centred.conditions.given)))
+
+
+# Each takes a problem and a feasible point. All but the first two are for problems that are centred.
 REDUCTIONS = {
     "fix": fix_two,
     "centre": lambda problem, point: centre(problem),
     "screen": lambda problem, point: centre(problem).then(screen),
     "force": lambda problem, point: centre(problem).then(force),
+    "narrow": lambda problem, point: centre(problem).then(lambda each: narrow(each, *around(each, point))),
+    "restrict": lambda problem, point: centre(problem).then(
+        lambda each: restrict(each, Affine.between(*around(each, point)), Keeps.POINT)
+    ),
+    **{step.__name__: partial(presolved, step) for _, step, _ in PRESOLVE},
     "a chain": lambda problem, point: fix_two(problem, point).then(centre).then(screen).then(force),
 }
 
@@ -113,7 +132,7 @@ def test_each_keeps_what_it_claims(name):
 
 
 def test_every_reduction_is_in_the_harness():
-    names = (f"qdsl.reductions.{each.name}" for each in pkgutil.iter_modules(qdsl.reductions.__path__))
+    names = (each.name for each in pkgutil.walk_packages(qdsl.reductions.__path__, "qdsl.reductions."))
     members = [each for module in map(importlib.import_module, names) for each in vars(module).items()]
     found = {
         name

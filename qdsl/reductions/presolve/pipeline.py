@@ -1,0 +1,48 @@
+"""The steps, in order."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+
+from qdsl.ir.arrays import Array
+from qdsl.ir.problem import Problem
+from qdsl.reductions.base import Keeps, Reduced
+from qdsl.reductions.centring import centre
+from qdsl.reductions.presolve.bounds import propagate_bounds
+from qdsl.reductions.presolve.redundancy import drop_redundant
+from qdsl.reductions.whole import Whole
+
+_MAX_ROUNDS = 30
+
+Step = Callable[[Whole], Reduced]
+
+# Each with its name in the report, and the most that it may be asked to keep.
+STEPS: list[tuple[str, Step, Keeps]] = [
+    ("bounds", propagate_bounds, Keeps.FEASIBLE),
+    ("redundant rows", drop_redundant, Keeps.FEASIBLE),
+]
+
+
+def presolve(
+    problem: Problem, keep: Keeps, given: Array, deadline: float
+) -> tuple[Reduced, list[tuple[str, Problem]]]:
+    """Also each step that changed something, with the problem after it. A name may recur.
+
+    The conditions marked ``given`` are neither rewritten, nor dropped while they can be broken. No step
+    starts after ``time.monotonic()`` has passed the deadline. All maps are ``Affine``.
+    """
+    reduced, record = centre(problem), []
+    whole = Whole.of(reduced.problem, given)
+    steps = [(name, step) for name, step, keeps in STEPS if keeps >= keep]
+    idle = 0
+    for name, step in steps * _MAX_ROUNDS:
+        if idle == len(steps) or time.monotonic() > deadline:
+            break
+        found = step(whole)
+        if found.problem is whole.problem:
+            idle += 1
+            continue
+        reduced, whole, idle = reduced.followed_by(found), Whole.of(found.problem, given), 0
+        record.append((name, found.problem))
+    return reduced, record
