@@ -29,9 +29,7 @@ class Writer:
         )
         size, share = 1, self.pick([0, 0.3, 0.7])
         while size < 150:
-            size *= self.declare(
-                f"v{len(self.point)}", self.random.random() < share or not self.point and share
-            )
+            size *= self.declare(f"v{len(self.point)}", self.random.random() < share)
 
     def declare(self, name, is_number):
         """The name stands for the grid index."""
@@ -146,11 +144,12 @@ def audit(problem, keep):
     assert (own_broken.any(axis=0) == were_broken.any(axis=0)).all(), "feasibility differs"
     assert np.abs(own_objective - was).max() <= allowed + reduced.error, "an objective differs"
     assert (own_broken == were_broken)[given].all(), "a given weight has lost its condition"
-    cheaper = (
-        own_broken
-        & (np.abs(residuals) < np.abs(written) * (1 - 1e-6))
-        & (problem.conditions.sense != 3)[:, None]
+    size = (
+        np.abs(written)
+        - 1e-9 * np.abs(written).max(axis=1, keepdims=True)
+        - problem.conditions.tolerance[:, None]
     )
+    cheaper = own_broken & (np.abs(residuals) < size)
     assert not cheaper[given].any(), "a violation costs less"
 
     moved, _, moved_broken, moved_objective = enumerated(problem, affine.back(affine.forward(points)))

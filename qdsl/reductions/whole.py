@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qdsl.ir.arrays import Array, any_by, is_whole
+from qdsl.ir.curves import Tabulated
 from qdsl.ir.grids import round_to, spacing
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem, Sense
@@ -85,6 +86,7 @@ class Whole:
         raised = never_zero | (ordered & (miss > 0)) | (strict & (miss == 0))
         n = n.only((exact & ~never_zero)[n.row]) + indexed.only(~exact[indexed.row]) + raised.astype(float)
         margin = np.where(exact, 0.0, 2 * conditions.tolerance + uncertainty(problem, conditions.rows))
+        margin[conditions.rows.touching(problem.above(inexactly_tabulated(problem)))] = np.inf
         moved = strict | (ordered & (miss != 0))
         return Whole(problem, n.merged(), sense, np.where(exact, step, 1.0), margin, exact, moved, given)
 
@@ -108,6 +110,16 @@ class Whole:
         curved = ~self.problem.symbols.is_number[terms.ids[0]] | terms.ids[1:].any(axis=0)
         return np.asarray(~any_by(terms.row[curved], terms.count))
 
+    @cached_property
+    def columns(self) -> tuple[Array, Array]:
+        """A number for the monomial of each of ``terms``, and the width of each monomial's range."""
+        terms = self.terms
+        keys = terms.ids[0]
+        for ids in terms.ids[1:]:
+            keys = np.unique(keys * len(self.problem.symbols) + ids, return_inverse=True)[1]
+        _, first, column = np.unique(keys, return_index=True, return_inverse=True)
+        return column, Rows.of(terms.ids[:, first]).monomial_bounds(self.box).width
+
     def restated(self, chosen: Array, n: Rows, sense: Array | None = None) -> Problem:
         """The problem with the ``chosen`` conditions as in ``n``, which is whole there."""
         problem, conditions = self.problem, self.problem.conditions
@@ -126,6 +138,15 @@ class Whole:
 
     def without(self, dropped: Array) -> Problem:
         return self.restated(dropped & (self.problem.conditions.rows.lengths > 0), Rows.zeros(len(dropped)))
+
+
+def inexactly_tabulated(problem: Problem) -> Array:
+    """The atoms whose polylines only come near the functions that solutions are judged by."""
+    marked = np.zeros(len(problem.symbols), dtype=bool)
+    for node in problem.nodes:
+        if isinstance(node.curve, Tabulated):
+            marked[node.uses.ids] = node.curve.error > 0 or not node.curve.complete
+    return marked
 
 
 def uncertainty(problem: Problem, rows: Rows) -> Array:

@@ -9,8 +9,15 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Problem
 from qdsl.reductions.base import Keeps, Reduced
 from qdsl.reductions.centring import centre
+from qdsl.reductions.presolve.aggregation import aggregate
 from qdsl.reductions.presolve.bounds import propagate_bounds
+from qdsl.reductions.presolve.cliques import merge_cliques
+from qdsl.reductions.presolve.coefficients import tighten_coefficients
+from qdsl.reductions.presolve.domination import drop_dominated
+from qdsl.reductions.presolve.dual import fix_by_duality
+from qdsl.reductions.presolve.parallel import merge_parallel
 from qdsl.reductions.presolve.redundancy import drop_redundant
+from qdsl.reductions.presolve.roof import fix_by_roof_duality
 from qdsl.reductions.whole import Whole
 
 _MAX_ROUNDS = 30
@@ -21,6 +28,13 @@ Step = Callable[[Whole], Reduced]
 STEPS: list[tuple[str, Step, Keeps]] = [
     ("bounds", propagate_bounds, Keeps.FEASIBLE),
     ("redundant rows", drop_redundant, Keeps.FEASIBLE),
+    ("parallel rows", merge_parallel, Keeps.FEASIBLE),
+    ("aggregation", aggregate, Keeps.FEASIBLE),
+    ("coefficient tightening", tighten_coefficients, Keeps.FEASIBLE),
+    ("dominated rows", drop_dominated, Keeps.FEASIBLE),
+    ("dual fixing", fix_by_duality, Keeps.OPTIMUM),
+    ("roof duality", fix_by_roof_duality, Keeps.OPTIMUM),
+    ("cliques", merge_cliques, Keeps.FEASIBLE),
 ]
 
 
