@@ -9,7 +9,7 @@ array([0, 1, 1, 1])
 
 import sys as _sys
 
-from qdsl.errors import QdslError, QdslWarning, SizeError
+from qdsl.errors import InfeasibleError, QdslError, QdslWarning, SizeError
 from qdsl.formats.qbsolv import read_qubo
 from qdsl.hardware.machines import Machine
 from qdsl.interop.dimod_in import from_dimod
@@ -49,6 +49,7 @@ __all__ = [
     "Function",
     "Guarantee",
     "Huber",
+    "InfeasibleError",
     "Integer",
     "Machine",
     "Max",

@@ -38,6 +38,18 @@ class SizeError(QdslError):
     """
 
 
+class InfeasibleError(QdslError):
+    """A proof that no assignment is feasible. The message names conditions that cannot all hold.
+
+    >>> from qdsl import Binary, Const
+    >>> x = Binary("x", shape=3)
+    >>> H = Const(x.sum() >= 2, "two") + Const(x[0] <= x[1], "order") + Const(x @ [2, 3, 4] <= 4, "cap")
+    >>> H.compile().solve("highs")
+    Traceback (most recent call last):
+    qdsl.errors.InfeasibleError: no assignment is feasible: 'two', 'cap' cannot all hold
+    """
+
+
 class QdslWarning(UserWarning):
     """A model that compiles, or a result that stands, but may not be what was meant.
 

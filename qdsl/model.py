@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import dimod
 import numpy as np
@@ -399,7 +399,7 @@ class Model:
 
     def solve(
         self,
-        sampler: Sampler | None = None,
+        sampler: Sampler | Literal["highs"] | None = None,
         *,
         seed: int | None = None,
         num_reads: int | None = None,
@@ -409,8 +409,10 @@ class Model:
         executor: Executor | None = None,
         **sampler_args: object,
     ) -> Result:
-        """Minimise, with the built-in annealer or any dimod sampler.
+        """Minimise, with the built-in annealer, any dimod sampler, or HiGHS.
 
+        - ``"highs"`` solves the problem as written, and gives the result's ``bound`` and ``optimal``. It
+          raises ``InfeasibleError`` if nothing is feasible.
         - ``seed`` makes the result repeatable, where the sampler takes one.
         - ``num_reads`` is the number of independent runs, and ``time_limit`` is in seconds.
         - ``initial`` is where to start: a solution, a result, a dict of variables' values, or samples.

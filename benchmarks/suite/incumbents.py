@@ -26,7 +26,7 @@ def incumbent(instance, formulation, model, settings):
 
 def search(instance, formulation, model, seconds):
     kept, least = {"values": [], "seconds": seconds}, float("inf")
-    for source, solver in [("annealer", None)]:
+    for source, solver in [("HiGHS", "highs"), ("annealer", None)]:
         try:
             result = model.solve(solver, seed=0, time_limit=seconds)
         except QdslError:  # too large for this solver
@@ -34,6 +34,6 @@ def search(instance, formulation, model, seconds):
         if len(result) and result[0].feasible and result[0].objective < least:
             values, least = result.to_pandas()[formulation.labels].iloc[0].tolist(), result[0].objective
             kept |= {"values": values, "source": source}
-        if reaches(least, instance.best):
+        if result.optimal or reaches(least, instance.best):
             break
     return kept

@@ -57,8 +57,10 @@ class Result(Sequence["Solution"]):
         occurrences: Array | None = None,
         info: dict[str, Any] | None = None,
         raw: Result | None = None,
+        bound: float = -np.inf,
     ) -> None:
         compiled.require_bound()
+        self._bound = bound
         self._compiled, self._bits, self._raw, self.info = compiled, bits, raw, info or {}
         self._occurrences = np.ones(len(bits), dtype=np.int64) if occurrences is None else occurrences
         self._vectors: dict[str, Array] = {}  # the sampler's own fields
@@ -138,7 +140,7 @@ class Result(Sequence["Solution"]):
         array([0, 1])
         """
         if not len(self):
-            raise QdslError("the result holds no samples")
+            raise QdslError("; ".join(["the result holds no samples", *self.info.get("unmet", {}).values()]))
         if not self[0].feasible:
             guarantee = self._compiled.guarantee
             if guarantee.proven:
@@ -147,6 +149,27 @@ class Result(Sequence["Solution"]):
                 cause = f"The weights are unproven: {guarantee.reasons[0]}"
             warn(f"no sample is feasible; the best breaks {list(self[0].broken)[:_SHOWN]}. {cause}")
         return self[0]
+
+    @property
+    def bound(self) -> float:
+        """No feasible assignment has a lower objective. It is −inf unless the solver was HiGHS.
+
+        >>> from qdsl import Integer
+        >>> model = ((Integer("n", 0, 9) - 6.5) ** 2).compile()
+        >>> model.solve("highs").bound, model.solve(seed=0).bound
+        (0.25, -inf)
+        """
+        return float(self._bound)
+
+    @property
+    def optimal(self) -> bool:
+        """Whether the best solution is proven optimal. Only HiGHS proves it.
+
+        >>> from qdsl import Integer
+        >>> Integer("n", 0, 9).compile().solve("highs").optimal
+        True
+        """
+        return bool(len(self) and self[0].feasible and self[0].objective <= self._bound)
 
     @property
     def sampleset(self) -> dimod.SampleSet:
@@ -208,6 +231,8 @@ class Result(Sequence["Solution"]):
 
     def _headline(self) -> str:
         counts = f"{counted(len(self), 'solution')}, {np.count_nonzero(self._feasible):,} feasible"
+        if np.isfinite(self._bound):
+            counts += ", proven optimal" if self.optimal else f", with a lower bound of {self._bound:.8g}"
         return "; ".join([f"Result: {counts}", *self.info.get("unmet", {}).values()])
 
     def _table(self) -> tuple[list[str], list[list[str]], list[int]]:

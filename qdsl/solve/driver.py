@@ -15,6 +15,7 @@ from qdsl.reductions.forcing import force
 from qdsl.results.labelled import Reader
 from qdsl.results.result import Result, Solution
 from qdsl.results.samples import grid_index
+from qdsl.solve.highs import solve_with_highs
 from qdsl.solve.options import Options
 from qdsl.solve.samplers import sample
 from qdsl.targets.qubo.compiled import Compiled
@@ -39,6 +40,9 @@ def solve(
     sweeps = _sweeps(extra) if sampler is None else None
     options = Options.checked(seed, num_reads, time_limit, sweeps, executor, compiled.layout.size)
     bits = None if initial is None else _initial_bits(compiled, initial)
+    if isinstance(sampler, str):
+        _check_highs(sampler, polish, extra)
+        return solve_with_highs(compiled, options, bits)
     if not compiled.layout.size:
         return Result(compiled, np.zeros((options.num_reads or 1, 0), dtype=np.int8))
     if sampler is None:
@@ -109,6 +113,15 @@ def _sweeps(extra: dict[str, Any]) -> Any:
             "initial, executor and sweeps"
         )
     return extra.get("sweeps")
+
+
+def _check_highs(name: str, polish: bool | None, extra: dict[str, Any]) -> None:
+    if name != "highs":
+        raise QdslError(
+            f'the only solver that has a name is "highs", not {name!r}: pass it, or a dimod sampler'
+        )
+    if unknown := [*extra, *["polish"] * bool(polish)]:
+        raise QdslError(f"HiGHS takes no argument {unknown[0]!r} here; it takes time_limit, seed and initial")
 
 
 def _initial_bits(compiled: Compiled, initial: Any) -> Array:

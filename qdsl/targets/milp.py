@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
@@ -79,9 +80,10 @@ class Milp:
 
 
 class Status(Enum):
-    OPTIMAL = "optimal"
-    INFEASIBLE = "infeasible"
-    STOPPED = "stopped"  # by a limit, or by numerical trouble
+    OPTIMAL = "HiGHS found an optimum"
+    INFEASIBLE = "HiGHS found that nothing is feasible"
+    STOPPED = "HiGHS stopped without a proof"  # at a limit, or in numerical trouble
+    INTERRUPTED = "HiGHS was interrupted"
 
 
 class Answer(NamedTuple):
@@ -97,13 +99,25 @@ class Answer(NamedTuple):
     bound: float
 
 
-def optimise(milp: Milp, *, relaxed: bool = False, time_limit: float | None = None, **options: Any) -> Answer:
-    """``options`` are HiGHS's own. Its tolerances are absolute, so it gets rows and costs scaled."""
+def optimise(
+    milp: Milp,
+    *,
+    relaxed: bool = False,
+    time_limit: float | None = None,
+    unit: float | None = None,
+    start: Array | None = None,
+    **options: Any,
+) -> Answer:
+    """HiGHS's tolerances are absolute, so it gets rows and costs scaled: costs by ``unit``, if given.
+
+    ``start`` has values for the first columns, and ``options`` are HiGHS's own.
+    """
     import highspy
 
     matrix, whole = sparse.csr_array(milp.matrix), milp.integer & (not relaxed)
     (height, size), row = matrix.shape, row_of(matrix)
-    scale, (gain,) = scales(row, matrix.data, height), scales(np.zeros(size, dtype=np.intp), milp.cost, 1)
+    costs = milp.cost if unit is None else np.array([unit])
+    scale, (gain,) = scales(row, matrix.data, height), scales(np.zeros(len(costs), dtype=np.intp), costs, 1)
     if not size:
         if (milp.row_lower > 0).any() or (milp.row_upper < 0).any():
             return Answer(Status.INFEASIBLE, None, None, np.inf)
@@ -121,22 +135,47 @@ def optimise(milp: Milp, *, relaxed: bool = False, time_limit: float | None = No
     passed = highs.passModel(*shape, 0.0, milp.cost * gain, *limits, *entries, whole.astype(np.int32))
     if passed == highspy.HighsStatus.kError:
         return Answer(Status.STOPPED, None, None, -np.inf)
-    highs.run()
+    if start is not None:
+        highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start.astype(float))
+    status = Status.STOPPED
+    if relaxed:
+        highs.run()
+    elif _interrupted(highs):
+        status = Status.INTERRUPTED
 
     ended, info, found = highs.getModelStatus(), highs.getInfo(), highs.getSolution()
     if ended in (highspy.HighsModelStatus.kInfeasible, highspy.HighsModelStatus.kUnboundedOrInfeasible):
         return Answer(Status.INFEASIBLE, None, None, np.inf)
     optimal = ended == highspy.HighsModelStatus.kOptimal
     if whole.any():
-        bound = info.mip_dual_bound if optimal or ended == highspy.HighsModelStatus.kTimeLimit else -np.inf
+        cut_short = ended in (highspy.HighsModelStatus.kTimeLimit, highspy.HighsModelStatus.kInterrupt)
+        bound = info.mip_dual_bound if optimal or cut_short else -np.inf
     else:
         bound = info.objective_function_value if optimal else -np.inf
     return Answer(
-        Status.OPTIMAL if optimal else Status.STOPPED,
+        Status.OPTIMAL if optimal else status,
         np.array(found.col_value) if found.value_valid else None,
         np.array(found.row_dual) * scale / gain if found.dual_valid else None,
         float(bound / gain + milp.offset),
     )
+
+
+def _interrupted(highs: Any) -> bool:
+    """Run it in a thread, so that this one hears Ctrl-C. highspy's own way prints, and has one lock."""
+    highs.HandleUserInterrupt = True
+    highs.setOptionValue("threads", 1)  # a thread that ends must leave no workers
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            running = pool.submit(highs.run)
+            while wait([running], 0.1).not_done:  # on Windows, no signal ends a wait
+                pass
+            running.result()
+        except BaseException as error:
+            highs.cancelSolve()
+            if not isinstance(error, KeyboardInterrupt):
+                raise
+            return True
+    return False
 
 
 def scales(row: Array, values: Array, count: int) -> Array:

@@ -1,0 +1,138 @@
+"""solve("highs") against brute force, and how it ends."""
+
+import _thread
+import itertools
+import random
+import threading
+
+import exact_models
+import highs_oracle
+import neal
+import numpy as np
+import pytest
+import random_models
+
+from qdsl import Binary, Const, Distance, InfeasibleError, Integer, OneHot, Placeholder, QdslError, SizeError
+from qdsl.errors import silenced
+from qdsl.targets import cuts
+from qdsl.targets.milp import Milp, Status, optimise
+
+
+def test_random_models_at_every_scale():
+    outcomes = [highs_oracle.audit(exact_models.draw(seed)) for seed in [*range(22), 236, 807]]
+    assert outcomes.count("optimal") >= 20 and "unproven" not in outcomes
+
+
+def test_random_nested_models():
+    cases = (random_models.draw_case(random.Random(k), random_models.DATA[k % 3]) for k in range(15, 30))
+    outcomes = list(map(highs_oracle.audit_nested, cases))
+    assert outcomes.count("optimal") >= 10 and "unproven" not in outcomes
+
+
+T = 10**12
+# Given these as they stand, HiGHS returns an infeasible point, misses the optimum, or finds nothing feasible.
+TOO_FINE = [
+    ([-1, -2], 1, [([3000007, 3000009], "<=", 3000008)]),
+    ([6, 1, -2, 8], 5, [([-20 * T, -20 * T, 5 - 20 * T, 1], "==", 16 - 180 * T)]),
+    (
+        [-5, 7, -9],
+        5,
+        [
+            ([718562994829, -348786948883, -902428028645], "<=", -348786948883),
+            ([4, 2 * T, T - 4], "<=", 2 * T),
+        ],
+    ),
+    (
+        [2, -10, -9, -5, -9, 7, -7, -4, -5],
+        1,
+        [(T * np.array([1, 2, -2, 2, 1, 1, 2, 3, 3]) + [-3, -3, 1, 5, 5, -5, -2, -2, -5], "==", 6 * T - 6)],
+    ),
+    ([T + 3, T + 1, T + 2, T], 1, [([1, 1, 1, 1], "==", 2)]),
+]
+
+
+@pytest.mark.parametrize(("cost", "top", "rows"), TOO_FINE)
+def test_data_finer_than_its_tolerances(cost, top, rows):
+    x, every = (
+        Integer("x", 0, top, len(cost)),
+        np.array([*itertools.product(range(top + 1), repeat=len(cost))]),
+    )
+
+    def conditions(x):
+        return [x @ a <= b if relation == "<=" else x @ a == b for a, relation, b in rows]
+
+    with silenced():
+        result = (x @ cost + sum(map(Const, conditions(x)))).compile().solve("highs")
+    optimum = (every @ cost)[np.all(conditions(every), axis=0)].min()
+    assert (result.best.objective, result.bound, result.optimal) == (optimum, optimum, True)
+    assert all(conditions(result.best[x]))
+
+
+def test_excluding_a_point_keeps_every_other():
+    n = Integer("n", 0, 2, shape=2)
+    milp, found = Milp.of((n @ [1, 3]).compile()._compiled.centred), []
+    while (answer := optimise(milp)).status is Status.OPTIMAL:
+        found.append(round(answer.bound))
+        milp = cuts.excluding(milp, np.arange(2), np.rint(answer.x[:2]))
+    assert found == list(range(9))
+
+
+def test_a_conflict_is_named():
+    x = Binary("x", shape=4)
+    H = Const(x[0] <= x[2], "spare") + Const(x.sum() >= 3, "three") + Const(x[::2] + x[1::2] <= 1, "pair")
+    with pytest.raises(InfeasibleError, match=r": 'three', 'pair\[0\]', 'pair\[1\]' cannot all hold"):
+        H.compile().solve("highs")
+    odd_cycle = Const(x[:3] != np.roll(x[:3], 1), "differ") + Const(x[3] >= x[0], "spare")
+    with pytest.raises(InfeasibleError, match=r": 'differ\[0\]', 'differ\[1\]', 'differ\[2\]' cannot"):
+        odd_cycle.compile().solve("highs")
+
+
+def test_weights_do_not_matter_and_only_highs_has_a_bound():
+    x = Binary("x", shape=3)
+    model = (x @ [-3, -5, -4] + Const(x.sum() <= 2, weight=0.1)).compile()
+    for each, optimum in [(model, -9), (model.fix({x[1]: 0}), -7), (model.fix({x: [1, 0, 0]}), -3)]:
+        result = each.solve("highs")
+        assert (result.best.energy, result.bound, result.optimal) == (optimum, optimum, True)
+    assert "proven optimal" in repr(result)
+    for result in (model.solve(neal.SimulatedAnnealingSampler()), model.decode({x: [0, 1, 1]})):
+        assert (result.bound, result.optimal) == (-np.inf, False)
+
+
+def market_split():
+    A = np.random.default_rng(0).integers(100, size=(6, 50))
+    x, witness = Binary("x", shape=50), np.arange(50) % 2
+    return (x.sum() + Const(A @ x == A @ witness)).compile(), {x: witness}
+
+
+def test_out_of_time_it_keeps_the_start_and_claims_no_optimum():
+    model, start = market_split()
+    result = model.solve("highs", time_limit=0.2, initial=start)
+    assert result.best.objective == 25 > result.bound and not result.optimal
+    with pytest.raises(QdslError, match="no samples; HiGHS had no proof within time_limit"):
+        _ = model.solve("highs", time_limit=0.05).best
+
+
+def test_ctrl_c_returns_the_best_so_far(monkeypatch):
+    import highspy
+
+    def run(highs, run=highspy.Highs.run):
+        threading.Timer(0.05, _thread.interrupt_main).start()
+        return run(highs)
+
+    model, start = market_split()
+    monkeypatch.setattr(highspy.Highs, "run", run)
+    result = model.solve("highs", time_limit=60, initial=start)
+    assert result.info["interrupted"] and result.best.objective == 25 and not result.optimal
+
+
+def test_what_it_cannot_take_is_named():
+    a, q = Binary("a"), Binary("q", shape=(1100, 2))
+    with pytest.raises(SizeError, match="'spread' has 1,208,900 products"):
+        (Distance(np.arange(1100.0)[:, None], q, label="spread") + Const(OneHot(q))).compile().solve("highs")
+    with pytest.raises(QdslError, match="placeholders"):
+        (Placeholder("p") * a).compile().solve("highs")
+    with pytest.raises(QdslError, match="not 'gurobi'"):
+        a.compile().solve("gurobi")
+    with pytest.raises(QdslError, match="no argument 'sweeps'"):
+        a.compile().solve("highs", sweeps=3)
+    assert a.compile().solve("highs", num_reads=3).info["unmet"] == {"num_reads": "HiGHS takes no num_reads"}
