@@ -156,7 +156,7 @@ class Result(Sequence["Solution"]):
 
         >>> from qdsl import Integer
         >>> model = ((Integer("n", 0, 9) - 6.5) ** 2).compile()
-        >>> model.solve("highs").bound, model.solve(seed=0).bound
+        >>> model.solve("highs").bound, model.decode({"n": 6}).bound
         (0.25, -inf)
         """
         return float(self._bound)
