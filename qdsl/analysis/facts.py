@@ -10,7 +10,9 @@ from weakref import WeakKeyDictionary
 
 from qdsl.analysis.conditioning import is_ill_conditioned
 from qdsl.analysis.groups import Groups, Permutations
-from qdsl.analysis.incidence import Components, Incidence
+from qdsl.analysis.incidence import Components
+from qdsl.analysis.limits import Limits
+from qdsl.analysis.sides import Sides
 from qdsl.analysis.slopes import Gradient
 from qdsl.ir.arrays import Array
 from qdsl.ir.intervals import Interval
@@ -49,14 +51,23 @@ class Analysis:
     def permutations(self) -> list[Permutations]:
         return _once(self._of_conditions, "permutations", self.groups.permutations)
 
-    def incidence(self, live: Array) -> Incidence:
-        """How the conditions marked ``live`` share variables."""
-        key = ("incidence", live.tobytes())
-        return _once(self._of_conditions, key, lambda: Incidence.find(self.problem, live))
+    @property
+    def limits(self) -> Limits:
+        return _once(self._of_conditions, "limits", lambda: Limits.find(self.problem))
+
+    @property
+    def sides(self) -> Sides:
+        return _once(self._of_conditions, "sides", lambda: Sides.of(self.limits))
+
+    @property
+    def squares(self) -> list[Permutations]:
+        """The permutations among the ``limits``, so in any spelling. Their ``rows`` are limits."""
+        return _once(self._of_conditions, "squares", lambda: self.limits.groups.permutations())
 
     def components(self, live: Array) -> Components:
-        key, rows = ("components", live.tobytes()), self.incidence(live).rows
-        return _once(self._of_conditions, key, lambda: Components.find(self.problem, rows))
+        """How the conditions marked ``live`` are joined by shared variables."""
+        key = ("components", live.tobytes())
+        return _once(self._of_conditions, key, lambda: Components.find(self.problem, live))
 
     @property
     def ill_conditioned(self) -> bool:
@@ -65,12 +76,21 @@ class Analysis:
     @property
     def slopes(self) -> Interval:
         """The range of the objective's slope along each variable, whatever the others are."""
-        return _once(self._of_whole, "slopes", lambda: self.gradient.bounds())
+        return self._slopes[0]
+
+    @property
+    def first_slopes(self) -> Interval:
+        """The same with the objective's couplings taken where every number is at its lowest."""
+        return self._slopes[1]
+
+    @property
+    def _slopes(self) -> tuple[Interval, Interval]:
+        return _once(self._of_whole, "slopes", lambda: (self.gradient.bounds(), self.gradient.at_lowest()))
 
     @cached_property
     def gradient(self) -> Gradient:
         """Twice the size of the objective, so it lasts only as long as this analysis."""
-        return Gradient(self.problem)
+        return Gradient.of(self.problem)
 
 
 def _once(found: _Found, key: Hashable, find: Callable[[], _Fact]) -> _Fact:

@@ -8,43 +8,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from qdsl.analysis.noise import SAME_RATIO
-from qdsl.ir.arrays import Array, any_by, max_by
-from qdsl.ir.problem import Problem, Sense
-from qdsl.ir.rows import Rows
+from qdsl.ir.arrays import Array
+from qdsl.ir.problem import Problem
 from qdsl.ir.symbols import Role
-
-
-class Incidence(NamedTuple):
-    """Each ``Rows`` has a row for every condition, less its constant, and empty if of another kind."""
-
-    rows: Rows  # the live conditions
-    uses: Array  # how many of them each variable is in, or −1 if any of those is not linear
-    knapsacks: Rows  # linear inequalities whose variables push one way in every condition that they are in
-    counts: Rows  # linear equalities that share no variable, and that every variable's step moves equally
-
-    @staticmethod
-    def find(problem: Problem, live: Array) -> Incidence:
-        symbols, size, sense = problem.symbols, len(problem.symbols), problem.conditions.sense
-        rows = problem.conditions.rows
-        rows = rows.only(live[rows.row] & ~rows.is_constant)
-        linear = _rows_where_all(rows, symbols.is_number[rows.ids[0]] & ~rows.ids[1:].any(axis=0))
-        nonlinear, ids = problem.beneath(rows.only(linear.lengths[rows.row] == 0)), linear.ids[0]
-        uses = np.where(nonlinear, -1, np.bincount(ids, minlength=size))
-
-        ordered = ((sense == Sense.AT_MOST) | (sense == Sense.BELOW))[linear.row]
-        both_ways = any_by(ids[linear.coef > 0], size) & any_by(ids[linear.coef < 0], size)
-        unsafe = nonlinear | both_ways | any_by(ids[~ordered], size)
-
-        stride = np.abs(linear.coef) * symbols.step[ids]
-        even = stride >= (1 - SAME_RATIO) * max_by(linear.row, stride, linear.count)[linear.row]
-        counted = even & (uses[ids] == 1) & (sense == Sense.EQUAL)[linear.row]
-        return Incidence(rows, uses, _rows_where_all(linear, ~unsafe[ids]), _rows_where_all(linear, counted))
-
-
-def _rows_where_all(rows: Rows, fits: Array) -> Rows:
-    """With every row emptied in which some monomial does not fit."""
-    return rows.only(~any_by(rows.row[~fits], rows.count)[rows.row])
 
 
 class Components(NamedTuple):
@@ -60,8 +26,9 @@ class Components(NamedTuple):
         return Components(*np.split(connected_components(graph, directed=False)[1], [variables]))
 
     @staticmethod
-    def find(problem: Problem, rows: Rows) -> Components:
-        """Of some conditions' rows. An atom that they read joins the variables beneath it."""
+    def find(problem: Problem, live: Array) -> Components:
+        """Of the ``live`` conditions. An atom that they read joins the variables beneath it."""
+        rows = problem.conditions.rows.only(live[problem.conditions.rows.row])
         symbols, size, used = problem.symbols, len(problem.symbols), problem.beneath(rows)
         readers = [(size + np.arange(rows.count), rows)]
         for node in problem.nodes:

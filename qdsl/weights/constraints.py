@@ -18,11 +18,11 @@ def weigh_conditions(table: WeightTable) -> None:
     live = enforcement.least > 0
     if not live.any():
         return
-    repairs = repair_costs(Analysis(problem), live)
+    repairs = repair_costs(Analysis(problem), enforcement.least, lambda: table.gap)
     cost, argument = repairs.cost[live] + table.uncertainty, repairs.argument[live]
     # Bounding a large objective is slow, and seldom beats a repair by single steps.
-    is_large = problem.pairwise or len(problem.objective.coef) > _MAX_BOUNDED
-    if not is_large or np.isin(argument, (Argument.GENERAL, Argument.COMPONENT)).any():
+    is_large = len(problem.objective.coef) + sum(block.terms for block in problem.pairwise) > _MAX_BOUNDED
+    if not is_large or not repairs.is_direct[live].all():
         argument = np.where(np.isfinite(cost) & (cost <= table.gap), argument, Argument.GENERAL)
         cost = np.minimum(cost, table.gap)
     slots, least = np.flatnonzero(live) + 1, enforcement.least[live]

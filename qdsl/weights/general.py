@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from qdsl.analysis.facts import Analysis
-from qdsl.ir.arrays import Array, any_by, max_by, sum_by
-from qdsl.ir.problem import Problem, Sense
+from qdsl.ir.arrays import Array, max_by, sum_by
+from qdsl.ir.problem import Problem
 
 _ROUNDING = 1e-15  # of a bound: a few of float64's last digits
 _TIE = 1e-9  # of a condition's largest step: gains this near differ by rounding alone
@@ -20,55 +20,85 @@ def optimum_bounds(problem: Problem) -> tuple[float, float]:
         return constant, constant
     lowest, highest = problem.objective_bounds(problem.ranges)
     if not len(problem.unbound):
-        highest = min(highest, _best_simple_point(problem))
+        analysis = Analysis(problem)
+        at_lowest, best = _simple_points(analysis)
+        floor, ceiling = _quadratic_bounds(analysis, at_lowest)
+        lowest, highest = max(lowest, floor), min(highest, ceiling, best)
     # Beside a large constant, their difference is known only to float64's rounding of it.
     return lowest - _ROUNDING * abs(lowest), highest + _ROUNDING * abs(highest)
 
 
-def _best_simple_point(problem: Problem) -> float:
-    """Tries every number at its lowest, nearest to 0 and at its highest, with one-hot groups filled in."""
-    symbols, analysis = problem.symbols, Analysis(problem)
+def _quadratic_bounds(analysis: Analysis, at_lowest: float) -> tuple[float, float]:
+    """From slopes, which no spelling changes, and the objective where every number is at its lowest.
+
+    A quadratic's mean slope along a line is that of its ends. Lines start at two corners and the centre.
+    """
+    problem = analysis.problem
+    if not len(problem.conditions) or not (
+        problem.pairwise or problem.nodes or problem.objective.degree == 2
+    ):
+        return -np.inf, np.inf
+    width = np.where(problem.symbols.is_number, problem.symbols.box.width, 0.0)
+    slopes, first = analysis.slopes * width, analysis.first_slopes * width
+    if not np.isfinite(size := slopes.magnitude.sum()) or first.width.any():
+        return -np.inf, np.inf
+    low, ends = first.lower, np.stack([slopes.lower, slopes.upper])
+    middle = ends.mean(axis=0)
+    high, reach = 2 * middle - low, (np.abs(middle) + slopes.width / 4).sum() / 2
+    starts = at_lowest + np.array([0.0, middle.sum(), (low + middle).sum() / 4])
+    lines = np.stack([low + ends, -(high + ends[::-1])]) / 2
+    falls = np.append(np.minimum(lines[:, 0], 0.0).sum(axis=1), -reach)
+    rises = np.append(np.maximum(lines[:, 1], 0.0).sum(axis=1), reach)
+    noise = _ROUNDING * (abs(at_lowest) + size)
+    return float((starts + falls).max() - noise), float((starts + rises).min() + noise)
+
+
+def _simple_points(analysis: Analysis) -> tuple[float, float]:
+    """The objective with every number at its lowest, and its least at a few feasible points.
+
+    They have every number at its lowest, nearest to 0 and at its highest, with one-hot groups filled in.
+    """
+    problem, symbols, limits = analysis.problem, analysis.problem.symbols, analysis.limits
     with np.errstate(invalid="ignore", divide="ignore"):
         zero = np.nan_to_num(np.clip(np.rint(-symbols.lower / symbols.step), 0, symbols.steps))
     index = np.stack([0 * zero, zero, symbols.steps], axis=1)
-    if len(groups := analysis.groups):
+    if len(groups := limits.groups):
         in_turn = groups.members.indptr[:-1] + np.arange(len(groups)) % groups.sizes
         index[groups.ids] = 0
         index[groups.ids[in_turn]] = 1
-        for squares in analysis.permutations:
+        for squares in analysis.squares:
             index[squares.ids] = np.eye(squares.ids.shape[1])[..., None]
+        index[limits.flipped] = 1 - index[limits.flipped]
     ids = np.flatnonzero(symbols.is_number)
-    values = problem.values_at(ids, index[ids])
-    feasible = ~problem.broken(values).any(axis=0)
+    values = problem.values_at(ids, np.column_stack([0 * zero, index])[ids])
+    feasible = np.asarray(~problem.broken(values).any(axis=0))
     if not feasible.any():
-        values = problem.values_at(ids, _mended_greedily(problem)[ids, None])
-        feasible = ~problem.broken(values).any(axis=0)
-    return float(problem.evaluate_objective(values[:, feasible]).min()) if feasible.any() else np.inf
+        values[:, 1:2] = problem.values_at(ids, _mended_greedily(analysis)[ids, None])
+        feasible[1] = not problem.broken(values[:, 1:2]).any()
+    objectives = problem.evaluate_objective(values[:, feasible | (np.arange(4) == 0)])
+    return float(objectives[0]), float(objectives[int(not feasible[0]) :].min(initial=np.inf))
 
 
-def _mended_greedily(problem: Problem) -> Array:
-    """From every number at its lowest, the steps up that most reduce the linear conditions' violation."""
-    symbols, conditions, size = problem.symbols, problem.conditions, len(problem.symbols)
-    index = np.zeros(size, dtype=np.int64)
-    terms = conditions.rows.only(~conditions.rows.is_constant)
-    curved = any_by(terms.row[terms.ids[1:].any(axis=0) | ~symbols.is_number[terms.ids[0]]], terms.count)
-    counted = ~curved & (conditions.sense != Sense.UNEQUAL)
-    terms = terms.only(counted[terms.row])
-    ids, stride = terms.ids[0], terms.coef * symbols.step[terms.ids[0]]
+def _mended_greedily(analysis: Analysis) -> Array:
+    """From every count at 0, the steps up that most reduce the violation of the limits."""
+    limits, sums, size = analysis.limits, analysis.limits.sums, len(analysis.problem.symbols)
+    ids, counts = sums.ids[0], np.zeros(size, dtype=np.int64)
     if not 0 < len(ids) <= _MAX_WORK // _MIN_STEPS or size > _MAX_WORK // _MIN_STEPS:
-        return index
-    residual = conditions.rows.constants() + sum_by(terms.row, terms.coef * symbols.lower[ids], terms.count)
-    unit = max_by(terms.row, np.abs(stride), terms.count)[terms.row]
-    least = np.where(conditions.sense == Sense.EQUAL, -np.inf, 0.0)[terms.row]
-    linear = problem.objective.only(np.count_nonzero(problem.objective.ids[1:], axis=0) == 0)
-    price = sum_by(linear.ids[0], linear.coef, size) * symbols.step
+        return counts
+    total, unit = np.zeros(len(ids)), max_by(sums.row, np.abs(sums.coef), sums.count)[sums.row]
+    least, most = -limits.ends[1, sums.row], limits.ends[0, sums.row]
+    price = (analysis.first_slopes * analysis.problem.symbols.step).lower * np.where(limits.flipped, -1, 1)
+
+    def violation(total: Array) -> Array:
+        return np.asarray(np.maximum(np.maximum(least - total, total - most), 0.0))
+
     for _ in range(min(_MAX_STEPS, _MAX_WORK // len(ids))):
-        before = residual[terms.row]
-        gain = (np.abs(np.maximum(before, least)) - np.abs(np.maximum(before + stride, least))) / unit
-        gain = np.where(index < symbols.steps, sum_by(ids, gain, size), 0.0)
+        gain = sum_by(ids, (violation(total) - violation(total + sums.coef)) / unit, size)
+        gain = np.where(counts < limits.steps, gain, 0.0)
         if gain.max() <= _TIE:
             break
-        chosen = np.argmin(np.where(gain >= gain.max() - _TIE, price, np.inf))
-        index[chosen] += 1
-        residual[terms.row[ids == chosen]] += stride[ids == chosen]
-    return index
+        best = np.flatnonzero(gain >= gain.max() - _TIE)
+        chosen = best[np.argmin(price[best])]
+        counts[chosen] += 1
+        total += sum_by(sums.row[ids == chosen], sums.coef[ids == chosen], sums.count)[sums.row]
+    return np.where(limits.flipped, limits.steps - counts, counts)

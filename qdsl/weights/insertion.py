@@ -7,16 +7,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
-from qdsl.analysis.slopes import Gradient
-from qdsl.ir.arrays import Array, Sparse, max_by, sum_by, times
+from qdsl.analysis.slopes import Gradient, expanded, is_settled
+from qdsl.ir.arrays import Array, Sparse, max_by, run_starts, sum_by, times
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise
-from qdsl.ir.quadratic import Quadratic
 
 _BAND = 1 << 16  # entries whose working arrays stay in the processor's cache
 
@@ -55,23 +53,39 @@ class Insertion:
         return np.asarray((total + sums.reshape(count, labels, count).max(axis=1).sum(axis=0)) / labels)
 
     def of_objective(self, members: Sparse, gradient: Gradient) -> Array:
+        total, couplings = np.zeros(members.shape[0]), gradient.couplings
         aligned: list[Pairwise] = []
-        expanded: list[Pairwise] = []
-        waiting: list[Pairwise] = []
-        for block in gradient.problem.pairwise:
+        listed: list[Pairwise] = []
+        loose: list[Pairwise] = []
+        for block in gradient.blocks:
             group, family = self.group[block.ids], self.family[block.ids]
-            if (group == group[0]).all() and (family == family.max()).all() and family.max() >= 0:
+            within = family.min() == family.max() >= 0
+            crowds = is_settled(block) and len(np.unique(group[0])) < len(group[0])
+            if within and (group == group[0]).all() and not crowds:
                 aligned.append(block)
+            elif within and is_settled(block) and len(group) == 1:
+                total += self._dense(block, members)
             elif family.max() >= 0:
-                (expanded if block.factor.is_constant.all() else waiting).append(block)
-        total, couplings = members @ (gradient.rest + gradient.of_blocks(waiting)).upper, gradient.couplings
+                (listed if is_settled(block) else loose).append(block)
+        total += members @ (gradient.rest + gradient.of_blocks(loose)).upper
         if aligned:
             total += self._aligned(aligned, members)
-        if expanded:
-            settled = [replace(each, scale=each.scale * each.factor.constants()[0]) for each in expanded]
-            upper = Quadratic.of_blocks(settled, len(self.group)).upper
+        if listed:
+            upper = expanded(listed, len(self.group))
             couplings = couplings + upper + upper.T
         return self.of_quadratic(members, total, couplings)
+
+    def _dense(self, block: Pairwise, members: Sparse) -> Array:
+        """The total cost over each row's members, where a block of one batch lies in one family."""
+        ids, scale = block.ids[0], block.scale[0] * block.factor.constants()[0]
+        order = np.argsort(self.group[ids], kind="stable")
+        starts, rows = run_starts(self.group[ids[order]]), members[:, ids] * scale
+        total, band = np.zeros(members.shape[0]), max(1, 4 * _BAND // len(ids))
+        meeting = np.flatnonzero(np.diff(rows.indptr))
+        for part in np.split(meeting, range(band, len(meeting), band)):
+            most = np.maximum.reduceat((rows[part] @ block.matrix).take(order, axis=1), starts, axis=1)
+            total[part] = np.maximum(most, 0.0).sum(axis=1)
+        return total
 
     def _aligned(self, blocks: Sequence[Pairwise], members: Sparse) -> Array:
         """The total cost over each row's members, where each position of a block lies in one group."""

@@ -1,23 +1,23 @@
-"""Repair arguments: a violation is no ground state if mending it costs less than its penalty.
-
-Each applies only where the repair cannot break another condition.
-"""
+"""Repair arguments: a violation is no ground state if mending it costs less than its penalty."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, unique
+from typing import Any
 
 import numpy as np
 
 from qdsl.analysis.facts import Analysis
 from qdsl.analysis.incidence import Components
-from qdsl.ir.arrays import Array, Sparse, is_whole, max_by, offsets, row_of, sum_by, times
+from qdsl.ir.arrays import Array, Sparse, any_by, row_of, sum_by, times
 from qdsl.ir.problem import Sense
-from qdsl.ir.rows import ROUNDING, Rows
-from qdsl.weights.one_hot import permutation_cost, step_cost
+from qdsl.weights.chains import Prices, move_costs
+from qdsl.weights.one_hot import permutation_cost
 
 
+@unique
 class Argument(IntEnum):
     """Why a weight is enough."""
 
@@ -26,6 +26,10 @@ class Argument(IntEnum):
     PERMUTATION = 2
     KNAPSACK = 3
     COUNT = 4
+    CHAIN = 14
+    VACANCY = 15
+    OPENING = 16
+    IMPLIED = 17
     COMPONENT = 5
     GUARD = 6  # an atom whose value a condition reads
     PATTERNS = 7  # a one-hot encoding
@@ -39,31 +43,23 @@ class Repairs:
     cost: Array
     argument: Array
 
+    @property
+    def is_direct(self) -> Array:
+        """Where the repair breaks nothing else, and so is seldom beaten."""
+        is_step = (self.argument >= Argument.ONE_HOT) & (self.argument <= Argument.COUNT)
+        return np.asarray(is_step & (self.cost < np.inf))
+
     def offer(self, index: Array, cost: Array, argument: Argument) -> None:
         better = cost < self.cost[index]
         self.cost[index[better]] = cost[better]
         self.argument[index[better]] = argument
 
 
-def repair_costs(analysis: Analysis, live: Array) -> Repairs:
-    """``live`` marks the conditions that have a penalty."""
-    repairs = Repairs(np.full(len(live), np.inf), np.full(len(live), Argument.GENERAL))
-    _, uses, knapsacks, counts = analysis.incidence(live)
-    if len(analysis.groups) and len(disjoint := analysis.groups.within(uses == 1)):
-        repairs.offer(disjoint.rows, step_cost(analysis, disjoint), Argument.ONE_HOT)
-    for squares in analysis.permutations:
-        if (apart := (uses[squares.ids] == 2).all(axis=(1, 2))).any():
-            cost = permutation_cost(analysis, squares.ids[apart]).repeat(squares.rows.shape[1])
-            repairs.offer(squares.rows[apart].ravel(), cost, Argument.PERMUTATION)
-
-    constants = analysis.problem.conditions.rows.constants()
-    counts = counts.only(np.isinf(repairs.cost)[counts.row])
-    if len(found := np.flatnonzero(knapsacks.lengths)):
-        repairs.offer(found, _dropping(analysis, knapsacks, constants)[found], Argument.KNAPSACK)
-    if len(found := np.flatnonzero(counts.lengths)):
-        cost = np.maximum(_dropping(analysis, counts, constants), _dropping(analysis, -counts, -constants))
-        repairs.offer(found, cost[found], Argument.COUNT)
-    if len(found := np.flatnonzero(live & np.isinf(repairs.cost))):
+def repair_costs(analysis: Analysis, least: Array, gap: Callable[[], float]) -> Repairs:
+    """``least`` is what a violation of each condition pays at weight 1, or 0 if it has no penalty."""
+    live = least > 0
+    repairs = _by_limits(analysis, least, gap)
+    if len(found := np.flatnonzero(live & ~repairs.is_direct)):
         components, symbols = analysis.components(live), analysis.problem.symbols
         # If nothing is left in place, the general bound is better.
         if len(np.unique(components.of_variable[symbols.is_number])) > 1:
@@ -72,22 +68,48 @@ def repair_costs(analysis: Analysis, live: Array) -> Repairs:
     return repairs
 
 
-def _dropping(analysis: Analysis, rows: Rows, constants: Array) -> Array:
-    """The cost of one step towards ``rows + constants <= 0``.
+def _by_limits(analysis: Analysis, least: Array, gap: Callable[[], float]) -> Repairs:
+    """Each condition takes the highest price among the sides that it states."""
+    problem, sources, count = analysis.problem, analysis.limits.sources, len(least)
+    stated, rows = any_by(sources.condition, count), problem.conditions.rows
+    repairs = Repairs(np.where(stated, 0.0, np.inf), np.full(count, Argument.GENERAL))
+    if not stated.any():
+        return repairs
+    frozen = problem.beneath(rows.only(((least > 0) & ~stated)[rows.row]))
+    price, argument = _prices(analysis, frozen, gap)
+    source, side = np.nonzero(sources.binds)
+    side += 2 * sources.limit[source]
+    condition, worth = sources.condition[source], sources.worth[source]
+    # A written penalty is its own value. Any other is counted in steps of its grid, and pays for each.
+    paid, is_written = least[condition], problem.conditions.sense[condition] == Sense.PENALTY
+    with np.errstate(invalid="ignore", divide="ignore"):
+        share = np.where(is_written, worth / paid, np.minimum(worth / np.sqrt(paid), 1.0))
+    cost = price[side] / np.where(share > 0, share, 1.0)
+    np.maximum.at(repairs.cost, condition, cost)
+    dearest = cost == repairs.cost[condition]
+    repairs.argument[stated] = Argument.IMPLIED
+    repairs.argument[condition[dearest]] = argument[side[dearest]]
+    return repairs
 
-    The dearest items fit by themselves, so an overfull set holds one from the first misfit on.
-    """
-    ids, symbols, conditions = rows.ids[0], analysis.problem.symbols, analysis.problem.conditions
-    cost = (analysis.slopes[ids] * (-np.sign(rows.coef) * symbols.step[ids])).upper
-    room = -rows.bounds(symbols.box).lower - constants
-    room += np.where(conditions.sense == Sense.BELOW, -1.0, 0.5) * conditions.tolerance
-    order = np.lexsort((-cost, rows.row))
-    row, size = rows.row[order], (np.abs(rows.coef) * symbols.box.width[ids])[order]
-    running = np.cumsum(size)
-    filled = running - (running - size)[offsets(rows.lengths)[row]]
-    filled += ROUNDING * running * (not is_whole(size).all())
-    overfull = np.where(conditions.sense[row] == Sense.BELOW, filled >= room[row], filled > room[row])
-    return max_by(row[overfull], cost[order][overfull], rows.count)
+
+def _prices(analysis: Analysis, frozen: Array, gap: Callable[[], float]) -> tuple[Array, Array]:
+    """Each side's price and its argument. A permutation that is in no other condition has one of its own."""
+    limits, sides = analysis.limits, analysis.sides
+    price, frozen = np.full((len(limits), 2), np.inf), frozen.copy()
+    for squares in analysis.squares:
+        alone = (np.bincount(sides.move >> 1, minlength=len(frozen)) == 4) & ~frozen
+        if (apart := alone[squares.ids].all(axis=(1, 2))).any():
+            cost = permutation_cost(analysis, squares.ids[apart], move_costs(analysis)[1::2])
+            price[squares.rows[apart]], frozen[squares.ids[apart]] = cost[:, None, None], True
+    argument = np.full(len(sides), Argument.PERMUTATION)
+    if frozen[limits.sums.ids].all():
+        return price.ravel(), argument
+    found = Prices(analysis, frozen, gap)
+    direct = np.where((limits.ends < np.inf).all(axis=0), Argument.COUNT, Argument.KNAPSACK)
+    direct[limits.groups.rows] = Argument.ONE_HOT
+    routes: list[Any] = [direct.repeat(2), Argument.CHAIN, Argument.VACANCY, Argument.OPENING]
+    better = found.price < price.ravel()
+    return np.minimum(found.price, price.ravel()), np.where(better, np.choose(found.route, routes), argument)
 
 
 def reset_cost(components: Components, moves: Array, couplings: Sparse | None = None) -> Array:

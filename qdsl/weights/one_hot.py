@@ -1,4 +1,4 @@
-"""Why no ground state breaks a one-hot group that shares no variable with another constraint.
+"""What it costs to mend one-hot groups, apart from the other constraints that their bits are in.
 
 An empty group takes a member, at the cost that ``Insertion`` bounds. A crowded one is mended in two ways.
 
@@ -25,29 +25,26 @@ from qdsl.weights.insertion import Insertion
 _SUMMED_NOISE = 1e-11  # of the largest linear term: what float64 can lose in a sum over all the groups
 
 
-def step_cost(analysis: Analysis, groups: Groups) -> Array:
-    """A crowded group drops the cheaper of two members; an empty one takes the cheapest."""
-    ids, group, box = groups.ids, groups.owner, analysis.problem.ranges
-    removals = -analysis.slopes.lower[ids]
-    second_dearest = removals[np.lexsort((removals, group))][np.maximum(groups.members.indptr[1:] - 2, 0)]
-    removal = np.where(groups.sizes > 1, np.maximum(second_dearest, 0.0), 0.0)
-    insertion = Insertion(ids, group, 0, box)
-    singles = insertion.of_objective(Rows.of(ids).matrix(len(box.lower)), analysis.gradient)
-    mean = insertion.of_objective(groups.members, analysis.gradient)
-    return np.asarray(np.maximum(removal, np.minimum(min_by(group, singles, len(groups)), mean)))
+def filling_costs(analysis: Analysis, groups: Groups) -> tuple[Array, Array]:
+    """What it costs to set each member of an empty group, and the mean over each group's members."""
+    gradient = analysis.gradient.in_bits(groups.ids, analysis.limits.flipped)
+    insertion = Insertion(groups.ids, groups.owner, 0, gradient.box)
+    singles = insertion.of_objective(Rows.of(groups.ids).matrix(groups.members.shape[1]), gradient)
+    return singles, insertion.of_objective(groups.members, gradient)
 
 
-def permutation_cost(analysis: Analysis, squares: Array) -> Array:
+def permutation_cost(analysis: Analysis, squares: Array, clearing: Array) -> Array:
     """Each insertion closes two open lines, and at most two removals were needed to open them."""
-    (count, side, _), box = squares.shape, analysis.problem.ranges
+    count, side, _ = squares.shape
     cells, line = squares.ravel(), np.arange(squares.size) // side
-    singles = Rows.of(cells).matrix(len(box.lower))
+    gradient = analysis.gradient.in_bits(cells, analysis.limits.flipped)
+    singles = Rows.of(cells).matrix(len(clearing))
 
     def insertion(ids: Array) -> Array:
-        costs = Insertion(ids.ravel(), line, line // side, box).of_objective(singles, analysis.gradient)
+        costs = Insertion(ids.ravel(), line, line // side, gradient.box).of_objective(singles, gradient)
         return np.asarray(costs.reshape(count, -1).max(axis=1))
 
-    removal = -analysis.slopes.lower[cells].reshape(count, -1).min(axis=1)
+    removal = clearing[cells].reshape(count, -1).max(axis=1)
     cheaper = np.minimum(insertion(squares), insertion(squares.swapaxes(1, 2)))
     return np.asarray(np.maximum(removal, 0.0) + np.maximum(cheaper, 0.0) / 2)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from qdsl.ir.curves import Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.program import Program, Purpose
+from qdsl.ir.rows import Rows
 from qdsl.weights.general import optimum_bounds
 from qdsl.weights.local import Argument
 
@@ -105,12 +107,28 @@ class WeightTable:
     @cached_property
     def _is_whole(self) -> bool:
         problem = self.problem
-        arrays = [problem.symbols.step, problem.objective.coef]
+        objective, pairwise, symbols = problem.objective, problem.pairwise, problem.symbols
+        size = len(objective.coef) + sum(block.terms for block in pairwise)
+        if (
+            symbols.is_spin.any()
+            and objective.degree <= 2
+            and size <= _MAX_BOUNDED
+            and not len(problem.unbound)
+        ):
+            # Bits written as (s + 1)/2 leave fractions, which the QUBO will not have.
+            terms = [objective.into(np.zeros(objective.count, dtype=np.int64), 1)]
+            terms += [block.expanded() * block.factor for block in pairwise]
+            objective, pairwise = symbols.to_index(Rows.total(terms, 1)), ()
+        arrays = [symbols.step, objective.coef[~objective.is_constant]]
         for node in problem.nodes:
             arrays += [node.uses.parameters, *(arg.coef for arg in node.args)]
-        for block in problem.pairwise:  # one row usually settles it, and spares reading the matrix
-            arrays += [block.matrix[0], 2 * block.scale, block.factor.coef, block.matrix]
-        return all(is_whole(array).all() for array in arrays)
+        couplings = (
+            rows * scale
+            for block in pairwise
+            for rows in (block.matrix[0], block.matrix)  # one row usually settles it
+            for scale in np.unique(np.outer(block.scale, block.factor.coef))
+        )
+        return all(is_whole(array).all() for array in chain(arrays, couplings))
 
     @cached_property
     def largest_term(self) -> float:

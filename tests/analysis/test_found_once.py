@@ -12,7 +12,8 @@ from qdsl import Binary, Const, Distance, Integer, OneHot, Placeholder, Spin
 from qdsl.analysis import facts
 from qdsl.analysis.facts import Analysis
 from qdsl.analysis.groups import Groups
-from qdsl.analysis.incidence import Components, Incidence
+from qdsl.analysis.incidence import Components
+from qdsl.analysis.limits import Limits
 from qdsl.analysis.slopes import Gradient
 from qdsl.hardware import penalties
 from qdsl.hardware.penalties import Penalties
@@ -35,7 +36,7 @@ def test_each_structure_is_found_once(monkeypatch):
         monkeypatch.setattr(owner, name, lambda *args: calls.append((find, args[0])) or find(*args))
         return find
 
-    structures = [count(each, "find") for each in (Groups, Incidence, Components)]
+    structures = [count(each, "find") for each in (Groups, Limits, Components)]
     structures.append(count(Groups, "permutations"))
     bounds, conditioning = count(Gradient, "bounds"), count(facts, "is_ill_conditioned")
     from_terms = count(penalties, "has_one_hot_terms")
@@ -47,8 +48,13 @@ def test_each_structure_is_found_once(monkeypatch):
     assert model.reweight({"rows": 50}).guarantee.proven and model.derivation().steps
     assert model.solve(seed=0, num_reads=1, sweeps=5).best.feasible
 
-    assert [sum(find is each for find, _ in calls) for each in structures] == [1] * 4
-    assert sum(find is bounds and each.problem is model._compiled.problem for find, each in calls) == 1
+    assert [sum(find is each for find, _ in calls) for each in structures] == [
+        1,
+        1,
+        1,
+        2,
+    ]  # the annealer's too
+    assert sum(find is bounds and each.box is model._compiled.problem.ranges for find, each in calls) == 1
     assert set(Counter(problem for find, problem in calls if find is conditioning).values()) == {1}
 
     calls.clear()
@@ -62,7 +68,7 @@ def test_facts_are_neither_pickled_nor_kept_past_their_problem():
     assert b"qdsl.analysis" not in pickle.dumps(problem)
     analysis, live = Analysis(problem), np.ones(len(problem.conditions), dtype=bool)
     found = [analysis.groups, analysis.permutations[0], analysis.slopes.lower]
-    found += [analysis.incidence(live).uses, analysis.components(live).of_variable]
+    found += [analysis.limits, analysis.sides, analysis.components(live).of_variable]
     gradient, watched = weakref.ref(analysis.gradient), list(map(weakref.ref, [problem, *found]))
     del analysis, found
     gc.collect()
