@@ -17,6 +17,7 @@ import numpy as np
 
 from qdsl.errors import check_size
 from qdsl.extraction.brackets import find_brackets
+from qdsl.extraction.conjunctions import MIN_COMPLEMENTS, Conjunction, misses
 from qdsl.ir.arrays import Shape, offsets
 from qdsl.ir.catalog import Catalog
 from qdsl.ir.origins import Origin
@@ -124,16 +125,30 @@ class Polynomials:
                 if len(term) == 1 and type(term[0]) in _LINEAR:
                     multiplier[term[0]] = multiplier.get(term[0], 0.0) + scale * coef
                 else:
+                    coef, term = self._spliced(coef, term) if Product in map(type, term) else (coef, term)
                     coefs.append(scale * coef)
                     terms.append(term)
         return coefs, terms
+
+    def _spliced(self, coef: float, term: Factors) -> tuple[float, Factors]:
+        """With the factors of nested products in their place."""
+        factors, pending = [], list(term)
+        while pending:
+            if type(factor := pending.pop()) is Product:
+                (scale,), (inner,) = self._own_monomials(factor)
+                coef, pending = coef * scale, [*pending, *inner]
+            else:
+                factors.append(factor)
+        return coef, tuple(reversed(factors))
 
     def _evaluate(self, node: Expr) -> None:
         operands = self._operands[node]
         depth = max(map(self.depth.get, operands, repeat(0))) if operands else 0
         if node in self._monomials:
             if not all(map(self._symbols.__contains__, operands)):
+                atoms = len(self.atoms)
                 self._tensors[node] = self._sum(self._monomials.pop(node), node.shape)
+                depth = max(depth, int(len(self.atoms) > atoms))
         elif isinstance(node, (Atom, Const)):
             depth += 1
             self._add_symbols(node)
@@ -197,8 +212,26 @@ class Polynomials:
                 scalar[0].append(coef)
                 scalar[1].append(term)
             else:
-                parts.append(reduce(self._times, map(self.tensor, term)).scaled(coef))
+                parts.append(reduce(self._times, map(self.tensor, self._conjoined(term))).scaled(coef))
         return Tensor.total([*parts, self._scalar(scalar)], shape)
+
+    def _conjoined(self, term: Factors) -> Factors:
+        """With one atom for all its binaries and their complements, if the complements are many."""
+        if len(term) < 2 or sum(map(_most_complements, term)) < MIN_COMPLEMENTS:
+            return term
+        is_binary = np.pad(self._declared.is_binary, (0, self.size - len(self._declared)))
+        counted = {each: misses(self._collapsed(self.tensor(each).rows()), is_binary) for each in term}
+        found = {each: rows for each, rows in counted.items() if rows is not None}
+        shape = np.broadcast_shapes(*(each.shape for each in found))
+        parts = [Tensor(each.shape, loose=(rows,)) for each, rows in found.items()]
+        total = Tensor.total(parts, shape).rows().merged()
+        if np.count_nonzero((total.coef > 0) & ~total.is_constant) < MIN_COMPLEMENTS * max(total.count, 1):
+            return term
+        atom = Conjunction(Product(1.0, tuple(found), shape))
+        self._tensors[atom.args[0]], self.depth[atom] = Tensor(shape, loose=(-total + 1.0,)), 1
+        self._add_symbols(atom)
+        self.atoms.append(atom)
+        return atom, *(each for each in term if each not in found)
 
     def _times(self, left: Tensor, right: Tensor) -> Tensor:
         return left.times(right, self._collapsed)
@@ -258,3 +291,10 @@ class Polynomials:
                 count += 1
         row = np.repeat(np.array(starts, dtype=np.int64), lengths)
         return Rows.total([self._rows(count, row, (coefs, terms)), *parts], count)
+
+
+def _most_complements(factor: Expr) -> int:
+    """A scalar loop multiplies out its first few factors, into a sum of 2ᵏ terms."""
+    if type(factor) is Sum and factor.length in (4, 8, 16):
+        return factor.length.bit_length() - 1
+    return int(not factor._is_leaf and not isinstance(factor, Constant))

@@ -260,7 +260,14 @@ PROGRAM = record(
     own_error=("rounding", NUMBERS),
     total_error=("drift", NUMBERS),
     enforcement=record(
-        "enforcement", program.Enforcement, least=NUMBERS, violation=NUMBERS, feasible_cost=NUMBERS
+        "enforcement",
+        program.Enforcement,
+        least=NUMBERS,
+        violation=NUMBERS,
+        feasible_cost=NUMBERS,
+        restated=BOOLEANS,
+        merged=BOOLEANS,
+        grouped=BOOLEANS,
     ),
     products=(
         "reliance",

@@ -121,7 +121,9 @@ def _document(model: Record, weights: Any) -> Record:
         "origins": program["origins"],
         "problem": _problem(program["problem"]),
         "written": None if model["problem"] is program["problem"] else _problem(model["problem"]),
-        "program": _without(program, "problem", "origins") | _applications(program["applications"]),
+        "program": _without(program, "problem", "origins")
+        | _applications(program["applications"])
+        | _enforcement(program["enforcement"]),
         "bits": _bits(program, model["layout"]["labels"]),
         "weights": None if is_quantized else weights,
         **_only(model, "overrides fixed max_terms"),
@@ -141,6 +143,11 @@ def _problem(problem: Record) -> Record:
         "conditions": with_encoding(problem["conditions"]) | {"bits": zeros(problem["conditions"])},
         "caveats": [],
     }
+
+
+def _enforcement(table: Record) -> Record:
+    never = np.zeros(len(table["least"]), dtype=bool)
+    return {"enforcement": table | dict.fromkeys(("restated", "merged", "grouped"), never)}
 
 
 def _quantization(model: Record) -> Record:

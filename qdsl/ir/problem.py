@@ -17,7 +17,7 @@ from qdsl.ir.curves import Curve, Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Origin
 from qdsl.ir.rows import Rows
-from qdsl.ir.symbols import Symbols, Table
+from qdsl.ir.symbols import Code, Symbols, Table
 
 _SORT_LIMIT = 50_000  # a longer quadratic is left for the sparse matrix that will merge it anyway
 
@@ -96,6 +96,13 @@ class Uses(Table):
     weight: Array
     wolfe: Array
     encoding: Array  # of its slacks
+
+    @property
+    def is_free(self) -> Array:
+        """Whether the user asked for no form in particular."""
+        return np.asarray(
+            ~self.wolfe & (self.bits == 0) & np.isnan(self.weight) & (self.encoding == Code.AUTO)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -125,6 +125,12 @@ class Enforcement(Table):
     least: Array  # the least cost of a violation at weight 1; 0 where the condition always holds
     violation: Array  # how large a violation may go unpunished; infinite where nothing is known
     feasible_cost: Array  # the most that a feasible point may pay at weight 1
+    restated: Array  # whether its penalty was found from where it holds, and not from its terms
+    merged: Array  # whether it shares its penalty with the opposite limit on its sum
+    grouped: Array  # whether it may pay while it holds, if a one-hot group is broken
+
+    def copy(self) -> Enforcement:
+        return Enforcement(**{name: column.copy() for name, column in self.columns.items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -195,7 +201,13 @@ class Program:
             rounding=np.zeros(size),
             drift=np.zeros(size),
             enforcement=Enforcement.filled(
-                len(conditions), least=0.0, violation=violation, feasible_cost=0.0
+                len(conditions),
+                least=0.0,
+                violation=violation,
+                feasible_cost=0.0,
+                restated=False,
+                merged=False,
+                grouped=False,
             ),
         )
 

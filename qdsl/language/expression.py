@@ -458,9 +458,18 @@ def _multiply(left: Expr, right: Expr) -> Expr:
     if len(coefs) == 1:
         return Product(coefs[0], terms[0], shape)
     expanded = Sum(coefs, terms, shape, False)
-    if _may_cancel(mine + theirs):
+    if _may_cancel(mine + theirs) or _is_chain(left, right) or _is_chain(right, left):
         return Restated(expanded, Product(1.0, (left, right), shape), cancels=True)
     return expanded
+
+
+def _is_chain(product: Expr, factor: Expr) -> bool:
+    """Whether they are a long product such as Π(1 − x) and its next factor, which extraction needs apart."""
+    return type(product) is Product and _is_pair(factor) and any(map(_is_pair, product.factors))
+
+
+def _is_pair(expr: Expr) -> bool:
+    return type(expr) is Sum and expr.length == 2 and not expr.shape
 
 
 def _may_cancel(monomials: list[tuple[float, Factors]]) -> bool:

@@ -80,13 +80,13 @@ def _multiplied_out(draft: Draft, block: Block, curved: Array) -> list[Block]:
 
 
 def _as_parities(draft: Draft, block: Block, origin: int) -> list[Block]:
-    """c·Πs is |c|·(2(y − 2k)² − 1) at the best whole k, where y counts the spins at −1, plus 1 if c > 0."""
+    """c·Πs is |c|·(2(y − 2k)² − 1) at the best whole k, where y counts the spins at −1, less 1 if c > 0."""
     terms = block.rows
     count, spins = len(terms.coef), _summed(terms.ids)
     if not count:
         return []
-    y = spins * -0.5 + (spins.lengths / 2 + (terms.coef > 0))
-    pairs = _add_bits(draft, "parity", origin, count, (spins.lengths + (terms.coef > 0)) // 2)
+    y = spins * -0.5 + (spins.lengths / 2 - (terms.coef > 0))
+    pairs = _add_bits(draft, "parity", origin, count, (spins.lengths - (terms.coef > 0)) // 2)
     draft.add_rule(Rule(pairs, y * 0.5))
     scale = np.abs(terms.coef) * block.gain[terms.row]
     where = block.slot[terms.row], block.origin[terms.row]

@@ -17,13 +17,14 @@ from qdsl.ir.program import Program
 from qdsl.ir.symbols import Role
 from qdsl.lowerings.atoms.lower import lower_atoms
 from qdsl.lowerings.conditions.lower import lower_conditions
+from qdsl.lowerings.conditions.tables import lower_tables
 from qdsl.lowerings.degree_reduction import reduce_degree
 from qdsl.lowerings.validity import penalise_invalid_patterns
 from qdsl.reductions.base import Reduced
 from qdsl.reductions.centring import centre
 from qdsl.reductions.screening import screen
 
-PASSES = (lower_atoms, lower_conditions, penalise_invalid_patterns, reduce_degree)
+PASSES = (lower_tables, lower_atoms, lower_conditions, penalise_invalid_patterns, reduce_degree)
 
 
 def lower(problem: Problem) -> Program:

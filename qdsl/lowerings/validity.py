@@ -25,15 +25,20 @@ def penalise_invalid_patterns(program: Program) -> Program:
             continue
         origin, element = _add_origins(draft, ids)
         slot = draft.add_slots(purpose, origin, element)
-        bits, _ = weighted_bits(draft, ids)
         if purpose == Purpose.ONE_HOT:
+            bits, _ = weighted_bits(draft, ids)
             draft.add_block(replace(bits, coef=np.ones(len(bits.coef))) - 1.0, origin, slot, squared=True)
         else:
-            later = np.flatnonzero(np.diff(bits.row) == 0) + 1
-            view = bits.ids[0]
-            walls = Rows.of(view[later]) - Rows.of(np.stack([view[later], view[later - 1]]))
-            draft.add_block(walls.into(bits.row[later], len(ids)), origin, slot)
+            draft.add_block(walls(draft, ids), origin, slot)
     return draft.program
+
+
+def walls(draft: Draft, ids: Array) -> Rows:
+    """How often a 1 follows a 0, in each of these domain walls."""
+    bits, _ = weighted_bits(draft, ids)
+    later, view = np.flatnonzero(np.diff(bits.row) == 0) + 1, bits.ids[0]
+    rises = Rows.of(view[later]) - Rows.of(np.stack([view[later], view[later - 1]]))
+    return rises.into(bits.row[later], len(ids))
 
 
 def _add_origins(draft: Draft, ids: Array) -> tuple[Array, Array]:

@@ -25,6 +25,8 @@ _MEANINGS = {
     "z": "how far the argument of {} is along its flat part",
     "b": "whether {} is at its cap",
     "slack": "the room that is left in {}",
+    "rest": "the top part of the room that is left in {}",
+    "gate": "the extra bit that makes the penalty of {} quadratic",
     "negative": "whether the left side of {} is the smaller",
     "product": "the product {}",
     "all": "the product {}, in negative terms",
@@ -117,6 +119,8 @@ def _meaning(compiled: Compiled, column: int) -> str:
     else:
         subject = program.labels.describe(added.origin[0], added.element[0])
     meaning = _MEANINGS.get(name, "an auxiliary of {}").format(clipped(subject, 100))
+    if name == "slack" and program.symbols.step[symbol] > 1:
+        meaning += ", to within a step"
     if program.symbols.is_binary[symbol]:
         return f"stands for {meaning}"
     return f"adds {worth:.6g} to {name}{base}, which stands for {meaning}"

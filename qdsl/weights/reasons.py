@@ -85,6 +85,8 @@ class _Findings:
         self.errors = sum_by(labels.of_origin, weights.errors, count)
         self.violations = max_by(of_condition, violation, count)
         self.written = set(of_condition[conditions.sense == Sense.PENALTY].tolist())
+        is_capped = (conditions.bits > 0) & (program.enforcement.feasible_cost > 0)
+        self.capped = set(of_condition[is_capped & (conditions.sense != Sense.EQUAL)].tolist())
         self.samples = {
             position: samples
             for node, samples in partly_sampled(program)
@@ -97,7 +99,8 @@ class _Findings:
             negative = "the penalty may be negative, or as near 0 as it likes"
             yield negative if position in self.written else "its penalty waits for a placeholder"
         elif violation:
-            yield f"it has no usable grid, so it is enforced only to within {violation:.3g}"
+            cause = "its slack has too few bits" if position in self.capped else "it has no usable grid"
+            yield f"{cause}, so it is enforced only to within {violation:.3g}"
         if (weights.pending[slots] & weights.hard[slots]).any():
             yield "its weight waits for a placeholder"
         elif len(low := slots[self.weak[slots]]):

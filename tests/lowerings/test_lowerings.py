@@ -7,13 +7,14 @@ from qdsl import Abs, Binary, Const, Huber, Integer, QLoss, ReLU
 from qdsl.ir.symbols import Role
 from qdsl.lowerings import atoms
 from qdsl.lowerings.base import Lowering, cheapest
-from qdsl.lowerings.conditions import at_most_zero, disequality
+from qdsl.lowerings.conditions import at_most_zero, disequality, equality
 from qdsl.lowerings.conditions.base import Whole
 from qdsl.testing import check
 
 x, n = Binary("x", shape=3), Integer("n", -2, 3)
+hot, wall = (Integer(name, 1, 4, shape=2, encoding=name) for name in ("one_hot", "domain_wall"))
 m, pay = x @ [3, -2, 1], x @ [1, -2, -1]
-LOWERINGS = [*atoms.LOWERINGS, *at_most_zero.LOWERINGS, *disequality.LOWERINGS]
+LOWERINGS = [*atoms.LOWERINGS, *at_most_zero.LOWERINGS, *disequality.LOWERINGS, equality.LOWERINGS[0]]
 EXAMPLES = {
     "Square": lambda k: (k * m - k) ** 2 + (k * k) * pay,
     "TwoBits": lambda k: 3 * ReLU(2 * k * x[0] - 3 * k * x[1] - k) + k * pay,
@@ -24,12 +25,18 @@ EXAMPLES = {
     "Midpoint": lambda k: 3 * ReLU(k * m - k) + k * pay,
     "Maximum": lambda k: k * pay - Abs(k * m - k),
     "Value": lambda k: ReLU(k * m - k) * (x[1] + 1) + k * pay,
-    "Pinned": lambda k: Const(Abs(k * m - k) >= 2 * k) + k * pay,
+    "Pinned": lambda k: Const(Abs(k * (m + n) - k) >= 2 * k) + k * pay,
     "NeverNegative": lambda k: Const(k * x[1] + k * x[2] <= 0) + k * pay,
     "TwoValues": lambda k: Const(k * x.sum() <= k) + k * pay,
-    "Slack": lambda k: Const(k * m >= k) + k * pay,
-    "WithinOne": lambda k: Const(k * x[1] != k * x[2]) + k * pay,
-    "Jump": lambda k: Const(k * m != -k) + k * pay,
+    "Thermometer": lambda k: Const(k * wall[0] < k * wall[1]) + k * (wall @ [-2, 1]),
+    "Indicators": lambda k: Const(k * (hot @ [2, 3]) <= 12 * k) - k * hot.sum(),
+    "Switched": lambda k: Const(k * (n + x[0] + 2) <= 100 * k * x[1]) + k * (9 * x[1] - n),
+    "HalfSlack": lambda k: Const(k * (m + n) >= k) + k * pay,
+    "Slack": lambda k: Const(k * (m + n) >= k, encoding="binary") + k * pay,
+    "WithinOne": lambda k: Const(k * Integer("i", -1, 1) != 0) + k * pay,
+    "HalfJump": lambda k: Const(k * (m + n) != -k) + k * pay,
+    "Jump": lambda k: Const(k * (m + n) != -k, encoding="binary") + k * pay,
+    "OneSigned": lambda k: Const(k * x[0] * x[1] + 3 * k * x[1] * x[2] == 0) - k * x.sum(),
 }
 
 

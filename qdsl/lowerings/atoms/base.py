@@ -17,7 +17,6 @@ from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Uses
 from qdsl.ir.program import UNIT, Application, Draft, Purpose
 from qdsl.ir.rows import Rows
-from qdsl.ir.symbols import Code
 from qdsl.lowerings.base import Lowering, most_steps
 from qdsl.lowerings.wolfe.form import Form, Pass, derive, kink
 
@@ -47,13 +46,6 @@ class Bends(Uses):
         if not isinstance(self.curve, Polyline):
             return {}
         return {"lo": self.parameters[:, 2], "hi": self.parameters[:, 3], "v": self.v}
-
-    @property
-    def is_free(self) -> Array:
-        """Whether the user asked for no form in particular."""
-        return np.asarray(
-            ~self.wolfe & (self.bits == 0) & np.isnan(self.weight) & (self.encoding == Code.AUTO)
-        )
 
     @cached_property
     def most_steps(self) -> Array:

@@ -16,11 +16,12 @@ from qdsl.ir.tolerance import finest_terms
 from qdsl.lowerings.atoms import LOWERINGS
 from qdsl.lowerings.atoms.base import Bends, Lowered
 from qdsl.lowerings.base import cheapest
+from qdsl.lowerings.conditions.tables import without_lowered
 
 
 def lower_atoms(program: Program) -> Program:
     """The objective becomes blocks, and ``values`` says what to write for an atom in a condition."""
-    draft, problem = Draft(program), program.problem
+    draft, problem = Draft(program), without_lowered(program)
     if problem.nodes:
         exposure = Exposure.of(problem, program.relaxed)
         for node in problem.nodes:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, first_true
+from qdsl.ir.arrays import Array, any_by, first_true
 from qdsl.ir.grids import NEARLY
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Draft, Rule
 from qdsl.ir.rows import ROUNDING, Rows
-from qdsl.ir.symbols import Symbols, Table
+from qdsl.ir.symbols import Code, Role, Symbols, Table
+from qdsl.lowerings.base import most_steps
 from qdsl.reductions.infeasibility import condition_name
 
 
@@ -54,13 +56,64 @@ def penalise(draft: Draft, index: Array, rows: Rows, gain: Array | float = 1.0, 
     draft.add_block(rows, draft.program.problem.conditions.origin[index], index + 1, gain, squared)
 
 
-def add_slack(draft: Draft, name: str, whole: Whole, best: Rows, steps: Array, sign: bool = False) -> Rows:
+def add_slack(
+    draft: Draft, name: str, whole: Whole, best: Rows, steps: Array, sign: bool = False, worth: Any = 1.0
+) -> Rows:
+    """A number for each condition, with ``steps`` steps of ``worth`` from 0."""
     conditions = draft.program.problem.conditions
-    ids = draft.add_numbers(
-        name, conditions.origin[whole.index], conditions.element[whole.index], steps, steps
-    )
+    origin, element = conditions.origin[whole.index], conditions.element[whole.index]
+    code = Code.BINARY if sign else conditions.encoding[whole.index]
+    ids = draft.add_numbers(name, origin, element, worth * steps, steps, code=code)
     draft.add_rule(Rule(ids, best, sign=sign))
     return Rows.of(ids)
+
+
+def penalise_two_zeros(draft: Draft, index: Array, r: Rows, least: Array) -> None:
+    """``least`` · r(r + 1)/2, which is 0 at both −1 and 0."""
+    draft.program.enforcement.least[index] = least
+    penalise(draft, index, draft.symbols.simplify(r + 0.5), least / 2)
+    penalise(draft, index, Rows.constant(-least / 8), squared=False)
+
+
+def penalise_unsquared(draft: Draft, whole: Whole, violation: Rows, most: Array) -> None:
+    """A violation v of up to ``most`` steps, which is scaled so that a given weight still buys v²."""
+    least = draft.program.enforcement.least[whole.index] = whole.step**2 * power_of_two(most)
+    penalise(draft, whole.index, draft.symbols.simplify(violation), least, squared=False)
+
+
+def power_of_two(values: Array) -> Array:
+    """The next one up. A derived weight is divided by it, which loses no digit."""
+    mantissa, exponent = np.frexp(values)
+    return np.asarray(np.ldexp(1.0, exponent - (mantissa == 0.5)))
+
+
+def is_linear(rows: Rows, symbols: Symbols) -> Array:
+    """The rows that are linear in numbers and their bits."""
+    other = ~symbols.is_number & (symbols.role != Role.VIEW) & (symbols.role != Role.ONE)
+    return ~any_by(rows.row[other[rows.ids[0]] | rows.ids[1:].any(axis=0)], rows.count)
+
+
+def is_free(draft: Draft, index: Array, bits: Array | float = np.inf) -> Array:
+    """Whether the user asked for no encoding of these conditions' slacks, nor for fewer bits than these."""
+    conditions = draft.program.problem.conditions
+    cap = conditions.bits[index]
+    return np.asarray((conditions.encoding[index] == Code.AUTO) & ((cap == 0) | (bits <= cap)))
+
+
+def capped(draft: Draft, whole: Whole, length: Array) -> tuple[Array, Array]:
+    """The steps of slacks that reach ``length`` in the bits that the user allows, and what each is worth."""
+    conditions = draft.program.problem.conditions
+    most = most_steps(conditions.bits[whole.index], conditions.encoding[whole.index]).clip(1)
+    worth = np.ceil(length / most).clip(1)
+    return np.ceil(length / worth), worth
+
+
+def penalise_square(draft: Draft, whole: Whole, residual: Rows, worth: Array) -> None:
+    """A feasible point between two steps of its slack pays as much as a violation of that size."""
+    enforcement, miss = draft.program.enforcement, whole.step * (worth // 2)
+    enforcement.violation[whole.index] += miss
+    enforcement.feasible_cost[whole.index] = (np.sqrt(enforcement.feasible_cost[whole.index]) + miss) ** 2
+    penalise(draft, whole.index, draft.symbols.simplify(residual), whole.step**2)
 
 
 def need_grid(draft: Draft, batch: Residuals, lacking: Array) -> None:

@@ -11,9 +11,21 @@ from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Draft
+from qdsl.ir.rows import Rows
 from qdsl.lowerings.base import Lowering, cheapest, width
 from qdsl.lowerings.conditions.at_most_zero import at_most_zero
-from qdsl.lowerings.conditions.base import Residuals, Whole, add_slack, in_whole_numbers, need_grid, penalise
+from qdsl.lowerings.conditions.base import (
+    Residuals,
+    Whole,
+    add_slack,
+    capped,
+    in_whole_numbers,
+    is_free,
+    need_grid,
+    penalise,
+    penalise_square,
+    penalise_two_zeros,
+)
 
 
 class WithinOne(Lowering[Whole]):
@@ -28,22 +40,51 @@ class WithinOne(Lowering[Whole]):
         penalise(draft, batch.index, draft.symbols.simplify(-(n * n) + 1.0), batch.step**2, squared=False)
 
 
+class HalfJump(Lowering[Whole]):
+    """n is 1 or 2 more than an even slack, or the same less a jump that clears 0."""
+
+    def applies(self, draft: Draft, batch: Whole) -> Array:
+        return is_free(draft, batch.index, self.bits(draft, batch) - 1)
+
+    def bits(self, draft: Draft, batch: Whole) -> Array:
+        return 1 + width(_length(batch) // 2)
+
+    def emit(self, draft: Draft, batch: Whole) -> None:
+        steps = _length(batch) // 2
+        shifted = _jumped(draft, batch, 2 * steps + 3)
+        slack = add_slack(draft, "slack", batch, shifted - 0.5, steps, worth=2.0)
+        penalise_two_zeros(draft, batch.index, slack - shifted, batch.step**2)
+
+
 class Jump(Lowering[Whole]):
     """n = 1 + slack, or the same less a jump that clears 0."""
 
+    def applies(self, draft: Draft, batch: Whole) -> Array:
+        return ~HalfJump().applies(draft, batch)
+
     def bits(self, draft: Draft, batch: Whole) -> Array:
-        return 1 + width(np.maximum(batch.upper, -batch.lower) - 1)
+        steps, _ = capped(draft, batch, _length(batch))
+        return 1 + width(steps, draft.program.problem.conditions.encoding[batch.index])
 
     def emit(self, draft: Draft, batch: Whole) -> None:
-        n, length = draft.symbols.from_index(batch.n), np.maximum(batch.upper, -batch.lower) - 1
-        shifted = (
-            n - 1.0 + add_slack(draft, "negative", batch, -n, np.ones(len(batch)), sign=True) * (length + 2)
+        steps, worth = capped(draft, batch, _length(batch))
+        shifted = _jumped(draft, batch, steps * worth + 2)
+        penalise_square(
+            draft, batch, shifted - add_slack(draft, "slack", batch, shifted, steps, worth=worth), worth
         )
-        residual = shifted - add_slack(draft, "slack", batch, shifted, length)
-        penalise(draft, batch.index, draft.symbols.simplify(residual), batch.step**2)
 
 
-LOWERINGS: list[Lowering[Whole]] = [WithinOne(), Jump()]
+def _length(batch: Whole) -> Array:
+    return np.asarray(np.maximum(batch.upper, -batch.lower) - 1)
+
+
+def _jumped(draft: Draft, batch: Whole, jump: Array) -> Rows:
+    """n − 1, and ``jump`` more where n is negative."""
+    n = draft.symbols.from_index(batch.n)
+    return n - 1.0 + add_slack(draft, "negative", batch, -n, np.ones(len(batch)), sign=True) * jump
+
+
+LOWERINGS: list[Lowering[Whole]] = [WithinOne(), HalfJump(), Jump()]
 
 
 class Disequality(Lowering[Residuals]):

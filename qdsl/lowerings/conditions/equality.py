@@ -1,17 +1,45 @@
-"""An equality is its square."""
+"""An equality is its square, unless its violation can be written as it is."""
 
 from __future__ import annotations
+
+from dataclasses import replace
 
 import numpy as np
 
 from qdsl.ir.arrays import Array, first_true
+from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Draft
+from qdsl.ir.symbols import Code
 from qdsl.ir.tolerance import rounding
 from qdsl.lowerings import base
 from qdsl.lowerings.base import Lowering
-from qdsl.lowerings.conditions.base import Residuals, penalise
+from qdsl.lowerings.conditions.base import (
+    Residuals,
+    Whole,
+    is_linear,
+    penalise,
+    penalise_unsquared,
+    whole_bounds,
+)
+from qdsl.lowerings.conditions.encoded import Indicators, Thermometer
+from qdsl.lowerings.conditions.signs import never_negative
 from qdsl.reductions.infeasibility import off_the_grid
+
+
+class OneSigned(Lowering[Whole]):
+    """n or −n, whichever is never negative."""
+
+    def applies(self, draft: Draft, batch: Whole) -> Array:
+        return never_negative(batch.n, draft.symbols) | never_negative(-batch.n, draft.symbols)
+
+    def emit(self, draft: Draft, batch: Whole) -> None:
+        n = batch.n * np.where(never_negative(batch.n, draft.symbols), 1.0, -1.0)
+        most = n.bounds(draft.symbols.relaxed_index_box).upper
+        penalise_unsquared(draft, batch, draft.symbols.from_index(n), most)
+
+
+LOWERINGS: list[Lowering[Whole]] = [OneSigned(), Thermometer(equal=True), Indicators(equal=True)]
 
 
 class Equality(Lowering[Residuals]):
@@ -19,6 +47,7 @@ class Equality(Lowering[Residuals]):
         return np.asarray(batch.sense == Sense.EQUAL)
 
     def emit(self, draft: Draft, batch: Residuals) -> None:
+        batch = batch.take(~_unsquared(draft, batch))
         enforcement, exact = draft.program.enforcement, ~np.isnan(batch.miss)
         if (row := first_true(~exact & ~np.isnan(batch.step) & ~batch.open & (batch.drift == 0))) is not None:
             raise off_the_grid(draft.program.problem, batch.index[row], batch.step[row])
@@ -32,3 +61,26 @@ class Equality(Lowering[Residuals]):
         moved = np.abs(batch.miss) > rounding(batch.rows, np.abs(batch.indexed.constants()))
         rows = (batch.rows - np.where(moved, batch.miss, 0.0)).merged() if moved.any() else batch.rows
         penalise(draft, batch.index, rows)
+
+
+def _unsquared(draft: Draft, batch: Residuals) -> Array:
+    """Lower the equalities that need no square, and mark them."""
+    symbols, linear = draft.symbols, is_linear(batch.rows, draft.symbols)
+    at_an_end = np.minimum(-batch.lower, batch.upper) <= batch.tolerance
+    is_encoded = batch.rows.touching((symbols.code == Code.ONE_HOT) | (symbols.code == Code.DOMAIN_WALL))
+    # A linear row's square has no extra bit, so a weight that was chosen for it keeps it.
+    is_derived = ~draft.program.problem.conditions.given[batch.index]
+    tried = ~linear | (is_derived & (at_an_end | is_encoded) & (batch.upper - batch.lower > 1.5 * batch.step))
+    tried &= ~np.isnan(batch.miss) & (batch.drift == 0) & ~batch.open
+    tried &= (batch.upper - batch.lower) / batch.step <= MAX_STEPS
+    if not tried.any():
+        return tried
+    rows = batch.take(tried)
+    n = replace(rows.indexed, coef=np.rint(rows.indexed.coef / rows.step[rows.indexed.row])).merged()
+    bounds = whole_bounds(n, symbols)
+    left = Whole(rows.index, n, rows.step, bounds.lower, bounds.upper)
+    for lowering in LOWERINGS:
+        if len(left) and np.any(fits := lowering.applies(draft, left)):
+            lowering.emit(draft, left.take(np.asarray(fits)))
+            left = left.take(~np.asarray(fits))
+    return np.asarray(tried & ~np.isin(batch.index, left.index))

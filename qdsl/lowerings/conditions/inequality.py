@@ -13,9 +13,13 @@ from qdsl.ir.program import Draft
 from qdsl.lowerings import base
 from qdsl.lowerings.base import Lowering
 from qdsl.lowerings.bits import in_bits
-from qdsl.lowerings.conditions.at_most_zero import at_most_zero
+from qdsl.lowerings.conditions.at_most_zero import at_most_zero, in_cheapest_form
 from qdsl.lowerings.conditions.base import Residuals, Whole, in_whole_numbers, need_grid
+from qdsl.lowerings.conditions.equivalents import equivalents
 from qdsl.lowerings.conditions.tightening import shortest
+
+# Only an equivalent makes a row with no grid exact, so it is worth a longer search.
+_MAX_POINTS, _MAX_SEARCHES = 2**12, 1024
 
 
 class Inequality(Lowering[Residuals]):
@@ -24,6 +28,11 @@ class Inequality(Lowering[Residuals]):
 
     def emit(self, draft: Draft, batch: Residuals) -> None:
         enforcement, off = draft.program.enforcement, _lacks_grid(draft, batch)
+        if off.any() and len(exact := equivalents(draft, batch.index[off], _MAX_POINTS, _MAX_SEARCHES)):
+            enforcement.restated[exact.index] = True
+            in_cheapest_form(draft, exact)
+            left = ~np.isin(batch.index, exact.index)
+            batch, off = batch.take(left), off[left]
         need_grid(draft, batch, (batch.sense == Sense.BELOW) & (off | (batch.drift > 0)))
         if off.any() and (wide := off & batch.rows.touching(draft.symbols.steps > 1)).any():
             batch = _roundable(draft, batch, np.flatnonzero(wide))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from qdsl.errors import warn
 from qdsl.ir.arrays import any_by, first_true, is_whole
 from qdsl.ir.grids import MAX_STEPS, round_to, spacing
-from qdsl.ir.problem import Problem
+from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.program import Draft, Enforcement, Program
 from qdsl.ir.tolerance import rounding
 from qdsl.lowerings.base import Lowering, cheapest
@@ -25,12 +27,11 @@ def lower_conditions(program: Program) -> Program:
     count = len(program.problem.conditions)
     if not count:
         return program
-    draft, enforcement = Draft(program), Enforcement(*np.zeros((3, count)))
+    draft, enforcement = Draft(program), replace(program.enforcement.copy(), violation=np.zeros(count))
     draft.update(enforcement=enforcement)  # the lowerings fill it in
     batch = _on_grids(draft)
-    for lowering, chosen in cheapest(
-        LOWERINGS, draft, batch.take(program.problem.conditions.rows.lengths > 0)
-    ):
+    left = (program.problem.conditions.rows.lengths > 0) & (enforcement.least == 0)
+    for lowering, chosen in cheapest(LOWERINGS, draft, batch.take(left)):
         lowering.emit(draft, chosen)
     np.maximum(enforcement.violation, program.enforcement.violation, out=enforcement.violation)
     if (batch.open & (enforcement.violation > 0)).any():
@@ -45,7 +46,8 @@ def _on_grids(draft: Draft) -> Residuals:
     A row is lowered as the one on the grid, so the problem gets a tolerance that judges it as that one.
     """
     program, symbols, conditions = draft.program, draft.symbols, draft.program.problem.conditions
-    rows, bounds = program.lowered(conditions.rows), conditions.rows.bounds(program.ranges)
+    left = conditions.rows.only(program.enforcement.least[conditions.rows.row] == 0)
+    rows, bounds = program.lowered(left), left.bounds(program.ranges)
     indexed = symbols.to_index(rows)
     step, tolerance, start = spacing(indexed), conditions.tolerance, indexed.constants()
     inexact = any_by(indexed.row[~is_whole(indexed.coef)], rows.count) | (tolerance > 0)
@@ -68,7 +70,8 @@ def _on_grids(draft: Draft) -> Residuals:
 
 
 def _warn(problem: Problem, batch: Residuals, enforcement: Enforcement) -> None:
-    violation = np.where(batch.open, 0.0, enforcement.violation)
+    is_capped = (problem.conditions.bits > 0) & (enforcement.feasible_cost > 0)  # as the user asked
+    violation = np.where(batch.open | (is_capped & (batch.sense != Sense.EQUAL)), 0.0, enforcement.violation)
     if (row := first_true(np.isinf(violation))) is not None:
         warn(
             f"the penalty {condition_name(problem, row)!r} may be negative, or as near 0 as it "

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from qdsl.ir.arrays import any_by, offsets
+from qdsl.analysis.groups import Groups
+from qdsl.ir.arrays import Array, any_by, max_by, min_by, offsets, sum_by
 from qdsl.ir.grids import spacing
+from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.lowerings.conditions.base import Whole, whole_bounds
 
@@ -55,3 +57,20 @@ def _at_most_one(whole: Whole, symbols: Symbols) -> Whole:
         counts.lengths - 1.0,
     )
     return Whole.joined([whole.take(~any_by(found, len(whole))), counted])
+
+
+def lowest_in_groups(n: Rows, symbols: Symbols, groups: Groups) -> Array:
+    """The least of each row while every one-hot group has one member set."""
+    alone = ~n.ids[1:].any(axis=0) & any_by(groups.ids, len(symbols))[n.ids[0]]
+    terms, rest = n.only(alone), whole_bounds(n.only(~alone), symbols).lower
+    lowest = np.full(n.count, -np.inf)
+    # A bit in two groups counts for its first, or else for its last: the rows or the columns of a square.
+    for sign in (1, -1):
+        group = sign * max_by(groups.ids, sign * groups.owner, len(symbols), -np.inf)[terms.ids[0]]
+        keys, part, sizes = np.unique(
+            terms.row << 32 | group.astype(np.int64), return_inverse=True, return_counts=True
+        )
+        least = min_by(part, terms.coef, len(keys))
+        least = np.where(sizes == groups.sizes[keys & 0xFFFFFFFF], least, np.minimum(least, 0.0))
+        lowest = np.maximum(lowest, rest + sum_by(keys >> 32, least, n.count))
+    return lowest

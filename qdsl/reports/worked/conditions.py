@@ -9,6 +9,7 @@ import numpy as np
 from qdsl.ir.arrays import subscript
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Block
+from qdsl.ir.symbols import Role
 from qdsl.reports.worked.lines import PLUS, SQUARED, TIMES, Line, bracketed, line, named, scaled
 from qdsl.reports.worked.part import Formula, Part, Stage
 from qdsl.reports.worked.polynomials import Names, in_sympy, written
@@ -18,7 +19,17 @@ from qdsl.targets.qubo.compiled import Compiled
 _MAX_WIDTH = 90
 _MAX_WRITTEN = 20_000  # monomials that are worth working through to show a few of them
 
-_PURPOSES = {"slack": "takes up the room that is left", "negative": "is 1 where the left side is the smaller"}
+_PURPOSES = {
+    "slack": "takes up the room that is left",
+    "rest": "takes up the room that is too much for the slack",
+    "negative": "is 1 where the left side is the smaller",
+    "gate": "is an extra bit, without which no quadratic has these zeros",
+}
+_REMARKS = {
+    "restated": "it is found from where the condition holds, and not from its terms",
+    "merged": "it is shared with the opposite limit on this sum, and breaking either pays both weights",
+    "grouped": "it allows only for the room that can be left while the one-hot groups hold",
+}
 
 
 def condition(compiled: Compiled, label: str, row: int) -> Part:
@@ -47,9 +58,16 @@ class _Condition:
         return None if weights.pending[self.row + 1] else float(weights.value[self.row + 1])
 
     def _slacks(self) -> dict[str, tuple[float, float, int]]:
-        symbols = self.compiled.program.symbols
+        program, symbols = self.compiled.program, self.compiled.program.symbols
         ids = np.unique(np.concatenate([[0], *(block.rows.ids.ravel() for block in self._blocks)]))
-        own = [each for each in ids[symbols.is_number[ids]].tolist() if self.names.is_own(each)]
+        ids = ids[symbols.is_number[ids] & (symbols.role[ids] == Role.AUXILIARY)]
+        origins = program.added.origin[ids - len(program.problem.symbols)].tolist()
+        # The slack of a merged range bears the label of its first limit.
+        own = [
+            each
+            for each, at in zip(ids.tolist(), origins, strict=True)
+            if program.origins[at].kind == "constraint"
+        ]
         return {
             self.names.of(each): (
                 float(symbols.lower[each]),
@@ -98,7 +116,10 @@ class _Condition:
             lines = [line(*lines)]
         lines += [line(PLUS, f"[{len(self._blocks) - 3:,} more]")] * (len(self._blocks) > 3)
         for name, (start, end, steps) in {} if spin else self._slacks().items():
-            purpose = _PURPOSES.get(name, "is auxiliary")
+            kind = name.rpartition(".")[2].partition("[")[0]
+            purpose = _PURPOSES.get(kind, "is auxiliary")
             grid = line(": ", start, " to ", end, f" in {counted(steps, 'step')}")
-            lines.append(line(named(name), f" {purpose}", *[grid] * (name != "negative")))
+            lines.append(line(named(name), f" {purpose}", *[grid] * (kind not in ("negative", "gate"))))
+        flags = {} if spin else self.compiled.program.enforcement.columns
+        lines += [line(remark) for flag, remark in _REMARKS.items() if flags and flags[flag][self.row]]
         return note, lines
