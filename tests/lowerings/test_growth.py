@@ -37,8 +37,8 @@ def test_a_product_of_sums_has_no_more_monomials_than_exist(factors, spelling, k
 
 @pytest.mark.parametrize(
     "H",
-    [Const(Spin("s", shape=16).prod() == -1), (1 - Binary("x", shape=40)).prod()],
-    ids=["parity", "complements"],
+    [Const(Spin("s", shape=16).prod() + Binary("b") == 0), (2 - Binary("x", shape=40)).prod()],
+    ids=["spins", "sums"],
 )
 def test_a_product_too_long_to_expand_is_refused_in_little_memory(H):
     def refused():

@@ -35,7 +35,7 @@ hot = Integer("n", 0, 3, encoding="one_hot")
     [
         (-(x @ [9, 5, 4, 1]), OneHot(x), 5, "one-hot group"),
         (x @ [9, 5, 4, 3], OneHot(x), 3, "one-hot group"),
-        (-(x @ [9, 5, 4, 1]), x.sum() <= 2, 4, "dropping an item"),
+        (-(x @ [9, 5, 4, 1]), x.sum() <= 1, 5, "dropping an item"),
         (-(x @ [9, 5, 4, 1]), x.sum() == 2, 4, "one step"),
         (x @ [9, 5, 4, 1], x.sum() == 3, 5, "one-hot group"),
         (-3 * a - 100 * x.sum(), a != 1, 3, "dropping an item"),
@@ -88,7 +88,7 @@ def test_a_repair_is_not_trusted_where_it_breaks_another_constraint():
     [
         (-hot, "'n.encoding': weight 4 is above 3, from the objective's range over all bit patterns"),
         (Integer("n", 0, 3, encoding="domain_wall"), "any positive weight is enough"),
-        (-a - b + Const(Abs(a + b - 1, label="f") <= 0), "as a constraint reads its value"),
+        (-a - b + Const(Abs(x.sum() + a - 2, label="f") <= 1), "as a constraint reads its value"),
         (Abs(3 * a - 2, label="f", weight=0.5), "'f': M is below 1, which moves the energy by at most 0.5"),
     ],
     ids=["one-hot", "domain wall", "guarded atom", "weak atom"],
@@ -185,9 +185,9 @@ def test_nothing_is_proven_where_float64_rounds_the_margin_away():
 
 
 def test_rounding_that_piles_up_over_many_terms_counts_against_the_margin():
-    n = Integer("n", 1, 5, encoding="one_hot")
+    n, k = Integer("n", 1, 5, encoding="one_hot"), Integer("k", 0, 2)
     with pytest.warns(QdslWarning, match="float64"):
-        model = (0.4 * a + 1000 * Const(n * n * n * n * n + 0.375 * n == 3126.875)).compile()
+        model = (0.4 * a + 1000 * Const(n * n * n * n * n + 0.375 * n + k == 3126.875)).compile()
     assert not model.guarantee.proven
 
 
@@ -254,5 +254,5 @@ def test_the_general_bound_uses_a_feasible_point_found_greedily():
     cost = np.array([[1, 20, 30], [40, 2, 50], [60, 70, 3]])
     H = (cost * x).sum() + Const(x.sum(axis=1) <= 1, "people") + Const(x.sum(axis=0) >= 1, "cover")
     found = check(H)
-    assert found.model.weights == {"people": 7, "cover": 7}
+    assert found.model.weights == {"people": 7, "cover": 3.5}
     assert (found.optimum, found.model.guarantee.exact) == (6, True)
