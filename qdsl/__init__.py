@@ -10,6 +10,7 @@ array([0, 1, 1, 1])
 import sys as _sys
 
 from qdsl.errors import InfeasibleError, QdslError, QdslWarning, SizeError
+from qdsl.formats.lp import read_lp, read_mps
 from qdsl.formats.qbsolv import read_qubo
 from qdsl.hardware.machines import Machine
 from qdsl.interop.dimod_in import from_dimod
@@ -73,5 +74,7 @@ __all__ = [
     "from_dimod",
     "from_pyqubo",
     "load",
+    "read_lp",
+    "read_mps",
     "read_qubo",
 ]

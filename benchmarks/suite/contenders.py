@@ -9,8 +9,6 @@ import neal
 import numpy as np
 from incumbents import incumbent
 
-from qdsl import QdslError
-
 
 class Refusal(Exception):
     """A contender does not take this model."""
@@ -37,19 +35,16 @@ def annealing(settings):
 
 def ours(instance, settings, keep=None, given=False, random=False):
     formulation, started = instance.formulate(), time.process_time()
-    try:
-        model, options = formulation.H.compile(), {}
-        if given:
-            options["incumbent"], source = incumbent(instance, formulation, model, settings)
-            objective = options["incumbent"] and options["incumbent"].objective
-            yield {"incumbent": source, "incumbent_gap": score([objective], [1], instance)["gap"]}
-            if objective is None:
-                raise Refusal("no incumbent")
-        if keep:
-            started = time.process_time()
-            model = model.tighten(keep, seed=settings.seed, time_limit=settings.tighten, **options)
-    except QdslError as error:
-        raise Refusal(error) from None
+    model, options = formulation.H.compile(), {}
+    if given:
+        options["incumbent"], source = incumbent(instance, formulation, model, settings)
+        objective = options["incumbent"] and options["incumbent"].objective
+        yield {"incumbent": source, "incumbent_gap": score([objective], [1], instance)["gap"]}
+        if objective is None:
+            raise Refusal("no incumbent")
+    if keep:
+        started = time.process_time()
+        model = model.tighten(keep, seed=settings.seed, time_limit=settings.tighten, **options)
     seconds, guarantee = time.process_time() - started, model.guarantee
     claim = "exact" if guarantee.exact else "proven" if guarantee.proven else "unproven"
     yield sizes(model.to_bqm()) | {"seconds": seconds, "guarantee": claim}
@@ -72,14 +67,9 @@ def ours(instance, settings, keep=None, given=False, random=False):
 def peer(convert, instance, settings):
     """It gets the constraints as they were written, and its own default weights."""
     formulation = instance.formulate()
-    try:
-        cqm = (
-            (formulation.H if formulation.without_atoms is None else formulation.without_atoms)
-            .compile()
-            .to_cqm()
-        )
-    except QdslError as error:
-        raise Refusal(error) from None
+    cqm = (
+        (formulation.H if formulation.without_atoms is None else formulation.without_atoms).compile().to_cqm()
+    )
     started = time.process_time()
     bqm, invert = convert(cqm)
     yield sizes(bqm) | {"seconds": time.process_time() - started}

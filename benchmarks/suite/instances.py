@@ -116,6 +116,8 @@ READERS = {
     "clique": lambda path: models.clique(graph(path)),
     "jobshop": job_shop,
     "cvrp": vehicle_routing,
+    "mps": models.linear_program,
+    "lp": models.linear_program,
 }
 
 
@@ -127,8 +129,7 @@ def public(folder):
     with open(folder / "INDEX.tsv", newline="") as index:
         for row in csv.DictReader(index, delimiter="\t"):
             path, family, sign = folder / row["file"], row["family"], -1 if row["sense"] == "max" else 1
-            if family in READERS:
-                yield Instance(path.stem, family, partial(read, family, path), sign * float(row["best"]))
+            yield Instance(path.stem, family, partial(read, family, path), sign * float(row["best"]))
 
 
 def least(cost, *constraints):

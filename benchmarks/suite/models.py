@@ -6,9 +6,11 @@ Beside each model is a judge in plain NumPy. It gives an assignment's objective,
 from collections.abc import Callable
 from typing import NamedTuple
 
+import highspy
 import numpy as np
+from scipy import sparse
 
-from qdsl import Abs, Binary, Const, Expr, Integer, OneHot
+from qdsl import Abs, Binary, Const, Expr, Integer, OneHot, read_lp, read_mps
 
 
 class Formulation(NamedTuple):
@@ -203,3 +205,20 @@ def sudoku(givens):
         return provided(0, x.sum(2) == 1, np.sort(groups) == np.arange(1, 10), grid[r, c] == givens[r, c])
 
     return Formulation(H, {"x": x.shape}, judge)
+
+
+def linear_program(path):
+    """No grid is chosen for a continuous column, so a file that has one is refused."""
+    H, highs = (read_lp if path.suffix == ".lp" else read_mps)(path), highspy.Highs()
+    highs.silent()
+    highs.readModel(str(path))
+    lp = highs.getLp()
+    stored, sign = lp.a_matrix_, -1 if lp.sense_ == highspy.ObjSense.kMaximize else 1
+    matrix = sparse.csc_array((stored.value_, stored.index_, stored.start_), (lp.num_row_, lp.num_col_))
+
+    def judge(*values):
+        x = np.array(values)
+        rows = matrix @ x + 1e-9 >= lp.row_lower_, matrix @ x - 1e-9 <= lp.row_upper_
+        return provided(sign * (x @ lp.col_cost_ + lp.offset_), *rows, x >= lp.col_lower_, x <= lp.col_upper_)
+
+    return Formulation(H, dict.fromkeys(lp.col_names_, ()), judge)

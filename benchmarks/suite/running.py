@@ -7,7 +7,7 @@ import traceback
 
 from contenders import CONTENDERS, Refusal
 
-from qdsl.errors import silenced
+from qdsl.errors import QdslError, silenced
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(["qdsl", "neal", "pandas", "scipy.optimize"])
@@ -20,8 +20,8 @@ def work(instance, column, settings, pipe):
             for found in CONTENDERS[column](instance, settings):
                 pipe.send(found)
         pipe.send({"ending": ""})
-    except Refusal as refusal:
-        pipe.send({"ending": f"refused: {refusal}"})
+    except (Refusal, QdslError) as refusal:
+        pipe.send({"ending": f"refused: {refusal}".replace(str(settings.data), "DATA")})
     except MemoryError:
         pipe.send({"ending": "over the memory cap"})
     except Exception as error:

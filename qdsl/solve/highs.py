@@ -115,8 +115,9 @@ class _Search:
                     self.shortfall = "HiGHS had no proof within time_limit"
                 return
             milp = self._cut(milp, point, broken)
-            # The data are evidently too fine for it, and on such data its presolve loses feasible points.
-            settings |= {"mip_feasibility_tolerance": _TOLERANCE / 100, "presolve": "off"}
+            settings["mip_feasibility_tolerance"] = _TOLERANCE / 100
+            if broken.any():  # on rows too fine for it, its presolve loses points and its bound loses digits
+                settings["presolve"], margin = "off", max(margin, _TOLERANCE / 1000 * largest)
         self.shortfall = (
             f"HiGHS's tolerances are too coarse for the data, after {_MAX_ROUNDS} points were cut off"
         )
