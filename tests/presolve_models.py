@@ -13,6 +13,7 @@ from qdsl.reductions.centring import centre
 from qdsl.reductions.presolve import presolve
 
 FACTORS = ["1", "1", "1", "0.1", "3", "1e7", "1e-9", "(1/3)", "2**0.5"]
+KINDS = ["linear", "linear", "pair", "curved", "parallel", "conflicts", "conflicts", "group", "costs"]
 
 
 class Writer:
@@ -27,7 +28,7 @@ class Writer:
             [],
             {},
         )
-        size, share = 1, self.pick([0, 0.3, 0.7])
+        size, share = 1, self.pick([0, 0, 0.3, 0.7])
         while size < 150:
             size *= self.declare(f"v{len(self.point)}", self.random.random() < share)
 
@@ -72,9 +73,7 @@ class Writer:
         return left, relation, self.value(left) + gap - 3 * (self.random.random() < 0.02)
 
     def conditions(self):
-        kind = self.pick(
-            ["linear", "linear", "pair", "curved", "parallel", "conflicts", "conflicts", "group"]
-        )
+        kind = self.pick(KINDS)
         if kind == "pair":
             return [self.compared(self.linear(2, 2, (1, 1, 2, 3)), ["=="])]
         if kind == "curved":
@@ -86,6 +85,11 @@ class Writer:
             return [self.compared(self.linear())]
         names = self.some(3, 5, self.bits)
         literals = [f"(1 - {each})" if self.point[each] != (each == names[0]) else each for each in names]
+        if kind == "costs":
+            ones = [each for each in names if self.point[each]]
+            members = [each for each in names if each not in ones[1:]]
+            costs = " + ".join(f"{self.random.randint(-4, 6)}*{each}" for each in self.some(2, 5, members))
+            return [(" + ".join(members), "==", 1), self.compared(f"{costs} + {self.linear(1, 2)}")]
         if kind == "group":
             return [
                 (" + ".join(literals), self.pick(["==", "<=", ">="]), 1),
@@ -96,7 +100,7 @@ class Writer:
 
     def source(self):
         parts = [self.linear(2, 8), *(self.curved() for _ in range(self.pick([0, 0, 1])))]
-        for _ in range(self.pick([0, 0, 2, 8])):
+        for _ in range(self.pick([0, 0, 2, 8, 12])):
             parts.append(
                 f"{self.pick([-5, -2, -1, 1, 3, 0.7])}*" + "*".join(self.some(2, self.pick([2, 2, 3])))
             )

@@ -11,9 +11,11 @@ from qdsl.ir.rows import ONE, ROUNDING, Rows
 from qdsl.reductions.base import Keeps, Reduced
 from qdsl.reductions.infeasibility import contradicted
 from qdsl.reductions.narrowing import narrow
+from qdsl.reductions.presolve.groups import less_group_minima
 from qdsl.reductions.whole import Whole, uncertainty
 
 _MAX_ROUNDS = 200
+_PROGRESS = 1e-4  # of a range: a cycle of rows can cut less than this for a very long time
 _BISECTIONS = 32
 
 
@@ -23,6 +25,8 @@ def propagate_bounds(whole: Whole) -> Reduced:
     two_sided = np.flatnonzero((whole.sense != Sense.AT_MOST) & (whole.sense != Sense.BELOW))
     sides, condition = Rows.stack([whole.n, -whole.n.take(two_sided)]), np.append(every, two_sided)
     unequal = whole.sense == Sense.UNEQUAL
+    grouped, side = less_group_minima(whole, sides, (whole.exact & ~unequal)[condition])
+    sides, condition = Rows.stack([sides, grouped]), np.append(condition, condition[side])
     limit = np.where(unequal, np.inf, whole.margin)
     domains = _Domains(whole)
     domains.propagate(sides, limit[condition], condition, (unequal & whole.exact)[condition])
@@ -57,7 +61,7 @@ class _Domains:
             active = rows.only(rows.touching(cut)[rows.row])
 
     def _cut(self, terms: Rows, most: Array, condition: Array) -> Array:
-        """Which symbols are narrowed by holding each term to at most so much."""
+        """Which symbols are notably narrowed by holding each term to at most so much."""
         before, box = self.box, self.box.copy()
         for level, ids in enumerate(terms.ids):
             cofactor, own = terms.monomial_bounds(before, skip=level), before[ids]
@@ -71,7 +75,7 @@ class _Domains:
         if (symbol := first_true(box.lower > box.upper)) is not None:
             raise contradicted(self.problem, self.cause[symbol])
         self.box = box
-        return np.asarray(box.width < before.width)
+        return np.asarray(box.width < (1 - _PROGRESS) * before.width)
 
     def descend(self, node: Node) -> None:
         """From the atoms that were cut, to their arguments."""
