@@ -18,7 +18,7 @@ def weigh_conditions(table: WeightTable) -> None:
     live = enforcement.least > 0
     if not live.any():
         return
-    repairs = repair_costs(Analysis(problem), enforcement.least, lambda: table.gap)
+    repairs = repair_costs(Analysis(problem), enforcement, lambda: table.gap)
     cost, argument = repairs.cost[live] + table.uncertainty, repairs.argument[live]
     # Bounding a large objective is slow, and seldom beats a repair by single steps.
     is_large = len(problem.objective.coef) + sum(block.terms for block in problem.pairwise) > _MAX_BOUNDED

@@ -13,6 +13,7 @@ from qdsl.analysis.facts import Analysis
 from qdsl.analysis.incidence import Components
 from qdsl.ir.arrays import Array, Sparse, any_by, row_of, sum_by, times
 from qdsl.ir.problem import Sense
+from qdsl.ir.program import Enforcement
 from qdsl.weights.chains import Prices, move_costs
 from qdsl.weights.one_hot import permutation_cost
 
@@ -55,10 +56,9 @@ class Repairs:
         self.argument[index[better]] = argument
 
 
-def repair_costs(analysis: Analysis, least: Array, gap: Callable[[], float]) -> Repairs:
-    """``least`` is what a violation of each condition pays at weight 1, or 0 if it has no penalty."""
-    live = least > 0
-    repairs = _by_limits(analysis, least, gap)
+def repair_costs(analysis: Analysis, enforcement: Enforcement, gap: Callable[[], float]) -> Repairs:
+    live = enforcement.least > 0
+    repairs = _by_limits(analysis, enforcement, gap)
     if len(found := np.flatnonzero(live & ~repairs.is_direct)):
         components, symbols = analysis.components(live), analysis.problem.symbols
         # If nothing is left in place, the general bound is better.
@@ -68,9 +68,10 @@ def repair_costs(analysis: Analysis, least: Array, gap: Callable[[], float]) -> 
     return repairs
 
 
-def _by_limits(analysis: Analysis, least: Array, gap: Callable[[], float]) -> Repairs:
+def _by_limits(analysis: Analysis, enforcement: Enforcement, gap: Callable[[], float]) -> Repairs:
     """Each condition takes the highest price among the sides that it states."""
-    problem, sources, count = analysis.problem, analysis.limits.sources, len(least)
+    problem, sources, count = analysis.problem, analysis.limits.sources, len(enforcement)
+    least = enforcement.least
     stated, rows = any_by(sources.condition, count), problem.conditions.rows
     repairs = Repairs(np.where(stated, 0.0, np.inf), np.full(count, Argument.GENERAL))
     if not stated.any():
@@ -80,10 +81,11 @@ def _by_limits(analysis: Analysis, least: Array, gap: Callable[[], float]) -> Re
     source, side = np.nonzero(sources.binds)
     side += 2 * sources.limit[source]
     condition, worth = sources.condition[source], sources.worth[source]
-    # A written penalty is its own value. Any other is counted in steps of its grid, and pays for each.
+    # A written penalty is its own value, and a table's is at least the square. The rest pay by the step.
     paid, is_written = least[condition], problem.conditions.sense[condition] == Sense.PENALTY
     with np.errstate(invalid="ignore", divide="ignore"):
-        share = np.where(is_written, worth / paid, np.minimum(worth / np.sqrt(paid), 1.0))
+        by_table = np.where(enforcement.restated[condition], np.minimum(worth / np.sqrt(paid), 1.0), 1.0)
+        share = np.where(is_written, worth / paid, by_table)
     cost = price[side] / np.where(share > 0, share, 1.0)
     np.maximum.at(repairs.cost, condition, cost)
     dearest = cost == repairs.cost[condition]

@@ -6,10 +6,10 @@ import random
 
 import numpy as np
 import pytest
-from brute import energies, patterns
+from brute import energies, ground_states, patterns
 
 import qdsl
-from qdsl import Abs, Binary, Const, Integer, Max, Min, ReLU, Spin
+from qdsl import Abs, Binary, Const, Integer, Max, Min, OneHot, ReLU, Spin
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.lowerings.conditions.signs import never_negative
@@ -131,6 +131,22 @@ def test_ranges_are_paired_element_by_element():
     model, totals = H.compile(), patterns(12).reshape(-1, 3, 4).sum(axis=2)
     holds = ((totals >= [1, 2, 2]) & (totals <= [2, 3, 3])).all(axis=1)
     assert extra_bits(model) == 1 and np.array_equal(paid(model)[0] == 0, holds)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_slack_knows_the_one_hot_groups(seed):
+    draw, y = np.random.default_rng(seed), Binary("y", shape=(2, 5))
+    sizes = draw.integers(20, 25, size=y.shape) * [[1], [(-1) ** seed]]
+    row = Const((sizes * y).sum() <= sizes.min(axis=1).sum() + 3, "row")
+    H = (draw.integers(-9, 9, size=y.shape) * y).sum() + row + Const(OneHot(y))
+    model, points = H.compile(), patterns(10).reshape(-1, 2, 5)
+    assert extra_bits(model) <= 1 < extra_bits(row.compile()) and model.guarantee.exact
+    assert all(each.feasible for each in ground_states(model))
+    excess = ((points * sizes).sum(axis=(1, 2)) - sizes.min(axis=1).sum() - 3).clip(0)
+    (least,) = paid((row + Const(OneHot(y), weight=0)).compile().reweight({"row": 1}))
+    assert (least >= excess**2).all() and not least[
+        (excess == 0) & (points.sum(axis=2) == 1).all(axis=1)
+    ].any()
 
 
 @pytest.mark.parametrize("seed", range(12))

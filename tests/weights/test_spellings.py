@@ -50,7 +50,8 @@ BITS = {"binary": x, "spin": (1 + Spin("s", shape=300)) / 2, "integer": Integer(
 @pytest.mark.parametrize("apart", APART)
 def test_an_independent_set_has_weight_two(apart, bits):
     model = (-BITS[bits].sum() + Const(APART[apart](BITS[bits]), "edge")).compile()
-    assert (model.weights["edge"], model.guarantee.exact) == (2, True)
+    assert set(model.to_arrays()[1].data) == {2} and model.guarantee.exact
+    assert model.weights["edge"] == 2 or apart == "sum of products"  # which is scaled up to its square
 
 
 def test_a_written_penalty_needs_what_its_condition_does():

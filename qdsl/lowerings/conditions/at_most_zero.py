@@ -129,7 +129,7 @@ def at_most_zero(draft: Draft, whole: Whole) -> None:
         draft.update(provisional=True)  # a placeholder may yet hold it with a fraction
     whole = whole.take((whole.lower <= 0) & (whole.upper > 0))
     short = shortest(whole, draft.symbols)
-    small = _smaller(draft, short)
+    small = _with_groups(draft, _smaller(draft, short))
     merged = merge_ranges(draft, whole, short, partial(_fewest_bits, draft, small))
     in_cheapest_form(draft, small.take(~np.isin(small.index, merged)) if len(merged) else small)
 

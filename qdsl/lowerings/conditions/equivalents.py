@@ -7,7 +7,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from qdsl.analysis.noise import SAME_RATIO
 from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Draft
@@ -25,8 +24,7 @@ _NONE = Whole.filled(0, index=0, n=Rows.zeros(0), step=0.0, lower=0.0, upper=0.0
 def equivalents(draft: Draft, index: Array, most: int, searches: int) -> Whole:
     """Those of the conditions that are linear, have ``most`` grid points or fewer, and share so many tables.
 
-    The weights are proven by steps on the row as written, which must serve for the new one too. So every
-    variable keeps its sign and its rank, and is still outweighed by as many steps of the lightest.
+    Every variable keeps its sign, so each step that mends the one row mends the other, as the weights need.
     """
     problem, symbols = draft.program.problem, draft.program.problem.symbols
     rows, sense = problem.conditions.rows.take(index), problem.conditions.sense[index]
@@ -34,6 +32,7 @@ def equivalents(draft: Draft, index: Array, most: int, searches: int) -> Whole:
     fits &= (draft.program.enforcement.violation[index] == 0) & (rows.lengths <= most.bit_length())
     terms = rows.only(fits[rows.row] & ~rows.is_constant)
     stride = terms.coef * symbols.step[terms.ids[0]]
+    # In order of size, far fewer tables differ.
     order = np.lexsort((-np.abs(stride), terms.row))
     terms = Rows(terms.count, terms.row[order], terms.ids[:, order], stride[order])
     strides = terms.matrix(len(symbols))
@@ -48,11 +47,7 @@ def equivalents(draft: Draft, index: Array, most: int, searches: int) -> Whole:
         verdicts = judge(problem, replace(points, index=index[points.index]), stride < 0)
 
         usable, small = np.flatnonzero(verdicts.usable), np.zeros((count, length + 1))
-        size = np.abs(stride)
-        multiples = np.ceil(size / size[:, -1:] * (1 - SAME_RATIO)).clip(1, 255).astype(np.uint8)
-        tied = np.diff(size, axis=1) >= -SAME_RATIO * size[:, 1:]
-        tables = np.hstack([multiples, tied, np.packbits(verdicts.fails, axis=1)])
-        for table, alike in distinct(tables[usable])[:searches]:
+        for table, alike in distinct(verdicts.fails[usable])[:searches]:
             small[usable[alike]] = _least_row(tuple(sizes.tolist()), table.tobytes())
             searches -= 1
         kept = np.flatnonzero(small[:, 0])
@@ -73,10 +68,9 @@ def equivalents(draft: Draft, index: Array, most: int, searches: int) -> Whole:
 
 @lru_cache(maxsize=4096)
 def _least_row(sizes: tuple[int, ...], table: bytes) -> Array:
-    """Falling coefficients and a limit, or zeros. ``table`` is as ``equivalents`` packs it."""
+    """Coefficients of at least 1 and a limit, for a row that fails where ``table`` says; or else zeros."""
     grid, length = np.indices(sizes).reshape(len(sizes), -1), len(sizes)
-    multiples, tied, packed = np.split(np.frombuffer(table, dtype=np.uint8), [length, 2 * length - 1])
-    fails = np.unpackbits(packed, count=grid.shape[1]).astype(bool)
+    fails = np.frombuffer(table, dtype=bool)
 
     # Only the points that one step takes across the limit can bind.
     cube, inner = fails.reshape(sizes), np.zeros(sizes, dtype=bool)
@@ -85,16 +79,13 @@ def _least_row(sizes: tuple[int, ...], table: bytes) -> Array:
         marked[1:] |= verdict[:-1]
         marked[:-1] |= ~verdict[1:]
     edge = np.flatnonzero(~inner)
-    unit = np.eye(length, length + 1)
-    order = np.vstack([unit[:-1] - unit[1:], multiples[:, None] * unit[-1] - unit])
-    matrix = np.vstack([np.column_stack([grid.T[edge], -np.ones(len(edge))]), order])
-    lower = np.append(np.where(fails[edge], 1.0, -np.inf), np.zeros(len(order)))
-    upper = np.where(np.concatenate([fails[edge], tied == 0, multiples > 0]), np.inf, 0.0)
+    matrix = np.column_stack([grid.T[edge], -np.ones(len(edge))])
+    lower, upper = np.where(fails[edge], 1.0, -np.inf), np.where(fails[edge], np.inf, 0.0)
     columns = np.append(np.ones(length), 0.0), np.full(length + 1, np.inf)
     x = minimise(np.append(np.ones(length), length), matrix, (lower, upper), columns, whole=False)
 
     for coef in () if x is None else np.rint(np.outer(np.arange(1, _MAX_DENOMINATOR + 1), x[:-1])):
         loads = coef @ grid
-        if (limit := loads[~fails].max()) < loads[fails].min() and (order[:, :-1] @ coef >= 0).all():
+        if (limit := loads[~fails].max()) < loads[fails].min():
             return np.append(coef, limit)
     return np.zeros(length + 1)
