@@ -88,7 +88,7 @@ def test_a_customer_costs_its_cheapest_site_with_the_opening(big_m):
     H = y @ [10, 30] + (x * [[1, 2], [50, 3]]).sum() + Const(OneHot(x), "served")
     H += Const(x.sum(axis=0) <= big_m * y if big_m else x <= y, "open")
     # The first customer would sooner move than open the second site.
-    assert weights(H) == {"served": [12, 34], "open": [11, 31] if big_m else [[11, 10], [1, 31]]}
+    assert weights(H) == {"served": [12, 34], "open": [11 / 2, 31 / 2] if big_m else [[11, 10], [1, 31]]}
     assert check(H).optimum == 35
 
 
@@ -107,7 +107,7 @@ def test_colouring_costs_one_more_colour(colours, coloured):
 def test_packing_costs_one_more_bin():
     x, y = Binary("x", shape=(6, 5)), Binary("y", shape=5)
     H = 7 * y.sum() + Const(OneHot(x), "packed") + Const([5, 4, 4, 3, 3, 2] @ x <= 9 * y, "capacity")
-    assert weights(H) == {"packed": 8, "capacity": 8}
+    assert weights(H) == {"packed": 8, "capacity": 8 / 2}  # a slack's penalty is 2 or more
     assert "opening an unused choice" in str(H.compile().guarantee)
 
 
