@@ -65,6 +65,8 @@ class Case:
 class Writer:
     """Each family is a method that declares variables, and adds to the objective and the conditions."""
 
+    on_levels = False
+
     def __init__(self, source):
         self.random, self.pick = source, source.choice
         self.lines, self.variables, self.parts, self.rows, self.consts = [], [], [], [], []
@@ -146,6 +148,9 @@ class Writer:
             step = Fraction(self.pick(["0.1", "0.5", "0.25", "0.05", "0.3", "1.5"]))
             grid = [offset + (lower - offset + k) * step for k in range(steps + 1)]
             options = f", {self.typed(grid[0])}, {self.typed(grid[-1])}, steps={steps}"
+        if self.on_levels and kind in ("Integer", "Real") and encoding == "binary":
+            encoding = self.pick(["domain_wall", "domain_wall", "one_hot"])
+            options += f", encoding={encoding!r}"
         self.lines.append(f"{name} = {kind}({name!r}{options})")
         return self.add_variable(name, grid, encoding)
 
@@ -437,6 +442,11 @@ class Writer:
         else:
             self.bound_above_or_below(self.atom(inner))
 
+    def levels(self):
+        """The same atoms, of one-hot and domain-wall numbers."""
+        self.on_levels = True
+        self.atoms()
+
     def cut_off(self):
         self.data = "cut off"
         self.near_zero()
@@ -538,6 +548,7 @@ FAMILIES = (
     "float32",
     "irrational",
     "matrices",
+    "levels",
 )
 
 

@@ -30,6 +30,7 @@ AS_IF_LARGE = {
     "qdsl.ir.problem._SORT_LIMIT": 0,
     "qdsl.extraction.extract._MIN_PAIRWISE": 1,
     "qdsl.lowerings.degree_reduction._MAX_EXPANDED": 0,
+    "qdsl.lowerings.atoms.few_bits._MAX_TERMS": 0,
     "qdsl.extraction.tabulate._MAX_ENUMERATED": 0,
     "qdsl.analysis.slopes._MAX_SQUARE": 0,
 }
@@ -168,7 +169,7 @@ class Writer:
             options += f", weight={self.pick([1, 0.1, 0.5, 3, 40])}"
         if self.chance(0.15):
             options += ", method='wolfe'"
-        if self.chance(0.15):
+        if self.chance(0.15) and "bits=1" not in options:
             options += f", encoding={self.pick(SLACKS)!r}"
         return self.pick(
             [
@@ -298,8 +299,55 @@ class Writer:
         subsets = ([f"q[{i}]" for i in range(6) if self.chance(0.7)] for _ in range(self.pick([1, 2, 3])))
         return ["*".join([self.coefficient(True), *subset]) for subset in subsets]
 
+    def levels(self):
+        """Atoms of one or two one-hot or domain-wall numbers, wherever they may stand."""
+        step = self.pick([1, abs(self.number())])
+        for name in "uw":
+            lower, steps = self.pick([0, -1, -2, 1]), self.pick([3, 2, 4, 5 if name == "u" else 1])
+            encoding = self.pick(["domain_wall", "domain_wall", "one_hot"])
+            ends = f"{lower * step}, {(lower + steps) * step}"
+            self.lines.append(f"{name} = Real({name!r}, {ends}, steps={steps}, encoding={encoding!r})")
+            self.add_scalars([name], [(lower + k) * step for k in range(steps + 1)])
+
+        def one():
+            shifted = f"({self.number()}*u + {self.number()})"
+            return self.pick(
+                [lambda: "u", lambda: shifted, lambda: shifted, lambda: self.atom(one), lambda: "u*u"]
+            )()
+
+        def two():
+            return self.pick(["(u - w)", f"(u + w - {self.number()})", f"({one()} + {self.number()}*w)"])
+
+        terms = [
+            f"{self.coefficient(True)}*{self.atom(self.pick([one, two]))}" for _ in range(self.pick([1, 2]))
+        ]
+        terms += [f"{self.coefficient(True)}*{self.pick(['u', 'w', f'{one()}**2', f'w*{self.atom(one)}'])}"]
+        left = f"{self.atom(one)} + {self.pick(['0', 'w'])}"
+        condition = f"{left} {self.pick(['<=', '>=', '==', '!='])} {self.attained(left)}"
+        return terms + [self.const(condition)] * self.chance(0.4)
+
+    def extrema(self):
+        """The greatest or the least of several bits, or of things much like them."""
+        kind = self.pick(["Binary", "Binary", "Spin"])
+        self.declare_array("q", (5,), kind)
+        scale, pick = self.pick([1, 1, self.number()]), self.pick(["Max", "Min"])
+        leaves = [
+            f"{scale}*"
+            + self.pick([f"q[{i}]"] * 6 + [f"(1 - q[{i}])", f"(-q[{i}])", f"q[{i}]*q[0]", "0", "1"])
+            for i in range(self.pick([3, 4, 5]))
+        ]
+        inner = f"{self.pick([pick, pick, 'Max'])}({scale}*q[4], {', '.join(leaves[:2])})"
+        self.lines.append(f"inner = {inner}")
+        whole = self.pick([f"{pick}(inner, {', '.join(leaves[2:])})", f"({scale}*q).{pick.lower()}()"])
+        terms = [self.dense("q", 5), f"{self.coefficient(True)}*{whole}{self.pick(['', '', '*q[1]'])}"]
+        terms += [f"{self.number()}*inner"] * self.chance(0.3)
+        left = f"{whole} + {self.pick(['0', 'q[2]'])}"
+        condition = f"{left} {self.pick(['<=', '>=', '=='])} {self.attained(left)}"
+        return terms + [self.const(condition)] * self.chance(0.4)
+
     def case(self):
         structures = [self.one_hot, self.permutation, self.knapsack, self.counts, self.arrays, self.spins]
+        structures += [self.levels, self.levels, self.extrema]
         structure = self.pick([None] * 7 + structures)
         for name in "abc"[: self.pick([0, 0, 0, 1] if structure else [1, 2, 2, 3])]:
             self.declare(name)
@@ -310,7 +358,7 @@ class Writer:
         source = "\n".join([*self.lines, f"H = 0*{self.scalars[0]} + {' + '.join(terms)}"])
 
         steps = [("bind", {name: value}) for name, value in self.bound.items() if source.count(name) > 2]
-        mentioned = [name for name in self.scalars if name[0] == "q" or f"*{name} " in source]
+        mentioned = [name for name in self.scalars if name[0] in "qu" or f"*{name} " in source]
         for name in dict.fromkeys(self.pick(mentioned) for _ in range(self.pick([0, 0, 0, 0, 1, 2]))):
             steps.insert(self.random.randrange(len(steps) + 1), ("fix", {name: self.pick(self.grids[name])}))
         if self.labels and self.users_own(0.4):

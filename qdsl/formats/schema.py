@@ -95,6 +95,7 @@ PURPOSE = choice(
     product=Purpose.PRODUCT,
     one_hot=Purpose.ONE_HOT,
     domain_wall=Purpose.DOMAIN_WALL,
+    order=Purpose.ORDER,
 )
 LOWERING = Type("text", TEXT.write, lambda it, _: known(it, [each.name for each in LOWERINGS], "lowering"))
 SHAPE, BOUND = list_of(INTEGER), one_or_each(NUMBER, NUMBERS)

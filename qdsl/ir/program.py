@@ -29,6 +29,7 @@ class Purpose(IntEnum):
     PRODUCT = 4
     ONE_HOT = 5
     DOMAIN_WALL = 6
+    ORDER = 7  # keeps a domain wall valid for an atom that reads its single bits
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +93,7 @@ class Needs(Table):
 
     Slacks that are false by r pay at least r² there, and move the value of ``atom`` by ``lower``·r to
     ``upper``·r. If they are ``on_grid``, r is a multiple of ``step``. Other terms use a ``shared`` value;
-    any other is a term of H under the slot's factor.
+    any other is a term of H under the slot's factor. For an invalid domain wall, r is 1.
     """
 
     slot: Array

@@ -12,7 +12,7 @@ import numpy as np
 from qdsl.analysis.facts import Analysis
 from qdsl.ir.arrays import Array
 from qdsl.language.latex import as_text
-from qdsl.reports.worked.atoms import Kink, atom
+from qdsl.reports.worked.atoms import Kink, atom, worked
 from qdsl.reports.worked.clustering import distance, one_hot
 from qdsl.reports.worked.conditions import condition
 from qdsl.reports.worked.lines import Line
@@ -36,7 +36,7 @@ class Step:
     Printing a step abridges it, and ``expr`` never does.
 
     >>> from qdsl import Binary, ReLU
-    >>> x = Binary("x", shape=3)
+    >>> x = Binary("x", shape=4)
     >>> step = ReLU(x.sum() - 1).compile().derivation().steps[2]
     >>> step
     wolfe_dual: minus the Lagrangian, where its slope along t is 0
@@ -44,7 +44,7 @@ class Step:
     >>> step.expr, step.subject_to, step.maximised
     (t*(m + z1 - z2) + z2, -m - z1 + z2, False)
     >>> step.over
-    {t: array([0. , 0.5, 1. ]), z1: array([0., 1.]), z2: array([0., 1., 2.])}
+    {t: array([0. , 0.5, 1. ]), z1: array([0., 1.]), z2: array([0., 1., 2., 3.])}
     """
 
     def __init__(self, name: str, label: str, stage: Stage) -> None:
@@ -201,7 +201,7 @@ def _kinks(compiled: Compiled) -> dict[int, list[Kink]]:
     for application in program.applications:
         positions, first = np.unique(program.labels.of_origin[application.origin], return_index=True)
         for position, at in zip(positions.tolist(), first.tolist(), strict=True):
-            found.setdefault(position, []).append(Kink(compiled, application, at))
+            found.setdefault(position, []).append(worked(compiled, application, at))
     return found
 
 

@@ -14,7 +14,10 @@ from qdsl.weights.table import WeightTable
 def weigh_encodings(table: WeightTable) -> None:
     walls, hot = table.slots_for(Purpose.DOMAIN_WALL), table.slots_for(Purpose.ONE_HOT)
     if len(walls):
-        table.settle(walls, 0.0, table.largest_term or 1.0)
+        # Where other terms read what a wall's disorder falsifies, it could also win their rounding.
+        needs, purpose = table.program.needs, table.program.slots.purpose
+        error = table.uncertainty if (needs.shared & (purpose[needs.slot] == Purpose.ORDER)).any() else 0.0
+        table.settle(walls, error, error + (table.largest_term or 1.0))
         table.rely_on(walls, Argument.DOMAIN_WALL)
     if len(hot):
         cost = np.full(len(hot), max(0.0, table.optimum[1] - _lowest_energy(table)) + table.uncertainty)

@@ -26,7 +26,7 @@ ARGUMENTS = {
     Argument.COMPONENT: "the cost of resetting the variables that constraints tie to it",
     Argument.GUARD: "the objective's range, as a constraint reads its value",
     Argument.PATTERNS: "the objective's range over all bit patterns, valid or not",
-    Argument.DOMAIN_WALL: "an invalid pattern's having the objective of a valid one",
+    Argument.DOMAIN_WALL: "the energy's error, as an invalid pattern gains nothing else",
 }
 
 _UNWEIGHTED = {
@@ -126,7 +126,7 @@ class _Findings:
         weights, hard = self.weights, slots[self.weights.hard[slots]]
         if not len(hard):
             return _UNWEIGHTED.get(self.kinds[position])
-        if (weights.argument[hard] == Argument.DOMAIN_WALL).all():
+        if (weights.argument[hard] == Argument.DOMAIN_WALL).all() and not weights.needed[hard].any():
             return "any positive weight is enough, as an invalid pattern still counts to a number in range"
         why = " and ".join(ARGUMENTS[argument] for argument in np.unique(weights.argument[hard]))
         return f"weight {span(weights.value[hard])} is above {span(weights.needed[hard])}, from {why}"

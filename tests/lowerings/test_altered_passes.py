@@ -10,8 +10,8 @@ from qdsl.lowerings.atoms import LOWERINGS, base
 from qdsl.testing import check
 
 m, t, z, z1, z2, b, lo, hi, v, M, C = sympy.symbols("m t z z1 z2 b lo hi v M C")
-x, n = Binary("x", shape=3), Integer("n", -2, 3)
-load = x @ [3, -2, 1] - 1
+x, n = Binary("x", shape=5), Integer("n", -2, 3)
+load = x @ [3, -2, 1, 1, 1] - 1
 MODELS = {
     "wolfe": ReLU(load, method="wolfe"),
     "midpoint": ReLU(load),

@@ -13,11 +13,13 @@ from qdsl.testing import check
 
 x, n = Binary("x", shape=3), Integer("n", -2, 3)
 hot, wall = (Integer(name, 1, 4, shape=2, encoding=name) for name in ("one_hot", "domain_wall"))
-m, pay = x @ [3, -2, 1], x @ [1, -2, -1]
+m, pay = x @ [3, -2, 1] + Binary("y"), x @ [1, -2, -1]
 LOWERINGS = [*atoms.LOWERINGS, *at_most_zero.LOWERINGS, *disequality.LOWERINGS, equality.LOWERINGS[0]]
 EXAMPLES = {
     "Square": lambda k: (k * m - k) ** 2 + (k * k) * pay,
-    "TwoBits": lambda k: 3 * ReLU(2 * k * x[0] - 3 * k * x[1] - k) + k * pay,
+    "Levels": lambda k: k * n - Abs(k * wall[0] - k * hot[0]) + Abs(k * wall[0] - 2 * k) * x[0],
+    "FewBits": lambda k: 3 * ReLU(2 * k * x[0] - 3 * k * x[1] - k) + k * pay,
+    "ThreeBits": lambda k: 3 * Abs(k * x @ [3, -2, 2] - k) + k * pay,
     "HuberDual": lambda k: Huber(k * m, k) + (k * k) * pay,
     "CappedSquare": lambda k: k * (QLoss(m, -1) + pay),
     "Wolfe": lambda k: ReLU(k * m - k, method="wolfe") + k * pay,

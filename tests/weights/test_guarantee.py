@@ -156,7 +156,7 @@ def test_a_placeholder_of_either_sign_can_be_a_weight():
 
 def test_an_atom_cannot_be_reweighted_to_zero():
     with pytest.raises(QdslError, match="'f' has the weight 0"):
-        ReLU(2 * a - x[0] - b, label="f").compile().reweight({"f": 0})
+        ReLU(2 * a - x[0] - x[1] - b, label="f").compile().reweight({"f": 0})
 
 
 def test_a_weight_that_overflows_is_refused():
@@ -246,7 +246,7 @@ def test_check_minimises_unrelated_slacks_apart():
     assert found.model.num_variables > 60
     assert found.ground_energy == pytest.approx(found.optimum)
     with pytest.raises(SizeError, match="8 bits"):
-        check(Abs(100 * a + b + x[0] - 50), max_bits=8)
+        check(Abs(100 * a + b + x[0] + x[1] - 50), max_bits=8)
 
 
 def test_the_general_bound_uses_a_feasible_point_found_greedily():

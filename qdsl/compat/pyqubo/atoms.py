@@ -23,7 +23,7 @@ def ReLU(m: Operand, slope: float = 1.0, threshold: Operand = 0.0, **options: Un
 
     >>> from qdsl.compat.pyqubo import Binary
     >>> ReLU(Binary("a") + Binary("b") + Binary("c") - 1, label="over").compile().variables[:4]
-    ['a', 'b', 'c', 'over.z1.bit0']
+    ['a', 'b', 'c', 'over.t.bit0']
     """
     if isinstance(threshold, int | float):
         return _applied(relu.ReLU, m, slope=slope, threshold=threshold, **options)

@@ -27,8 +27,8 @@ class ReLU(PiecewiseLinear):
     - ``encoding``: that of its slacks: "binary", "unary", "one_hot" or "domain_wall".
 
     >>> from qdsl import Binary
-    >>> x = Binary("x", shape=3)
-    >>> ReLU(x.sum(), threshold=2, label="over").compile().variables[3:]
+    >>> x = Binary("x", shape=4)
+    >>> ReLU(x.sum(), threshold=3, label="over").compile().variables[4:]
     ['over.z1.bit0', 'over.z1.bit1', 'over.z2.bit0']
     """
 

@@ -9,27 +9,45 @@ from qdsl.ir.arrays import sum_by, times
 from qdsl.ir.curves import Polyline
 from qdsl.ir.grids import NEARLY
 from qdsl.ir.intervals import Interval
-from qdsl.ir.problem import Node
+from qdsl.ir.problem import Node, Problem
 from qdsl.ir.program import Draft, Program
 from qdsl.ir.rows import ROUNDING, Rows
+from qdsl.ir.symbols import Role
 from qdsl.ir.tolerance import finest_terms
 from qdsl.lowerings.atoms import LOWERINGS
 from qdsl.lowerings.atoms.base import Bends, Lowered
+from qdsl.lowerings.atoms.extrema import as_capped_sums
+from qdsl.lowerings.atoms.tabulation import keep_keys
 from qdsl.lowerings.base import cheapest
 from qdsl.lowerings.conditions.tables import without_lowered
 
 
 def lower_atoms(program: Program) -> Program:
     """The objective becomes blocks, and ``values`` says what to write for an atom in a condition."""
-    draft, problem = Draft(program), without_lowered(program)
+    draft, merged = Draft(program), as_capped_sums(program.problem)
+    problem = without_lowered(merged, program.enforcement)
     if problem.nodes:
         exposure = Exposure.of(problem, program.relaxed)
         for node in problem.nodes:
             _lower(draft, node, exposure)
-        for lowering in LOWERINGS:
-            lowering.finish(draft)
+    if problem is not program.problem:
+        _pass_over(draft, problem)
+    for lowering in LOWERINGS if problem.nodes else ():
+        lowering.finish(draft)
     draft.add_block(draft.program.lowered(problem.objective), np.arange(problem.objective.count))
     return draft.program
+
+
+def _pass_over(draft: Draft, remaining: Problem) -> None:
+    """Atoms that were dropped or merged keep their ranges, for the weights, and their labels as keys."""
+    program, dropped = draft.program, np.flatnonzero(~remaining.mentioned())
+    ranges, relaxed = program.ranges.copy(), program.relaxed.copy()
+    dropped = dropped[program.symbols.role[dropped] == Role.ATOM]
+    ranges[dropped] = relaxed[dropped] = program.problem.ranges[dropped]
+    draft.update(ranges=ranges, relaxed=relaxed)
+    origins = [node.uses.origin for node in program.problem.nodes if isinstance(node.curve, Polyline)]
+    keyless = np.setdiff1d(np.concatenate([[0], *origins]), program.slots.origin)
+    keep_keys(draft, keyless, np.zeros_like(keyless))
 
 
 def _lower(draft: Draft, node: Node, exposure: Exposure) -> None:

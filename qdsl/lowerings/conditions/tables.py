@@ -12,7 +12,7 @@ import numpy as np
 from qdsl.ir.arrays import Array, any_by
 from qdsl.ir.curves import Extremum, Polyline, Square
 from qdsl.ir.problem import Problem, Sense
-from qdsl.ir.program import Draft, Program, Purpose
+from qdsl.ir.program import Draft, Enforcement, Program
 from qdsl.ir.rows import ONE
 from qdsl.ir.symbols import Code, Role
 from qdsl.lowerings.conditions.base import is_free, is_linear, penalise, power_of_two
@@ -50,17 +50,12 @@ def lower_tables(program: Program) -> Program:
         if len(pairs.coef):
             _lower_cells(draft, list(by_shape(problem, index, pairs, _MAX_CELLS)))
     draft.program.enforcement.restated[:] = draft.program.enforcement.least > 0
-    if problem.nodes:
-        read = without_lowered(draft.program).mentioned()
-        for node in problem.nodes:  # an atom that is gone has no M, but its label stays a key of the weights
-            gone = node.uses.take(~read[node.uses.ids] & (node.uses.origin > 0))
-            draft.add_slots(Purpose.RESIDUAL, gone.origin, gone.element)
     return draft.program
 
 
-def without_lowered(program: Program) -> Problem:
+def without_lowered(problem: Problem, enforcement: Enforcement) -> Problem:
     """The problem less the conditions that have their penalties, and less the atoms that only they read."""
-    problem, done = program.problem, program.enforcement.least > 0
+    done = enforcement.least > 0
     if not done.any():
         return problem
     rows = problem.conditions.rows

@@ -12,9 +12,11 @@ import numpy as np
 from qdsl.ir.arrays import Array, subscript
 from qdsl.ir.curves import Polyline
 from qdsl.ir.problem import Node
-from qdsl.ir.program import Application
+from qdsl.ir.program import Application, Purpose
 from qdsl.ir.rows import Rows
 from qdsl.lowerings.atoms import LOWERINGS
+from qdsl.lowerings.atoms.extrema import as_capped_sums
+from qdsl.lowerings.atoms.levels import Levels
 from qdsl.lowerings.wolfe.form import Form, symbols
 from qdsl.reports.worked import polynomials
 from qdsl.reports.worked.lines import COMMA, EQUALS, PLUS, Line, bracketed, joined, line, polynomial, scaled
@@ -39,6 +41,10 @@ def atom(label: str, kinks: Sequence[Kink]) -> Part:
     return Part(label, partial(first.heading, label), stages)
 
 
+def worked(compiled: Compiled, application: Application, at: int) -> Kink:
+    return (OnLevels if application.lowering == Levels.name else Kink)(compiled, application, at)
+
+
 class Kink:
     def __init__(self, compiled: Compiled, application: Application, at: int) -> None:
         self.compiled, self.application, self.at = compiled, application, at
@@ -56,8 +62,9 @@ class Kink:
 
     @cached_property
     def _node(self) -> Node:
-        symbol = self.application.atom[self.at]
-        return next(node for node in self.compiled.program.problem.nodes if symbol in node.uses.ids)
+        symbol, problem = self.application.atom[self.at], self.compiled.program.problem
+        nodes = (*as_capped_sums(problem).nodes, *problem.nodes)
+        return next(node for node in nodes if symbol in node.uses.ids)
 
     @cached_property
     def _forms(self) -> tuple[Form, ...]:
@@ -212,3 +219,24 @@ class Kink:
             reach = line(", up to ", end, f" in {counted(sum(whole), 'step')}")
             lines.append(line(symbols(name), EQUALS, value, *[reach] * (not spin and len(whole) > 1)))
         return "x = (s + 1)/2" if spin else "each auxiliary has bits of its own", lines
+
+
+class OnLevels(Kink):
+    """All of an atom's kinks at once, in the bits of its one-hot or domain-wall numbers."""
+
+    def stages(self) -> dict[str, Stage]:
+        return {"levels": Stage(lambda: Formula(polynomials.in_sympy(self._polynomial)), self._shown)}
+
+    @cached_property
+    def _polynomial(self) -> polynomials.Monomials:
+        value = self.compiled.program.values.take(self.application.atom[[self.at]])
+        return Names(self.compiled, "").monomials(value)
+
+    def _shown(self) -> tuple[str, list[Line]]:
+        program, weights = self.compiled.program, self.compiled.weights
+        slots = program.needs.slot[program.needs.atom == self.application.atom[self.at]]
+        slots = slots[(program.slots.purpose[slots] == Purpose.ORDER) & ~weights.pending[slots]]
+        lines = [written(self._polynomial)]
+        if len(slots) and (weight := float(weights.value[slots].max())):
+            lines.append(line("an invalid wall could gain by it, so each 1 after a 0 pays up to ", weight))
+        return "on valid patterns, the whole atom is a polynomial in its numbers' bits", lines
