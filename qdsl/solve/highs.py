@@ -95,7 +95,9 @@ class _Search:
         tie, largest = resolution(self.problem) or math.inf, np.abs(milp.cost).max(initial=0.0)
         unit = max(min(tie, largest), largest / _MAX_COST) or 1.0
         reach = np.abs(milp.cost) @ np.maximum(-milp.lower, milp.upper) + abs(milp.offset)
-        margin = 10 * _TOLERANCE * unit * bool(largest) + ROUNDING * reach
+        # How far its bound may be off: by its tolerances on the objective and on a helper, and by rounding.
+        helpers = np.abs(milp.cost[~milp.integer]).max(initial=0.0)
+        margin = _TOLERANCE * (10 * min(unit, largest) + helpers) + ROUNDING * reach
         settings: dict[str, Any] = {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "random_seed": self.seed % 2**31}
         for _ in range(_MAX_ROUNDS):
             left = self.deadline - time.monotonic()
@@ -115,9 +117,8 @@ class _Search:
                     self.shortfall = "HiGHS had no proof within time_limit"
                 return
             milp = self._cut(milp, point, broken)
-            settings["mip_feasibility_tolerance"] = _TOLERANCE / 100
-            if broken.any():  # on rows too fine for it, its presolve loses points and its bound loses digits
-                settings["presolve"], margin = "off", max(margin, _TOLERANCE / 1000 * largest)
+            # On data this fine its presolve loses feasible points, as it does with tighter tolerances.
+            settings["presolve"] = "off"
         self.shortfall = (
             f"HiGHS's tolerances are too coarse for the data, after {_MAX_ROUNDS} points were cut off"
         )

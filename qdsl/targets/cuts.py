@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, is_whole, max_by, row_of
+from qdsl.ir.arrays import Array, Sparse, any_by, is_whole, max_by, row_of
 from qdsl.ir.grids import common_step
 from qdsl.targets.linearisation import HELPER
 from qdsl.targets.milp import Milp
@@ -22,14 +22,16 @@ def loosened(milp: Milp, room: Array) -> Milp:
 
 
 def clearance(milp: Milp) -> Array:
-    """Room for the conditions whose values lie closer together than HiGHS can tell.
+    """Room for the rows whose values may lie closer together than HiGHS can tell.
 
     Its presolve loses feasible points that are within its tolerance of a limit.
     """
     row, count = row_of(milp.matrix), len(milp.condition)
     room = _RESOLVED * max_by(row, np.abs(milp.matrix.data), count)
     coarse = common_step(row, milp.matrix.data, count) >= room
-    return np.where(coarse | (milp.condition == HELPER), 0.0, room)
+    continuous = any_by(row[~milp.integer[milp.matrix.indices]], count)
+    # A helper that ties down a continuous column excludes no point.
+    return np.where(np.where(continuous, milp.condition == HELPER, coarse), 0.0, room)
 
 
 def with_digits(milp: Milp, row: Sparse, limit: float) -> Milp:

@@ -68,6 +68,20 @@ def test_data_finer_than_its_tolerances(cost, top, rows):
     assert all(conditions(result.best[x]))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_atoms_whose_arguments_nearly_cancel(seed):
+    generator, x = np.random.default_rng(seed), Binary("x", shape=4)
+    A = 10**10 * generator.integers(-2, 3, (3, 4)) + generator.integers(-5, 6, (3, 4))
+    cost, b = generator.integers(-9, 10, 4), A @ [1, 0, 1, 1] + 1
+    every = np.array([*itertools.product([0, 1], repeat=4)])
+    misfit = np.abs(every @ A.T - b).sum(axis=1)
+    with silenced():
+        limited = (x @ cost + Const(abs(A @ x - b).sum() <= 6)).compile().solve("highs")
+        charged = (x @ cost + abs(A @ x - b).sum()).compile().solve("highs")
+    assert limited.optimal and limited.bound == (every @ cost)[misfit <= 6].min()
+    assert charged.optimal and charged.bound == (every @ cost + misfit).min()
+
+
 def test_excluding_a_point_keeps_every_other():
     n = Integer("n", 0, 2, shape=2)
     milp, found = Milp.of((n @ [1, 3]).compile()._compiled.centred), []
