@@ -33,6 +33,7 @@ from qdsl.solve.driver import solve
 from qdsl.targets.cqm import Cqm
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.exports import Bqm, Dicts
+from qdsl.tightening.driver import tighten
 from qdsl.typing import Assignment, Data, Feed, Ising, Qubo, Sampler, Samples, Vartype
 from qdsl.weights.guarantee import Guarantee
 
@@ -195,11 +196,37 @@ class Model:
         >>> x.sum().compile().fix({x[1]: 1}).solve(seed=0).best[x]
         array([0, 1, 0])
         """
-        problem = self._compiled.problem
+        problem = self._compiled.written.problem
         ids, index = samples.assignment(problem, values)
         held = problem.catalog.symbols().value_at(ids, index[:, None])[:, 0]
         samples.check_fixed(problem, self._compiled.held, ids, held)
         return Model(self._compiled.fixed(ids, held))
+
+    def tighten(
+        self,
+        keep: Literal["optimum", "feasible"] = "optimum",
+        *,
+        incumbent: Solution | Assignment | None = None,
+        time_limit: float | None = None,
+        seed: int | None = 0,
+    ) -> Model:
+        """With fewer bits and gentler weights, from presolve and the linear relaxation. It is as exact.
+
+        - ``keep="optimum"`` may remove assignments that cannot beat the best one known, so long as an
+          optimum remains. ``keep="feasible"`` removes no feasible assignment.
+        - ``incumbent`` is a feasible solution, or a dict of values: the better it is, the more is gained.
+          Without one, the built-in solver looks for one, with ``seed``.
+        - ``time_limit`` is in seconds. Steps that it leaves no time for are skipped.
+
+        Printing the result says what each step saved.
+
+        >>> from qdsl import Const, Integer
+        >>> n = Integer("n", 0, 1000)
+        >>> model = (Const(n <= 3) - n).compile()
+        >>> model.num_variables, model.tighten("feasible").num_variables
+        (11, 2)
+        """
+        return Model(tighten(self._compiled, keep, incumbent, time_limit, seed))
 
     def quantize(self, bits: int, seed: int | None = None) -> Model:
         """With Ising h and J that are integers within ±(2^(bits−1) − 1), and weights derived for them.
@@ -294,7 +321,7 @@ class Model:
         >>> list(cqm.variables), list(cqm.constraints)
         (['n'], ['cap'])
         """
-        return Cqm().write(self._bound(feed_dict))
+        return Cqm().write(self._bound(feed_dict).written)
 
     def write_qubo(self, path: PathLike) -> None:
         """Write the QUBO in qbsolv's format, at full precision, with labels and offset in comments.
@@ -451,7 +478,6 @@ class Model:
         >>> n.compile().encode({n: 6})
         {'n.bit0': 0, 'n.bit1': 1, 'n.bit2': 1}
         """
-        compiled = self._compiled
-        chosen = samples.full_assignment(compiled.problem, compiled.layout, values, compiled.held)
-        bits = compiled.complete(chosen)
+        compiled, written = self._compiled, self._compiled.written
+        bits = compiled.encode(samples.full_assignment(written.problem, written.layout, values, written.held))
         return dict(zip(compiled.layout.labels, bits[0].tolist(), strict=True))

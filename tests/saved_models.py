@@ -48,12 +48,15 @@ def models():
     rules = Const(OneHot(x)) + Const(m + n <= 7, "cap") + Const(m != s[2], "apart")
     t = Spin("t", shape=64)
     plain = (m + 3 * x.prod() - x[0] * x[1] * Binary(7) + s.prod() + n + odd + rules).compile()
+    k = Integer("k", 0, 9)
+    cover = x @ [40, 50, 30] + k + Const(x.sum() >= 1, "cover") + Const(k >= 2, "floor")
     return {
         "atoms": (curves + kinks).compile(),
         "constraints": plain.reweight({"cap": 40}).fix({s[3]: -1}),
         "placeholders": (lam * Const(OneHot(x), "one") + p[0] * ReLU(m - p[1])).compile(),
         "pairwise": Distance(np.arange(64) % 3, t).compile(),
         "quantized": (0.37 * m + Const(x.sum() <= 1, "cap")).compile().quantize(6, seed=0),
+        "tightened": cover.compile().tighten("feasible", incumbent={x: [0, 0, 1], k: 2}),
     }
 
 

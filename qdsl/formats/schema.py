@@ -45,8 +45,12 @@ from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Role, Symbols
 from qdsl.lowerings.atoms import LOWERINGS
+from qdsl.reductions.affine import Affine
+from qdsl.reductions.base import Keeps
 from qdsl.targets.qubo.coefficients import Provenance
 from qdsl.targets.qubo.quantization import Quantization
+from qdsl.targets.qubo.tightened import Saving, Tightening
+from qdsl.weights.duality import GapProof
 from qdsl.weights.guarantee import Guarantee
 
 FORMAT, VERSION = "qdsl model", 2
@@ -244,6 +248,16 @@ APPLICATION = record(
     symbols=("numbers", map_of(INTEGERS)),
     slots=map_of(INTEGERS),
 )
+MULTIPLIERS = record(
+    "multipliers",
+    program.Multipliers,
+    condition=("index", INTEGERS),
+    residual=("n", POLYNOMIALS),
+    step=NUMBERS,
+    equal=BOOLEANS,
+    room=INTEGERS,
+    value=NUMBERS,
+)
 PROGRAM = record(
     "program",
     partial(partial, program.Program),  # it waits for the model's problem and origins
@@ -275,6 +289,7 @@ PROGRAM = record(
         record("products", program.Reliance, slot=INTEGERS, row=INTEGERS, coefficient=("coef", POLYNOMIALS)),
     ),
     needs=NEEDS,
+    multipliers=MULTIPLIERS,
     applications=list_of(APPLICATION),
     provisional=BOOLEAN,
 )
@@ -310,20 +325,41 @@ QUANTIZATION = record(
     rounded_slots=("too_wide", INTEGERS),
     guarantee=record("guarantee", Guarantee, error=NUMBER, proven=BOOLEAN, reasons=list_of(TEXT)),
 )
+
+# The model
+
+COMPILED: dict[str, Any] = {
+    "origins": list_of(ORIGIN),
+    "problem": PROBLEM,
+    "written": optional(PROBLEM),
+    "program": PROGRAM,
+    "bits": BITS,
+    "weights": optional(NUMBERS),
+    "overrides": map_of(NUMBERS),
+}
+TIGHTENING = record(
+    "tightening",
+    partial(partial, Tightening),  # it waits for its source to be assembled
+    source=record("source", SimpleNamespace, **COMPILED),
+    map=record("affine", Affine, source=INTEGERS, scale=INTEGERS, offset=INTEGERS, steps=INTEGERS),
+    keeps=choice("keeps", optimum=Keeps.OPTIMUM, feasible=Keeps.FEASIBLE),
+    error=NUMBER,
+    incumbent=optional(NUMBER),
+    proof=optional(
+        record("proof", GapProof, attained=NUMBER, stake=NUMBERS, priced=BOOLEANS, margin=NUMBERS)
+    ),
+    savings=list_of(record("saving", Saving, step=TEXT, variables=INTEGER, conditions=INTEGER, bits=INTEGER)),
+    notes=list_of(TEXT),
+)
 MODEL = record(
     "model",
     SimpleNamespace,
     format=TEXT,
     version=INTEGER,
     declarations=list_of(DECLARATION),
-    origins=list_of(ORIGIN),
-    problem=PROBLEM,
-    written=optional(PROBLEM),
-    program=PROGRAM,
-    bits=BITS,
-    weights=optional(NUMBERS),
-    overrides=map_of(NUMBERS),
+    **COMPILED,
     fixed=INTEGERS,
     max_terms=INTEGER,
     quantization=optional(QUANTIZATION),
+    tightening=optional(TIGHTENING),
 )

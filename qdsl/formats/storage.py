@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -27,25 +28,35 @@ MAX_BYTES = 2**34
 
 
 def save(compiled: Compiled, path: PathLike) -> None:
-    program, writer = compiled.program, archive.Writer()
+    writer, tightening = archive.Writer(), compiled.tightening
     model = SimpleNamespace(
         format=FORMAT,
         version=VERSION,
-        declarations=program.problem.catalog.declarations,
-        origins=program.origins,
-        problem=program.problem,
-        written=None if compiled.problem is program.problem else compiled.problem,
-        program=program,
-        bits=_bits(compiled.layout),
-        weights=None if compiled.quantization or len(compiled.problem.unbound) else compiled.weights.value,
-        overrides=compiled.overrides,
+        declarations=compiled.problem.catalog.declarations,
+        **_fields(compiled),
         fixed=compiled.held,
         max_terms=compiled.max_terms,
         quantization=compiled.quantization,
+        tightening=tightening
+        and SimpleNamespace(**vars(tightening) | {"source": SimpleNamespace(**_fields(tightening.source))}),
     )
     document = MODEL.write(model, writer)
     with replacing(path) as stream:
         writer.write(stream, document)
+
+
+def _fields(compiled: Compiled) -> dict[str, Any]:
+    """Those that a tightened model has twice: for itself, and for its source."""
+    program, has_weights = compiled.program, not (compiled.quantization or len(compiled.problem.unbound))
+    return {
+        "origins": program.origins,
+        "problem": program.problem,
+        "written": None if compiled.problem is program.problem else compiled.problem,
+        "program": program,
+        "bits": _bits(compiled.layout),
+        "weights": compiled.weights.value if has_weights else None,
+        "overrides": compiled.overrides,
+    }
 
 
 def load(path: PathLike, max_bytes: int) -> Compiled:
@@ -68,9 +79,15 @@ def _read(source: archive.Reader) -> Compiled:
     if version > VERSION:
         raise TooNew(f"has format version {version}, and this qdsl reads up to {VERSION}: upgrade it")
     model = MODEL.read(version1.convert(document, source.array) if version == 1 else document, source)
-    compiled = _assembled(model)
+    catalog = Catalog(model.declarations, keep_order=True)
+    compiled = _assembled(model, catalog, model)
+    if model.quantization:
+        compiled = replace(compiled, quantization=model.quantization(size=compiled.layout.size))
+    if model.tightening:
+        written = _assembled(model.tightening.keywords["source"], catalog, model)
+        compiled = replace(compiled, tightening=model.tightening(source=written))
     for item in source.built:
-        _check(item, source.size, len(compiled.program.symbols))
+        _check(item, source.size, max(len(compiled.program.symbols), len(compiled.written.program.symbols)))
     if version == 1:
         compiled = version1_audit.audited(compiled)
     if len(compiled.problem.unbound):
@@ -83,16 +100,14 @@ def _read(source: archive.Reader) -> Compiled:
     return compiled
 
 
-def _assembled(model: Any) -> Compiled:
-    catalog = Catalog(model.declarations, keep_order=True)
-    origins = model.origins[: model.problem.keywords["objective"].count]
-    problem = model.problem(catalog, origins=origins)
-    written = model.written(catalog, origins=origins) if model.written else problem
+def _assembled(fields: Any, catalog: Catalog, model: Any) -> Compiled:
+    origins = fields.origins[: fields.problem.keywords["objective"].count]
+    problem = fields.problem(catalog, origins=origins)
+    written = fields.written(catalog, origins=origins) if fields.written else problem
     if catalog.starts[-1] > len(problem.symbols) or len(written.symbols) != len(problem.symbols):
         raise ValueError("it declares more variables than it has symbols")
-    layout = _layout(model.program(problem, origins=model.origins), model.bits)
-    quantization = model.quantization and model.quantization(size=layout.size)
-    return Compiled(layout, written, model.max_terms, model.overrides, model.fixed, quantization)
+    layout = _layout(fields.program(problem, origins=fields.origins), fields.bits)
+    return Compiled(layout, written, model.max_terms, fields.overrides, model.fixed)
 
 
 def _bits(layout: Layout) -> SimpleNamespace:

@@ -123,11 +123,26 @@ def _document(model: Record, weights: Any) -> Record:
         "written": None if model["problem"] is program["problem"] else _problem(model["problem"]),
         "program": _without(program, "problem", "origins")
         | _applications(program["applications"])
-        | _enforcement(program["enforcement"]),
+        | _enforcement(program["enforcement"])
+        | {"multipliers": _no_multipliers()},
         "bits": _bits(program, model["layout"]["labels"]),
         "weights": None if is_quantized else weights,
         **_only(model, "overrides fixed max_terms"),
         "quantization": _quantization(model) if is_quantized else None,
+        "tightening": None,
+    }
+
+
+def _no_multipliers() -> Record:
+    whole, numbers = np.zeros(0, dtype=np.int64), np.zeros(0)
+    residual = {"count": 0, "row": whole, "symbols": whole[None], "coefficient": numbers}
+    return {
+        "condition": whole,
+        "residual": residual,
+        "step": numbers,
+        "equal": whole > 0,
+        "room": whole,
+        "value": numbers,
     }
 
 

@@ -42,6 +42,11 @@ def to_pyqubo(compiled: Compiled, compile: bool) -> Any:
         )
     if compile:
         return _Writer(pyqubo, compiled, private=False).hamiltonian().compile()
+    if compiled.tightening:
+        raise QdslError(
+            "tighten drew its conclusions for this H alone, so no other term can be added to it: "
+            "call to_pyqubo(compile=False) before tighten, or add the terms first"
+        )
     return _Writer(pyqubo, _in_declared_encodings(compiled), private=True).hamiltonian()
 
 

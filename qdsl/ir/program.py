@@ -143,6 +143,36 @@ class Reliance(Table):
     coef: Rows
 
 
+@dataclass(frozen=True, eq=False)
+class Multipliers(Table):
+    """Conditions ``index`` as n = 0 or n <= 0, in grid indices, where a unit of n is worth ``step``.
+
+    The penalty lets n fall to ``-room``, and each unit of n has the multiplier ``value``.
+    """
+
+    index: Array
+    n: Rows
+    step: Array
+    equal: Array
+    room: Array
+    value: Array
+
+    @property
+    def has_slack(self) -> Array:
+        return np.asarray(self.room > 1)
+
+    @property
+    def is_unwritten(self) -> Array:
+        """Two values need no slack. Then the multiplier has no term, and the weight covers it."""
+        return np.asarray(self.room == 1)
+
+    def terms(self, symbols: Symbols) -> Rows:
+        """What the multipliers add to the energy with every slack at 0, which is the least, as one row."""
+        terms = self.n * np.where(self.is_unwritten, 0.0, self.value)
+        return symbols.from_index(terms.into(np.zeros(len(self), dtype=np.int64), 1).merged())
+
+
+NO_MULTIPLIERS = Multipliers.filled(0, index=0, n=Rows.zeros(0), step=0.0, equal=False, room=0, value=0.0)
 _NONE_ADDED = Added.filled(0, origin=0, element=0, name="", owner=0, position=0)
 _NO_RELIANCE = Reliance.filled(0, slot=0, row=0, coef=Rows.zeros(0))
 _NO_NEEDS = Needs.filled(0, slot=0, atom=0, shared=False, lower=0.0, upper=0.0, step=0.0, on_grid=False)
@@ -170,6 +200,7 @@ class Program:
     added: Added = _NONE_ADDED
     reliance: Reliance = _NO_RELIANCE
     needs: Needs = _NO_NEEDS
+    multipliers: Multipliers = NO_MULTIPLIERS
     blocks: tuple[Block, ...] = ()
     rules: tuple[Rule, ...] = ()
     applications: tuple[Application, ...] = ()

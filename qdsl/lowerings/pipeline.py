@@ -6,6 +6,7 @@ Binary expansion and spin substitution come last, when the QUBO is written out.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from qdsl.analysis.conditioning import is_bracket
@@ -13,9 +14,10 @@ from qdsl.analysis.facts import Analysis
 from qdsl.ir.arrays import Array, is_whole
 from qdsl.ir.curves import Square
 from qdsl.ir.problem import Problem
-from qdsl.ir.program import Program
+from qdsl.ir.program import NO_MULTIPLIERS, Multipliers, Program
 from qdsl.ir.symbols import Role
 from qdsl.lowerings.atoms.lower import lower_atoms
+from qdsl.lowerings.conditions.lagrangian import lower_priced
 from qdsl.lowerings.conditions.lower import lower_conditions
 from qdsl.lowerings.conditions.tables import lower_tables
 from qdsl.lowerings.degree_reduction import reduce_degree
@@ -24,12 +26,14 @@ from qdsl.reductions.base import Reduced
 from qdsl.reductions.centring import centre
 from qdsl.reductions.screening import screen
 
-PASSES = (lower_tables, lower_atoms, lower_conditions, penalise_invalid_patterns, reduce_degree)
+PASSES = (lower_priced, lower_tables, lower_atoms, lower_conditions, penalise_invalid_patterns, reduce_degree)
 
 
-def lower(problem: Problem) -> Program:
+def lower(problem: Problem, multipliers: Multipliers = NO_MULTIPLIERS) -> Program:
     reduced = _prepared(problem)
     program = Program.start(reduced.problem, reduced.unresolved * reduced.problem.conditions.tolerance)
+    if len(multipliers):
+        program = replace(program, multipliers=multipliers)
     for rewrite in PASSES:
         program = rewrite(program)
     return program

@@ -186,7 +186,7 @@ def _parts(compiled: Compiled, wanted: int | None) -> Iterator[Part]:
         elif position in rows:
             own = rows[position]
             alike = not np.ptp(sizes[own]) and not np.ptp(program.enforcement.least[own])
-            if len(own) > 1 and sizes[own[0]] and alike:
+            if len(own) > 1 and sizes[own[0]] and alike and not np.isin(own, program.multipliers.index).any():
                 yield one_hot(compiled, label, own, int(sizes[own[0]]))
             else:
                 yield condition(compiled, label, int(own[0]))

@@ -11,6 +11,7 @@ import numpy as np
 from qdsl.ir.arrays import Array, max_by, sum_by
 from qdsl.ir.symbols import Role
 from qdsl.reports.kinks import missed_kinks
+from qdsl.reports.tightening import outcome, savings
 from qdsl.tables import clipped, counted, html_lines, html_paragraph, html_table, table
 from qdsl.targets.qubo.assembly import estimate_terms
 from qdsl.targets.qubo.compiled import Compiled
@@ -47,18 +48,29 @@ def weights_by_label(compiled: Compiled) -> dict[str, Any]:
 def summary(compiled: Compiled) -> str:
     sections = [_size_line(compiled)]
     sections += [table(*each) for each in _tables(compiled)]
-    verdict, *reasons = _guarantee_lines(compiled)
-    wrapped = (
-        fill(clipped(each, 200), _WIDTH, initial_indent="  ", subsequent_indent="    ") for each in reasons
+    sections += map(_wrapped, _lists(compiled))
+    notes = [
+        fill(f"Note: {each}", _WIDTH, subsequent_indent="  ")
+        for each in missed_kinks(compiled.written.problem)
+    ]
+    return "\n\n".join([*sections, *notes])
+
+
+def _wrapped(lines: list[str]) -> str:
+    items = (
+        fill(clipped(each, 200), _WIDTH, initial_indent="  ", subsequent_indent="    ") for each in lines[1:]
     )
-    notes = [fill(f"Note: {each}", _WIDTH, subsequent_indent="  ") for each in missed_kinks(compiled.problem)]
-    return "\n\n".join([*sections, "\n".join([verdict, *wrapped]), *notes])
+    return "\n".join([lines[0], *items])
+
+
+def _lists(compiled: Compiled) -> list[list[str]]:
+    return [lines for lines in (outcome(compiled), _guarantee_lines(compiled)) if lines]
 
 
 def html_summary(compiled: Compiled) -> str:
     sections = [html_paragraph(_size_line(compiled)), *(html_table(*each) for each in _tables(compiled))]
-    notes = [html_paragraph(f"Note: {each}") for each in missed_kinks(compiled.problem)]
-    return "".join([*sections, html_lines(_guarantee_lines(compiled)), *notes])
+    notes = [html_paragraph(f"Note: {each}") for each in missed_kinks(compiled.written.problem)]
+    return "".join([*sections, *map(html_lines, _lists(compiled)), *notes])
 
 
 def _size_line(compiled: Compiled) -> str:
@@ -82,6 +94,7 @@ def _tables(compiled: Compiled) -> list[tuple[Row, list[Row], tuple[int, ...]]]:
     tables: list[tuple[Row, list[Row], tuple[int, ...]]] = [
         (("variable", "bits"), _variable_rows(compiled), (1,)),
         (("part", "kind", "elements", "extra bits", "weight"), _part_rows(compiled), (2, 3)),
+        (("saved by", "variables", "conditions", "bits"), savings(compiled), (1, 2, 3)),
     ]
     return [each for each in tables if each[1]]
 

@@ -26,10 +26,14 @@ class Bits(NamedTuple):
 
 
 class Reader:
-    """Labels name bits, or columns, or variables. Only the last has its auxiliary bits filled in."""
+    """Labels name bits, or columns, or variables. Only the last has its auxiliary bits filled in.
 
-    def __init__(self, compiled: Compiled, vartype: Vartype | None = None) -> None:
+    ``nearest`` says what becomes of values that ``tighten`` removed, as in ``Compiled.encode``.
+    """
+
+    def __init__(self, compiled: Compiled, vartype: Vartype | None = None, nearest: bool = False) -> None:
         self.compiled, self.layout, self.vartype = compiled, compiled.layout, vartype
+        self.written, self.nearest = compiled.written, nearest
 
     def read(self, samples: Any) -> Bits:
         if isinstance(samples, dimod.SampleSet):
@@ -78,7 +82,7 @@ class Reader:
             return np.zeros((0, self.layout.size), dtype=np.int8)
         if not of_bits:  # a CQM's
             return self._completed(values, _Columns(labels))
-        return Reader(self.compiled, samples.vartype)._table(values, labels)
+        return Reader(self.compiled, samples.vartype, self.nearest)._table(values, labels)
 
     def _frame(self, frame: Any) -> Bits:
         labels = list(frame.columns)
@@ -95,8 +99,8 @@ class Reader:
                 return Bits(bits, {name: np.array([value]) for name, value in row.items()})
         labels = list(row.keys())
         if any(map(self._is_variable_key, labels)):
-            chosen = full_assignment(self.compiled.problem, self.layout, dict(row.items()))
-            return Bits(self.compiled.complete(chosen), {})
+            chosen = full_assignment(self.written.problem, self.written.layout, dict(row.items()))
+            return Bits(self.compiled.encode(chosen, self.nearest), {})
         values = np.fromiter((value for _, value in row.items()), object, len(labels))[None]
         return Bits(self._table(values, labels), self._counts(row, labels))
 
@@ -117,6 +121,8 @@ class Reader:
         wanted: Sequence[Hashable] = layout.labels
         if labels != wanted:
             columns = _Columns(labels)
+            if self.compiled.tightening and self._holds_removed(columns):
+                return self._completed(values, columns)
             if missing := [label for label in wanted if label not in columns]:
                 if {label for label in columns if not isinstance(label, str)} == set(range(layout.size)):
                     wanted = range(layout.size)  # exported with index_label=True, or never labelled
@@ -133,15 +139,28 @@ class Reader:
             return self._completed(values, _Columns(wanted))
         return bits_of(values, self.vartype, layout)
 
+    def _holds_removed(self, columns: _Columns) -> bool:
+        """Whether they give every variable, with those that ``tighten`` took out."""
+        removed = [
+            label
+            for label in self.written.layout.labels
+            if label in columns and label not in self.layout.columns
+        ]
+        if removed and not columns.keys() >= set(self._names):
+            raise QdslError(
+                f"tighten took out the bit {removed[0]!r}: decode this sample with the model that it is of"
+            )
+        return bool(removed)
+
     def _holds_values(self, columns: _Columns) -> bool:
         """Whether they give a number that is no bit, or every variable and no auxiliary bit."""
         bits = self.layout.columns
         if any(label in self._known and label not in bits for label in columns):
             return True
-        return columns.keys() & bits.keys() == set(self._names)
+        return columns.keys() & {*bits, *self._names} == set(self._names)
 
     def _completed(self, values: Array, columns: _Columns) -> Array:
-        problem, ids = self.compiled.problem, self.layout.variables
+        problem, ids = self.written.problem, self.written.layout.variables
         labels = [
             name if name in columns else self._steps.get(symbol, name)
             for symbol, name in zip(ids.tolist(), self._names, strict=True)
@@ -152,16 +171,16 @@ class Reader:
         given = numbers_of(values[:, columns.of(labels)], "samples").T
         stepped = np.array([name not in columns for name in self._names], dtype=bool)
         given[stepped] = problem.symbols.value_at(ids[stepped], given[stepped])
-        return self.compiled.complete(grid_index(problem.catalog, ids, given))
+        return self.compiled.encode(grid_index(problem.catalog, ids, given), self.nearest)
 
     @cached_property
     def _names(self) -> list[Hashable]:
         declared = self.compiled.problem.catalog.labels()
-        return [declared[symbol] for symbol in self.layout.variables.tolist()]
+        return [declared[symbol] for symbol in self.written.layout.variables.tolist()]
 
     @cached_property
     def _steps(self) -> dict[int, str]:
-        return step_labels(self.compiled.problem)
+        return step_labels(self.written.problem)
 
     @cached_property
     def _known(self) -> set[Hashable]:

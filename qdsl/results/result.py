@@ -64,15 +64,16 @@ class Result(Sequence["Solution"]):
         self._compiled, self._bits, self._raw, self.info = compiled, bits, raw, info or {}
         self._occurrences = np.ones(len(bits), dtype=np.int64) if occurrences is None else occurrences
         self._vectors: dict[str, Array] = {}  # the sampler's own fields
-        self._index, self._valid = compiled.layout.decode(bits)
+        self._index, self._valid = compiled.decode(bits)
+        self._written = written = compiled.written
         self._objectives = np.empty(len(bits))
         self._feasible: Array = np.asarray(self._valid.all(axis=0))
         chunk = max(1, _CHUNK // len(compiled.problem.symbols))
         for start in range(0, len(bits), chunk):
             part = slice(start, start + chunk)
             values = self._centred(part)
-            self._objectives[part] = compiled.centred.evaluate_objective(values)
-            self._feasible[part] &= ~compiled.centred.broken(values).any(axis=0)
+            self._objectives[part] = written.centred.evaluate_objective(values)
+            self._feasible[part] &= ~written.centred.broken(values).any(axis=0)
         self._order = np.lexsort((self._objectives, ~self._feasible))
 
     @staticmethod
@@ -86,10 +87,10 @@ class Result(Sequence["Solution"]):
         return result
 
     def _values(self, samples: slice | Array) -> Array:
-        return self._compiled.problem.values_at(self._compiled.layout.variables, self._index[:, samples])
+        return self._written.problem.values_at(self._written.layout.variables, self._index[:, samples])
 
     def _centred(self, samples: slice) -> Array:
-        return self._compiled.centred.values_at(self._compiled.layout.variables, self._index[:, samples])
+        return self._written.centred.values_at(self._written.layout.variables, self._index[:, samples])
 
     @cached_property
     def _energies(self) -> Array:
@@ -210,7 +211,7 @@ class Result(Sequence["Solution"]):
            objective  energy  feasible  num_occurrences  x[0]  x[1]
         0        1.0     1.0      True                1     0     1
         """
-        pandas, problem, order = require("pandas", "pandas"), self._compiled.problem, self._order
+        pandas, problem, order = require("pandas", "pandas"), self._written.problem, self._order
         ids = np.flatnonzero(problem.symbols.role == Role.VARIABLE)
         labels = problem.catalog.labels()
         values = pandas.DataFrame(self._values(slice(None))[ids][:, order].T)
@@ -327,13 +328,14 @@ class Solution:
         """
         if self.feasible:
             return {}
-        problem, labels = self._compiled.centred, self._compiled.program.labels
+        written = self._result._written
+        problem, labels = written.centred, written.program.labels
         values = self._result._centred(slice(self._row, self._row + 1))
         failing = problem.conditions.take(problem.broken(values)[:, 0])
         owners, elements = labels.of_origin[failing.origin], labels.element(failing.origin, failing.element)
         places = dict.fromkeys(zip(owners.tolist(), elements.tolist(), strict=True))
         found = [(labels.names[label], labels.shapes[label], element) for label, element in places]
-        invalid = self._compiled.layout.variables[~self._result._valid[:, self._row]]
+        invalid = written.layout.variables[~self._result._valid[:, self._row]]
         for symbol, owner in zip(invalid, problem.catalog.owner(invalid), strict=True):
             declared, start = problem.catalog.declarations[owner], problem.catalog.starts[owner]
             found.append((encoding_label(declared.name), declared.shape, symbol - start))

@@ -39,10 +39,12 @@ def solve(
     compiled.require_bound()
     sweeps = _sweeps(extra) if sampler is None else None
     options = Options.checked(seed, num_reads, time_limit, sweeps, executor, compiled.layout.size)
-    bits = None if initial is None else _initial_bits(compiled, initial)
+    bits = None if initial is None else initial_bits(compiled, initial)
     if isinstance(sampler, str):
         _check_highs(sampler, polish, extra)
-        return solve_with_highs(compiled, options, bits)
+        if bits is not None and compiled.tightening:
+            bits = compiled.written.complete(compiled.decode(bits)[0])
+        return solve_with_highs(compiled.written, options, bits)
     if not compiled.layout.size:
         return Result(compiled, np.zeros((options.num_reads or 1, 0), dtype=np.int8))
     if sampler is None:
@@ -124,15 +126,15 @@ def _check_highs(name: str, polish: bool | None, extra: dict[str, Any]) -> None:
         raise QdslError(f"HiGHS takes no argument {unknown[0]!r} here; it takes time_limit, seed and initial")
 
 
-def _initial_bits(compiled: Compiled, initial: Any) -> Array:
+def initial_bits(compiled: Compiled, initial: Any) -> Array:
     if isinstance(initial, Result):
         bits = _carried(compiled, initial, initial._order)
     elif isinstance(initial, Solution):
         bits = _carried(compiled, initial._result, np.array([initial._row]))
     elif isinstance(initial, list | tuple) and any(isinstance(each, Solution) for each in initial):
-        bits = np.concatenate([_initial_bits(compiled, each) for each in initial])
+        bits = np.concatenate([initial_bits(compiled, each) for each in initial])
     else:
-        bits = Reader(compiled).read(initial).bits
+        bits = Reader(compiled, nearest=True).read(initial).bits
     if not len(bits):
         raise QdslError("initial holds no samples")
     return bits
@@ -140,14 +142,15 @@ def _initial_bits(compiled: Compiled, initial: Any) -> Array:
 
 def _carried(compiled: Compiled, result: Result, rows: Array) -> Array:
     """By value, since another model has other bits. A variable that it lacks starts at its lowest value."""
-    ours, theirs, ids = compiled.problem.catalog, result._compiled.problem.catalog, compiled.layout.variables
+    ours, theirs = compiled.problem.catalog, result._compiled.problem.catalog
+    ids = compiled.written.layout.variables
     located = [
         np.full(each.size, -1) if each.kind == "Placeholder" else theirs.locate(each)
         for each in ours.declarations
     ]
     source = np.concatenate([[-1], *located])[ids]
     values = np.where(source[:, None] < 0, ours.symbols().lower[ids, None], result._values(rows)[source])
-    return compiled.complete(grid_index(ours, ids, values))
+    return compiled.encode(grid_index(ours, ids, values), nearest=True)
 
 
 def _points(compiled: Compiled, reduced: Reduced, bits: Array) -> list[Array]:

@@ -19,6 +19,8 @@ from qdsl.language.expression import Expr, Restated
 from qdsl.language.graph import postorder
 from qdsl.language.variables import Variables
 from qdsl.model import Model
+from qdsl.reductions.base import Keeps
+from qdsl.results.result import Result
 from qdsl.testing import exact
 
 __all__ = ["Check", "check"]
@@ -61,8 +63,9 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     """Raise ``AssertionError`` if the QUBO falls short of its guarantee, or ``decode`` disagrees with H.
 
     H is evaluated as it was written, with its conditions in fractions, and not by the compiler. Pass
-    ``model`` to check a bound, reweighted, fixed or quantised model of H. ``SizeError`` is raised past 16,384
-    assignments, or where the variables' bits and one coupled set of auxiliary bits pass ``max_bits``.
+    ``model`` to check a bound, reweighted, fixed, tightened or quantised model of H. ``SizeError`` is raised
+    past 16,384 assignments, or where the variables' bits and one coupled set of auxiliary bits pass
+    ``max_bits``.
 
     >>> from qdsl import Binary, Const
     >>> a, b = Binary("a"), Binary("b")
@@ -71,8 +74,9 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     """
     model = H.compile() if model is None else model
     compiled, guarantee, scale = model._compiled, model.guarantee, model.scale
-    layout, problem = compiled.layout, compiled.problem
-    sizes = (problem.symbols.steps[layout.variables[:64]] + 1).tolist()
+    layout, tightening = compiled.layout, compiled.tightening
+    problem, variables = compiled.written.problem, compiled.written.layout.variables
+    sizes = (problem.symbols.steps[variables[:64]] + 1).tolist()
     if math.prod(sizes) > MAX_ASSIGNMENTS:
         raise SizeError(f"check stops at {MAX_ASSIGNMENTS:,} assignments, and the model has more")
 
@@ -80,12 +84,12 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     _expect(np.isfinite([linear.sum(), upper.sum(), offset]).all(), "a coefficient is not finite")
     own = int(layout.widths[layout.variables].sum())
     least = (_least_energies(linear, upper, own, max_bits) + offset) / scale
-    index, valid_numbers = layout.decode(np.pad(_patterns(own), ((0, 0), (0, layout.size - own))))
+    index, valid_numbers = compiled.decode(np.pad(_patterns(own), ((0, 0), (0, layout.size - own))))
     assignment = np.asarray(np.ravel_multi_index(tuple(index), sizes) if sizes else [0])
     valid = valid_numbers.all(axis=0)
 
     grid = np.indices(sizes).reshape(len(sizes), math.prod(sizes))
-    values = problem.values_at(layout.variables, grid)
+    values = problem.values_at(variables, grid)
     locate = cache(problem.catalog.locate)
     nodes = postorder(H)
     points = [partial(_declared, locate, column) for column in values.T]
@@ -95,7 +99,7 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     rounding = _ENERGY_ROUNDING * (np.abs(linear).sum() + np.abs(upper.data).sum() + abs(offset)) / scale
     tolerance = rounding + _OBJECTIVE_ROUNDING * np.abs(objective).max() + _LEAST_TOLERANCE
 
-    decoded = model.decode(compiled.complete(grid))
+    decoded = Result(compiled.written, compiled.written.complete(grid))
     feasible = decoded._feasible
     for at in np.flatnonzero(~(np.abs(decoded._objectives - objective) <= tolerance)):
         # Fractions are slow, so they are asked only where cancellation may have spoilt our own floats.
@@ -105,25 +109,36 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
         _expect(agrees, "decode gives another objective than H")
     _expect(np.where(feasible, may_hold, ~must_hold).all(), "decode judges feasibility differently from H")
 
+    kept = feasible & ~tightening.removed(layout, grid) if tightening else feasible
+    best = objective[feasible].min(initial=np.inf)
+    if tightening:
+        wanted = kept[feasible].all() if tightening.keeps == Keeps.FEASIBLE else not feasible.any()
+        remains = tightening.keeps == Keeps.OPTIMUM and (objective[kept] <= best + tolerance).any()
+        _expect(wanted or remains, "tighten removed an assignment that it had to keep")
     lowest = min_by(assignment[valid], least[valid], len(objective))
-    error, encoded = (
-        float(np.abs(energy - objective)[feasible].max(initial=0.0))
-        for energy in (lowest, decoded._energies / scale)
-    )
-    for name, found in (("the least energy", error), ("encode", encoded)):
+    error = float(np.abs(lowest - objective)[kept].max(initial=0.0))
+    # A false slack may take the energy down, though not to the incumbent's, if the weights are proven.
+    if tightening and tightening.incumbent is not None and compiled.program.multipliers.has_slack.any():
+        floor = tightening.incumbent - guarantee.error - tolerance if guarantee.proven else -np.inf
+        lowest = np.where(lowest > floor, np.maximum(lowest, objective), lowest)
+    energies = compiled.energies(compiled.encode(grid[:, kept])) / scale
+    for name, energy in (("the least energy", lowest[kept]), ("encode", energies)):
+        found = np.abs(energy - objective[kept]).max(initial=0.0)
         message = f"{name} is off by {found:g}, and {guarantee.error:g} is guaranteed"
         _expect(found <= guarantee.error + tolerance, message)
     ground, allowed = least <= least.min() + 4 * rounding, valid & feasible[assignment]
     sound = bool(allowed[ground].all())
     if guarantee.proven and feasible.any():
         _expect(sound, "a ground state is infeasible, but it is proven not to be")
+        excess = objective[assignment[ground]].max() - best
+        _expect(excess <= 2 * (guarantee.error + tolerance) + 4 * rounding, "a ground state is no optimum")
 
-    labels = [problem.catalog.label(symbol) for symbol in layout.variables]
+    labels = [problem.catalog.label(symbol) for symbol in variables]
     states = [
-        dict(zip(labels, values[layout.variables, each].tolist(), strict=True))
+        dict(zip(labels, values[variables, each].tolist(), strict=True))
         for each in np.unique(assignment[ground])
     ]
-    optimum = float(objective[feasible].min()) if feasible.any() else None
+    optimum = float(best) if feasible.any() else None
     return Check(model, optimum, float(least.min()), states, sound, error)
 
 

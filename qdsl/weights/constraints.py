@@ -20,14 +20,19 @@ def weigh_conditions(table: WeightTable) -> None:
         return
     repairs = repair_costs(Analysis(problem), enforcement, lambda: table.gap)
     cost, argument = repairs.cost[live] + table.uncertainty, repairs.argument[live]
+    if table.proof:
+        stake = table.proof.stake[live] + table.uncertainty
+        by_gap = table.proof.priced[live] | (stake < cost)
+        cost, argument = np.where(by_gap, stake, cost), np.where(by_gap, Argument.DUALITY, argument)
     # Bounding a large objective is slow, and seldom beats a repair by single steps.
     is_large = len(problem.objective.coef) + sum(block.terms for block in problem.pairwise) > _MAX_BOUNDED
-    if not is_large or not repairs.is_direct[live].all():
+    if not is_large or table.proof or not repairs.is_direct[live].all():
         argument = np.where(np.isfinite(cost) & (cost <= table.gap), argument, Argument.GENERAL)
         cost = np.minimum(cost, table.gap)
     slots, least = np.flatnonzero(live) + 1, enforcement.least[live]
     is_free = not problem.pairwise and problem.objective.is_constant.all() and not cost.any()
-    table.settle(slots, cost / least, 1.0 if is_free else _tidy(table.above(cost) / least))
+    padded = cost + table.proof.margin[live] if table.proof else cost
+    table.settle(slots, cost / least, 1.0 if is_free else _tidy(table.above(padded) / least))
     table.rely_on(slots, argument)
     paid = times(table.condition_weights.upper, enforcement.feasible_cost)
     table.add_errors(problem.conditions.origin, paid)

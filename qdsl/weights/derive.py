@@ -13,6 +13,7 @@ from qdsl.ir.problem import Problem
 from qdsl.ir.program import Program
 from qdsl.weights.atoms import weigh_atoms
 from qdsl.weights.constraints import weigh_conditions
+from qdsl.weights.duality import GapProof
 from qdsl.weights.encodings import weigh_encodings
 from qdsl.weights.products import weigh_products
 from qdsl.weights.table import ADJUSTABLE, WeightTable
@@ -35,9 +36,11 @@ class Weights:
     box: Interval  # every symbol's range over all bit patterns
 
 
-def derive_weights(program: Program, problem: Problem, overrides: Mapping[str, Array]) -> Weights:
+def derive_weights(
+    program: Program, problem: Problem, overrides: Mapping[str, Array], proof: GapProof | None = None
+) -> Weights:
     """``problem`` is the program's own, with any placeholders bound; ``overrides`` are flat, by label."""
-    table = WeightTable(program, problem, overrides)
+    table = WeightTable(program, problem, overrides, proof)
     for weigh in (weigh_atoms, weigh_conditions, weigh_encodings, weigh_products):
         weigh(table)
     weight = table.weight

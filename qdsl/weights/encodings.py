@@ -31,4 +31,5 @@ def _lowest_energy(table: WeightTable) -> float:
     conditions = source.conditions
     written = np.where(conditions.sense == Sense.PENALTY, conditions.rows.bounds(table.box).lower, 0.0)
     rewards = times(np.minimum(written, 0.0), table.condition_weights.upper)
-    return source.objective_bounds(table.box)[0] + float(rewards.sum())
+    prices = table.program.multipliers.terms(source.symbols).bounds(table.box).lower
+    return source.objective_bounds(table.box)[0] + float(rewards.sum() + prices.sum())

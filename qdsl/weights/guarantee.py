@@ -72,6 +72,7 @@ def assess(
     swamped: tuple[int, float] | None,
     rounding: float,
     matters: bool,
+    promises: Sequence[str] = (),
 ) -> Guarantee:
     """``rounding`` is how far float64 can move an energy, which ``matters`` if it could reorder two."""
     read = problem.beneath(problem.conditions.rows, *(arg for node in problem.nodes for arg in node.args))
@@ -98,6 +99,7 @@ def assess(
             )
         elif rounded:
             found.append(f"float64 may round an energy by {rounded:.3g}, which could hide a difference in H")
-        return found + reasons_by_label(program, weights) or ["the objective is written in bits as it stands"]
+        found += reasons_by_label(program, weights)
+        return [*found, *promises] or ["the objective is written in bits as it stands"]
 
     return Guarantee(error, proven, reasons)

@@ -35,6 +35,7 @@ class Argument(IntEnum):
     GUARD = 6  # an atom whose value a condition reads
     PATTERNS = 7  # a one-hot encoding
     DOMAIN_WALL = 8
+    DUALITY = 20
 
 
 @dataclass(frozen=True)

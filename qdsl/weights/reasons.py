@@ -27,6 +27,7 @@ ARGUMENTS = {
     Argument.GUARD: "the objective's range, as a constraint reads its value",
     Argument.PATTERNS: "the objective's range over all bit patterns, valid or not",
     Argument.DOMAIN_WALL: "the energy's error, as an invalid pattern gains nothing else",
+    Argument.DUALITY: "the gap between the incumbent and the linear relaxation",
 }
 
 _UNWEIGHTED = {

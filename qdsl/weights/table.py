@@ -16,6 +16,7 @@ from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.program import Program, Purpose
 from qdsl.ir.rows import Rows
+from qdsl.weights.duality import GapProof, lagrangian_floor
 from qdsl.weights.general import optimum_bounds
 from qdsl.weights.local import Argument
 
@@ -29,8 +30,10 @@ _MAX_BOUNDED = 10_000  # a longer objective is sized by its coefficients alone
 class WeightTable:
     """An entry per slot. ``weight`` is a range, since a user's weight may wait for a placeholder."""
 
-    def __init__(self, program: Program, problem: Problem, overrides: Mapping[str, Array]) -> None:
-        self.program, self.problem, slots = program, problem, program.slots
+    def __init__(
+        self, program: Program, problem: Problem, overrides: Mapping[str, Array], proof: GapProof | None
+    ) -> None:
+        self.program, self.problem, self.proof, slots = program, problem, proof, program.slots
         self.box = _bound_box(program, problem)
         self.factor, self.weight = slots.factor.bounds(self.box), slots.weight.bounds(self.box)
         self.given = slots.given.copy()
@@ -85,8 +88,15 @@ class WeightTable:
 
     @cached_property
     def optimum(self) -> tuple[float, float]:
-        """The objective is nowhere below the first, and at some feasible point not above the second."""
-        return optimum_bounds(self.problem)
+        """The objective is at some feasible point not above the second, and nowhere below the first.
+
+        The first allows for the multipliers' terms.
+        """
+        lowest, attained = optimum_bounds(self.problem)
+        if len(self.program.multipliers):
+            terms = self.program.multipliers.terms(self.problem.symbols)
+            lowest = lagrangian_floor(self.problem, terms)
+        return lowest, min(attained, self.proof.attained) if self.proof else attained
 
     @cached_property
     def gap(self) -> float:

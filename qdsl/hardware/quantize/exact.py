@@ -144,6 +144,8 @@ class ExactPenalties:
         conditions_only = (program.slots.purpose[live] == Purpose.CONDITION).all()
         if not conditions_only or len(program.reliance) or (live & ~self.chosen).any():
             return None
+        if len(program.multipliers):  # a repair could run past a slack that was cut short
+            return None
         u, v, coef = listed(*in_bits(rounded.ising)[:2])
         ids = np.stack([layout.owner[u], np.where(u == v, ONE, layout.owner[v])])
         plain = (symbols.role == Role.VARIABLE) & (layout.widths == 1)

@@ -68,4 +68,7 @@ def _kink_index(draft: Draft, kinks: Bends, terms: Rows) -> Array:
     """In the declared coordinates, since a variable's bits must be the same in every release."""
     declared, symbols, ids = draft.program.problem.catalog.symbols(), draft.symbols, terms.ids[0]
     kink = declared.lower[ids] - symbols.lower[ids] - kinks.m.constants()[terms.row] / terms.coef
-    return np.asarray((kink - declared.lower[ids]) / (declared.box.width[ids] / symbols.steps[ids]))
+    width = np.where(
+        symbols.steps[ids] == declared.steps[ids], declared.box.width[ids], symbols.box.width[ids]
+    )
+    return np.asarray((kink - declared.lower[ids]) / (width / symbols.steps[ids]))

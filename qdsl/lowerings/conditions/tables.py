@@ -49,7 +49,7 @@ def lower_tables(program: Program) -> Program:
         pairs = variables.only((~plain & (variables.lengths <= 2))[variables.row])
         if len(pairs.coef):
             _lower_cells(draft, list(by_shape(problem, index, pairs, _MAX_CELLS)))
-    draft.program.enforcement.restated[:] = draft.program.enforcement.least > 0
+    draft.program.enforcement.restated[:] = draft.program.enforcement.least > program.enforcement.least
     return draft.program
 
 

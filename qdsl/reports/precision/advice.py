@@ -58,7 +58,7 @@ class Adviser:
             return
         if not self.compiled.quantization:  # which refuses new weights, and would not be lowered again
             yield from self._weights()
-            if not self.large:
+            if not self.large and not self.compiled.tightening:
                 yield from chain(self._slacks(), self._variables(), self._two_labels())
         yield from chain(self._chains(), self._quantize(), self._width())
 

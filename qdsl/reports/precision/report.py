@@ -220,7 +220,8 @@ class PrecisionReport:
         """The sizes of each part's terms against the machine's resolution, as a matplotlib figure."""
         labels = self._compiled.program.labels
         shown = {labels.position(name): name for name, _ in self._shown()}
-        return magnitudes(self._actual, shown, ax)
+        figure: Figure = magnitudes(self._actual, shown, ax)
+        return figure
 
     def _shown(self) -> list[tuple[str, OriginLoss]]:
         origins = list(self._origins.items())

@@ -53,6 +53,12 @@ class _Condition:
         ]
 
     @cached_property
+    def _multiplier(self) -> float:
+        """Of the residual that is squared; 0 if it has no term."""
+        rows = self.compiled.program.multipliers
+        return float(rows.value[(rows.index == self.row) & ~rows.is_unwritten].sum())
+
+    @cached_property
     def _weight(self) -> float | None:
         weights = self.compiled.weights
         return None if weights.pending[self.row + 1] else float(weights.value[self.row + 1])
@@ -93,7 +99,12 @@ class _Condition:
         )
         weight = TextSymbol("lambda") if self._weight is None else number(self._weight)
         over = {} if spin else {TextSymbol(name): grid for name, grid in self._slacks().items()}
-        return Formula(weight * penalty, over)
+        priced = (
+            number(self._multiplier) * in_sympy(self.names.monomials(self._blocks[0].rows, spin))
+            if self._multiplier
+            else 0
+        )
+        return Formula(weight * penalty + priced, over)
 
     def shown(self, spin: bool) -> tuple[str, list[Line]]:
         if spin:
@@ -111,6 +122,9 @@ class _Condition:
         for block in self._blocks[:3]:
             base = bracketed(written(self.names.monomials(block.rows, spin)))
             parts.append(line(*unknown, scaled(weight * block.gain[0], base), *[SQUARED] * block.squared))
+        if self._multiplier:
+            note += "" if spin else "; the last term is its multiplier's"
+            parts.append(scaled(self._multiplier, base))
         lines = [parts[0], *(line(PLUS, part) for part in parts[1:])] if parts else [line(0)]
         if sum(len(part.text) for part in parts) < _MAX_WIDTH:
             lines = [line(*lines)]

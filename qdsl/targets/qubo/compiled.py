@@ -14,7 +14,7 @@ from qdsl.extraction.tabulate import tabulate
 from qdsl.ir.arrays import Array, first_true
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
-from qdsl.ir.program import Block, Program
+from qdsl.ir.program import NO_MULTIPLIERS, Block, Multipliers, Program
 from qdsl.ir.rows import Rows
 from qdsl.lowerings.pipeline import lower, still_serves
 from qdsl.reductions.centring import centre
@@ -26,6 +26,7 @@ from qdsl.targets.qubo.completion import complete
 from qdsl.targets.qubo.layout import Layout
 from qdsl.targets.qubo.quantization import Quantization
 from qdsl.targets.qubo.spin_substitution import substitute_spins
+from qdsl.targets.qubo.tightened import Tightening
 from qdsl.weights.derive import Weights, derive_weights
 from qdsl.weights.guarantee import Guarantee, assess
 from qdsl.weights.rounding import energy_rounding, resolution
@@ -39,7 +40,8 @@ class Compiled:
     """``overrides`` are flat weights by label.
 
     ``problem`` is over the variables as they were declared, with placeholders bound. The program's own
-    differs from it if it is ill-conditioned.
+    differs from it if it is ill-conditioned. After ``tighten`` it is the reduced problem, and solutions are
+    decoded and judged by ``written``.
     """
 
     layout: Layout
@@ -48,11 +50,18 @@ class Compiled:
     overrides: Mapping[str, Array]
     held: Array  # the variables that the user fixed
     quantization: Quantization | None = None
+    tightening: Tightening | None = None
 
     @staticmethod
-    def of(problem: Problem, max_terms: int, overrides: Mapping[str, Array], held: Array) -> Compiled:
+    def of(
+        problem: Problem,
+        max_terms: int,
+        overrides: Mapping[str, Array],
+        held: Array,
+        multipliers: Multipliers = NO_MULTIPLIERS,
+    ) -> Compiled:
         with term_limit(max_terms):
-            program = lower(problem)
+            program = lower(problem, multipliers)
             kept = problem if Analysis(problem).ill_conditioned else program.problem
             compiled = Compiled(Layout.of(program), kept, max_terms, overrides, held)
             terms = estimate_terms(program, np.diff(compiled.layout.expansion.matrix.indptr))
@@ -82,6 +91,11 @@ class Compiled:
     def program(self) -> Program:
         return self.layout.program
 
+    @property
+    def written(self) -> Compiled:
+        """The model from before ``tighten``, or this one."""
+        return self.tightening.source if self.tightening else self
+
     @cached_property
     def centred(self) -> Problem:
         """The program's problem with placeholders bound, which solutions are judged by."""
@@ -94,9 +108,10 @@ class Compiled:
     @cached_property
     def shift(self) -> Array:
         """What each of the program's symbols must have added to it, to give its declared value."""
-        shift, declared = np.zeros(len(self.program.symbols)), self.problem.symbols
-        ids = np.flatnonzero(declared.is_number)
-        shift[ids] = declared.lower[ids] - self.program.symbols.lower[ids]
+        shift, declared = np.zeros(len(self.program.symbols)), self.written.problem.symbols
+        ids = self.layout.variables
+        first = self.tightening.map.offset[ids] if self.tightening else 0 * ids
+        shift[ids] = declared.value_at(ids, first[:, None])[:, 0] - self.program.symbols.lower[ids]
         return shift
 
     @cached_property
@@ -108,7 +123,8 @@ class Compiled:
                 before, value=value, strength=strength, given=before.given & (value == before.value)
             )
         with term_limit(self.max_terms):
-            return derive_weights(self.program, self.centred, self.overrides)
+            proof = self.tightening.proof if self.tightening else None
+            return derive_weights(self.program, self.centred, self.overrides, proof)
 
     @cached_property
     def _swamped(self) -> tuple[int, float] | None:
@@ -120,8 +136,10 @@ class Compiled:
             return self.quantization.guarantee
         with term_limit(self.max_terms):
             rounding = energy_rounding(self.program, self.centred, self.weights) + centre(self.problem).error
+            rounding += self.tightening.error + centre(self.written.problem).error if self.tightening else 0.0
         matters = rounding > 0 and rounding >= resolution(self.problem)
-        return assess(self.program, self.centred, self.weights, self._swamped, rounding, matters)
+        promises = self.tightening.promises(self.program, self.weights) if self.tightening else []
+        return assess(self.program, self.centred, self.weights, self._swamped, rounding, matters, promises)
 
     @property
     def scale(self) -> float:
@@ -155,6 +173,10 @@ class Compiled:
             raise QdslError(
                 "fixing a value would move a quantised model's fields out of range: "
                 "call fix or bind before quantize"
+            )
+        if self.tightening:
+            raise QdslError(
+                "tighten drew its conclusions for the model as it stood: call fix or bind before tighten"
             )
         problem = fix(self.problem, ids, values).problem
         if still_serves(self.program, self.problem, problem, ids):
@@ -225,7 +247,25 @@ class Compiled:
     def energies(self, bits: Array) -> Array:
         return self.energy.energies(self.layout.expansion, bits)
 
+    def decode(self, bits: Array) -> tuple[Array, Array]:
+        """The grid index of each written variable, a column per sample, and whether its pattern is valid."""
+        index, valid = self.layout.decode(bits)
+        if not self.tightening:
+            return index, valid
+        written = self.written.layout.variables
+        widened = np.ones((len(written), len(bits)), dtype=bool)
+        widened[np.searchsorted(written, self.layout.variables)] = valid
+        return self.tightening.back(self.layout, index), widened
+
+    def encode(self, index: Array, nearest: bool = False) -> Array:
+        """The other way. An assignment that ``tighten`` removed is an error, or goes to the ``nearest``."""
+        if not self.tightening:
+            return self.complete(index)
+        if not nearest:
+            self.tightening.require_kept(self.layout, index)
+        return self.complete(self.tightening.forward(self.layout, index))
+
     def complete(self, index: Array) -> Array:
-        """All the bits, a row per sample, from a row of grid indices per variable."""
+        """All the bits, a row per sample, from a row of grid indices for each of the layout's variables."""
         self.require_bound()
         return complete(self.layout, self.known, self.weights.value, index)

@@ -1,0 +1,1 @@
+"""``Model.tighten``: presolve, then multipliers and weights from the linear relaxation."""
