@@ -17,7 +17,7 @@ from qdsl.ir.grids import round_to, spacing
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.rows import Rows
-from qdsl.ir.symbols import Role
+from qdsl.ir.symbols import Code, Role
 from qdsl.ir.tolerance import rounding
 
 _MAX_WHOLE = 2.0**50  # sums of a few such numbers are still exact
@@ -72,7 +72,7 @@ class Whole:
     margin: Array
     exact: Array
     moved: Array  # where the limit was rounded inward
-    given: Array  # where the user gave the weight, so that no violation may come to cost less
+    given: Array  # where the user gave the weight or the slack's form, which are for the row as it stands
 
     @staticmethod
     def of(problem: Problem, given: Array) -> Whole:
@@ -87,6 +87,7 @@ class Whole:
         n = n.only((exact & ~never_zero)[n.row]) + indexed.only(~exact[indexed.row]) + raised.astype(float)
         margin = np.where(exact, 0.0, 2 * conditions.tolerance + uncertainty(problem, conditions.rows))
         margin[conditions.rows.touching(problem.above(inexactly_tabulated(problem)))] = np.inf
+        given = given | (conditions.bits > 0) | (conditions.encoding != Code.AUTO)
         moved = strict | (ordered & (miss != 0))
         return Whole(problem, n.merged(), sense, np.where(exact, step, 1.0), margin, exact, moved, given)
 

@@ -198,5 +198,20 @@ def test_roof_duality_solves_a_ferromagnet_and_leaves_a_frustrated_ring(scale):
     assert audit(found.written, Keeps.OPTIMUM) and Presolved(H).free == 12
 
 
+@pytest.mark.parametrize("bits", [6, 27])
+def test_roof_duality_beside_blocks_atoms_and_conditions_however_coarsely_it_rounds(bits, monkeypatch):
+    monkeypatch.setattr("qdsl.extraction.extract._MIN_PAIRWISE", 1)
+    monkeypatch.setattr("qdsl.reductions.presolve.roof._BITS", bits)
+    monkeypatch.setattr(
+        "qdsl.reductions.presolve.pipeline.STEPS", [e for e in STEPS if e[0] == "roof duality"]
+    )
+    x, k, found = Binary("x", shape=7), Integer("k", -1, 2), 0
+    for random in map(np.random.default_rng, range(12)):
+        Q = random.normal(size=(7, 7)) * (random.random((7, 7)) < 0.4)
+        H = x @ Q @ x + k * (x[0] - x[1]) / 4 + Abs(x[2] - k) / 2 + Const(x[0] + x[6] <= 1)
+        found += len(audit(extract(H), Keeps.OPTIMUM))
+    assert found >= 6
+
+
 def test_no_step_starts_after_the_deadline():
     assert Presolved(n + Const(n <= 3), deadline=time.monotonic() - 1).steps == []

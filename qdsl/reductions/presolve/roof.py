@@ -8,17 +8,16 @@ left leads out of can all be made true, which zeroes every term that they are in
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, maximum_flow
 
 from qdsl.analysis.facts import Analysis
+from qdsl.analysis.slopes import expanded
 from qdsl.ir.arrays import Array, Sparse, row_of
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
-from qdsl.ir.quadratic import Quadratic
 from qdsl.reductions.base import Keeps, Reduced
 from qdsl.reductions.narrowing import narrow
 from qdsl.reductions.presolve.dual import Locks
@@ -46,9 +45,8 @@ def fix_by_roof_duality(whole: Whole) -> Reduced:
 
 def _over_indices(problem: Problem, ids: Array) -> tuple[Sparse, Interval]:
     """The couplings among some variables, and the range of what the rest adds to a step of each."""
-    symbols, gradient, size = problem.symbols, Analysis(problem).gradient, len(problem.symbols)
-    blocks = [replace(each, scale=each.scale * each.factor.constants()[0]) for each in problem.pairwise]
-    upper = Quadratic.of_blocks(blocks, size).upper
+    symbols, gradient = problem.symbols, Analysis(problem).gradient
+    upper = expanded(gradient.blocks, len(symbols))
     couplings, width = sparse.csr_array(gradient.couplings + upper + upper.T)[ids], symbols.box.width
     width[ids] = 0.0
     spread = Interval(couplings.minimum(0) @ width, couplings.maximum(0) @ width)
