@@ -14,7 +14,7 @@ from qdsl.analysis.incidence import Components
 from qdsl.analysis.limits import Limits
 from qdsl.analysis.sides import Sides
 from qdsl.analysis.slopes import Gradient
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, sum_by
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
 from qdsl.ir.rows import Rows
@@ -85,7 +85,14 @@ class Analysis:
 
     @property
     def _slopes(self) -> tuple[Interval, Interval]:
-        return _once(self._of_whole, "slopes", lambda: (self.gradient.bounds(), self.gradient.at_lowest()))
+        return _once(self._of_whole, "slopes", self._find_slopes)
+
+    def _find_slopes(self) -> tuple[Interval, Interval]:
+        problem, objective = self.problem, self.problem.objective
+        if objective.degree > 1 or problem.pairwise or problem.nodes:
+            return self.gradient.bounds(), self.gradient.at_lowest()
+        slopes = Interval.point(sum_by(objective.ids[0], objective.coef, len(problem.symbols)))
+        return slopes, slopes
 
     @cached_property
     def gradient(self) -> Gradient:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from qdsl.analysis.groups import Groups
 from qdsl.analysis.restating import Linear, linear_conditions
@@ -76,7 +77,9 @@ class Limits:
     def groups(self) -> Groups:
         """The one-hot groups, whose ``rows`` are limits."""
         found = np.flatnonzero(self._counts_bits & (self.ends[0] == 1))
-        return Groups(found, self.sums.take(found).matrix(len(self.steps)))
+        members = self.sums.only(any_by(found, len(self))[self.sums.row])
+        arrays = members.coef, members.ids[0], offsets(members.lengths[found])
+        return Groups(found, sparse.csr_array(arrays, shape=(len(found), len(self.steps))))
 
     @cached_property
     def disjoint(self) -> Groups:
@@ -87,7 +90,20 @@ class Limits:
 
 def _reach(sums: Rows, steps: Array) -> Array:
     spans = sums.coef * steps[sums.ids[0]]
-    return np.stack([sum_by(sums.row, np.maximum(side * spans, 0.0), sums.count) for side in SIDES])
+    return sum_by(sums.row + sums.count * (spans < 0), np.abs(spans), 2 * sums.count).reshape(2, -1)
+
+
+def _in_steps(sums: Rows, steps: Array, tolerance: Array) -> tuple[Rows, Array, Array]:
+    """Each sum over its grid step, that step, and whether it has one."""
+    if (np.abs(sums.coef) == 1).all():
+        return sums, np.ones(sums.count), 4 * tolerance < 1
+    step = spacing(sums)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        multiples = np.rint(sums.coef / step[sums.row])
+    misfit = sum_by(sums.row, np.abs(sums.coef - multiples * step[sums.row]) * steps[sums.ids[0]], sums.count)
+    whole = (step > 4 * tolerance) & (misfit <= tolerance)
+    coef = np.where(whole[sums.row], multiples, sums.coef)
+    return replace(sums, coef=coef), np.where(whole, step, 1.0), whole
 
 
 def _in_whole_numbers(linear: Linear, steps: Array) -> Limits:
@@ -95,14 +111,7 @@ def _in_whole_numbers(linear: Linear, steps: Array) -> Limits:
     count, sense, tolerance = len(linear), linear.sense, linear.tolerance
     sums = linear.rows.only(~linear.rows.is_constant).packed()
     sums = sums.merged() if (np.diff(sums.row * len(steps) + sums.ids[0]) <= 0).any() else sums
-    step = spacing(sums)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        multiples = np.rint(sums.coef / step[sums.row])
-    misfit = sum_by(sums.row, np.abs(sums.coef - multiples * step[sums.row]) * steps[sums.ids[0]], count)
-    whole = (step > 4 * tolerance) & (misfit <= tolerance)
-    sums = replace(sums, coef=np.where(whole[sums.row], multiples, sums.coef))
-
-    step = np.where(whole, step, 1.0)
+    sums, step, whole = _in_steps(sums, steps, tolerance)
     at_zero, miss, reach = -SIDES * linear.rows.constants() / step, tolerance / step, _reach(sums, steps)
     closed = np.where(whole, np.floor(at_zero + miss), at_zero + miss / 2)
     strict = np.where(whole, np.ceil(at_zero - miss) - 1, np.nextafter(at_zero - miss, -np.inf))
@@ -124,10 +133,10 @@ def _in_whole_numbers(linear: Linear, steps: Array) -> Limits:
 def _merged(limits: Limits) -> Limits:
     """With the tightest ends of equal sums. They are found by a hash, and then compared."""
     sums, count = limits.sums, len(limits)
-    key = sum_by(sums.row, sums.coef * np.sin(sums.ids[0] ** 1.5), count)
-    _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
-    if len(first) == count:
+    key = sum_by(sums.row, sums.coef * np.sin(np.arange(len(limits.steps)) ** 1.5)[sums.ids[0]], count)
+    if np.diff(np.sort(key)).all():
         return limits
+    _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
     like, starts = first[inverse], offsets(sums.lengths)
     differs = (sums.lengths != sums.lengths[like]) | ~limits.whole | ~limits.whole[like]
     like[differs] = np.flatnonzero(differs)
@@ -135,7 +144,8 @@ def _merged(limits: Limits) -> Limits:
     differs = any_by(sums.row[(sums.ids[0] != sums.ids[0, twin]) | (sums.coef != sums.coef[twin])], count)
     like[differs] = np.flatnonzero(differs)
 
-    kept, limit = np.unique(like, return_inverse=True)
+    is_kept = like == np.arange(count)
+    kept, limit = np.flatnonzero(is_kept), (np.cumsum(is_kept) - 1)[like]
     ends = np.stack([min_by(limit, side, len(kept)) for side in limits.ends])
     binds = limits.sources.binds & (limits.ends == ends[:, limit]).T
     sources = replace(limits.sources, limit=limit, binds=binds)

@@ -50,7 +50,7 @@ def linear_conditions(problem: Problem) -> Linear:
         if len(left):
             found.append(restate(problem, whole.take(left)))
             left = left[~any_by(found[-1].condition, count)[left]]
-    return Linear.joined(found)
+    return Linear.joined(found) if len(found) > 1 else found[0]
 
 
 def _curved(problem: Problem, rows: Rows) -> Array:

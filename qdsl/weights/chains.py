@@ -13,7 +13,7 @@ import numpy as np
 
 from qdsl.analysis.facts import Analysis
 from qdsl.analysis.sides import Sides
-from qdsl.ir.arrays import Array, is_whole, max_by, min_by, run_starts, sum_by
+from qdsl.ir.arrays import Array, any_by, is_whole, max_by, min_by, run_starts, sum_by
 from qdsl.ir.rows import ROUNDING
 from qdsl.weights.covers import Covers
 from qdsl.weights.one_hot import filling_costs
@@ -47,10 +47,12 @@ class Prices:
         self.sides = sides = analysis.sides
         self.price, self.route = np.where(sides.room < np.inf, np.inf, 0.0), np.full(len(sides), Route.STEP)
         self._tolls, self._mending = Tolls(sides), np.full(len(sides.side), np.inf)
-        self._costs, self._means = move_costs(analysis), np.full(len(sides), np.inf)
+        self._costs = move_costs(analysis)
+        self._means: Array | None = None
         least_costs, groups = -self._costs.reshape(-1, 2)[:, ::-1].ravel(), analysis.limits.disjoint
         if (self._costs != least_costs)[2 * groups.ids].any():
             # Crowded groups are mended first, so every other step finds at most one member set in each.
+            self._means = np.full(len(sides), np.inf)
             singles, self._means[2 * groups.rows + 1] = filling_costs(analysis, groups)
             self._costs[2 * groups.ids] = np.minimum(self._costs[2 * groups.ids], singles)
             self._means[2 * groups.rows[groups.owner[frozen[groups.ids]]] + 1] = np.inf
@@ -65,31 +67,33 @@ class Prices:
             if np.isfinite(self.price[waiting]).any():
                 self._follow_chains(Route.CHAIN)
 
-    def _offer(self, offered: Array, route: Route) -> None:
-        better = offered < self.price
+    def _offer(self, offered: Array, route: Route) -> bool:
+        """Whether any price fell."""
+        better = np.flatnonzero(offered < self.price)
         self.price[better], self.route[better] = offered[better], route
+        return len(better) > 0
 
     def _follow_chains(self, route: Route) -> None:
         sides = self.sides
         for _ in range(_ROUNDS):
             tolls = self._tolls.of_mending(self.price)
             costs = self._costs[sides.move ^ 1] + tolls
-            if not (cheaper := costs < self._mending).any():
+            offered, self._mending = _one_step(sides, costs, costs < self._mending), costs
+            if self._means is not None:
+                mean_toll = sum_by(sides.side, tolls, len(sides)) / np.maximum(sides.lengths, 1)
+                offered = np.minimum(offered, self._means + mean_toll)
+            if not self._offer(offered.clip(0.0), route) or not tolls.any():
                 return
-            self._mending, changed = costs, np.zeros(len(sides), dtype=bool)
-            changed[sides.side[cheaper]] = True
-            by_mean = self._means + sum_by(sides.side, tolls, len(sides)) / np.maximum(sides.lengths, 1)
-            self._offer(np.minimum(_one_step(sides, costs, changed), by_mean).clip(0.0), route)
             route = Route.CHAIN
 
 
-def _one_step(sides: Sides, costs: Array, chosen: Array) -> Array:
-    """The most that the cheapest step on offer can cost while each ``chosen`` side is broken.
+def _one_step(sides: Sides, costs: Array, fell: Array) -> Array:
+    """The most that a broken side's cheapest step can cost, or infinity if none of its costs ``fell``.
 
     The dearest items fit by themselves, so a broken side holds one from the first misfit on.
     """
     cost = np.where(sides.is_clause, min_by(sides.side, costs, len(sides)), np.inf)
-    chosen = chosen & ~sides.is_clause
+    chosen = any_by(sides.side[fell], len(sides)) & ~sides.is_clause
     if not len(order := np.flatnonzero(chosen[sides.side])):
         return cost
     order = order[np.lexsort((-costs[order], sides.side[order]))]

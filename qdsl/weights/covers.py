@@ -52,9 +52,10 @@ class Covers:
         can_open &= ~any_by(np.append(self.move >> 1, grouped), len(can_open) // 2).repeat(2)
         if not can_open.any() or ((gates := self._gates(can_open))[self.move] < 0).all():
             return np.full(count, np.inf), np.zeros(count, dtype=bool)
-        like = np.unique(sides.side * (len(gates) + 1) + gates[sides.move] + 1, return_inverse=True)[1]
-        freed = np.bincount(like, sides.load)[like] - sides.stride
-        fits = sides.whole[sides.side] & (freed >= sides.excess[sides.side])
+        behind = gates[sides.move]
+        behind = behind == max_by(sides.side, behind, count)[sides.side]
+        spare = np.where(sides.whole, sum_by(sides.side, sides.load * behind, count) - sides.excess, 0.0)
+        fits = behind & (sides.stride <= spare[sides.side])
         gate = gates[self.move]
         cost = np.where(gate >= 0, self._cost(~fits[self.entry]) + opening[gate], np.inf)
 

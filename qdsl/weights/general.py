@@ -63,7 +63,8 @@ def _simple_points(analysis: Analysis) -> tuple[float, float]:
         zero = np.nan_to_num(np.clip(np.rint(-symbols.lower / symbols.step), 0, symbols.steps))
     index = np.stack([0 * zero, zero, symbols.steps], axis=1)
     if len(groups := limits.groups):
-        in_turn = groups.members.indptr[:-1] + np.arange(len(groups)) % groups.sizes
+        starts = groups.members.indptr[:-1]
+        in_turn = starts + np.unique(groups.ids[starts], return_inverse=True)[1] % groups.sizes
         index[groups.ids] = 0
         index[groups.ids[in_turn]] = 1
         for squares in analysis.squares:
