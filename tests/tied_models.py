@@ -131,18 +131,28 @@ def draw(seed):
             return model
 
 
-def spell(model, rng=None, scale=1.0, weights=None):
-    """H, with the labels of each row's conditions. Without ``rng`` it is in the plainest spelling."""
+def spell(model, rng=None, scale=1.0, pooled=0.0):
+    """H, with the labels of each row's conditions. Without ``rng`` it is in the plainest spelling.
+
+    Some rows whose penalty is a square or a product are ``pooled``, in one condition of each kind.
+    """
     x = [_variable(f"v{i:02}", steps, rng) for i, steps in enumerate(model.steps.tolist())]
     H = sum(scale * cost * each for cost, each in zip(model.linear.tolist(), x, strict=True))
     H += sum(scale * int(model.couplings[i, j]) * x[i] * x[j] for i, j in np.argwhere(model.couplings))
-    labels = []
+    labels, pools = [], {}
     for a, lower, upper in model.rows:
         ids = np.flatnonzero(a)
-        conditions = _conditions([x[i] for i in ids], a[ids], model.steps[ids], lower, upper, rng)
+        row = [x[i] for i in ids], a[ids], model.steps[ids], lower, upper
+        if pooled and rng.random() < pooled and (penalties := _penalties(*row)):
+            kind = max(penalties)
+            pools[kind] = pools.get(kind, 0) + int(rng.choice([1, 1, 2, 5])) * penalties[kind]
+            continue
+        conditions = _conditions(*row, rng)
         labels.append([f"row{len(labels)}_{k}" for k in range(len(conditions))])
         for condition, label in zip(conditions, labels[-1], strict=True):
-            H += Const(condition, label, weight=(weights or {}).get(label))
+            H += Const(condition, label)
+    for kind, total in pools.items():
+        H += Const([total, total == 0, -0.1 * total == 0, total <= 0][rng.integers(4)], kind)
     return H, labels
 
 
@@ -169,12 +179,30 @@ def _conditions(x, coef, steps, lower, upper, rng):
         [sign * total < end + 1 for sign, end in ends],
         [sign * total <= end + 0.5 for sign, end in ends],
     ]
-    if lower == upper:
-        square = (total - upper) ** 2
+    penalties = _penalties(x, coef, steps, lower, upper)
+    if (square := penalties.get("square")) is not None:
         spellings += [[factor * total == factor * upper], [square], [factor * square]]
-    patterns = np.indices(steps + 1).reshape(len(x), -1).T
-    forbidden = patterns[(patterns @ coef < lower) | (patterns @ coef > upper)]
-    if len(forbidden) == 1 and len(x) <= 3 and (steps == 1).all():
-        product = np.prod([each if bit else 1 - each for bit, each in zip(forbidden[0], x, strict=True)])
+        spellings += [[square == 0]] * bool(len(x) > 4)  # a shorter one is a gate
+    if (product := penalties.get("product")) is not None:
         spellings += [[product == 0], [product], [factor * product <= 0], [product != 1]]
     return spellings[rng.integers(len(spellings))]
+
+
+def _penalties(x, coef, steps, lower, upper):
+    found, patterns = {}, np.indices(steps + 1).reshape(len(x), -1).T
+    if lower == upper:
+        found["square"] = (sum(c * each for c, each in zip(coef.tolist(), x, strict=True)) - upper) ** 2
+    forbidden = patterns[(patterns @ coef < lower) | (patterns @ coef > upper)]
+    if len(forbidden) == 1 and len(x) <= 3 and (steps == 1).all():
+        found["product"] = np.prod([v if bit else 1 - v for bit, v in zip(forbidden[0], x, strict=True)])
+    return found
+
+
+def stakes(model, needed=False):
+    """For each label, what its elements' least violations cost, or else what they must cost more than."""
+    compiled, found = model._compiled, {}
+    problem, least = compiled.problem, compiled.program.enforcement.least
+    weights = (compiled.weights.needed if needed else compiled.weights.value)[1 : len(least) + 1]
+    for origin, stake in zip(problem.conditions.origin, (weights * least).tolist(), strict=True):
+        found.setdefault(problem.origins[origin].label, []).append(stake)
+    return found

@@ -22,7 +22,7 @@ class Linear(Table):
 
     ``worth`` is NaN where the condition's penalty pays for the row as it would if it were written so.
     Otherwise the condition's own value is at least the sum, over its rows, of ``worth`` times the steps by
-    which each is broken.
+    which each is broken. It is infinite where each such step is surely a step of that value's own grid.
     """
 
     condition: Array
@@ -103,19 +103,41 @@ def _never_positive(problem: Problem, batch: Linear) -> Linear:
         long = batch.rows.only(batch.rows.ids[2] != ONE)
         batch = batch.take(~long.touching((problem.symbols.steps == 1) & ~problem.symbols.is_binary))
     rows = problem.symbols.to_index(batch.rows)
-    rising = any_by(rows.row[(rows.coef > 0) & rows.ids[1:].any(axis=0)], rows.count)
-    return replace(batch, rows=rows * np.where((batch.sense == Sense.EQUAL) & ~rising, -1.0, 1.0))
+    mean = sum_by(rows.row, _means(rows), rows.count)
+    return replace(batch, rows=rows * np.where((batch.sense == Sense.EQUAL) & (mean < 0), -1.0, 1.0))
+
+
+def _means(rows: Rows) -> Array:
+    """Of each monomial in bits, over all patterns."""
+    return np.asarray(rows.coef * 0.5 ** np.count_nonzero(rows.ids, axis=0))
 
 
 def _sums_of_products(problem: Problem, batch: Linear) -> Linear:
-    """Σ w·xy… = 0 with every w above 0: no product has all its bits set."""
+    """Σ w·xy… = 0 with every w above 0: no product has all its factors set.
+
+    In a quadratic, 1 − x is the factor wherever the sum falls with x.
+    """
     batch = _never_positive(problem, batch)
     rows = batch.rows
+    variables, place = _variables(rows, len(problem.symbols))
+    # Each row gets its own copies of its variables, numbered from 1.
+    rows = replace(rows, ids=np.where(place < 0, ONE, offsets(variables.lengths)[rows.row] + place + 1))
+    size = len(variables.row) + 1
+    falls = sum_by(rows.ids.ravel(), np.tile(_means(rows), rows.degree), size) < 0
+    falls[ONE] = False
+    falls[1:] &= ~any_by(rows.row[rows.ids[2:].any(axis=0)], rows.count)[variables.row]
+    if len(turned := np.flatnonzero(falls)):
+        rows = rows.substitute(turned, -Rows.of(turned) + 1.0).merged()
+
     unfit = (rows.coef <= 4 * batch.tolerance[rows.row]) | rows.is_constant
     terms = rows.only(~any_by(rows.row[unfit], rows.count)[rows.row])
-    factors = _variables(Rows.of(terms.ids), len(problem.symbols))[0]
-    worth = np.where(rows.lengths[terms.row] > 1, terms.coef, np.nan)
-    return Linear.exact(batch.condition[terms.row], factors + (1.0 - factors.lengths), Sense.AT_MOST, worth)
+    copies = _variables(Rows.of(terms.ids), size)[0]
+    turns = falls[copies.ids[0]]
+    factors = Rows(copies.count, copies.row, variables.ids[:, copies.ids[0] - 1], np.where(turns, -1.0, 1.0))
+    excess = factors + (1.0 - sum_by(copies.row, ~turns, copies.count))
+    worth = np.where(batch.sense[terms.row] == Sense.PENALTY, terms.coef, np.inf)
+    worth[rows.lengths[terms.row] == 1] = np.nan
+    return Linear.exact(batch.condition[terms.row], excess, Sense.AT_MOST, worth)
 
 
 def _multiplied_out_squares(problem: Problem, batch: Linear) -> Linear:
@@ -131,7 +153,8 @@ def _multiplied_out_squares(problem: Problem, batch: Linear) -> Linear:
         misfit = sum_by(rows.row, np.abs(rows.coef - expected[degree.clip(0, 3), rows.row]), count)
     fits = (misfit <= batch.tolerance) & (scale > 4 * batch.tolerance) & is_whole(total)
     fits &= rows.lengths == size * (size + 1) // 2 + (total != 0)
-    return Linear.exact(batch.condition, variables - np.where(fits, total, 0), Sense.EQUAL, scale).take(fits)
+    worth = np.where(batch.sense == Sense.PENALTY, scale, np.inf)
+    return Linear.exact(batch.condition, variables - np.where(fits, total, 0), Sense.EQUAL, worth).take(fits)
 
 
 def _sums_of_squares(problem: Problem, batch: Linear) -> Linear:
@@ -147,5 +170,7 @@ def _sums_of_squares(problem: Problem, batch: Linear) -> Linear:
     written = bases.take(position[terms.ids[0]])
     indexed, tolerance = problem.symbols.to_index(written), problem.noise.tolerances(written)
     worth = terms.coef * spacing(indexed) ** 2
+    hidden = any_by(terms.row[~(worth > 4 * batch.tolerance[terms.row])], rows.count)
+    worth[((rows.lengths == 1) & (batch.sense == Sense.EQUAL))[terms.row]] = np.inf
     found = Linear(batch.condition[terms.row], indexed, np.full(len(worth), Sense.EQUAL), tolerance, worth)
-    return found.take(~any_by(terms.row[~(worth > 4 * batch.tolerance[terms.row])], rows.count)[terms.row])
+    return found.take(~hidden[terms.row])

@@ -58,6 +58,7 @@ class Repairs:
 
 
 def repair_costs(analysis: Analysis, enforcement: Enforcement, gap: Callable[[], float]) -> Repairs:
+    """``gap`` gives the most by which the optimum can exceed the objective's lower bound."""
     live = enforcement.least > 0
     repairs = _by_limits(analysis, enforcement, gap)
     if len(found := np.flatnonzero(live & ~repairs.is_direct)):
@@ -72,27 +73,38 @@ def repair_costs(analysis: Analysis, enforcement: Enforcement, gap: Callable[[],
 def _by_limits(analysis: Analysis, enforcement: Enforcement, gap: Callable[[], float]) -> Repairs:
     """Each condition takes the highest price among the sides that it states."""
     problem, sources, count = analysis.problem, analysis.limits.sources, len(enforcement)
-    least = enforcement.least
     stated, rows = any_by(sources.condition, count), problem.conditions.rows
     repairs = Repairs(np.where(stated, 0.0, np.inf), np.full(count, Argument.GENERAL))
     if not stated.any():
         return repairs
-    frozen = problem.beneath(rows.only(((least > 0) & ~stated)[rows.row]))
+    frozen = problem.beneath(rows.only(((enforcement.least > 0) & ~stated)[rows.row]))
     price, argument = _prices(analysis, frozen, gap)
     source, side = np.nonzero(sources.binds)
     side += 2 * sources.limit[source]
-    condition, worth = sources.condition[source], sources.worth[source]
-    # A written penalty is its own value, and a table's is at least the square. The rest pay by the step.
-    paid, is_written = least[condition], problem.conditions.sense[condition] == Sense.PENALTY
-    with np.errstate(invalid="ignore", divide="ignore"):
-        by_table = np.where(enforcement.restated[condition], np.minimum(worth / np.sqrt(paid), 1.0), 1.0)
-        share = np.where(is_written, worth / paid, by_table)
-    cost = price[side] / np.where(share > 0, share, 1.0)
+    condition, cost = sources.condition[source], price[side]
+    if len(parts := np.flatnonzero(sources.worth[source] > 0)):
+        worth = sources.worth[source[parts]]
+        cost[parts] /= _shares(analysis, enforcement, condition[parts], side[parts], worth)
     np.maximum.at(repairs.cost, condition, cost)
     dearest = cost == repairs.cost[condition]
     repairs.argument[stated] = Argument.IMPLIED
     repairs.argument[condition[dearest]] = argument[side[dearest]]
     return repairs
+
+
+def _shares(
+    analysis: Analysis, enforcement: Enforcement, condition: Array, side: Array, worth: Array
+) -> Array:
+    """Where a condition is a sum of parts, how much of its least penalty a step in each surely pays."""
+    sides, least = analysis.sides, enforcement.least[condition]
+    least = np.where(least > 0, least, 1.0)
+    # A written penalty is its own value, and any other pays its least for each step of its grid...
+    is_written = analysis.problem.conditions.sense[condition] == Sense.PENALTY
+    share = np.where(is_written, worth / least, np.minimum(worth / np.sqrt(least), 1.0))
+    # ...unless it was found from a truth table, and may charge no more for all its steps than for one.
+    steps = np.where(sides.whole[side], np.ceil(sides.excess[side] / sides.finest[side]), np.inf)
+    flat = 1 / sum_by(condition, steps, len(enforcement))[condition]
+    return np.where(enforcement.restated[condition], flat, share).clip(np.finfo(float).tiny)
 
 
 def _prices(analysis: Analysis, frozen: Array, gap: Callable[[], float]) -> tuple[Array, Array]:

@@ -133,7 +133,7 @@ class WeightTable:
         for node in problem.nodes:
             arrays += [node.uses.parameters, *(arg.coef for arg in node.args)]
         couplings = (
-            rows * scale
+            rows if scale == 1 else rows * scale
             for block in pairwise
             for rows in (block.matrix[0], block.matrix)  # one row usually settles it
             for scale in np.unique(np.outer(block.scale, block.factor.coef))

@@ -2,28 +2,17 @@
 
 import numpy as np
 import pytest
-from tied_models import draw, spell
+from tied_models import draw, spell, stakes
 
 from qdsl import Binary, Const, Integer, OneHot, Spin
 
 pytestmark = pytest.mark.filterwarnings("ignore:float64 cannot hold")
 
 
-def stakes(H):
-    """For each label, what the least violation must cost more than."""
-    compiled = H.compile()._compiled
-    least, problem, found = compiled.program.enforcement.least, compiled.problem, {}
-    for origin, stake in zip(
-        problem.conditions.origin, compiled.weights.needed[1:][: len(least)] * least, strict=True
-    ):
-        found.setdefault(problem.origins[origin].label, []).append(stake)
-    return found
-
-
 def agrees_with_its_plain_spelling(seed):
     tied, found = draw(seed), []
     for H, labels in (spell(tied), spell(tied, np.random.default_rng(seed))):
-        by_label = stakes(H)
+        by_label = stakes(H.compile(), needed=True)
         found.append([max(by_label[label][0] for label in row) for row in labels])
     assert found[1] == pytest.approx(found[0], rel=1e-9, abs=1e-6)
 
@@ -52,6 +41,13 @@ def test_an_independent_set_has_weight_two(apart, bits):
     model = (-BITS[bits].sum() + Const(APART[apart](BITS[bits]), "edge")).compile()
     assert set(model.to_arrays()[1].data) == {2} and model.guarantee.exact
     assert model.weights["edge"] == 2 or apart == "sum of products"  # which is scaled up to its square
+
+
+def test_a_sum_of_products_may_have_complements():
+    y, covered = Binary("y", shape=300), ((1 - x[u]) * (1 - x[v])).sum() == 0
+    assert stakes((x.sum() + Const(covered, "cover")).compile()) == {"cover": [2]}
+    linked = Const((x[u] * (1 - y[v])).sum() == 0, "open")
+    assert stakes((3 * y.sum() - 5 * x.sum() + linked).compile()) == {"open": [4]}
 
 
 def test_a_written_penalty_needs_what_its_condition_does():
@@ -97,3 +93,11 @@ def test_clustering_by_blocks_by_terms_and_by_spins():
     ]
     for H in spellings:
         assert H.compile().weights["one"].tolist() == (d.sum(axis=1) // 3 + 1).tolist()
+
+
+def test_a_one_hot_group_as_a_square():
+    q, cost = Binary("q", shape=(2, 6)), np.array([[3], [40]]) + np.arange(6)
+    square = (q.sum(axis=1) - 1) ** 2
+    for condition in (OneHot(q), square == 0, 0.1 * square == 0, square, 7 * square):
+        found = stakes(((cost * q).sum() + Const(condition, "one")).compile(), needed=True)
+        assert found["one"] == pytest.approx([3, 40])
