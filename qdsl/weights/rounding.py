@@ -22,7 +22,7 @@ def energy_rounding(program: Program, problem: Problem, weights: Weights) -> flo
     # A placeholder that has no value yet counts as 1.
     sizes = np.where(np.isfinite(weights.box.magnitude), weights.box.magnitude, 1.0)
     strength = np.nan_to_num(weights.strength.magnitude, posinf=1.0)
-    mass, arrays = 0.0, [program.symbols.step, program.symbols.lower]
+    mass, parts, arrays = 0.0, 1.0, [program.symbols.step, program.symbols.lower]
     for block in program.blocks:
         rows, gain = block.rows, np.abs(block.gain) * strength[block.slot]
         total = rows.mass(sizes)
@@ -30,16 +30,21 @@ def energy_rounding(program: Program, problem: Problem, weights: Weights) -> flo
             is_penalty = program.slots.purpose[block.slot] != Purpose.FACTOR
             total = np.where(is_penalty, np.minimum(total, _mass_near_zero(rows, program)), total) ** 2
         mass += float(times(gain, total).sum())
-        arrays += [rows.coef, gain]
+        parts = max(parts, _denominator(gain) * _denominator(rows.coef) ** (1 + block.squared))
     for pairs in problem.pairwise:
         x, scale = sizes[pairs.ids], np.abs(pairs.scale) * pairs.factor.sizes(sizes).sum()
         mass += float(scale @ ((x @ np.abs(pairs.matrix)) * x).sum(axis=1)) / 2
         arrays += [2 * scale, pairs.matrix]
     if problem.nodes:
         mass = max(mass, _expanded_mass(problem, sizes[: len(problem.symbols)].copy()))
-    if mass < 2.0**53 and all(is_whole(array).all() for array in arrays):
+    if parts < np.inf and mass * parts < 2.0**53 and all(is_whole(array).all() for array in arrays):
         return 0.0
     return ROUNDING * mass + float(np.finfo(float).tiny)
+
+
+def _denominator(values: Array) -> float:
+    """r(r + 1)/2 is written as (r + 1/2)²/2 − 1/8, and eighths add up as exactly as whole numbers do."""
+    return next((parts for parts in (1, 2, 4, 8) if is_whole(parts * values).all()), np.inf)
 
 
 def _mass_near_zero(rows: Rows, program: Program) -> Array:

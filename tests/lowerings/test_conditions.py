@@ -279,3 +279,9 @@ def test_case_74_equivalent_rows():
     found = check(-a - 2 * b + Const(300000.7 * a + 300000.9 * b <= 300000.8))
     assert found.model.guarantee.exact and found.ground_energy == -1
     assert check(Const(3.113 * a + 3.207 * b + 2.931 * c + 3.301 * d <= 7)).model.num_variables == 5
+
+
+def test_a_half_size_slack_adds_no_rounding_to_whole_data():
+    sizes, values = np.random.default_rng(0).integers(1, [[10**4], [10**5]], (2, 50))
+    y = Binary("y", shape=50)
+    assert (Const(y @ sizes <= sizes.sum() // 2) - y @ values).compile().guarantee.exact

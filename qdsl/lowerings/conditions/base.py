@@ -18,6 +18,8 @@ from qdsl.ir.symbols import Code, Role, Symbols, Table
 from qdsl.lowerings.base import most_steps
 from qdsl.reductions.infeasibility import condition_name
 
+_LARGE = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Residuals(Table):
@@ -71,8 +73,11 @@ def add_slack(
 def penalise_two_zeros(draft: Draft, index: Array, r: Rows, least: Array) -> None:
     """``least`` · r(r + 1)/2, which is 0 at both −1 and 0."""
     draft.program.enforcement.least[index] = least
-    penalise(draft, index, draft.symbols.simplify(r + 0.5), least / 2)
-    penalise(draft, index, Rows.constant(-least / 8), squared=False)
+    # The completed square is shorter, but its eighths would take two bits of float64 from a large row.
+    is_large = r.degree == 1 and np.abs(r.coef).max(initial=0.0) > _LARGE
+    base, rest = (r, r) if is_large else (r + 0.5, Rows.constant(np.full(r.count, -0.25)))
+    penalise(draft, index, draft.symbols.simplify(base), least / 2)
+    penalise(draft, index, draft.symbols.simplify(rest) if is_large else rest, least / 2, squared=False)
 
 
 def penalise_unsquared(draft: Draft, whole: Whole, violation: Rows, most: Array) -> None:
