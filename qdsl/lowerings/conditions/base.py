@@ -77,7 +77,7 @@ def penalise_two_zeros(draft: Draft, index: Array, r: Rows, least: Array) -> Non
     is_large = r.degree == 1 and np.abs(r.coef).max(initial=0.0) > _LARGE
     base, rest = (r, r) if is_large else (r + 0.5, Rows.constant(np.full(r.count, -0.25)))
     penalise(draft, index, draft.symbols.simplify(base), least / 2)
-    penalise(draft, index, draft.symbols.simplify(rest) if is_large else rest, least / 2, squared=False)
+    penalise(draft, index, draft.symbols.simplify(rest), least / 2, squared=False)
 
 
 def penalise_unsquared(draft: Draft, whole: Whole, violation: Rows, most: Array) -> None:

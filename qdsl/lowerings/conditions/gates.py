@@ -15,16 +15,17 @@ from qdsl.lowerings.conditions.search import minimise
 
 MAX_BITS = 4
 
-_MAX_TABLES = 32  # of one size; conditions with a rarer one keep their general form
+# Of one size. A search for an extra bit takes a tenth of a second or so, and rarer tables go without.
+_MAX_TABLES, _MAX_LONG_SEARCHES = 32, 4
 _MAX_COEFFICIENT, _MAX_ENERGY = 12, 24
 
 
 def lower_gates(draft: Draft, points: Points) -> None:
     """Those that have a penalty with one extra bit at most."""
     verdicts, conditions = judge(draft.program.problem, points), draft.program.problem.conditions
-    usable = np.flatnonzero(verdicts.usable)
+    usable, searched = np.flatnonzero(verdicts.usable), set[bytes]()
     for table, alike in distinct(verdicts.fails[usable])[:_MAX_TABLES]:
-        if (energies := _penalty(table)) is None:
+        if (energies := _penalty(table, searched)) is None:
             continue
         index, ids = points.index[usable[alike]], points.ids[usable[alike]]
         if len(energies) > 1:
@@ -56,16 +57,17 @@ def _coefficients(values: Array) -> Array:
     return np.asarray(reduce(np.kron, differences) @ values)
 
 
-def _penalty(fails: Array) -> Array | None:
+def _penalty(fails: Array, searched: set[bytes]) -> Array | None:
     """Its values, a row for each value of its extra bit. Tables that differ by negations share a search."""
     patterns = np.arange(len(fails))
     if not _coefficients(fails)[np.bitwise_count(patterns) > 2].any():
         return 1.0 * fails[None]
     flips = min(patterns, key=lambda each: fails[patterns ^ each].tobytes())
-    for extra in (0, 1):
-        if (energies := _search(fails[patterns ^ flips].tobytes(), extra)) is not None:
-            return energies[:, patterns ^ flips]
-    return None
+    table = fails[patterns ^ flips].tobytes()
+    if (energies := _search(table, 0)) is None and len(searched - {table}) < _MAX_LONG_SEARCHES:
+        searched.add(table)
+        energies = _search(table, 1)
+    return None if energies is None else energies[:, patterns ^ flips]
 
 
 @lru_cache(maxsize=4096)
