@@ -63,7 +63,7 @@ def still_serves(program: Program, before: Problem, after: Problem, ids: Array) 
     if program.provisional or not is_whole(after.symbols.lower[inside]).all():
         return False
     reduced = _prepared(after)
-    # A huge value widens a condition's tolerance, perhaps past a step of its grid.
+    # A huge value widens a condition's tolerance, perhaps past half a step δ. A slack's `least` is 2δ².
     tolerance, least = reduced.problem.conditions.tolerance, program.enforcement.least
-    widened = (tolerance > source.conditions.tolerance) & (least > 0) & (4 * tolerance**2 >= least)
+    widened = (tolerance > source.conditions.tolerance) & (least > 0) & (8 * tolerance**2 >= least)
     return not (widened | reduced.unresolved).any()

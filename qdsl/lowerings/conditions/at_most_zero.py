@@ -72,9 +72,8 @@ class Switched(Lowering[Whole]):
     def _switches(self, draft: Draft, batch: Whole) -> Rows:
         n, symbols = batch.n, draft.symbols
         needed = np.maximum(-n.bounds(symbols.relaxed_index_box).lower, whole_bounds(n, symbols).upper)
-        return n.only(
-            is_bit(symbols)[n.ids[0]] & (np.abs(n.coef) >= needed[n.row]) & is_linear(n, symbols)[n.row]
-        )
+        needed[~is_linear(n, symbols)] = np.inf
+        return n.only(is_bit(symbols)[n.ids[0]] & (np.abs(n.coef) >= needed[n.row]))
 
 
 class HalfSlack(Lowering[Whole]):
@@ -99,9 +98,8 @@ class Slack(Lowering[Whole]):
         return ~HalfSlack().applies(draft, batch)
 
     def bits(self, draft: Draft, batch: Whole) -> Array:
-        return width(
-            capped(draft, batch, -batch.lower)[0], draft.program.problem.conditions.encoding[batch.index]
-        )
+        steps, _ = capped(draft, batch, -batch.lower)
+        return width(steps, draft.program.problem.conditions.encoding[batch.index])
 
     def emit(self, draft: Draft, batch: Whole) -> None:
         n, (steps, worth) = draft.symbols.from_index(batch.n), capped(draft, batch, -batch.lower)
@@ -152,12 +150,10 @@ def _smaller(draft: Draft, whole: Whole) -> Whole:
     """With equivalent rows in small coefficients, where their slacks have fewer bits."""
     n = whole.n
     uneven = any_by(n.row[(np.abs(n.coef) > 1) & ~n.is_constant], len(whole))
-    tried = (
-        uneven & (whole.lower < -1) & (n.lengths <= _MAX_POINTS.bit_length()) & is_free(draft, whole.index, 0)
-    )
-    if not tried.any() or not len(
-        found := equivalents(draft, whole.index[tried], _MAX_POINTS, _MAX_SEARCHES)
-    ):
+    is_short = n.lengths <= _MAX_POINTS.bit_length()
+    if not (tried := uneven & is_short & (whole.lower < -1) & is_free(draft, whole.index, 0)).any():
+        return whole
+    if not len(found := equivalents(draft, whole.index[tried], _MAX_POINTS, _MAX_SEARCHES)):
         return whole
     found = found.take((_fewest_bits(draft, found) < _fewest_bits(draft, whole.take(tried)))[found.index])
     draft.program.enforcement.restated[found.index] = True

@@ -96,9 +96,8 @@ def _lower_cells(draft: Draft, shapes: list[Points]) -> None:
     if cells:
         joined = Cells.joined(cells)
         index, row = np.unique(joined.row, return_inverse=True)
-        penalise(
-            draft, index, replace(joined, row=row).penalties(draft, len(index)), least[index], squared=False
-        )
+        penalties = replace(joined, row=row).penalties(draft, len(index))
+        penalise(draft, index, penalties, least[index], squared=False)
 
 
 def _lower_parities(draft: Draft, index: Array) -> None:
