@@ -74,10 +74,12 @@ def penalise_two_zeros(draft: Draft, index: Array, r: Rows, least: Array) -> Non
     """``least`` · r(r + 1)/2, which is 0 at both −1 and 0."""
     draft.program.enforcement.least[index] = least
     # The completed square is shorter, but its eighths would take two bits of float64 from a large row.
-    is_large = r.degree == 1 and np.abs(r.coef).max(initial=0.0) > _LARGE
-    base, rest = (r, r) if is_large else (r + 0.5, Rows.constant(np.full(r.count, -0.25)))
-    penalise(draft, index, draft.symbols.simplify(base), least / 2)
-    penalise(draft, index, draft.symbols.simplify(rest), least / 2, squared=False)
+    if r.degree == 1 and np.abs(r.coef).max(initial=0.0) > _LARGE:
+        for squared in (True, False):
+            penalise(draft, index, draft.symbols.simplify(r), least / 2, squared)
+    else:
+        penalise(draft, index, draft.symbols.simplify(r + 0.5), least / 2)
+        penalise(draft, index, Rows.constant(-least / 8), squared=False)
 
 
 def penalise_unsquared(draft: Draft, whole: Whole, violation: Rows, most: Array) -> None:
