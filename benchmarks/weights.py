@@ -53,11 +53,12 @@ def main():
     parser.add_argument("data", type=Path, help="the folder of instances")
     folder = parser.parse_args().data
     instances = {"iris, K = 3": clustering, "burma14": tour, "nug12": assignment, "knapPI_1_100": knapsack}
-    print("| Instance | Derived weight | General bound | Ratio to the largest |\n|---|---|---|---|")
+    print("| Instance | Derived λ | General bound | Ratio to the largest |\n|---|---|---|---|")
     for name, build in instances.items():
         model = build(folder).compile()
         assert model.guarantee.exact
-        derived = np.concatenate([np.ravel(each) for each in model.weights.values()])
+        least = model._compiled.program.enforcement.least
+        derived = model._compiled.weights.value[1 : len(least) + 1] * least
         problem = model._compiled.problem
         lowest, attained = optimum_bounds(problem)
         general = attained - lowest
