@@ -11,6 +11,7 @@ nav:
   - Language: language.md
   - Pipeline: pipeline.md
   - Guarantees: guarantees.md
+  - Tightening: tightening.md
   - Precision: precision.md
   - Solving: solving.md
   - Clustering: clustering.md

@@ -2,6 +2,8 @@
 
 python benchmarks/soundness.py 100000 --jobs 2    # at every scale, against the truth in fractions
 python benchmarks/soundness.py 5000 --nested      # nested models near 1, by qdsl.testing.check
+python benchmarks/soundness.py 5000 --tightened   # the first kind, after tighten
+python benchmarks/soundness.py 1000 --linear      # integer programs after tighten, by check
 python benchmarks/soundness.py --show 17          # one model, as Python
 """
 
@@ -19,24 +21,30 @@ from tqdm import tqdm
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import exact_models
 import oracle
+import tightened_oracle
 from oracle import OUTCOMES, Verdict
 
 SHOWN = 20
 
 
-def drawn(seed, nested):
+def drawn(seed, kind):
     """A model's family, the model, and what audits it."""
-    if not nested:
-        return exact_models.family_of(seed), exact_models.draw(seed), oracle.audit
-    # This one reads private names. Without it, any release can be checked.
+    if kind in (None, "tightened"):
+        audit = tightened_oracle.audit if kind else oracle.audit
+        return exact_models.family_of(seed), exact_models.draw(seed), audit
+    # These read private names. Without them, any release can be checked.
+    if kind == "linear":
+        import linear_models
+
+        return kind, linear_models.draw(seed), lambda _: Verdict(linear_models.outcome(seed))
     from random_models import DATA, audit, draw_case
 
     data = DATA[seed % len(DATA)]
     return data, draw_case(random.Random(seed), data), lambda case: Verdict(audit(case))
 
 
-def trial(seed, nested):
-    family, case, audit = drawn(seed, nested)
+def trial(seed, kind):
+    family, case, audit = drawn(seed, kind)
     try:
         verdict = audit(case)
     except Exception as error:
@@ -44,10 +52,10 @@ def trial(seed, nested):
     return family, verdict
 
 
-def show(seed, nested):
-    family, verdict = trial(seed, nested)
-    case = drawn(seed, nested)[1]
-    print(case if nested else case.source + "\nprint(model.guarantee)")
+def show(seed, kind):
+    family, verdict = trial(seed, kind)
+    case = drawn(seed, kind)[1]
+    print(case if kind in ("nested", "linear") else case.source + "\nprint(model.guarantee)")
     for line in ": ".join(filter(None, [family, *verdict])).splitlines():
         print("#", line)
 
@@ -57,21 +65,22 @@ def main():
     parser.add_argument("count", type=int, nargs="?", default=2000, help="how many models to draw")
     parser.add_argument("--seed", type=int, default=0, help="the first model's seed")
     parser.add_argument("--jobs", type=int, default=1, help="how many processes to use")
-    parser.add_argument("--nested", action="store_true", help="draw from tests/random_models.py")
+    for kind in ("nested", "tightened", "linear"):
+        parser.add_argument(f"--{kind}", action="store_const", const=kind, dest="kind", help="see above")
     parser.add_argument("--family", choices=exact_models.FAMILIES, help="skip the other families' seeds")
     parser.add_argument("--list", choices=OUTCOMES, help="list the seeds of this outcome too")
     parser.add_argument("--show", type=int, nargs="+", metavar="SEED", help="print models and their verdicts")
     args = parser.parse_args()
     if args.show:
         for seed in args.show:
-            show(seed, args.nested)
+            show(seed, args.kind)
         return False
 
     seeds = range(args.seed, args.seed + args.count)
     seeds = [seed for seed in seeds if args.family in (None, exact_models.family_of(seed))]
     counts, listed = defaultdict(Counter), defaultdict(list)
     with ProcessPoolExecutor(args.jobs) as pool:
-        trials = pool.map(partial(trial, nested=args.nested), seeds, chunksize=20)
+        trials = pool.map(partial(trial, kind=args.kind), seeds, chunksize=20)
         for seed, (family, verdict) in zip(tqdm(seeds, mininterval=5, disable=None), trials, strict=True):
             counts[family][verdict.outcome] += 1
             if verdict.kind or verdict.outcome == args.list:

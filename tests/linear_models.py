@@ -93,6 +93,12 @@ def audit(seed):
     return tight
 
 
+def outcome(seed):
+    if (tight := audit(seed)) is None:
+        return "refused"
+    return "exact" if tight.guarantee.exact else "bounded" if tight.guarantee.proven else "unproven"
+
+
 def tightened(model, random):
     """With either ``keep``, round a random feasible point: the best of a few, or of many."""
     compiled = model._compiled

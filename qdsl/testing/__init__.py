@@ -83,7 +83,8 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     linear, upper, offset = model.to_arrays()
     _expect(np.isfinite([linear.sum(), upper.sum(), offset]).all(), "a coefficient is not finite")
     own = int(layout.widths[layout.variables].sum())
-    least = (_least_energies(linear, upper, own, max_bits) + offset) / scale
+    varying = _least_energies(linear, upper, own, max_bits)
+    least, mass = (varying + offset) / scale, np.abs(linear).sum() + np.abs(upper.data).sum()
     index, valid_numbers = compiled.decode(np.pad(_patterns(own), ((0, 0), (0, layout.size - own))))
     assignment = np.asarray(np.ravel_multi_index(tuple(index), sizes) if sizes else [0])
     valid = valid_numbers.all(axis=0)
@@ -96,7 +97,7 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     in_conditions = read_by_conditions(H)
     must_hold, may_hold = _feasibility(nodes, points)
     objective = np.array([_objective(nodes, in_conditions, point) for point in points])
-    rounding = _ENERGY_ROUNDING * (np.abs(linear).sum() + np.abs(upper.data).sum() + abs(offset)) / scale
+    rounding = _ENERGY_ROUNDING * (mass + abs(offset)) / scale
     tolerance = rounding + _OBJECTIVE_ROUNDING * np.abs(objective).max() + _LEAST_TOLERANCE
 
     decoded = Result(compiled.written, compiled.written.complete(grid))
@@ -126,7 +127,7 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
         found = np.abs(energy - objective[kept]).max(initial=0.0)
         message = f"{name} is off by {found:g}, and {guarantee.error:g} is guaranteed"
         _expect(found <= guarantee.error + tolerance, message)
-    ground, allowed = least <= least.min() + 4 * rounding, valid & feasible[assignment]
+    ground, allowed = varying <= varying.min() + 4 * _ENERGY_ROUNDING * mass, valid & feasible[assignment]
     sound = bool(allowed[ground].all())
     if guarantee.proven and feasible.any():
         _expect(sound, "a ground state is infeasible, but it is proven not to be")

@@ -24,7 +24,7 @@ _HALVINGS = 30
 _WIDENING = 0.02  # of a gap: what rounding its multipliers may add
 _NEGLIGIBLE = 1e-6  # of the largest multiplier in a part
 _WORTHWHILE = 1.0  # of the weights without multipliers
-_BARRIER = 2 / 3  # of the multipliers that have no term
+_MARGIN, _BARRIER = 0.02, 2 / 3  # of a multiplier that has a term, and of one that has none
 
 
 def price(
@@ -66,11 +66,13 @@ def _stakes(rows: Multipliers, gap: Array, whole_gap: float) -> Array:
 
 
 def _margins(rows: Multipliers, part: Array, count: int) -> Array:
-    """A multiplier with no term is a barrier. While a sampler is hot enough to cross it, a violation that
-    costs far less is free, and it freezes in.
+    """What each part's weights add to its gap, which may be as small as rounding.
+
+    A multiplier with no term is a barrier. While a sampler is hot enough to cross it, a violation that costs
+    far less is free, and it freezes in.
     """
-    barriers = sum_by(part, rows.value * rows.is_unwritten, count)
-    return np.asarray(_BARRIER * barriers / np.maximum(np.bincount(part, minlength=count), 1))
+    shares = np.abs(rows.value) * np.where(rows.is_unwritten, _BARRIER, _MARGIN)
+    return np.asarray(sum_by(part, shares, count) / np.maximum(np.bincount(part, minlength=count), 1))
 
 
 def _linear_rows(whole: Whole, live: Array) -> Multipliers:

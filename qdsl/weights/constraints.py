@@ -20,15 +20,15 @@ def weigh_conditions(table: WeightTable) -> None:
         return
     repairs = repair_costs(Analysis(problem), enforcement, lambda: table.gap)
     cost, argument = repairs.cost[live] + table.uncertainty, repairs.argument[live]
-    if table.proof:
-        stake = table.proof.stake[live] + table.uncertainty
-        by_gap = table.proof.priced[live] | (stake < cost)
-        cost, argument = np.where(by_gap, stake, cost), np.where(by_gap, Argument.DUALITY, argument)
     # Bounding a large objective is slow, and seldom beats a repair by single steps.
     is_large = len(problem.objective.coef) + sum(block.terms for block in problem.pairwise) > _MAX_BOUNDED
     if not is_large or table.proof or not repairs.is_direct[live].all():
         argument = np.where(np.isfinite(cost) & (cost <= table.gap), argument, Argument.GENERAL)
         cost = np.minimum(cost, table.gap)
+    if table.proof:
+        stake = table.proof.stake[live] + table.uncertainty
+        by_gap = table.proof.priced[live] | (stake < cost)
+        cost, argument = np.where(by_gap, stake, cost), np.where(by_gap, Argument.DUALITY, argument)
     slots, least = np.flatnonzero(live) + 1, enforcement.least[live]
     is_free = not problem.pairwise and problem.objective.is_constant.all() and not cost.any()
     padded = cost + table.proof.margin[live] if table.proof else cost
