@@ -14,6 +14,7 @@ import numpy as np
 
 from qdsl.errors import InfeasibleError, SizeError, term_limit
 from qdsl.ir.arrays import Array, sum_by
+from qdsl.ir.grids import common_step
 from qdsl.ir.origins import Labels
 from qdsl.ir.problem import Problem
 from qdsl.ir.rows import ROUNDING, Rows
@@ -107,7 +108,7 @@ class _Search:
                 point = np.rint(answer.x.clip(milp.lower, milp.upper)[: len(numbers)]).astype(np.int64)
                 broken = self.offer(point)
             # The points that were cut off are infeasible, or no better than the best.
-            self.bound = max(self.bound, min(answer.bound - margin, self.least))
+            self.bound = max(self.bound, min(_raised(answer.bound - margin, milp), self.least))
             if self.bound == self.least or self.least - self.bound < tie:
                 self.bound = self.least
                 return
@@ -137,6 +138,15 @@ class _Search:
         failing = self.problem.conditions.rows.take(np.flatnonzero(broken)[:1])
         columns = np.flatnonzero(self.problem.beneath(failing)[exact.numbers] | ~broken.any())
         return cuts.excluding(milp, columns, point[columns])
+
+
+def _raised(bound: float, milp: Milp) -> float:
+    """To the next value that the objective can take, where those are whole steps apart."""
+    costs = milp.cost[milp.cost != 0]
+    (step,) = common_step(np.zeros(len(costs), dtype=np.intp), costs, 1)
+    if milp.cost[~milp.integer].any() or not step > 0:
+        return bound
+    return float(milp.offset + step * np.ceil((bound - milp.offset) / step))
 
 
 def _check_products(problem: Problem) -> None:
