@@ -83,10 +83,8 @@ class _Search:
     def offer(self, point: Array) -> Array:
         """Keep a point if it is the best so far, and say which conditions it breaks."""
         values = self.problem.values_at(self.milp.numbers, point[:, None])
-        objective, broken = (
-            float(self.problem.evaluate_objective(values)[0]),
-            self.problem.broken(values)[:, 0],
-        )
+        objective = float(self.problem.evaluate_objective(values)[0])
+        broken = self.problem.broken(values)[:, 0]
         if objective < self.least and not broken.any():
             self.best, self.least = point, objective
         return broken
@@ -100,13 +98,16 @@ class _Search:
         helpers = np.abs(milp.cost[~milp.integer]).max(initial=0.0)
         margin = _TOLERANCE * (10 * min(unit, largest) + helpers) + ROUNDING * reach
         settings: dict[str, Any] = {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "random_seed": self.seed % 2**31}
-        for _ in range(_MAX_ROUNDS):
+        for made in range(_MAX_ROUNDS):
             left = self.deadline - time.monotonic()
             answer = optimise(milp, time_limit=left, unit=unit, start=self.best, **settings)
             broken = np.zeros(0, dtype=bool)
             if answer.x is not None:
                 point = np.rint(answer.x.clip(milp.lower, milp.upper)[: len(numbers)]).astype(np.int64)
                 broken = self.offer(point)
+            if (self.bound if made else answer.bound - margin) > self.least + tie:
+                self.bound, self.shortfall = -math.inf, "a feasible point refutes HiGHS's bound"
+                return
             # The points that were cut off are infeasible, or no better than the best.
             self.bound = max(self.bound, min(_raised(answer.bound - margin, milp), self.least))
             if self.bound == self.least or self.least - self.bound < tie:
@@ -120,9 +121,7 @@ class _Search:
             milp = self._cut(milp, point, broken)
             # On data this fine its presolve loses feasible points, as it does with tighter tolerances.
             settings["presolve"] = "off"
-        self.shortfall = (
-            f"HiGHS's tolerances are too coarse for the data, after {_MAX_ROUNDS} points were cut off"
-        )
+        self.shortfall = f"the data are too fine for HiGHS, even after {_MAX_ROUNDS} cuts"
 
     def _cut(self, milp: Milp, point: Array, broken: Array) -> Milp:
         """Without the point, and as many others with its fault as can be had."""
@@ -181,7 +180,6 @@ def _infeasible(problem: Problem, labels: Labels, deadline: float) -> Infeasible
                 kept = others if search.bound == math.inf else kept
                 deadline = 0.0 if search.interrupted else deadline
     names = list(dict.fromkeys(map(labels.describe, conditions.origin[kept], conditions.element[kept])))
-    listed = ", ".join(map(repr, names[:_SHOWN])) + f" and {len(names) - _SHOWN:,} more" * (
-        len(names) > _SHOWN
-    )
+    listed = ", ".join(map(repr, names[:_SHOWN]))
+    listed += f" and {len(names) - _SHOWN:,} more" * (len(names) > _SHOWN)
     return InfeasibleError(f"no assignment is feasible: {listed} cannot {'all ' * (len(names) > 1)}hold")

@@ -15,7 +15,7 @@ import random_models
 from qdsl import Binary, Const, Distance, InfeasibleError, Integer, OneHot, Placeholder, QdslError, SizeError
 from qdsl.errors import silenced
 from qdsl.targets import cuts
-from qdsl.targets.milp import Milp, Status, optimise
+from qdsl.targets.milp import Answer, Milp, Status, optimise
 
 
 def test_random_models_at_every_scale():
@@ -125,6 +125,14 @@ def test_out_of_time_it_keeps_the_start_and_claims_no_optimum():
     assert result.bound == np.floor(result.bound)
     with pytest.raises(QdslError, match="no samples; HiGHS had no proof within time_limit"):
         _ = model.solve("highs", time_limit=0.05).best
+
+
+def test_a_start_refutes_a_false_claim(monkeypatch):
+    model, start = market_split()
+    infeasible = Answer(Status.INFEASIBLE, None, None, np.inf)
+    monkeypatch.setattr("qdsl.solve.highs.optimise", lambda *args, **options: infeasible)
+    result = model.solve("highs", initial=start)
+    assert (result.best.objective, result.bound, result.optimal) == (25, -np.inf, False)
 
 
 def test_ctrl_c_returns_the_best_so_far(monkeypatch):
