@@ -37,8 +37,9 @@ class Sources(Table):
 class Limits:
     """``SIDES · sums <= ends``, where a side that cannot be broken has an infinite end.
 
-    The sums are over counts: a variable's ``steps`` up from its lower bound or, where it is ``flipped``, down
-    from its upper one. Flips make each one-hot group read Σx = 1. A sum with no grid is not ``whole``.
+    The sums are sorted, and are over counts: a variable's ``steps`` up from its lower bound or, where it is
+    ``flipped``, down from its upper one. Flips make each one-hot group read Σx = 1. A sum with no grid is not
+    ``whole``.
     """
 
     sums: Rows
@@ -123,11 +124,13 @@ def _in_whole_numbers(linear: Linear, steps: Array) -> Limits:
 
     first = run_starts(sums.row)
     turned = any_by(sums.row[first[sums.coef[first] < 0]], count)
-    sums, ends = sums * np.where(turned, -1.0, 1.0), np.where(turned, ends[::-1], ends)
+    if turned.any():
+        sums, ends = sums * np.where(turned, -1.0, 1.0), np.where(turned, ends[::-1], ends)
     kept = np.flatnonzero((sense != Sense.UNEQUAL) | one_way.any(axis=0))
     sources = Sources(linear.condition[kept], np.arange(len(kept)), ends.T[kept] < np.inf, linear.worth[kept])
-    sums = sums if len(kept) == count else sums.take(kept)
-    return Limits(sums, ends[:, kept], whole[kept], sources, steps, np.zeros(len(steps), dtype=bool))
+    if len(kept) < count:
+        sums, ends, whole = sums.take(kept), ends[:, kept], whole[kept]
+    return Limits(sums, ends, whole, sources, steps, np.zeros(len(steps), dtype=bool))
 
 
 def _merged(limits: Limits) -> Limits:
@@ -136,8 +139,9 @@ def _merged(limits: Limits) -> Limits:
     key = sum_by(sums.row, sums.coef * np.sin(np.arange(len(limits.steps)) ** 1.5)[sums.ids[0]], count)
     if np.diff(np.sort(key)).all():
         return limits
-    _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
-    like, starts = first[inverse], offsets(sums.lengths)
+    inverse = np.unique(key, return_inverse=True)[1]
+    like = min_by(inverse, np.arange(float(count)), count)[inverse].astype(np.int64)
+    starts = offsets(sums.lengths)
     differs = (sums.lengths != sums.lengths[like]) | ~limits.whole | ~limits.whole[like]
     like[differs] = np.flatnonzero(differs)
     twin = np.arange(len(sums.row)) + (starts[like] - starts[:-1])[sums.row]
@@ -149,7 +153,13 @@ def _merged(limits: Limits) -> Limits:
     ends = np.stack([min_by(limit, side, len(kept)) for side in limits.ends])
     binds = limits.sources.binds & (limits.ends == ends[:, limit]).T
     sources = replace(limits.sources, limit=limit, binds=binds)
-    return replace(limits, sums=sums.take(kept), ends=ends, whole=limits.whole[kept], sources=sources)
+    return replace(
+        limits,
+        sums=sums.only(is_kept[sums.row]).into(limit, len(kept)),
+        ends=ends,
+        whole=limits.whole[kept],
+        sources=sources,
+    )
 
 
 def _flipped(limits: Limits) -> Limits:

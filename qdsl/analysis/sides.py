@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from qdsl.analysis.limits import Limits
-from qdsl.ir.arrays import Array, any_by, min_by
+from qdsl.ir.arrays import Array, any_by, min_by, offsets, ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,12 @@ class Sides:
     @staticmethod
     def of(limits: Limits) -> Sides:
         sums, room = limits.sums, limits.room.T.ravel()
-        side = np.concatenate([2 * sums.row, 2 * sums.row + 1])
-        kept = np.flatnonzero(room[side] < np.inf)
-        kept = kept[np.argsort(side[kept], kind="stable")]
-        side, term = side[kept], kept % max(len(sums.row), 1)
-        move = 2 * sums.ids[0, term] + ((sums.coef[term] < 0) ^ (side & 1))
+        lengths = sums.lengths.repeat(2) * (room < np.inf)
+        side, term = (
+            np.arange(len(room)).repeat(lengths),
+            ranges(offsets(sums.lengths)[:-1].repeat(2), lengths),
+        )
+        move = 2 * sums.ids[0].take(term) + ((sums.coef < 0).take(term) ^ (side & 1))
         excess = (limits.reach - limits.ends).T.ravel()
         stride, steps = np.abs(sums.coef[term]), limits.steps.repeat(2)
         return Sides(side, move, stride, steps, room, excess, limits.whole.repeat(2))

@@ -13,7 +13,6 @@ from scipy import sparse
 from qdsl.analysis.noise import SAME_RATIO
 from qdsl.analysis.sides import Sides
 from qdsl.ir.arrays import Array, Sparse, any_by, max_by, min_by, row_of, run_starts, sum_by
-from qdsl.ir.rows import Rows
 
 _MAX_WORK, _WORK_PER_ENTRY = 200_000, 4  # beyond both, counting vacancies would slow compiling
 _NEARLY = 1e-9  # of a member: a count of blocked ones is a sum of fractions
@@ -31,10 +30,12 @@ class Covers:
         self.holds = sides.whole & ~waiting
         members = np.flatnonzero(waiting[sides.side] & (costs[sides.move ^ 1] < np.inf))
         self.cover, self.move = sides.side[members], sides.move[members] ^ 1
-        entries = np.arange(len(sides.side))
-        loaded = Rows(len(costs), sides.move, entries[None], sides.stride).take(self.move)
-        loaded = loaded.only(sides.side[loaded.ids[0]] != self.cover[loaded.row] ^ 1)  # one is never too many
-        self.member, self.entry = loaded.row, loaded.ids[0]
+        size = len(sides.side)
+        by_entry = sparse.csc_array((sides.stride, sides.move, np.arange(size + 1)), shape=(len(costs), size))
+        loaded = by_entry.tocsr()[self.move]
+        member, entry = row_of(loaded).astype(np.intp), loaded.indices.astype(np.intp)
+        elsewhere = sides.side[entry] != self.cover[member] ^ 1  # one member is never too many
+        self.member, self.entry = member[elsewhere], entry[elsewhere]
 
     def _cost(self, owes: Array) -> Array:
         """Of setting each member, with the tolls of the entries that it ``owes``."""
@@ -52,7 +53,7 @@ class Covers:
         can_open &= ~any_by(np.append(self.move >> 1, grouped), len(can_open) // 2).repeat(2)
         if not can_open.any() or ((gates := self._gates(can_open))[self.move] < 0).all():
             return np.full(count, np.inf), np.zeros(count, dtype=bool)
-        behind = gates[sides.move]
+        behind = gates.astype(float)[sides.move]
         behind = behind == max_by(sides.side, behind, count)[sides.side]
         spare = np.where(sides.whole, sum_by(sides.side, sides.load * behind, count) - sides.excess, 0.0)
         fits = behind & (sides.stride <= spare[sides.side])
@@ -77,7 +78,7 @@ class Covers:
         closed = np.flatnonzero(can_open[sides.move ^ 1] & self.holds[sides.side])
         stride = max_by(sides.side[closed], sides.stride[closed], count)
         closed = closed[sides.stride[closed] == stride[sides.side[closed]]]
-        of_side = max_by(sides.side[closed], sides.move[closed] ^ 1, count, -1)[sides.side]
+        of_side = max_by(sides.side[closed], (sides.move[closed] ^ 1).astype(float), count, -1)[sides.side]
         behind = sides.stride + stride[sides.side] > sides.room[sides.side]
         gates = max_by(sides.move[behind], of_side[behind], len(can_open), -1).astype(np.int64)
         opens = np.flatnonzero(can_open)
@@ -87,6 +88,8 @@ class Covers:
     def by_vacancy(self, chosen: Array) -> Array:
         """If at most k members can be blocked at once, one of the k + 1 cheapest is free."""
         sides, count = self.sides, len(self.sides)
+        if not chosen[self.cover].any():
+            return np.full(count, np.inf)
         blocks, side = np.isinf(self.tolls[self.entry]), sides.side[self.entry]
         enough = sides.room[side] - sides.stride[self.entry] + 1  # the least load that blocks the member
         never = any_by(self.member[blocks & ~(sides.whole[side] & (enough > 0))], len(self.move))

@@ -21,15 +21,14 @@ def optimum_bounds(problem: Problem) -> tuple[float, float]:
     lowest, highest = problem.objective_bounds(problem.ranges)
     if not len(problem.unbound):
         analysis = Analysis(problem)
-        at_lowest, best = _simple_points(analysis)
-        floor, ceiling = _quadratic_bounds(analysis, at_lowest)
-        lowest, highest = max(lowest, floor), min(highest, ceiling, best)
+        floor, ceiling = _quadratic_bounds(analysis)
+        lowest, highest = max(lowest, floor), min(highest, ceiling, _best_simple_point(analysis))
     # Beside a large constant, their difference is known only to float64's rounding of it.
     return lowest - _ROUNDING * abs(lowest), highest + _ROUNDING * abs(highest)
 
 
-def _quadratic_bounds(analysis: Analysis, at_lowest: float) -> tuple[float, float]:
-    """From slopes, which no spelling changes, and the objective where every number is at its lowest.
+def _quadratic_bounds(analysis: Analysis) -> tuple[float, float]:
+    """From the objective's slopes, which no spelling changes.
 
     A quadratic's mean slope along a line is that of its ends. Lines start at two corners and the centre.
     """
@@ -42,6 +41,8 @@ def _quadratic_bounds(analysis: Analysis, at_lowest: float) -> tuple[float, floa
     slopes, first = analysis.slopes * width, analysis.first_slopes * width
     if not np.isfinite(size := slopes.magnitude.sum()) or first.width.any():
         return -np.inf, np.inf
+    lowest = problem.values_at(np.zeros(0, dtype=np.int64), np.zeros((0, 1)))
+    at_lowest = float(problem.evaluate_objective(lowest)[0])
     low, ends = first.lower, np.stack([slopes.lower, slopes.upper])
     middle = ends.mean(axis=0)
     high, reach = 2 * middle - low, (np.abs(middle) + slopes.width / 4).sum() / 2
@@ -53,11 +54,8 @@ def _quadratic_bounds(analysis: Analysis, at_lowest: float) -> tuple[float, floa
     return float((starts + falls).max() - noise), float((starts + rises).min() + noise)
 
 
-def _simple_points(analysis: Analysis) -> tuple[float, float]:
-    """The objective with every number at its lowest, and its least at a few feasible points.
-
-    They have every number at its lowest, nearest to 0 and at its highest, with one-hot groups filled in.
-    """
+def _best_simple_point(analysis: Analysis) -> float:
+    """Tries every number at its lowest, nearest to 0 and at its highest, with one-hot groups filled in."""
     problem, symbols, limits = analysis.problem, analysis.problem.symbols, analysis.limits
     with np.errstate(invalid="ignore", divide="ignore"):
         zero = np.nan_to_num(np.clip(np.rint(-symbols.lower / symbols.step), 0, symbols.steps))
@@ -71,13 +69,13 @@ def _simple_points(analysis: Analysis) -> tuple[float, float]:
             index[squares.ids] = np.eye(squares.ids.shape[1])[..., None]
         index[limits.flipped] = 1 - index[limits.flipped]
     ids = np.flatnonzero(symbols.is_number)
-    values = problem.values_at(ids, np.column_stack([0 * zero, index])[ids])
-    feasible = np.asarray(~problem.broken(values).any(axis=0))
+    index = index[:, [True, bool(zero.any()), True]]
+    values = problem.values_at(ids, index[ids])
+    feasible = ~problem.broken(values).any(axis=0)
     if not feasible.any():
-        values[:, 1:2] = problem.values_at(ids, _mended_greedily(analysis)[ids, None])
-        feasible[1] = not problem.broken(values[:, 1:2]).any()
-    objectives = problem.evaluate_objective(values[:, feasible | (np.arange(4) == 0)])
-    return float(objectives[0]), float(objectives[int(not feasible[0]) :].min(initial=np.inf))
+        values = problem.values_at(ids, _mended_greedily(analysis)[ids, None])
+        feasible = ~problem.broken(values).any(axis=0)
+    return float(problem.evaluate_objective(values[:, feasible]).min()) if feasible.any() else np.inf
 
 
 def _mended_greedily(analysis: Analysis) -> Array:

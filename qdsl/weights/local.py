@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum, unique
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from qdsl.analysis.incidence import Components
 from qdsl.ir.arrays import Array, Sparse, any_by, row_of, sum_by, times
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Enforcement
-from qdsl.weights.chains import Prices, move_costs
+from qdsl.weights.chains import Prices, Route, move_costs
 from qdsl.weights.one_hot import permutation_cost
 
 
@@ -62,11 +61,14 @@ def repair_costs(analysis: Analysis, enforcement: Enforcement, gap: Callable[[],
     live = enforcement.least > 0
     repairs = _by_limits(analysis, enforcement, gap)
     if len(found := np.flatnonzero(live & ~repairs.is_direct)):
-        components, symbols = analysis.components(live), analysis.problem.symbols
-        # If nothing is left in place, the general bound is better.
-        if len(np.unique(components.of_variable[symbols.is_number])) > 1:
-            moves = times(analysis.slopes.magnitude, np.where(symbols.is_number, symbols.box.width, 0.0))
-            repairs.offer(found, reset_cost(components, moves)[found], Argument.COMPONENT)
+        symbols = analysis.problem.symbols
+        moves = times(analysis.slopes.magnitude, np.where(symbols.is_number, symbols.box.width, 0.0))
+        # A reset that costs anything costs a whole move, which an opening seldom exceeds.
+        if repairs.cost[found].max() > moves[moves > 0].min(initial=np.finfo(float).max):
+            components = analysis.components(live)
+            # If nothing is left in place, the general bound is better.
+            if len(np.unique(components.of_variable[symbols.is_number])) > 1:
+                repairs.offer(found, reset_cost(components, moves)[found], Argument.COMPONENT)
     return repairs
 
 
@@ -122,9 +124,10 @@ def _prices(analysis: Analysis, frozen: Array, gap: Callable[[], float]) -> tupl
     found = Prices(analysis, frozen, gap)
     direct = np.where((limits.ends < np.inf).all(axis=0), Argument.COUNT, Argument.KNAPSACK)
     direct[limits.groups.rows] = Argument.ONE_HOT
-    routes: list[Any] = [direct.repeat(2), Argument.CHAIN, Argument.VACANCY, Argument.OPENING]
+    routes = np.array([Argument.GENERAL, Argument.CHAIN, Argument.VACANCY, Argument.OPENING])
+    by_route = np.where(found.route == Route.STEP, direct.repeat(2), routes[found.route])
     better = found.price < price.ravel()
-    return np.minimum(found.price, price.ravel()), np.where(better, np.choose(found.route, routes), argument)
+    return np.where(better, found.price, price.ravel()), np.where(better, by_route, argument)
 
 
 def reset_cost(components: Components, moves: Array, couplings: Sparse | None = None) -> Array:

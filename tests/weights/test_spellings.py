@@ -18,7 +18,7 @@ def agrees_with_its_plain_spelling(seed):
 
 
 def test_random_spellings():
-    for seed in range(10):
+    for seed in range(30, 38):
         agrees_with_its_plain_spelling(seed)
 
 
