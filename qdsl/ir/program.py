@@ -307,7 +307,7 @@ class Draft:
     def views(self, owner: Array, position: Array) -> Array:
         """Symbols for single bits of numbers, each made once."""
         wanted, inverse = np.unique(owner << 32 | position, return_inverse=True)
-        new = np.setdiff1d(wanted, self._view_keys(), assume_unique=False)
+        new = np.setdiff1d(wanted, self._view_keys(), assume_unique=True)  # only 0 repeats, and is no view
         added = Added.filled(
             len(new), origin=0, element=0, name="", owner=new >> 32, position=new & 0xFFFFFFFF
         )

@@ -27,7 +27,8 @@ class _Tally(NamedTuple):
 
 def as_capped_sums(problem: Problem) -> Problem:
     """The same values, from fewer atoms."""
-    if sum(isinstance(node.curve, Extremum) for node in problem.nodes) < 2:
+    rounds = sum(isinstance(node.curve, Extremum) for node in problem.nodes)
+    if rounds < 2 or not (problem.symbols.steps == 1).any():
         return problem
     symbols, size, nodes, capped = problem.symbols, len(problem.symbols), [], []
     tallies: dict[Extremum, _Tally] = defaultdict(

@@ -16,7 +16,7 @@ from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role
 from qdsl.lowerings.atoms.base import AtomLowering, Bends, Lowered
 from qdsl.lowerings.atoms.kink import add_number
-from qdsl.lowerings.atoms.tabulation import differences, expanded, in_steps, keep_keys, numbers_in
+from qdsl.lowerings.atoms.tabulation import added_up, differences, expanded, in_steps, keep_keys, numbers_in
 from qdsl.lowerings.wolfe.form import Form, instantiate, symbols
 
 _NAMES = "uwy"
@@ -117,9 +117,7 @@ def _through_corners(draft: Draft, bends: Bends) -> tuple[Array, Array]:
     ids, _ = numbers_in(m, 3)
     is_high = _CORNERS[(m.ids[:, None] == ids[:, m.row]).argmax(axis=1)]
     factors = np.where(is_high, known.upper[m.ids, None], known.lower[m.ids, None])
-    corners = np.zeros((m.count, len(_MONOMIALS)))
-    np.add.at(corners, m.row, m.coef[:, None] * factors.prod(axis=0))
-    unit, (corners,) = in_steps(draft, bends, corners)
+    unit, (corners,) = in_steps(draft, bends, added_up(m, factors))
     values = bends.curve.value([corners], bends.parameters).reshape(-1, 2, 2, 2)
     return ids, expanded(values, *[differences] * 3) * unit[:, None, None, None]
 

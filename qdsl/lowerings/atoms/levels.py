@@ -19,7 +19,7 @@ from qdsl.ir.program import Draft, Needs, Purpose
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Code, Role, Symbols, is_far
 from qdsl.lowerings.atoms.base import AtomLowering, Bends, Lowered
-from qdsl.lowerings.atoms.tabulation import differences, expanded, in_steps, keep_keys, numbers_in
+from qdsl.lowerings.atoms.tabulation import added_up, differences, expanded, in_steps, keep_keys, numbers_in
 from qdsl.lowerings.validity import walls
 
 
@@ -129,9 +129,7 @@ def _along(draft: Draft, m: Rows, ids: Array) -> Array:
     is_view = symbols.role[m.ids] == Role.VIEW
     position = draft.program.added.position[m.ids[is_view] - len(draft.program.problem.symbols), None]
     factors[is_view] = levels == position if symbols.code[ids[0]] == Code.ONE_HOT else levels > position
-    values = np.zeros((m.count, len(levels)))
-    np.add.at(values, m.row, m.coef[:, None] * factors.prod(axis=0))
-    return values
+    return added_up(m, factors)
 
 
 def _indicators(table: Array, axis: int) -> Array:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
 
-from qdsl.ir.arrays import Array, offsets
+from qdsl.ir.arrays import Array, offsets, run_starts
 from qdsl.ir.curves import Polyline
 from qdsl.ir.program import Draft, Purpose
 from qdsl.ir.rows import ONE, ROUNDING, Rows
@@ -16,11 +17,18 @@ from qdsl.lowerings.atoms.base import Bends, slack_step
 def numbers_in(m: Rows, most: int) -> tuple[Array, Array]:
     """Each row's first few distinct symbols down a column, padded with ONE; and how many it has in all."""
     level, term = np.nonzero(m.ids)
-    row, ids = np.divmod(np.unique(m.row[term] << 32 | m.ids[level, term]), 1 << 32)
+    keys = np.sort(m.row[term].astype(np.int64) << 32 | m.ids[level, term])
+    row, ids = np.divmod(keys[run_starts(keys)], 1 << 32)
     counts, first = np.bincount(row, minlength=m.count), np.full((most, m.count), ONE)
     place = np.arange(len(row)) - offsets(counts)[row]
     first[place[place < most], row[place < most]] = ids[place < most]
     return first, counts
+
+
+def added_up(m: Rows, factors: Array) -> Array:
+    """Each row at several points, where ``factors`` has the values of ``m.ids`` along its last axis."""
+    terms = sparse.csr_array((m.coef, (m.row, np.arange(len(m.coef)))), shape=(m.count, len(m.coef)))
+    return np.asarray(terms @ factors.prod(axis=0))
 
 
 def in_steps(draft: Draft, bends: Bends, *tables: Array) -> tuple[Array, list[Array]]:
