@@ -13,7 +13,7 @@ import qdsl
 
 pytestmark = pytest.mark.filterwarnings("ignore::qdsl.QdslWarning")
 
-SEEDS = range(16)
+SEEDS = range(20)
 
 
 @cache
@@ -80,7 +80,11 @@ def test_pyqubo(data):
 def test_cqm(data):
     checked = 0
     for case, model in models(data):
-        cqm, compiled = model.to_cqm(), model._compiled
+        try:
+            cqm, compiled = model.to_cqm(), model._compiled
+        except qdsl.QdslError as error:  # a truth table needs no grid, and a CQM's row does
+            assert "strict and on no grid" in str(error), case
+            continue
         sizes = [cqm.upper_bound(v) - cqm.lower_bound(v) + 1 for v in cqm.variables]
         if not sizes or math.prod(sizes) > 4000 or "Function" in case.source:
             continue
