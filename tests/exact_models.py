@@ -65,9 +65,8 @@ class Case:
 class Writer:
     """Each family is a method that declares variables, and adds to the objective and the conditions."""
 
-    on_levels = False
-
-    def __init__(self, source):
+    def __init__(self, source, on_levels=False):
+        self.on_levels = on_levels  # whether numbers are one-hot or domain walls
         self.random, self.pick = source, source.choice
         self.lines, self.variables, self.parts, self.rows, self.consts = [], [], [], [], []
         self.witness = []  # an assignment that most conditions allow
@@ -442,11 +441,6 @@ class Writer:
         else:
             self.bound_above_or_below(self.atom(inner))
 
-    def levels(self):
-        """The same atoms, of one-hot and domain-wall numbers."""
-        self.on_levels = True
-        self.atoms()
-
     def cut_off(self):
         self.data = "cut off"
         self.near_zero()
@@ -548,7 +542,6 @@ FAMILIES = (
     "float32",
     "irrational",
     "matrices",
-    "levels",
 )
 
 
@@ -557,9 +550,9 @@ def family_of(seed):
 
 
 def draw(seed):
-    source = random.Random(seed)
+    source, family = random.Random(seed), family_of(seed)
     while True:
         try:
-            return Writer(source).case(family_of(seed))
+            return Writer(source, family == "atoms" and seed % 2 == 0).case(family)
         except Ambiguous:
             continue

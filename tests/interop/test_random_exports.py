@@ -85,7 +85,7 @@ def test_cqm(data):
         except qdsl.QdslError as error:  # a truth table needs no grid, and a CQM's row does
             assert "strict and on no grid" in str(error), case
             continue
-        sizes = [cqm.upper_bound(v) - cqm.lower_bound(v) + 1 for v in cqm.variables]
+        sizes = [int(cqm.upper_bound(v) - cqm.lower_bound(v)) + 1 for v in cqm.variables]
         if not sizes or math.prod(sizes) > 4000 or "Function" in case.source:
             continue
         record = dimod.ExactCQMSolver().sample_cqm(cqm).record
