@@ -70,7 +70,7 @@ def test_every_generated_bit_says_what_it_stands_for():
     model = mixed()
     for label in [label for label in model.variables if ".bit" in label and ".bit1" not in label]:
         assert "auxiliary" not in model.explain(label).meanings[label]
-    assert "the room that is left in room" in repr(model.explain("room.slack.bit1"))
+    assert "the room that is left in room" in repr(model.explain("room.slack.bit0"))
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def test_spins_and_binaries_may_be_given_as_values():
 
 
 def test_only_a_sample_with_no_auxiliary_bit_is_completed():
-    model = (-a + Const(3 * a + 4 * b + 2 * Binary("c") <= 6)).compile()
+    model = (-a + Const(3 * a + 4 * b + 2 * Binary("c") <= 6, encoding="binary")).compile()
     values = {"a": 1, "b": 0, "c": 0}
     bits = model.encode(values)
     assert model.decode(values)[0].sample == bits
