@@ -39,7 +39,7 @@ hot = Integer("n", 0, 3, encoding="one_hot")
         (-(x @ [9, 5, 4, 1]), x.sum() == 2, 4, "one step"),
         (x @ [9, 5, 4, 1], x.sum() == 3, 5, "one-hot group"),
         (-3 * a - 100 * x.sum(), a != 1, 3, "dropping an item"),
-        (-3 * a - 100 * x.sum(), a * (b + c + 1) == 0, 3, "dropping an item"),
+        (-3 * a - 5 * b, a * b == 0, 3, "dropping an item"),
         (-3 * a - 100 * x.sum(), a * (2 * b - 1) == 0, 3, "resetting"),
         (-(a + b + c), a + b + c + 4 * z == 4, 3, "mending what that breaks"),
         (-3 * a, a * (2 * b - 1) == 0, 3, "objective's range"),
