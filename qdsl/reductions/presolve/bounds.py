@@ -14,7 +14,8 @@ from qdsl.reductions.narrowing import narrow
 from qdsl.reductions.presolve.groups import less_group_minima
 from qdsl.reductions.whole import Whole, uncertainty
 
-_MAX_ROUNDS = 200
+_ROUNDS = 10, 200
+_WORK = 1_000_000  # terms times rounds, since a chain of rows takes a round for each link
 _PROGRESS = 1e-4  # of a range: a cycle of rows can cut less than this for a very long time
 _BISECTIONS = 32
 
@@ -47,7 +48,7 @@ class _Domains:
     def propagate(self, rows: Rows, limit: Array, condition: Array, nonzero: Array | bool = False) -> None:
         """From ``rows <= limit``. The ``nonzero`` rows are whole, so at most −1 once they cannot be more."""
         active = rows
-        for _ in range(_MAX_ROUNDS):
+        for _ in range(np.clip(_WORK // (len(rows.coef) + 1), *_ROUNDS)):
             terms = active.monomial_bounds(self.box)
             least, most = (sum_by(active.row, end, rows.count) for end in (terms.lower, terms.upper))
             live = (active.lengths > 0) | (rows.lengths == 0)

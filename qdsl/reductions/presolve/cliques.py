@@ -13,6 +13,8 @@ from qdsl.ir.rows import Rows
 from qdsl.reductions.base import Reduced
 from qdsl.reductions.whole import Whole
 
+_MAX_CONFLICTS = 200_000  # the search is a loop, which no deadline interrupts
+
 Graph = dict[int, dict[int, int]]  # from a literal, to those that it conflicts with and the rows that say so
 
 
@@ -21,7 +23,7 @@ def merge_cliques(whole: Whole) -> Reduced:
     problem, terms, bounds = whole.problem, whole.terms, whole.bounds
     pair = whole.exact & whole.linear & ~whole.given & (whole.sense == Sense.AT_MOST) & (terms.lengths == 2)
     rows = np.flatnonzero(pair & (bounds.lower == -1) & (bounds.upper == 1))
-    if len(rows) < 3:
+    if not 3 <= len(rows) <= _MAX_CONFLICTS:
         return Reduced(problem)
     pairs, graphs = terms.take(rows), defaultdict[int, Graph](lambda: defaultdict(dict))
     literals = (pairs.ids[0] * pairs.coef).astype(np.int64).reshape(-1, 2)  # −i is the complement of i
