@@ -56,6 +56,15 @@ def test_a_cap_counts_bits_and_not_steps(encoding, factor):
     assert slack_bits(model, "z2") <= 3 and model.guarantee.error > 0
 
 
+@pytest.mark.parametrize("encoding", WIDTHS)
+def test_the_derivation_shows_the_slacks_own_grid(encoding):
+    derivation = Abs(m / 2, encoding=encoding).compile().derivation()
+    (step,) = (each for each in derivation if each.name == "drop_t")
+    grids = {str(slack): values.tolist() for slack, values in step.over.items()}
+    assert grids == {"z1": [0, 0.5, 1], "z2": [0, 0.5, 1, 1.5, 2]}
+    assert "up to 2 in 4 steps" in str(derivation)
+
+
 def test_it_survives_saving(tmp_path):
     model = (Abs(m, label="f", encoding="one_hot") + pay).compile()
     model.save(tmp_path / "model.qdsl")

@@ -104,7 +104,7 @@ class Kink:
     def _encoding(self, name: str) -> tuple[float, float, list[int]]:
         """An auxiliary's value with all its bits at 0, its step, and the steps that each bit adds."""
         start, worth = self.lowering.auxiliary(self.application, name, self.at, self._bits_of)
-        step = float(worth.min()) if len(worth) else 1.0
+        step = float(worth[worth > 0].min()) if len(worth) else 1.0
         return start, step, np.rint(worth / step).astype(np.int64).tolist()
 
     def _grid(self, name: str) -> tuple[float, float, int]:
@@ -112,7 +112,8 @@ class Kink:
             lo, hi = (float(self.application.constants[end][self.at]) for end in ("lo", "hi"))
             return lo, hi, 2
         start, step, whole = self._encoding(name)
-        return start, start + step * sum(whole), sum(whole)
+        steps = max(whole) if 0 in whole else sum(whole)  # a one-hot slack has a bit for 0, and sets only one
+        return start, start + step * steps, steps
 
     # The formulas in full
 
@@ -208,15 +209,15 @@ class Kink:
         letter, lines = "s" if spin else "x", []
         for name in self._forms[-1].over:
             start, step, whole = self._encoding(name)
-            end = start + step * sum(whole)
+            _, end, steps = self._grid(name)
             if spin:
-                start, step = start + (end - start) * as_spin(0), step * (as_spin(1) - as_spin(0))
+                start, step = start + step * sum(whole) * as_spin(0), step * (as_spin(1) - as_spin(0))
             bits = polynomial(
                 [(each, [Line(f"{letter}{k}", f"{letter}_{{{k}}}")]) for k, each in enumerate(whole)]
             )
             varying = scaled(step, bracketed(bits) if step != 1 and len(whole) > 1 else bits)
             value = joined(PLUS, [line(start)] * (start != 0 or not whole) + [varying] * bool(whole))
-            reach = line(", up to ", end, f" in {counted(sum(whole), 'step')}")
+            reach = line(", up to ", end, f" in {counted(steps, 'step')}")
             lines.append(line(symbols(name), EQUALS, value, *[reach] * (not spin and len(whole) > 1)))
         return "x = (s + 1)/2" if spin else "each auxiliary has bits of its own", lines
 
