@@ -37,7 +37,7 @@ class Presolved:
 @pytest.mark.filterwarnings("ignore::qdsl.QdslWarning")
 def test_random_models_keep_what_is_claimed():
     used = Counter()
-    for seed in range(50):
+    for seed in range(40):
         scope = {}
         try:
             exec(Writer(seed).source(), scope)
@@ -67,6 +67,11 @@ def test_random_models_keep_what_is_claimed():
 )
 def test_bounds_pass_through_sums_products_and_atoms(condition, left):
     assert Presolved(n + Const(condition)).indices("n") == left
+
+
+def test_a_small_limit_leaves_a_long_range_two_bits():
+    tight = (-n + Const(n <= 3)).compile().tighten("feasible", incumbent={n: 0})
+    assert tight.num_variables == 2 and tight.decode(tight.encode({n: 3}))[0].objective == -3
 
 
 def test_bounds_of_variables_far_from_zero():

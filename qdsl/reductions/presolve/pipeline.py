@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
+import numpy as np
+
 from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Problem
 from qdsl.reductions.base import Keeps, Reduced
@@ -20,7 +22,8 @@ from qdsl.reductions.presolve.redundancy import drop_redundant
 from qdsl.reductions.presolve.roof import fix_by_roof_duality
 from qdsl.reductions.whole import Whole
 
-_MAX_ROUNDS = 30
+_ROUNDS = 5, 30
+_WORK = 1_000_000  # terms times rounds, since each round may find just a little more
 
 Step = Callable[[Whole], Reduced]
 
@@ -49,8 +52,8 @@ def presolve(
     reduced, record = centre(problem), []
     whole = Whole.of(reduced.problem, given)
     steps = [(name, step) for name, step, keeps in STEPS if keeps >= keep]
-    idle = 0
-    for name, step in steps * _MAX_ROUNDS:
+    idle, rounds = 0, int(np.clip(_WORK // (len(whole.n.coef) + 1), *_ROUNDS))
+    for name, step in steps * rounds:
         if idle == len(steps) or time.monotonic() > deadline:
             break
         found = step(whole)
