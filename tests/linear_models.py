@@ -107,7 +107,7 @@ def tightened(model, random):
     feasible = [each for each in model.decode(bits, "BINARY") if each.feasible] or [None]
     incumbent = feasible[0 if random.random() < 0.6 else random.integers(len(feasible))]
     # Small models seldom gain by multipliers, so most get them regardless.
-    with mock.patch("qdsl.tightening.multipliers._WORTHWHILE", random.choice([1.0, 1e30, 1e30])):
+    with mock.patch("qdsl.tightening.multipliers._WORTHWHILE", random.choice([0.8, 1e30, 1e30])):
         tight = model.tighten(
             random.choice(["optimum", "feasible"]), incumbent=incumbent, time_limit=None if incumbent else 0.2
         )

@@ -17,6 +17,7 @@ class Refusal(Exception):
 def sizes(bqm):
     linear, (_, _, couplings), _ = bqm.to_numpy_vectors(list(bqm.variables))
     magnitudes = np.abs(np.r_[linear[linear != 0], couplings[couplings != 0]])
+    magnitudes = magnitudes[magnitudes > 1e-14 * magnitudes.max(initial=0)]  # not what cancellation left
     spread = magnitudes.max() / magnitudes.min() if len(magnitudes) else 1.0
     return {"bits": len(linear), "couplings": int(np.count_nonzero(couplings)), "range": float(spread)}
 

@@ -23,8 +23,8 @@ from qdsl.weights.duality import GapProof
 _HALVINGS = 30
 _WIDENING = 0.02  # of a gap: what rounding its multipliers may add
 _NEGLIGIBLE = 1e-6  # of the largest multiplier in a part
-_WORTHWHILE = 1.0  # of the weights without multipliers
-_MARGIN, _BARRIER = 0.02, 2 / 3  # of a multiplier that has a term, and of one that has none
+_WORTHWHILE = 0.8  # of the weights without multipliers, whose forms need fewer bits
+_MARGIN, _BARRIER = 0.05, 0.75  # of a multiplier that has a term, and of one that has none
 
 
 def price(
@@ -48,8 +48,10 @@ def price(
     stake[rows.index] = _stakes(rows, stake[rows.index], whole_gap)
     margin = _margins(rows, part[rows.index], parts.total)[part]
 
-    before = sum_by(part, weights.needed[slots] * least, parts.total)
-    after = sum_by(part, (stake + margin) * live, parts.total)
+    # The largest weights are the ones that freeze a sampler, so they count the most.
+    costs = weights.needed[slots] * least, (stake + margin) * live
+    unit = max_by(part, np.maximum(*costs), parts.total, np.finfo(float).tiny)[part]
+    before, after = (np.sqrt(sum_by(part, (each / unit) ** 2, parts.total)) for each in costs)
     too_light = live & given & (weights.value[slots] * least <= stake)
     chosen = ((after < _WORTHWHILE * before) & ~any_by(part[too_light], parts.total))[part]
     rested = any_by(part[rows.index], parts.total)[part]  # on multipliers, and not on helpers' duals alone

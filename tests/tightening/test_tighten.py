@@ -234,3 +234,12 @@ def test_pyqubo_takes_it_whole_but_not_as_a_term(cover):
     assert cover.to_pyqubo().to_bqm().energy(bits) == pytest.approx(cover.to_bqm().energy(bits))
     with pytest.raises(QdslError, match="before tighten"):
         cover.to_pyqubo(compile=False)
+
+
+def test_the_two_sides_of_a_range_keep_their_one_slack():
+    start, first = Integer("start", 0, 40, shape=2), Binary("first")
+    apart = start[0] - start[1] + 50 * first
+    model = (
+        Const(apart <= 45) + Const(apart >= 7) + Const(start[0] >= 3) + (start[0] - start[1]) ** 2
+    ).compile()
+    assert model.tighten("feasible").num_variables <= model.num_variables - 4

@@ -39,6 +39,12 @@ def merge_parallel(whole: Whole) -> Reduced:
     return Reduced(whole.restated(dropped | (met & ~equal), n, np.where(met, Sense.EQUAL, sense)))
 
 
+def is_range(whole: Whole) -> Array:
+    """The inequalities whose sum is limited from the other side too."""
+    leader, sign = _leaders(whole, whole.exact & (whole.sense == Sense.AT_MOST))
+    return np.asarray((any_by(leader[sign > 0], len(sign)) & any_by(leader[sign < 0], len(sign)))[leader])
+
+
 def _leaders(whole: Whole, chosen: Array) -> tuple[Array, Array]:
     """For each row, the first with the same terms up to sign; and the sign that makes them the same."""
     terms, count = whole.terms, whole.n.count
