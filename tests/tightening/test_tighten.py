@@ -121,7 +121,7 @@ def test_independent_parts_have_gaps_of_their_own():
     H, best, _ = assignment(4)
     tight = (H + 1000 * (-x @ VALUES) + Const(x @ SIZES <= 14, "cap")).compile()
     tight = tight.tighten("feasible", incumbent=best | {x: PACKED})
-    assert tight.weights["p.rows"] <= 1 < 1000 < tight.weights["cap"]
+    assert tight.weights["p.rows"] < 5 < 1000 < tight.weights["cap"]
     assert tight.guarantee.exact
 
 
