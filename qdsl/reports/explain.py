@@ -92,6 +92,10 @@ def explain(compiled: Compiled, u: Any, v: Any, spin: bool) -> Explanation:
 
 def _column(compiled: Compiled, bit: Any) -> int:
     columns = columns_of(compiled, bit)
+    if not len(columns):
+        raise QdslError(
+            f"{bit} has no bit: it is fixed{', or tighten tied it to another' * bool(compiled.tightening)}"
+        )
     if len(columns) != 1:
         labels = [compiled.layout.labels[column] for column in columns[:4]]
         raise QdslError(

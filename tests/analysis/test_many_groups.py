@@ -80,7 +80,7 @@ def test_each_permutation_gets_the_weight_that_it_would_get_alone():
     assert sum(parts).compile().weights == pytest.approx(alone, rel=0.02)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(1, 5))
 def test_coupled_permutations_are_exact(seed):
     x = Binary("x", shape=(2, 2, 2))
     flat = x.reshape(-1)

@@ -285,3 +285,9 @@ def test_a_half_size_slack_adds_no_rounding_to_whole_data():
     sizes, values = np.random.default_rng(0).integers(1, [[10**4], [10**5]], (2, 50))
     y = Binary("y", shape=50)
     assert (Const(y @ sizes <= sizes.sum() // 2) - y @ values).compile().guarantee.exact
+
+
+def test_a_smaller_row_is_not_worth_a_far_heavier_given_weight():
+    k, z, b = Integer("k", 0, 12), Integer("z", 0, 2), Binary("b")
+    model = Const(20 * k + z - b > 119, weight=1).compile()
+    assert 1 <= model.decode({k: 6, z: 0, b: 1})[0].energy <= 4

@@ -220,6 +220,7 @@ def test_steps_that_find_no_time_are_skipped():
         (lambda model: model.tighten(time_limit=0), "time_limit"),
         (lambda model: model.quantize(8).tighten(), "tighten before quantize"),
         (lambda model: model.tighten().fix({x[0]: 1}), "before tighten"),
+        (lambda model: model.tighten(incumbent={x: PACKED}).explain(x[5]), "has no bit"),
         (lambda _: (Placeholder("p") * x[0]).compile().tighten(), r"bind\(\)"),
     ],
 )
@@ -243,3 +244,17 @@ def test_the_two_sides_of_a_range_keep_their_one_slack():
         Const(apart <= 45) + Const(apart >= 7) + Const(start[0] >= 3) + (start[0] - start[1]) ** 2
     ).compile()
     assert model.tighten("feasible").num_variables <= model.num_variables - 4
+
+
+def test_a_sudoku_keeps_no_bit_that_its_givens_rule_out():
+    q, (row, column) = Binary("q", shape=(9, 9, 9)), np.indices((9, 9))
+    digits, shown = (3 * row + row // 3 + column) % 9, np.random.default_rng(0).random((9, 9)) < 0.3
+    boxes = q.reshape(3, 3, 3, 3, 9).sum(axis=(1, 3))
+    H = sum(Const(q.sum(axis=axis) == 1) for axis in range(3)) + Const(boxes == 1)
+    H += Const(q[row[shown], column[shown], digits[shown]] == 1)
+    left = set(H.compile().tighten("feasible", incumbent={q: np.eye(9, dtype=int)[digits]}).variables)
+    assert left
+    for r, c, d in zip(row[shown], column[shown], digits[shown], strict=True):
+        seen = (row == r) | (column == c) | ((row // 3 == r // 3) & (column // 3 == c // 3))
+        assert left.isdisjoint(f"q[{i}][{j}][{d}]" for i, j in np.argwhere(seen))
+        assert left.isdisjoint(f"q[{r}][{c}][{other}]" for other in range(9))

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from qdsl.analysis.facts import Analysis
-from qdsl.ir.arrays import Array, any_by
+from qdsl.ir.arrays import Array, any_by, sum_by
 from qdsl.ir.program import Draft
 from qdsl.ir.rows import Rows
 from qdsl.lowerings.base import Lowering, cheapest, width
@@ -156,6 +156,9 @@ def _smaller(draft: Draft, whole: Whole) -> Whole:
     if not len(found := equivalents(draft, whole.index[tried], _MAX_POINTS, _MAX_SEARCHES)):
         return whole
     found = found.take((_fewest_bits(draft, found) < _fewest_bits(draft, whole.take(tried)))[found.index])
+    # The small row is scaled to the dearest violation, which would make a tuned weight far heavier.
+    heavier = found.step > 2 * sum_by(whole.index, whole.step, len(draft.program.enforcement))[found.index]
+    found = found.take(~(heavier & draft.program.problem.conditions.given[found.index]))
     draft.program.enforcement.restated[found.index] = True
     return Whole.joined([whole.take(~np.isin(whole.index, found.index)), found])
 
