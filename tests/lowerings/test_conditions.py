@@ -154,7 +154,7 @@ def test_every_step_towards_an_equivalent_row_gains(seed):
     draw, y = np.random.default_rng(seed), x[: 3 + seed % 4]
     sizes = draw.uniform(1, 9, len(y)).round(2 + 5 * (seed % 2)) * draw.choice([-1, 1], len(y))
     limit = np.quantile(patterns(len(y)) @ sizes, 0.4) + 0.003
-    model = Const(y @ sizes <= limit, weight=1).compile()
+    model = Const(y @ sizes <= limit).compile()
     assert model.guarantee.exact and extra_bits(model) <= 4
     (least,), excess = paid(model), (patterns(len(y)) @ sizes - limit).clip(0)
     assert np.array_equal(least > 0, excess > 0)
