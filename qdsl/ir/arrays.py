@@ -15,14 +15,14 @@ Sparse: TypeAlias = Any  # a SciPy sparse array
 def offsets(lengths: Array) -> Array:
     """Where each run starts, and after them the total."""
     starts = np.zeros(len(lengths) + 1, dtype=np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    lengths.cumsum(out=starts[1:])
     return starts
 
 
 def ranges(starts: Array, lengths: Array) -> Array:
     """``arange(start, start + length)`` for each pair, joined."""
     bounds = offsets(lengths)
-    joined: Array = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], lengths)
+    joined: Array = np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(lengths)
     return joined
 
 
@@ -40,18 +40,26 @@ def run_starts(*keys: Array) -> Array:
     return np.flatnonzero(changed)
 
 
+def unique(values: Array) -> Array:
+    """``np.unique`` of whole numbers. NumPy's own hashes them first, which takes several times as long."""
+    ordered = np.sort(values, axis=None)
+    return np.asarray(ordered[run_starts(ordered)])
+
+
 def sum_by(group: Array, values: Array, count: int) -> Array:
     return np.bincount(group, values, minlength=count).astype(float, copy=False)
 
 
 def max_by(group: Array, values: Array, count: int, initial: float = 0.0) -> Array:
     largest = np.full(count, initial, dtype=float)
-    np.maximum.at(largest, group, values)
+    np.maximum.at(largest, group, np.asarray(values, dtype=float))  # casting inside is far slower
     return largest
 
 
 def min_by(group: Array, values: Array, count: int) -> Array:
-    return -max_by(group, -values, count, -np.inf)
+    least = np.full(count, np.inf)
+    np.minimum.at(least, group, np.asarray(values, dtype=float))
+    return least
 
 
 def any_by(group: Array, count: int) -> Array:
@@ -69,10 +77,10 @@ def is_whole(values: Array) -> Array:
     return np.asarray(values == np.rint(values))
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def times(left: Array, right: Array | float) -> Array:
     """A product of bounds, where zero times an unbounded number is zero."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        product: Array = left * right
+    product: Array = left * right
     product[np.isnan(product)] = 0.0
     return product
 

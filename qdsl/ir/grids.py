@@ -52,7 +52,7 @@ def common_step(row: Array, values: Array, count: int) -> Array:
 
     row, ratios = row[~easy], values[~easy] / largest[row[~easy]]
     multiple = np.ones(count, dtype=np.int64)
-    rational = np.unique(row)
+    rational = row[run_starts(row)]
     while len(row):
         # Each round takes in one missing denominator per row, which at least doubles its multiple.
         scaled = ratios * multiple[row]

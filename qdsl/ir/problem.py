@@ -135,9 +135,8 @@ class Conditions(Table):
         """Which conditions fail, from a column of residuals for each sample, if they may miss by so much."""
         sense = self.sense[:, None]
         above, below = residuals > allowed, residuals < -allowed
-        ordered = np.where(sense == Sense.AT_MOST, above, ~below)
-        is_ordered = (sense == Sense.AT_MOST) | (sense == Sense.BELOW)
-        return np.where(is_ordered, ordered, (above | below) != (sense == Sense.UNEQUAL))
+        outside = (above & (sense != Sense.BELOW)) | (below & (sense != Sense.AT_MOST))
+        return np.asarray(outside != ((sense == Sense.BELOW) | (sense == Sense.UNEQUAL)))
 
 
 class Caveat(NamedTuple):

@@ -62,9 +62,10 @@ class Quadratic:
         constants = rows.constants()
         varying = rows.only(~rows.is_constant & (weights[rows.row] != 0))
         matrix = varying.matrix(size)
-        linear = 2 * (matrix.T @ (weights * constants))
+        row = row_of(matrix)
+        linear = 2 * sum_by(matrix.indices, matrix.data * (weights * constants)[row], size)
         linear[ONE] = weights @ constants**2
-        diagonal = matrix.power(2).T @ weights
+        diagonal = sum_by(matrix.indices, matrix.data**2 * weights[row], size)
         used = np.flatnonzero(any_by(matrix.indices, size))
         sparse_work = (np.diff(matrix.indptr).astype(float) ** 2).sum()
         if (rows.count + _BLAS_ADVANTAGE) * float(len(used)) ** 2 < _BLAS_ADVANTAGE * sparse_work:
@@ -117,7 +118,8 @@ def _upper_triangles(matrix: Array, ids: Array, size: int, scales: Array | None 
 
 def _upper_gram(matrix: Sparse, weights: Array) -> Sparse:
     """The strict upper triangle of ``2 · matrixᵀ · diag(weights) · matrix``."""
-    gram = matrix.T.tocsr() @ (sparse.diags_array(2 * weights) @ matrix)
+    data = matrix.data * (2 * weights).repeat(np.diff(matrix.indptr))
+    gram = matrix.T.tocsr() @ sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
     gram.data[gram.indices >= row_of(gram)] = 0.0
     gram.eliminate_zeros()
     return gram.T.tocsr()  # transposing the lower triangle also sorts it

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
@@ -74,10 +74,10 @@ class Rows:
     @property
     def is_constant(self) -> Array:
         """Which monomials hold no symbol."""
-        return np.asarray(~self.ids.any(axis=0))
+        return np.asarray(self.ids[0] == ONE if self.degree == 1 else ~self.ids.any(axis=0))
 
     def constants(self) -> Array:
-        constant = self.is_constant
+        constant = np.flatnonzero(self.is_constant)
         return sum_by(self.row[constant], self.coef[constant], self.count)
 
     def holding(self, marked: Array) -> Array:
@@ -108,7 +108,7 @@ class Rows:
         if degree > _LOW_DEGREE:  # reducing the degree will list every pair of factors in every term
             check_size(2.5 * degree**2 * other.lengths[self.row].sum(dtype=float), "expanding a product")
         mine, theirs = other._pair_with(self.row)
-        ids = np.concatenate([self.ids[:, mine], other.ids[:, theirs]])
+        ids = np.concatenate([self.ids.take(mine, axis=1), other.ids.take(theirs, axis=1)])
         return Rows(self.count, self.row[mine], ids, self.coef[mine] * other.coef[theirs]).packed()
 
     def _pair_with(self, wanted: Array) -> tuple[Array, Array]:
@@ -125,7 +125,7 @@ class Rows:
     def take(self, index: Array) -> Rows:
         """The rows at ``index``, which may repeat."""
         row, source = self._pair_with(index)
-        return Rows(len(index), row, self.ids[:, source], self.coef[source])
+        return Rows(len(index), row, self.ids.take(source, axis=1), self.coef[source])
 
     def into(self, target: Array, count: int) -> Rows:
         """Row i added into row ``target[i]`` of a vector of ``count``."""
@@ -133,10 +133,11 @@ class Rows:
 
     def only(self, keep: Array) -> Rows:
         """The monomials that a mask keeps."""
-        if keep.all():
-            return self
-        kept = np.flatnonzero(keep)
-        return Rows(self.count, self.row[kept], self.ids.take(kept, axis=1), self.coef[kept])
+        return self if keep.all() else self._at(np.flatnonzero(keep))
+
+    def _at(self, terms: Array) -> Rows:
+        # ids[:, terms] would come out in Fortran order, which slows every later pass down its columns.
+        return Rows(self.count, self.row[terms], self.ids.take(terms, axis=1), self.coef[terms])
 
     def without(self, marked: Array) -> Rows:
         """With 1 in place of the marked symbols."""
@@ -166,7 +167,9 @@ class Rows:
         if self.degree == 1:
             return self
         if self.degree == 2:
-            ids = np.stack([np.maximum(*self.ids), np.minimum(*self.ids)])
+            ids = np.empty(self.ids.shape, dtype=self.ids.dtype)
+            np.maximum(self.ids[0], self.ids[1], out=ids[0])
+            np.minimum(self.ids[0], self.ids[1], out=ids[1])
         else:
             ids = np.sort(self.ids, axis=0)[::-1]
         return replace(self, ids=ids[: max(1, np.count_nonzero(ids.any(axis=1)))])
@@ -175,13 +178,15 @@ class Rows:
         """Sorted, and where each run of like monomials starts."""
         packed = self.packed()
         order, starts = packed._like_terms()
-        return Rows(self.count, packed.row[order], packed.ids[:, order], packed.coef[order]), starts
+        return packed._at(order), starts
 
     def _like_terms(self) -> tuple[Array, Array]:
         keys: list[Array] = [self.row, *self.ids]
         base = int(self.ids.max(initial=0)) + 1
         if 0 < self.count * base**self.degree < 2**63:
-            keys = [np.ravel_multi_index(tuple(keys), (self.count, *[base] * self.degree))]
+            keys = [
+                reduce(lambda key, ids: key * base + ids, self.ids, self.row.astype(np.int64, copy=False))
+            ]
         order = np.lexsort(keys[::-1])
         return order, run_starts(*(key[order] for key in keys))
 
@@ -191,17 +196,16 @@ class Rows:
         if not len(packed.coef):
             return Rows.zeros(self.count)
         order, starts = packed._like_terms()
-        terms = packed.coef[order]
-        coef = np.add.reduceat(terms, starts)
-        size = np.add.reduceat(np.abs(terms), starts)
-        # Whole numbers cancel exactly, so what they leave is never residue.
-        exact = (size < 2.0**53) & np.logical_and.reduceat(is_whole(terms), starts)
-        keep = ~(np.abs(coef) <= np.where(exact | np.isinf(size), 0.0, ROUNDING * size))
-        first = order[starts[keep]]
-        return Rows(self.count, packed.row[first], packed.ids[:, first], coef[keep]).packed()
+        if len(starts) == len(order):
+            merged = packed._at(order)
+        else:
+            merged = replace(packed._at(order[starts]), coef=_added(packed.coef[order], starts))
+        return merged.only(merged.coef != 0).packed()
 
     def folded(self, known: Array, values: Array) -> Rows:
         """With the ``known`` symbols replaced by their values."""
+        if not known[ONE + 1 :].any():
+            return self
         hit = known[self.ids] & (self.ids != ONE)
         if not hit.any():
             return self
@@ -222,7 +226,10 @@ class Rows:
 
     def matrix(self, symbols: int) -> Sparse:
         """Affine rows as a matrix over the symbols; column ONE holds the constants."""
-        return sparse.csr_array((self.coef, (self.row, self.ids[0])), shape=(self.count, symbols))
+        row, ids, shape = self.row, self.ids[0], (self.count, symbols)
+        if (np.diff(row * symbols + ids) > 0).all() and ids.max(initial=0) < symbols:  # in order already
+            return sparse.csr_array((self.coef, ids, offsets(self.lengths)), shape=shape, copy=True)
+        return sparse.csr_array((self.coef, (row, ids)), shape=shape)
 
     def evaluate(self, values: Array) -> Array:
         """The rows at ``values``, which has a row per symbol and a column per sample."""
@@ -248,7 +255,8 @@ class Rows:
         bounds: Interval | Array = self.coef
         for first, second in zip(levels[::2], levels[1::2], strict=False):
             pair, square = box[first] * box[second], np.flatnonzero(first == second)
-            pair[square] = box[first[square]].squared()
+            if len(square):
+                pair[square] = box[first[square]].squared()
             bounds = pair * bounds
         if len(levels) % 2:
             return box[levels[-1]] * bounds
@@ -276,9 +284,25 @@ class Rows:
 
     def sensitivity(self, box: Interval, drift: Array) -> Array:
         """How far each row can move when each symbol moves by ``drift`` inside the box."""
-        moving = self.only(self.holding(drift > 0) > 0)
         total = np.zeros(self.count)
+        if not drift.any():
+            return total
+        moving = self.only(self.holding(drift > 0) > 0)
         for level, ids in enumerate(moving.ids):
             slope = moving.monomial_bounds(box, skip=level).magnitude
             total += sum_by(moving.row, times(slope, drift[ids]), self.count)
         return total
+
+
+def _added(terms: Array, starts: Array) -> Array:
+    """The sum of each run, or 0 where it is only the residue of a cancellation."""
+    sums = np.add.reduceat(terms, starts)
+    # Only a sum that is tiny beside all the terms together can be residue, and few are.
+    with np.errstate(over="ignore"):
+        doubtful = ~(np.abs(sums) > 2 * ROUNDING * np.abs(terms).sum()) & (sums != 0)
+    if doubtful.any():
+        size = np.add.reduceat(np.abs(terms), starts)
+        # Whole numbers cancel exactly, so what they leave is never residue.
+        exact = (size < 2.0**53) & np.logical_and.reduceat(is_whole(terms), starts)
+        sums[np.abs(sums) <= np.where(exact | np.isinf(size), 0.0, ROUNDING * size)] = 0.0
+    return sums

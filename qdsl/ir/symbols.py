@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, Self
@@ -47,7 +47,7 @@ class Table:
     """Parallel arrays, one entry per record. A field that is no column is shared by all of them."""
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(getattr(self, next(iter(self.__dataclass_fields__))))
 
     @classmethod
     def filled(cls, count: int, **columns: Any) -> Self:
@@ -57,14 +57,14 @@ class Table:
     @classmethod
     def joined(cls, tables: Sequence[Self]) -> Self:
         columns: dict[str, Any] = {}
-        for field in fields(cls):
-            parts = [getattr(table, field.name) for table in tables]
-            columns[field.name] = Rows.stack(parts) if isinstance(parts[0], Rows) else np.concatenate(parts)
+        for name in cls.__dataclass_fields__:
+            parts = [getattr(table, name) for table in tables]
+            columns[name] = Rows.stack(parts) if isinstance(parts[0], Rows) else np.concatenate(parts)
         return cls(**columns)
 
     @property
     def columns(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def take(self, index: Array) -> Self:
         if index.dtype == bool and len(index := np.flatnonzero(index)) == len(self):
@@ -147,13 +147,16 @@ class Symbols(Table):
 
     def to_index(self, rows: Rows) -> Rows:
         """The same polynomials over grid indices: each number x becomes lower + step·k."""
-        ids = self._rescaled(rows)
-        return self._changed(rows, ids, Rows.of(ids, self.step[ids]) + self.lower[ids])
+        if not len(ids := self._rescaled(rows)):
+            return rows
+        values = Rows.of(ids, self.step[ids]) + self.lower[ids]
+        changed = rows.substitute(ids, values.merged(), Rows.merged)
+        return changed.without_powers(self.steps == 1, np.zeros(len(self), dtype=bool)).merged()
 
     def from_index(self, rows: Rows) -> Rows:
-        ids = self._rescaled(rows)
-        inverse = (Rows.of(ids) - self.lower[ids]) * (1 / self.step[ids])
-        return self.simplify(rows.substitute(ids, inverse, Rows.merged))
+        if len(ids := self._rescaled(rows)):
+            rows = rows.substitute(ids, (Rows.of(ids) - self.lower[ids]) * (1 / self.step[ids]), Rows.merged)
+        return self.simplify(rows)
 
     @cached_property
     def index_box(self) -> Interval:
@@ -182,9 +185,3 @@ class Symbols(Table):
         mentioned = np.zeros(len(self), dtype=bool)
         mentioned[rows.ids] = True
         return np.flatnonzero(mentioned & self.is_number & ((self.lower != 0) | (self.step != 1)))
-
-    def _changed(self, rows: Rows, ids: Array, values: Rows) -> Rows:
-        if not len(ids):
-            return rows
-        changed = rows.substitute(ids, values.merged(), Rows.merged)
-        return changed.without_powers(self.steps == 1, np.zeros(len(self), dtype=bool)).merged()

@@ -8,7 +8,7 @@ import numpy as np
 
 from qdsl.encodings import ENCODINGS, Encoding
 from qdsl.errors import check_size
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, unique
 from qdsl.ir.program import Draft
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Symbols
@@ -48,7 +48,7 @@ def weighted_bits(draft: Draft, ids: Array) -> tuple[Rows, Array]:
 def in_bits(draft: Draft, rows: Rows) -> Rows:
     """The same polynomials over symbols that are all 0 or 1, placeholders apart."""
     symbols = draft.symbols
-    ids = np.unique(rows.ids)
+    ids = unique(rows.ids)
     ids = ids[symbols.is_number[ids] & ~symbols.is_binary[ids]]
     index, start = weighted_bits(draft, ids)
     values = ((index + start) * symbols.step[ids] + symbols.lower[ids]).merged()

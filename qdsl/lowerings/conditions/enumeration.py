@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, offsets, sum_by
+from qdsl.ir.arrays import Array, offsets, sum_by, unique
 from qdsl.ir.problem import Node, Problem, Sense
 from qdsl.ir.rows import ONE, ROUNDING, Rows
 from qdsl.ir.symbols import Role
@@ -73,7 +73,7 @@ def variables_beneath(problem: Problem, index: Array) -> Rows:
 def _copies(problem: Problem, rows: Rows) -> tuple[Array, list[tuple[Node, Array]]]:
     """Sorted keys, row · size + symbol, for all that each row reads; and the atoms, each with its rows."""
     size, used = len(problem.symbols), []
-    keys = np.unique(rows.row * size + rows.ids)
+    keys = unique(rows.row * size + rows.ids)
     for node in reversed(problem.nodes):
         owner, symbol = np.divmod(keys, size)
         position = np.full(size, -1)
@@ -82,7 +82,7 @@ def _copies(problem: Problem, rows: Rows) -> tuple[Array, list[tuple[Node, Array
         if found.any():
             used.append((node.take(position[symbol[found]]), owner[found]))
             for arg in used[-1][0].args:
-                keys = np.union1d(keys, owner[found][arg.row] * size + arg.ids)
+                keys = unique(np.append(keys, owner[found][arg.row] * size + arg.ids))
     return keys, used[::-1]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, offsets, ranges
+from qdsl.ir.arrays import Array, Sparse, offsets, ranges, sum_by
 from qdsl.ir.program import Program
 from qdsl.ir.quadratic import Quadratic
 from qdsl.ir.rows import ONE
@@ -66,9 +66,10 @@ def substitute(
         along = upper @ constant
         slope, offset = slope + along + constant @ upper, offset + constant @ along
     offset = offset if at_constant is None else at_constant
-    linear, squares = slope @ matrix, form.diagonal @ matrix.power(2)
+    widths, size = np.diff(matrix.indptr), matrix.shape[1]
+    linear = sum_by(matrix.indices, matrix.data * slope.repeat(widths), size)
+    squares = sum_by(matrix.indices, matrix.data**2 * form.diagonal.repeat(widths), size)
 
-    widths = np.diff(matrix.indptr)
     if expansion.is_view.any() and _needs_views(upper, expansion):
         full = matrix.T.tocsr() @ (upper @ matrix)
         pairs, squares = sparse.csr_array(sparse.triu(full + full.T, 1)), squares + full.diagonal()
