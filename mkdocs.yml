@@ -18,6 +18,7 @@ nav:
   - pyqubo.md
   - Files: files.md
   - Benchmarks: benchmarks.md
+  - The suite: suite.md
   - reference.md
   - glossary.md
   - architecture.md

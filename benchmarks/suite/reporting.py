@@ -28,16 +28,18 @@ def table(header, rows=()):
     return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
 
 
-def percent(share):
-    return "0" if abs(share) < TIE else f"{float(f'{100 * share:.2g}'):,g}%"
+def excess(gap, best):
+    if abs(gap) < TIE:
+        return "0"
+    return f"{float(f'{100 * gap:.2g}'):,g}%" if best else f"{gap:+g}"
 
 
 def gap(run):
     if "gap" not in run:
         return run["ending"].partition(":")[0]
-    if not run["bits"]:
-        return f"{percent(run['gap'])}, by presolve" if run["gap"] is not None else "–"
-    return "–" if run["gap"] is None else percent(run["gap"])
+    if run["gap"] is None:
+        return "–"
+    return excess(run["gap"], run["best"]) + ("" if run["bits"] else ", by presolve")
 
 
 def notes(run):
@@ -46,7 +48,8 @@ def notes(run):
     elif run.get("couplings") == 0:
         yield "no couplings left"
     if run.get("incumbent_gap") is not None:
-        quality = "optimal" if run["incumbent_gap"] < TIE else f"{percent(run['incumbent_gap'])} off"
+        off = run["incumbent_gap"]
+        quality = "optimal" if off < TIE else f"{excess(off, run['best'])} off"
         yield f"incumbent {quality} ({run['incumbent']})"
     if run["ending"]:
         yield " ".join(run["ending"].split())[:100]

@@ -30,7 +30,7 @@ def work(instance, column, settings, pipe):
 
 
 def run(instance, column, settings):
-    found = {"instance": instance.name, "family": instance.family, "column": column}
+    found = {"instance": instance.name, "family": instance.family, "column": column, "best": instance.best}
     receiver, sender = CONTEXT.Pipe(duplex=False)
     process = CONTEXT.Process(target=work, args=(instance, column, settings, sender))
     process.start()
