@@ -166,6 +166,11 @@ class Multipliers(Table):
         """Two values need no slack. Then the multiplier has no term, and the weight covers it."""
         return np.asarray(self.room == 1)
 
+    @property
+    def may_undercut(self) -> Array:
+        """The term is negative where the slack is false, or where ``room`` was cut so that it must be."""
+        return np.asarray(~self.equal & ~self.is_unwritten)
+
     def terms(self, symbols: Symbols) -> Rows:
         """What the multipliers add to the energy with every slack at 0, which is the least, as one row."""
         terms = self.n * np.where(self.is_unwritten, 0.0, self.value)

@@ -107,11 +107,12 @@ def grid_index(catalog: Catalog, ids: Array, given: Array) -> Array:
     step = np.where(steps > 0, symbols.step[ids, None], 1.0)
     index: Array = np.clip(np.rint((given - symbols.lower[ids, None]) / step), 0, steps).astype(np.int64)
     nearest = symbols.value_at(ids, index)
-    if (off_grid := np.abs(nearest - given) > _ON_GRID * step).any():
+    allowed = np.maximum(_ON_GRID * step, 4 * np.spacing(np.abs(nearest)))  # far from 0, floats are coarser
+    if (off_grid := np.abs(nearest - given) > np.minimum(allowed, step / 4)).any():
         row, column = np.argwhere(off_grid)[0]
         raise QdslError(
-            f"{catalog.label(ids[row])!r} cannot be {given[row, column]:.12g}: "
-            f"its nearest value is {nearest[row, column]:.12g}"
+            f"{catalog.label(ids[row])!r} cannot be {given[row, column]:.15g}: "
+            f"its nearest value is {nearest[row, column]:.15g}"
         )
     return index
 

@@ -119,9 +119,12 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     lowest = min_by(assignment[valid], least[valid], len(objective))
     error = float(np.abs(lowest - objective)[kept].max(initial=0.0))
     # A false slack may take the energy down, though not to the incumbent's, if the weights are proven.
-    if tightening and tightening.incumbent is not None and compiled.program.multipliers.has_slack.any():
+    if tightening and tightening.incumbent is not None and compiled.program.multipliers.may_undercut.any():
         floor = tightening.incumbent - guarantee.error - tolerance if guarantee.proven else -np.inf
         lowest = np.where(lowest > floor, np.maximum(lowest, objective), lowest)
+    if tightening and guarantee.proven:
+        undercut = (objective - lowest)[feasible & ~kept].max(initial=0.0)
+        _expect(undercut <= guarantee.error + tolerance, "a removed assignment has too low an energy")
     energies = compiled.energies(compiled.encode(grid[:, kept])) / scale
     for name, energy in (("the least energy", lowest[kept]), ("encode", energies)):
         found = np.abs(energy - objective[kept]).max(initial=0.0)

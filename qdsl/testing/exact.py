@@ -61,6 +61,7 @@ class Number:
         if not (self.size or self.value) or not (other.size or other.value):
             return read(0)  # absent, so it makes nothing rough
         size = max(self.size * abs(float(other)), other.size * abs(float(self)))
+        size = max(size, ROUNDING * self.size * other.size)  # two factors that cancel to 0 still round
         return Number(self.value * other.value, size, self.rough or other.rough)
 
     __radd__, __rmul__ = __add__, __mul__

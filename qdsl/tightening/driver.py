@@ -13,6 +13,7 @@ import numpy as np
 from qdsl.errors import QdslError, silenced, term_limit, warn
 from qdsl.ir.program import NO_MULTIPLIERS, Multipliers
 from qdsl.reductions.base import Keeps, Reduced
+from qdsl.reductions.centring import centre
 from qdsl.results.result import Result
 from qdsl.solve.driver import initial_bits, solve
 from qdsl.solve.options import Options
@@ -41,7 +42,7 @@ def tighten(compiled: Compiled, keep: Any, incumbent: Any, time_limit: Any, seed
     if incumbent is not None:
         run.incumbent = _judged(source, incumbent)
     with term_limit(source.max_terms), silenced():
-        tightened = next(filter(run.is_as_sound, run.attempts()))
+        tightened = next(filter(run.is_as_sound, run.attempts()), None) or run.unchanged()
     if run.warning:
         warn(run.warning)
     return tightened
@@ -69,6 +70,8 @@ class _Run:
     def __init__(self, source: Compiled, keeps: Keeps, options: Options) -> None:
         self.source, self.keeps, self.seed = source, keeps, options.seed
         self.started, self.seconds = time.monotonic(), options.time_limit or math.inf
+        given = source.weights.given[1 : len(source.problem.conditions) + 1]
+        self.untouched = Chain(Reduced(source.centred), keeps, given)
         self.incumbent: Incumbent | None = None
         self.notes: list[str] = []
         self.warning = ""
@@ -78,24 +81,22 @@ class _Run:
 
     def is_as_sound(self, tightened: Compiled) -> bool:
         before, after = self.source.guarantee, tightened.guarantee
-        return tightened.layout is self.source.layout or (
-            after.proven >= before.proven and after.exact >= before.exact
-        )
+        return after.proven >= before.proven and after.exact >= before.exact
 
     def attempts(self) -> Iterator[Compiled]:
         """Each does less than the one before. A given weight may rest on structure that a step changes."""
-        given = self.source.weights.given[1 : len(self.source.problem.conditions) + 1]
-        untouched = Chain(Reduced(self.source.centred), self.keeps, given)
         try:
-            chain = untouched.presolved(self._deadline(_SEARCHING))
+            chain = self.untouched.presolved(self._deadline(_SEARCHING))
             self._find_incumbent(chain)
             yield from self._weighted(self._narrowed(chain))
             self.notes.append("the reductions were left out, as they would have weakened the guarantee")
-            yield from self._weighted(untouched)
+            yield from self._weighted(self.untouched)
         except QdslError as error:
             self.warning = f"tighten left the model as it was: {error}"
             self.notes.append(self.warning)
-        yield self._finished(self.source, untouched, None)
+
+    def unchanged(self) -> Compiled:
+        return self._finished(self.source, self.untouched, None)
 
     def _find_incumbent(self, chain: Chain) -> None:
         if self.incumbent:
@@ -155,11 +156,12 @@ class _Run:
         if rest := self.source.layout.size - lowered.layout.size - sum(each.bits for each in savings):
             savings.append(Saving("slacks and other auxiliaries", 0, 0, rest))
         objective = self.incumbent.objective if self.incumbent else None
+        centring = 0.0 if lowered is self.source else centre(self.source.problem).error
         found = Tightening(
             self.source,
             chain.map,
             self.keeps,
-            chain.reduced.error,
+            chain.reduced.error + centring,
             objective,
             proof,
             tuple(savings),

@@ -64,7 +64,7 @@ def price(
 def _stakes(rows: Multipliers, gap: Array, whole_gap: float) -> Array:
     """A false slack must not undercut the objective, unless it stays above the whole incumbent's."""
     with_slack = np.minimum(whole_gap, np.maximum(gap, rows.value))
-    return np.where(rows.has_slack, with_slack, gap + rows.value * rows.is_unwritten)
+    return np.where(rows.may_undercut, with_slack, gap + rows.value * rows.is_unwritten)
 
 
 def _margins(rows: Multipliers, part: Array, count: int) -> Array:

@@ -19,6 +19,7 @@ from qdsl import (
     QLoss,
     Real,
     ReLU,
+    Spin,
     load,
 )
 from qdsl.testing import check
@@ -136,3 +137,12 @@ def test_neal_denoises_an_image(loss, weight):
     samples = neal.SimulatedAnnealingSampler().sample(model.to_bqm(), num_reads=3, num_sweeps=1000, seed=0)
     assert model.guarantee.exact and model.num_variables == 256 * 15
     assert optimum - 1e-9 <= model.decode(samples).best.objective <= 1.005 * optimum
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("encoding", [WALL, HOT])
+@pytest.mark.parametrize("other", [Spin("s"), Real("r", 0.5, 2.5, steps=2, encoding=WALL)], ids=str)
+def test_each_number_may_be_off_the_grid_that_their_sum_is_on(other, encoding, sign):
+    n = Integer("n", 0, 3, encoding=encoding)
+    for m in (0.2 * n + 0.3 * other - 0.3, 2 * n - other - 1, n + other - 2.5):
+        assert check(0.1 * n - other + sign * 0.3 * Abs(m)).model.guarantee.exact

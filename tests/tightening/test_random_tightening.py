@@ -6,6 +6,9 @@ import exact_models
 import linear_models
 import tightened_oracle
 
+# The last ones are far from 0, cut a slack to nothing, or have terms that a reduction rounds away.
+SEEDS = [*range(60), 100101, 100453, 100545, 101708, 102203, 103174]
+
 
 def test_integer_programs_keep_every_promise():
     models = [each for each in map(linear_models.audit, range(16)) if each]
@@ -14,6 +17,6 @@ def test_integer_programs_keep_every_promise():
 
 
 def test_models_at_every_scale_keep_every_promise():
-    verdicts = {seed: tightened_oracle.audit(exact_models.draw(seed)) for seed in range(60)}
+    verdicts = {seed: tightened_oracle.audit(exact_models.draw(seed)) for seed in SEEDS}
     assert {seed: each for seed, each in verdicts.items() if each.outcome == "overstated"} == {}
     assert Counter(each.outcome for each in verdicts.values())["exact"] >= 45

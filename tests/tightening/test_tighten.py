@@ -258,3 +258,12 @@ def test_a_sudoku_keeps_no_bit_that_its_givens_rule_out():
         seen = (row == r) | (column == c) | ((row // 3 == r // 3) & (column // 3 == c // 3))
         assert left.isdisjoint(f"q[{i}][{j}][{d}]" for i, j in np.argwhere(seen))
         assert left.isdisjoint(f"q[{r}][{c}][{other}]" for other in range(9))
+
+
+def test_a_row_whose_slack_is_cut_to_nothing_undercuts_no_incumbent():
+    a, b = Integer("a", -1, 1), Integer("b", 0, 3)
+    H = b - 1.1 * a + 1000 * (b - 2) * (a + 1) + Const(b - 1.5 * a >= -0.5)
+    tight = H.compile().tighten(incumbent={a: 1, b: 3})
+    assert check(H, tight).model.guarantee.exact
+    for each in tight.solve(dimod.ExactSolver()):
+        assert not each.feasible or each.energy >= min(each.objective, 2001.9) - 1e-6

@@ -94,8 +94,9 @@ def _tabulated(draft: Draft, bends: Bends, ids: Array, carried: Array) -> _Table
     """Bends that differ only in their numbers, as an image's edges do, share one table."""
     m, is_hot = bends.m, draft.symbols.code[ids[:, 0]] == Code.ONE_HOT
     of_second = (_by_owner(draft, m).ids == ids[1, m.row]).any(axis=0) & (ids[1, m.row] != ONE)
-    sides = (_along(draft, m.only(of_second == axis), ids[axis]) for axis in (0, 1))
-    unit, (down, across) = in_steps(draft, bends, *sides)
+    down, across = (_along(draft, m.only(of_second == axis), ids[axis]) for axis in (0, 1))
+    # Only m's own values and their differences are on its grid, and each number's share may not be.
+    unit, (down, across) = in_steps(draft, bends, down + across[:, :1], across - across[:, :1])
     keys = np.column_stack([down, across, bends.parameters, carried, bends.is_concave])
     _, first, which = np.unique(
         keys.view(f"V{keys[0].nbytes}").ravel(), return_index=True, return_inverse=True

@@ -136,8 +136,9 @@ class Compiled:
             return self.quantization.guarantee
         with term_limit(self.max_terms):
             rounding = energy_rounding(self.program, self.centred, self.weights) + centre(self.problem).error
-            rounding += self.tightening.error + centre(self.written.problem).error if self.tightening else 0.0
-        matters = rounding > 0 and rounding >= resolution(self.problem)
+        rounding += self.tightening.error if self.tightening else 0.0
+        # A reduction may have rounded the finest differences away, so the source is asked too.
+        matters = rounding > 0 and rounding >= min(map(resolution, {self.problem, self.written.problem}))
         promises = self.tightening.promises(self.program, self.weights) if self.tightening else []
         return assess(self.program, self.centred, self.weights, self._swamped, rounding, matters, promises)
 

@@ -37,7 +37,7 @@ class Tightening:
     source: Compiled
     map: Affine
     keeps: Keeps
-    error: float  # how far the reductions may have rounded the objective
+    error: float  # how far centring the source, and the reductions, may have rounded the objective
     incumbent: float | None
     proof: GapProof | None
     savings: tuple[Saving, ...]
@@ -46,7 +46,7 @@ class Tightening:
     def promises(self, program: Program, weights: Weights) -> list[str]:
         """How the spectrum differs from that of the model as written."""
         found, rows = [], program.multipliers
-        if len(slots := rows.index[rows.has_slack] + 1):
+        if len(slots := rows.index[rows.may_undercut] + 1):
             floor = f"though never to the incumbent's, {self.incumbent:.10g}"
             if too_weak(weights)[slots].any():
                 floor = "and at these weights by any amount"
