@@ -29,8 +29,9 @@ from qdsl.reductions.screening import screen
 PASSES = (lower_priced, lower_tables, lower_atoms, lower_conditions, penalise_invalid_patterns, reduce_degree)
 
 
-def lower(problem: Problem, multipliers: Multipliers = NO_MULTIPLIERS) -> Program:
-    reduced = _prepared(problem)
+def lower(problem: Problem, multipliers: Multipliers = NO_MULTIPLIERS, rounded: bool = False) -> Program:
+    """The rows of a ``rounded`` problem are no longer as written, so their tolerances outlast centring."""
+    reduced = _prepared(problem, rounded)
     program = Program.start(reduced.problem, reduced.unresolved * reduced.problem.conditions.tolerance)
     if len(multipliers):
         program = replace(program, multipliers=multipliers)
@@ -39,8 +40,8 @@ def lower(problem: Problem, multipliers: Multipliers = NO_MULTIPLIERS) -> Progra
     return program
 
 
-def _prepared(problem: Problem) -> Reduced:
-    centred = centre(problem)
+def _prepared(problem: Problem, rounded: bool = False) -> Reduced:
+    centred = centre(problem, rounded)
     return centred.then(partial(screen, unresolved=centred.unresolved))
 
 

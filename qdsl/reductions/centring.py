@@ -50,11 +50,11 @@ def added_up(written: Problem) -> Problem:
     return replace(problem, conditions=replace(problem.conditions, rows=rows))
 
 
-def centre(written: Problem) -> Reduced:
-    """Grid indices keep their meaning, so points need no map."""
+def centre(written: Problem, rounded: bool = False) -> Reduced:
+    """Grid indices keep their meaning, so points need no map. ``rounded`` rows keep their tolerances."""
     if not Analysis(written).ill_conditioned:
         return Reduced(written, unresolved=tolerance.unresolved(written, written.conditions.rows))
-    return _Centring(_shifted(_with_fractions(written))).run()
+    return _Centring(_shifted(_with_fractions(written))).run(rounded)
 
 
 def _shifted(problem: Problem) -> Problem:
@@ -92,7 +92,7 @@ class _Centring:
         for rows in (problem.objective, problem.conditions.rows, *(a for n in problem.nodes for a in n.args)):
             self.multiplied[rows.ids[:, np.count_nonzero(rows.ids, axis=0) > 1]] = True
 
-    def run(self) -> Reduced:
+    def run(self, rounded: bool) -> Reduced:
         conditions, symbols = self.problem.conditions, self.problem.symbols
         problem = replace(self.problem, nodes=tuple(map(self._node, self.problem.nodes)))
         objective, uncertainty = self._summed(problem.objective)
@@ -102,7 +102,9 @@ class _Centring:
         if (chosen := ordered & badly_scaled(terms, symbols, MAX_STEPS)).any():
             terms = cut_big_m(problem, terms, chosen, inherited)
         rows, uncertain = summed_exactly(terms)
-        conditions = replace(conditions, rows=rows, tolerance=np.zeros(rows.count))
+        conditions = replace(
+            conditions, rows=rows, tolerance=conditions.tolerance if rounded else np.zeros(rows.count)
+        )
         problem = replace(problem, objective=objective, conditions=conditions)
         problem = problem.mapped(symbols.simplify).pruned()
         misses = problem.noise.tolerances(rows) + inherited + uncertain.mass(self.box.magnitude)

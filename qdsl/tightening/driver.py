@@ -149,7 +149,9 @@ class _Run:
         source = self.source
         if not chain.steps and not len(multipliers):
             return source
-        return Compiled.of(chain.problem, source.max_terms, source.overrides, source.held, multipliers)
+        return Compiled.of(
+            chain.problem, source.max_terms, source.overrides, source.held, multipliers, rounded=True
+        )
 
     def _finished(self, lowered: Compiled, chain: Chain, proof: GapProof | None) -> Compiled:
         savings = chain.savings()

@@ -6,8 +6,8 @@ import exact_models
 import linear_models
 import tightened_oracle
 
-# The last ones are far from 0, cut a slack to nothing, or have terms that a reduction rounds away.
-SEEDS = [*range(60), 100101, 100453, 100545, 101708, 102203, 103174]
+# The last ones are far from 0, cut a slack to nothing, or have terms that a reduction rounds.
+SEEDS = [*range(60), 100101, 100453, 100545, 101708, 102203, 103174, 203163]
 
 
 def test_integer_programs_keep_every_promise():

@@ -267,3 +267,10 @@ def test_a_row_whose_slack_is_cut_to_nothing_undercuts_no_incumbent():
     assert check(H, tight).model.guarantee.exact
     for each in tight.solve(dimod.ExactSolver()):
         assert not each.feasible or each.energy >= min(each.objective, 2001.9) - 1e-6
+
+
+def test_a_limit_that_rounding_just_misses_is_still_met_once_the_large_terms_are_fixed():
+    sizes = np.array([256736029.05801448, 8.914333151426867, 128612586.94978347, 6.1567748456923175])
+    H = x[:4] @ [-3, 7, 8, -8] + Const(x[:4] @ sizes >= sizes[0] + sizes[3]) + Const(x[0] == 1)
+    tight = H.compile().tighten(incumbent={x[:4]: [1, 1, 1, 1]})
+    assert tight.solve(seed=0).best.objective == -11

@@ -49,7 +49,7 @@ def presolve(
     The conditions marked ``given`` are neither rewritten, nor dropped while they can be broken. No step
     starts after ``time.monotonic()`` has passed the deadline. All maps are ``Affine``.
     """
-    reduced, record = centre(problem), []
+    reduced, record = centre(problem, rounded=True), []
     whole = Whole.of(reduced.problem, given)
     steps = [(name, step) for name, step, keeps in STEPS if keeps >= keep]
     idle, rounds = 0, int(np.clip(_WORK // (len(whole.n.coef) + 1), *_ROUNDS))

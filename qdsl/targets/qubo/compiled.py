@@ -59,9 +59,10 @@ class Compiled:
         overrides: Mapping[str, Array],
         held: Array,
         multipliers: Multipliers = NO_MULTIPLIERS,
+        rounded: bool = False,
     ) -> Compiled:
         with term_limit(max_terms):
-            program = lower(problem, multipliers)
+            program = lower(problem, multipliers, rounded)
             kept = problem if Analysis(problem).ill_conditioned else program.problem
             compiled = Compiled(Layout.of(program), kept, max_terms, overrides, held)
             terms = estimate_terms(program, np.diff(compiled.layout.expansion.matrix.indptr))
