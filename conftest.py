@@ -1,4 +1,5 @@
 import re
+import signal
 from importlib.util import find_spec
 
 import matplotlib
@@ -17,3 +18,11 @@ def pytest_collection_modifyitems(items):
         examples = item.dtest.examples if isinstance(item, pytest.DoctestItem) else []
         if any(re.match(r"(import|from) pyqubo\b", each.source) for each in examples):
             item.add_marker(pytest.mark.skip(reason="needs pyqubo"))
+
+
+@pytest.fixture
+def keyboard():
+    """A shell starts a background job with Ctrl-C ignored."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)

@@ -129,9 +129,11 @@ class Penalties:
 
     def isolated(self, among: Array) -> Groups:
         """The one-hot penalties that share no bit with another of ``among``."""
-        size = self.compiled.layout.size
+        size, priced = self.compiled.layout.size, self.compiled.program.multipliers
         uses = np.bincount(self.bit[among[self.owner]], minlength=size)
         chosen = self.one_hot & among & ~any_by(self.owner[uses[self.bit] > 1], self.count)
+        # Mending keeps a violation above the optimum, but a false slack must stay above the incumbent.
+        chosen[priced.index[priced.may_undercut] + 1] = False
         # Wider indices would have SciPy copy those of every matrix that these multiply.
         bits = self.bit[chosen[self.owner]].astype(np.int32)
         starts = offsets(self.widths[chosen]).astype(np.int32)

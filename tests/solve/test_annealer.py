@@ -3,7 +3,6 @@
 import _thread
 import io
 import itertools
-import signal
 import threading
 from random import Random
 
@@ -193,14 +192,6 @@ def test_a_warm_start_is_never_lost():
                 model.solve(seed=1, num_reads=1, sweeps=sweeps, initial=initial).best.objective
                 <= best.objective + 1e-9
             )
-
-
-@pytest.fixture
-def keyboard():
-    """A shell starts a background job with Ctrl-C ignored."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, previous)
 
 
 def test_ctrl_c_returns_the_best_so_far(monkeypatch, keyboard):

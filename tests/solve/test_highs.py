@@ -135,7 +135,7 @@ def test_a_start_refutes_a_false_claim(monkeypatch):
     assert (result.best.objective, result.bound, result.optimal) == (25, -np.inf, False)
 
 
-def test_ctrl_c_returns_the_best_so_far(monkeypatch):
+def test_ctrl_c_returns_the_best_so_far(monkeypatch, keyboard):
     import highspy
 
     def run(highs, run=highspy.Highs.run):

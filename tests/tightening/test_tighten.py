@@ -269,6 +269,17 @@ def test_a_row_whose_slack_is_cut_to_nothing_undercuts_no_incumbent():
         assert not each.feasible or each.energy >= min(each.objective, 2001.9) - 1e-6
 
 
+def test_nor_does_it_once_quantised():
+    H = -x[:4] @ [8, 15, 11, 13] + Const(np.array([[3, 6, 4, 1], [6, 3, 1, 2]]) @ x[:4] <= [7, 6])
+    tight = H.compile().tighten(incumbent={x[:4]: [0, 0, 1, 1]})
+    for bits in (6, 12):
+        rounded = check(H, tight.quantize(bits, seed=0)).model
+        assert rounded.guarantee.proven
+        for each in rounded.solve(dimod.ExactSolver()):
+            floor = min(each.objective, -24) - rounded.guarantee.error - 1e-9
+            assert not each.feasible or each.energy / rounded.scale >= floor
+
+
 def test_a_limit_that_rounding_just_misses_is_still_met_once_the_large_terms_are_fixed():
     sizes = np.array([256736029.05801448, 8.914333151426867, 128612586.94978347, 6.1567748456923175])
     H = x[:4] @ [-3, 7, 8, -8] + Const(x[:4] @ sizes >= sizes[0] + sizes[3]) + Const(x[0] == 1)
