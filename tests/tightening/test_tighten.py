@@ -4,6 +4,7 @@ import itertools
 import pickle
 
 import dimod
+import linear_models
 import neal
 import numpy as np
 import pytest
@@ -278,6 +279,11 @@ def test_nor_does_it_once_quantised():
         for each in rounded.solve(dimod.ExactSolver()):
             floor = min(each.objective, -24) - rounded.guarantee.error - 1e-9
             assert not each.feasible or each.energy / rounded.scale >= floor
+
+
+@pytest.mark.parametrize("seed", [200226, 200372, 200645, 201077, 201353, 201594, 201986])
+def test_nor_in_the_random_programs_where_the_quantiser_could_mend_it_for_less(seed):
+    assert linear_models.audit(seed).guarantee.proven
 
 
 def test_a_limit_that_rounding_just_misses_is_still_met_once_the_large_terms_are_fixed():

@@ -108,6 +108,8 @@ class ExactPenalties:
             yield repaired, "the cost of mending it under the rounded objective"
         if np.isfinite(self.compiled.guarantee.error):
             yield self._by_margin(rounded), "its need before rounding, plus the rounding"
+            if self.compiled.program.multipliers.may_undercut.any():
+                return  # no other argument keeps a false slack above the incumbent
         yield self._by_component(rounded), "all that the rounded objective can gain from its bits"
 
     def _by_margin(self, rounded: Rounded) -> Array:
