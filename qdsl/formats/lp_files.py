@@ -18,6 +18,11 @@ _GZIP = b"\x1f\x8b"
 _HARMLESS = "the coefficients are summed"
 _SECTIONS = "NAME OBJSENSE ROWS COLUMNS RHS RANGES BOUNDS QUADOBJ QMATRIX ENDATA"
 _LINES = re.MULTILINE | re.IGNORECASE
+_BINARIES = re.compile(
+    r"^[ \t]*bin(?:ary|aries)?\s(?![ \t]*:)(.*?)"
+    r"(?<!\S)(?:gen(?:erals?)?|integers?|semi(?:s|-continuous)?|bounds?|end)(?!\S)",
+    _LINES | re.DOTALL,
+)
 
 
 def read_model(path: PathLike, form: Literal["lp", "mps"]) -> Any:
@@ -50,6 +55,8 @@ def read_model(path: PathLike, form: Literal["lp", "mps"]) -> Any:
         raise QdslError(f"{name} has no variables")
     if garbled := [each for each in (*model.lp_.col_names_, *model.lp_.row_names_) if "\ufffd" in each]:
         raise QdslError(f"{name}: the name {garbled[0]!r} is not in UTF-8")
+    if form == "lp":
+        _check_binaries(model.lp_, text, name)
     return model
 
 
@@ -57,9 +64,35 @@ def _text(path: PathLike) -> str:
     with open(path, "rb") as raw:
         opened: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
         try:
-            return io.TextIOWrapper(opened, "utf-8-sig", "replace").read()
+            with io.TextIOWrapper(opened, "utf-8-sig", "replace") as text:
+                return text.read()
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise QdslError(f"{os.fspath(path)} is a damaged gzip file: {error}") from None
+
+
+def _check_binaries(lp: Any, text: str, name: str) -> None:
+    """HiGHS lets ``Bounds`` widen a binary, and keeps no record that it was one."""
+    sections = _BINARIES.findall(re.sub(r"\\.*", "", text))
+    binaries = set(" ".join(sections).split())
+    for column, lower, upper in zip(lp.col_names_, lp.col_lower_, lp.col_upper_, strict=True):
+        if column in binaries and (lower < 0 or upper > 1):
+            raise QdslError(f"{name}: {column!r} is listed as binary, but has bounds {lower:g} to {upper:g}")
+
+
+def _unpaired(text: str) -> int | None:
+    """Where a line of COLUMNS or RHS ends in a row with no value, which HiGHS takes for 0."""
+    section, rows = "", set()
+    for line in re.finditer(r"^[ \t]*[^*\s].*", text, _LINES):
+        first, *rest = line[0].split()
+        if not rest:
+            section = first.upper()
+        elif section == "ROWS":
+            rows.add(rest[0])
+        elif section in ("COLUMNS", "RHS") and rest[-1] in rows:
+            is_unnamed = section == "RHS" and first in rows  # the right-hand side's own name is optional
+            if (len(rest) + is_unnamed) % 2:
+                return line.start()
+    return None
 
 
 def _checked_mps(text: str, name: str) -> str:
@@ -76,6 +109,8 @@ def _checked_mps(text: str, name: str) -> str:
     for word in re.finditer(r"^(\w+)[ \t]*$", text, _LINES):
         if word[1].upper() not in _SECTIONS.split() and not (sense and word.span(1) == sense.span(1)):
             raise fault(word.start(), f"the section {word[1]:.40} is not one of {_SECTIONS}")
+    if (at := _unpaired(text)) is not None:
+        raise fault(at, "the last row on this line has no value")
     if sense:
         if not re.fullmatch("(MAX|MIN)(IMI[SZ]E|IMUM)?", sense[1].upper()):
             raise fault(sense.start(1), f"expected MAX or MIN after OBJSENSE, not {sense[1]!r:.40}")

@@ -7,14 +7,27 @@ from dataclasses import replace
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import subscript
+from qdsl.ir.arrays import Array, subscript
 from qdsl.ir.grids import NEARLY, spacing
 from qdsl.ir.problem import Problem
+from qdsl.ir.rows import Rows
 
 
 def condition_name(problem: Problem, row: int) -> str:
     origin = problem.origins[int(problem.conditions.origin[row])]
     return origin.label + subscript(int(problem.conditions.element[row]), origin.shape)
+
+
+def reals_beneath(problem: Problem, rows: Rows) -> Array:
+    """The symbols of the ``Real``s that the rows read."""
+    catalog, ids = problem.catalog, np.flatnonzero(problem.beneath(rows) & problem.symbols.is_number)
+    return np.compress([catalog.declarations[at].kind == "Real" for at in catalog.owner(ids)], ids)
+
+
+def owners(problem: Problem, ids: Array) -> str:
+    """The names under which these symbols were declared."""
+    catalog = problem.catalog
+    return ", ".join(dict.fromkeys(repr(catalog.declarations[at].name) for at in catalog.owner(ids)))
 
 
 def impossible(problem: Problem, row: int, lower: float, upper: float) -> QdslError:
@@ -35,9 +48,7 @@ def off_the_grid(problem: Problem, row: int, step: float) -> QdslError:
         f"steps of {step:.6g}, and none lands on the target"
     )
     rows, catalog, symbols = problem.conditions.rows.take(np.array([row])), problem.catalog, problem.symbols
-    ids = np.flatnonzero(problem.beneath(rows) & symbols.is_number)
-    owners = [catalog.declarations[position] for position in catalog.owner(ids)]
-    reals = ids[[owner.kind == "Real" for owner in owners]] if len(ids) else ids
+    reals = reals_beneath(problem, rows)
     if len(reals) and not problem.beneath(rows)[catalog.starts[-1] :].any():
         now = int(symbols.steps[reals].max())
         for count in sorted(
@@ -48,8 +59,7 @@ def off_the_grid(problem: Problem, row: int, step: float) -> QdslError:
             indexed = replace(symbols, steps=steps).to_index(rows)
             target = (indexed.constants() / spacing(indexed))[0]
             if abs(target - np.rint(target)) <= NEARLY:
-                names = ", ".join(dict.fromkeys(repr(owner.name) for owner in owners if owner.kind == "Real"))
-                return QdslError(f"{message}. Declare {names:.200} with steps={count}")
+                return QdslError(f"{message}. Declare {owners(problem, reals):.200} with steps={count}")
     return QdslError(f"{message}. Write it as a pair of inequalities with some room between them")
 
 

@@ -126,13 +126,14 @@ def _check_highs(name: str, polish: bool | None, extra: dict[str, Any]) -> None:
         raise QdslError(f"HiGHS takes no argument {unknown[0]!r} here; it takes time_limit, seed and initial")
 
 
-def initial_bits(compiled: Compiled, initial: Any) -> Array:
+def initial_bits(compiled: Compiled, initial: Any, *, partial: bool = True) -> Array:
+    """If ``partial``, a variable that another model's solution lacks takes its lowest value."""
     if isinstance(initial, Result):
-        bits = _carried(compiled, initial, initial._order)
+        bits = _carried(compiled, initial, initial._order, partial)
     elif isinstance(initial, Solution):
-        bits = _carried(compiled, initial._result, np.array([initial._row]))
+        bits = _carried(compiled, initial._result, np.array([initial._row]), partial)
     elif isinstance(initial, list | tuple) and any(isinstance(each, Solution) for each in initial):
-        bits = np.concatenate([initial_bits(compiled, each) for each in initial])
+        bits = np.concatenate([initial_bits(compiled, each, partial=partial) for each in initial])
     else:
         bits = Reader(compiled, nearest=True).read(initial).bits
     if not len(bits):
@@ -140,8 +141,8 @@ def initial_bits(compiled: Compiled, initial: Any) -> Array:
     return bits
 
 
-def _carried(compiled: Compiled, result: Result, rows: Array) -> Array:
-    """By value, since another model has other bits. A variable that it lacks starts at its lowest value."""
+def _carried(compiled: Compiled, result: Result, rows: Array, partial: bool) -> Array:
+    """By value, since another model has other bits."""
     ours, theirs = compiled.problem.catalog, result._compiled.problem.catalog
     ids = compiled.written.layout.variables
     located = [
@@ -149,6 +150,8 @@ def _carried(compiled: Compiled, result: Result, rows: Array) -> Array:
         for each in ours.declarations
     ]
     source = np.concatenate([[-1], *located])[ids]
+    if not partial and (source < 0).any():
+        raise QdslError(f"{ours.label(ids[source.argmin()])!r} is given no value")
     values = np.where(source[:, None] < 0, ours.symbols().lower[ids, None], result._values(rows)[source])
     return compiled.encode(grid_index(ours, ids, values), nearest=True)
 

@@ -14,10 +14,12 @@ import numpy as np
 
 from qdsl.errors import InfeasibleError, SizeError, term_limit
 from qdsl.ir.arrays import Array, sum_by
+from qdsl.ir.curves import Polyline
 from qdsl.ir.grids import common_step
 from qdsl.ir.origins import Labels
 from qdsl.ir.problem import Problem
 from qdsl.ir.rows import ROUNDING, Rows
+from qdsl.reductions.infeasibility import owners, reals_beneath
 from qdsl.results.result import Result
 from qdsl.solve.options import Options
 from qdsl.targets import cuts
@@ -121,7 +123,10 @@ class _Search:
             milp = self._cut(milp, point, broken)
             # On data this fine its presolve loses feasible points, as it does with tighter tolerances.
             settings["presolve"] = "off"
-        self.shortfall = f"the data are too fine for HiGHS, even after {_MAX_ROUNDS} cuts"
+        cause = "the data are too fine for HiGHS"
+        if any(isinstance(node.curve, Polyline) and node.curve.error for node in self.problem.nodes):
+            cause = "HiGHS knows a Function only to within its tolerance"
+        self.shortfall = f"{cause}, even after {_MAX_ROUNDS} cuts"
 
     def _cut(self, milp: Milp, point: Array, broken: Array) -> Milp:
         """Without the point, and as many others with its fault as can be had."""
@@ -182,4 +187,7 @@ def _infeasible(problem: Problem, labels: Labels, deadline: float) -> Infeasible
     names = list(dict.fromkeys(map(labels.describe, conditions.origin[kept], conditions.element[kept])))
     listed = ", ".join(map(repr, names[:_SHOWN]))
     listed += f" and {len(names) - _SHOWN:,} more" * (len(names) > _SHOWN)
-    return InfeasibleError(f"no assignment is feasible: {listed} cannot {'all ' * (len(names) > 1)}hold")
+    message = f"no assignment is feasible: {listed} cannot {'all ' * (len(names) > 1)}hold"
+    if len(reals := reals_beneath(problem, conditions.rows.take(kept))):
+        message += f" on the grid of {owners(problem, reals):.200}, though they may with other steps="
+    return InfeasibleError(message)

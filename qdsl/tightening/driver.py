@@ -50,7 +50,7 @@ def tighten(compiled: Compiled, keep: Any, incumbent: Any, time_limit: Any, seed
 
 def _judged(source: Compiled, incumbent: Any) -> Incumbent:
     try:
-        result = Result(source, initial_bits(source, incumbent))
+        result = Result(source, initial_bits(source, incumbent, partial=False))
     except QdslError as error:
         raise QdslError(f"the incumbent is no solution of this model: {error}") from None
     if not result[0].feasible:

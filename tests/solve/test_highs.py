@@ -12,7 +12,19 @@ import numpy as np
 import pytest
 import random_models
 
-from qdsl import Binary, Const, Distance, InfeasibleError, Integer, OneHot, Placeholder, QdslError, SizeError
+from qdsl import (
+    Binary,
+    Const,
+    Distance,
+    Function,
+    InfeasibleError,
+    Integer,
+    OneHot,
+    Placeholder,
+    QdslError,
+    Real,
+    SizeError,
+)
 from qdsl.errors import silenced
 from qdsl.targets import cuts
 from qdsl.targets.milp import Answer, Milp, Status, optimise
@@ -159,3 +171,16 @@ def test_what_it_cannot_take_is_named():
     with pytest.raises(QdslError, match="no argument 'sweeps'"):
         a.compile().solve("highs", sweeps=3)
     assert a.compile().solve("highs", num_reads=3).info["unmet"] == {"num_reads": "HiGHS takes no num_reads"}
+
+
+def test_a_conflict_of_reals_blames_their_grid():
+    r, s = Real("r", 0, 0.3, steps=4), Real("s", 0, 0.3, steps=4)
+    H = Const(r + s == 0.3, "sum") + Const(r >= 0.18, "low") + Const(r - s <= 0.12, "high")
+    with pytest.raises(InfeasibleError, match="on the grid of 'r', 's'"):
+        H.compile().solve("highs")
+
+
+def test_a_loose_function_is_named_as_the_reason_for_no_proof(monkeypatch):
+    monkeypatch.setattr("qdsl.solve.highs._MAX_ROUNDS", 3)
+    result = Function(Integer("k", 0, 1000) / 100, np.cos, 0.1).compile().solve("highs")
+    assert result.bound <= np.cos(3.14) and "tolerance" in result.info["unmet"]["optimal"]

@@ -291,3 +291,9 @@ def test_a_limit_that_rounding_just_misses_is_still_met_once_the_large_terms_are
     H = x[:4] @ [-3, 7, 8, -8] + Const(x[:4] @ sizes >= sizes[0] + sizes[3]) + Const(x[0] == 1)
     tight = H.compile().tighten(incumbent={x[:4]: [1, 1, 1, 1]})
     assert tight.solve(seed=0).best.objective == -11
+
+
+def test_an_incumbent_from_another_model_must_give_every_variable():
+    other = (-x[:2].sum()).compile().solve(seed=0).best
+    with pytest.raises(QdslError, match="'n' is given no value"):
+        (x[:2] @ [1, -2] + Integer("n", 0, 3)).compile().tighten(incumbent=other)
