@@ -20,7 +20,7 @@ _PILE_UP = 1000  # an energy adds up the rounding of many terms
 
 
 class Guarantee:
-    """What holds for certain. It may understate, and never overstates.
+    """What holds for certain. It may understate, and does not overstate within float64's 15 digits.
 
     ``error`` bounds how far the least energy of a feasible assignment's bit patterns is from its objective.
     ``proven`` means that every ground state is feasible, if any assignment is. ``exact`` is both: the ground
