@@ -195,6 +195,15 @@ class Catalog:
         """The position of each symbol's declaration."""
         return np.asarray(np.searchsorted(self.starts, ids, side="right") - 1)
 
+    def declarations_of(self, ids: Array) -> list[Declaration]:
+        """Those that these symbols belong to, each once."""
+        return [self.declarations[position] for position in np.unique(self.owner(ids))]
+
+    def reals(self, ids: Array) -> Array:
+        """Those of these symbols that were declared ``Real``."""
+        is_real = np.array([each.kind == "Real" for each in self.declarations], dtype=bool)
+        return np.compress(is_real[self.owner(ids)], ids)
+
     def label(self, symbol: int) -> Hashable:
         position = int(self.owner(np.asarray(symbol)))
         return self.declarations[position].label(symbol - self.starts[position])

@@ -20,14 +20,12 @@ def condition_name(problem: Problem, row: int) -> str:
 
 def reals_beneath(problem: Problem, rows: Rows) -> Array:
     """The symbols of the ``Real``s that the rows read."""
-    catalog, ids = problem.catalog, np.flatnonzero(problem.beneath(rows) & problem.symbols.is_number)
-    return np.compress([catalog.declarations[at].kind == "Real" for at in catalog.owner(ids)], ids)
+    return problem.catalog.reals(np.flatnonzero(problem.beneath(rows) & problem.symbols.is_number))
 
 
 def owners(problem: Problem, ids: Array) -> str:
     """The names under which these symbols were declared."""
-    catalog = problem.catalog
-    return ", ".join(dict.fromkeys(repr(catalog.declarations[at].name) for at in catalog.owner(ids)))
+    return ", ".join(repr(each.name) for each in problem.catalog.declarations_of(ids))
 
 
 def impossible(problem: Problem, row: int, lower: float, upper: float) -> QdslError:

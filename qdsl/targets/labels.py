@@ -20,8 +20,7 @@ def unused(name: str, taken: set[Hashable]) -> str:
 def step_labels(problem: Problem) -> dict[int, str]:
     """What a CQM calls each ``Real``, which it holds as a count of steps."""
     catalog, numbers = problem.catalog, np.flatnonzero(problem.symbols.is_number)
-    is_real = np.array([each.kind == "Real" for each in catalog.declarations], dtype=bool)
     declared = catalog.labels()
     taken = set(declared[1:])
-    reals = numbers[is_real[catalog.owner(numbers)]].tolist()
+    reals = catalog.reals(numbers).tolist()
     return {symbol: unused(f"{declared[symbol]}.step", taken) for symbol in reals}

@@ -45,8 +45,8 @@ class Model:
         feed = {name: np.asarray(value).tolist() for name, value in (feed_dict or {}).items()}
         if self._last is not None and self._last[0] == feed:
             return self._last[1]
-        compiled, catalog = self._compiled, self._compiled.problem.catalog
-        wanted = [catalog.declarations[each] for each in np.unique(catalog.owner(compiled.problem.unbound))]
+        compiled = self._compiled
+        wanted = compiled.problem.catalog.declarations_of(compiled.problem.unbound)
         if wanted:
             values = {each.name: fed_value(feed, each).reshape(each.shape) for each in wanted}
             compiled = compiled.fixed(*placeholder_values(compiled.problem, values))

@@ -200,10 +200,7 @@ class Compiled:
 
     def require_bound(self) -> None:
         if len(self.problem.unbound):
-            catalog = self.problem.catalog
-            names = [
-                catalog.declarations[owner].name for owner in np.unique(catalog.owner(self.problem.unbound))
-            ]
+            names = [each.name for each in self.problem.catalog.declarations_of(self.problem.unbound)]
             raise QdslError(f"the placeholders {names!r:.200} have no value: pass them to bind()")
 
     @cached_property
