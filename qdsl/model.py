@@ -434,6 +434,10 @@ class Model:
         initial: Result | Solution | Assignment | Samples | None = None,
         polish: bool | None = None,
         executor: Executor | None = None,
+        calls: int | None = None,
+        max_bits: int | None = None,
+        precision: int | None = None,
+        refine: bool | None = None,
         **sampler_args: object,
     ) -> Result:
         """Minimise, with the built-in annealer, any dimod sampler, or HiGHS.
@@ -444,7 +448,11 @@ class Model:
         - ``num_reads`` is the number of independent runs, and ``time_limit`` is in seconds.
         - ``initial`` is where to start: a solution, a result, a dict of variables' values, or samples.
         - ``polish=True`` repairs and improves a sampler's output, which is otherwise left as it came.
-        - ``executor`` spreads the reads over its workers.
+        - ``executor`` spreads the reads, or independent calls, over its workers.
+        - ``calls`` is the most times that the sampler is called, 1 by default. Each call gets a QUBO that is
+          built from the samples before it, and ``num_reads`` reads. See the result's ``history``.
+        - ``max_bits`` caps the variables of each QUBO, and ``precision`` the width of its Ising h and J.
+        - ``refine=True`` lets a ``Real`` leave its grid, for ever finer ones round the best point.
         - Other keywords go to the sampler. The built-in annealer takes ``sweeps``.
 
         >>> from qdsl import Integer
@@ -452,9 +460,9 @@ class Model:
         >>> int(((n - 6.8) ** 2).compile().solve(seed=0).best[n])
         7
         """
-        return solve(
-            self._compiled, sampler, seed, num_reads, time_limit, initial, polish, executor, sampler_args
-        )
+        loop = {"calls": calls, "max_bits": max_bits, "precision": precision, "refine": refine}
+        extra = sampler_args | {name: value for name, value in loop.items() if value is not None}
+        return solve(self._compiled, sampler, seed, num_reads, time_limit, initial, polish, executor, extra)
 
     def decode(self, samples: Samples, vartype: Vartype | None = None) -> Result:
         """A ``Result`` from samples, whose bits are left as they are.

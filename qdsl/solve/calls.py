@@ -4,32 +4,22 @@ from __future__ import annotations
 
 import copy
 import math
+import pickle
 import random
 import threading
 import time
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from typing import Any
 
 import dimod
 import numpy as np
 
 from qdsl.ir.arrays import Array
-from qdsl.solve.parameters import MANY_STARTS
+from qdsl.solve.parameters import MANY_STARTS, Clock
 from qdsl.solve.workers import fitting
 
 _LEAST_LIMIT = 1e-3  # seconds; a sampler may refuse a limit of 0
-
-
-class Clock(Enum):
-    """How a sampler is held to a deadline."""
-
-    NONE = auto()
-    LIMIT = auto()  # it takes time_limit
-    INTERRUPT = auto()  # it asks interrupt_function after each read
-    TIMEOUT = auto()  # it takes milliseconds a read
-    PACE = auto()  # only between calls
 
 
 @dataclass(frozen=True)
@@ -50,6 +40,27 @@ class Request:
     clock: Clock
     time_limit: float
     deadline: float  # by time.time(), since it may run in another process
+
+    @staticmethod
+    def single(sampler: Any, bqm: dimod.BQM, arguments: dict[str, Any], reads: int) -> Request:
+        """One call of ``sample``, which is told only the ``arguments``."""
+        starts, never = np.zeros((0, 0)), math.inf
+        return Request(
+            sampler,
+            bqm,
+            arguments,
+            reads,
+            False,
+            reads,
+            False,
+            0,
+            False,
+            None,
+            starts,
+            Clock.NONE,
+            never,
+            never,
+        )
 
     def run(self, reads: range) -> Iterator[dimod.SampleSet]:
         """The very first read is made however late it is."""
@@ -109,6 +120,14 @@ def run_apart(request: Request, reads: range, stop: threading.Event | None) -> l
         return []
     sampler = fresh_copy(request.sampler, [request.seed, reads.start])
     return list(replace(request, sampler=sampler, bqm=request.bqm.copy()).run(reads))
+
+
+def is_copyable(sampler: Any) -> bool:
+    try:
+        fresh_copy(sampler, [0])
+    except (TypeError, RuntimeError, pickle.PickleError):  # it holds a lock or a connection, or is frozen
+        return False
+    return True
 
 
 def fresh_copy(sampler: Any, entropy: list[int]) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import inspect
 from collections.abc import Mapping
+from enum import Enum, auto
 from typing import Any
 
 import dimod
@@ -17,6 +18,16 @@ _STARTS = (MANY_STARTS, "initial_state", "initial_sample", "init_sample")  # the
 # They hand a start on as it is, to a child that gets other variables.
 _FLIPPING = {"SpinReversalTransformComposite"}
 _REMOVING = {"ConnectedComponentsComposite", "CutOffComposite", "FixVariablesComposite"}
+
+
+class Clock(Enum):
+    """How a sampler is held to a deadline."""
+
+    NONE = auto()
+    LIMIT = auto()  # it takes time_limit
+    INTERRUPT = auto()  # it asks interrupt_function after each read
+    TIMEOUT = auto()  # it takes milliseconds a read
+    PACE = auto()  # only between calls
 
 
 class Parameters:
@@ -38,6 +49,15 @@ class Parameters:
     @property
     def is_qpu(self) -> bool:
         return "anneal_schedule" in self
+
+    @property
+    def clock(self) -> Clock:
+        """How one call is held to a deadline."""
+        if "time_limit" in self:
+            return Clock.LIMIT
+        if "interrupt_function" in self:
+            return Clock.INTERRUPT
+        return Clock.TIMEOUT if "timeout" in self and self.ends_in("TabuSampler") else Clock.NONE
 
     @property
     def sorts_labels(self) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import pickle
 import secrets
 import time
 from concurrent import futures
@@ -15,9 +14,9 @@ import numpy as np
 
 from qdsl.errors import warn
 from qdsl.ir.arrays import Array
-from qdsl.solve.calls import Clock, Request, fresh_copy, run_apart
+from qdsl.solve.calls import Request, is_copyable, run_apart
 from qdsl.solve.options import Options
-from qdsl.solve.parameters import MANY_STARTS, Parameters
+from qdsl.solve.parameters import MANY_STARTS, Clock, Parameters
 from qdsl.solve.workers import Ending, Remote, check_time
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.exports import Bqm
@@ -48,7 +47,7 @@ def sample(
         if given is not None and not taken
     }
     executor = options.executor
-    if isinstance(executor, futures.ThreadPoolExecutor) and not _is_copyable(sampler):
+    if isinstance(executor, futures.ThreadPoolExecutor) and not is_copyable(sampler):
         executor, unmet["executor"] = None, f"{takes.name} cannot be copied, so it ran in the calling thread"
 
     found: dict[int, list[dimod.SampleSet]] = {}
@@ -120,12 +119,8 @@ def _request(
 
 
 def _clock(takes: Parameters, reads: int, extra: dict[str, Any]) -> Clock:
-    if "time_limit" in takes:
-        return Clock.LIMIT
-    if "interrupt_function" in takes:
-        return Clock.INTERRUPT
-    if "timeout" in takes and takes.ends_in("TabuSampler"):
-        return Clock.TIMEOUT
+    if takes.clock is not Clock.NONE:
+        return takes.clock
     # A call to a QPU costs more than its reads.
     return Clock.PACE if reads > 1 and takes.divides(extra) and not takes.is_qpu else Clock.NONE
 
@@ -137,14 +132,6 @@ def _sorted(bqm: dimod.BQM, starts: Array) -> tuple[dimod.BQM, Array]:
         vectors = bqm.to_numpy_vectors(states.variables)
         bqm = dimod.BQM.from_numpy_vectors(*vectors, "BINARY", variable_order=states.variables)
     return bqm, states.record.sample
-
-
-def _is_copyable(sampler: Any) -> bool:
-    try:
-        fresh_copy(sampler, [0])
-    except (TypeError, RuntimeError, pickle.PickleError):  # it holds a lock or a connection, or is frozen
-        return False
-    return True
 
 
 def _merged(parts: list[dimod.SampleSet]) -> dimod.SampleSet:

@@ -8,13 +8,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from qdsl.ir.arrays import Array
 from qdsl.solve.landscape import Landscape
 from qdsl.solve.options import Options
+from qdsl.solve.progress import Progress
 from qdsl.solve.reads import NO_SCHEDULE, Outcome, Read, Schedule, measure_schedule, run_read
 from qdsl.solve.workers import Ending, Remote, Threads, check_time, fitting
 
@@ -25,7 +25,6 @@ _LONG_ROUNDS = 5  # under a time limit, reads grow until this many rounds would 
 _AGREEING = 4  # fresh reads that must reach the best value before the search ends early
 _MIN_WORK, _WORK_PER_VARIABLE, _MAX_WORK = 2e9, 4e6, 6e10
 _TIE, _TIE_AT_ZERO = 1e-9, 1e-12  # two running totals of one energy drift no further apart
-_QUIET_SECONDS = 2.0
 _MAX_BATCH = 4096
 _QUICK_SIZE = 20_000  # terms of a model so small that a round of reads is made however late it is
 
@@ -47,7 +46,7 @@ class Search:
         self.ending = Ending(lambda: bool(self.outcomes))
         terms = len(land.couplings.coef) + len(land.couplings.dense_matrix) + len(land.network.input_coef)
         self._is_quick = self.variables + terms < _QUICK_SIZE
-        self._bar: Any = None
+        self._bar = Progress("solve", self.started)
 
     def solve(self, starts: list[Array]) -> list[Outcome]:
         with self.ending, self._progress():
@@ -202,29 +201,16 @@ class Search:
         try:
             yield
         finally:
-            if self._bar is not None:
-                self._bar.close()
+            self._bar.close()
 
     def _show(self, running: dict[int, Outcome], share: float) -> None:
-        elapsed = time.time() - self.started
-        if elapsed < _QUIET_SECONDS or not (sys.stderr.isatty() or "ipykernel" in sys.modules):
-            return
-        if self._bar is None:
-            from tqdm.auto import tqdm
-
-            self._bar = tqdm(
-                total=100, desc="solve", leave=False, bar_format="{l_bar}{bar}| {elapsed}{postfix}"
-            )
         finished = list(running.values())
         if self.options.time_limit:
-            share = elapsed / self.options.time_limit
+            share = (time.time() - self.started) / self.options.time_limit
         elif not self.options.num_reads and self.options.sweeps is None:
             share = (self.work + sum(outcome.work for outcome in finished)) / self.budget
-        self._bar.n = min(100, int(100 * share))
         best = min([*self.outcomes, *finished], key=_rank, default=None)
-        self._bar.set_postfix_str(
-            "nothing feasible yet" if best is None or best.excess else f"best {best.energy:.8g}"
-        )
+        self._bar.show(share, None if best is None or best.excess else best.energy)
 
 
 def _rank(outcome: Outcome) -> tuple[float, float]:

@@ -117,7 +117,7 @@ def _remote(task: Task, key: str, packed: Any, job: Any, attempt: int) -> Any:
     return task(payload, job, None)
 
 
-def _pickled(payload: Any) -> bytes:
+def pickled(payload: Any) -> bytes:
     try:
         return pickle.dumps(payload)
     except (pickle.PickleError, TypeError, AttributeError) as error:
@@ -127,18 +127,20 @@ def _pickled(payload: Any) -> bytes:
         ) from error
 
 
+def as_executor(given: Any) -> futures.Executor:
+    executor = given.get_executor() if hasattr(given, "get_executor") else given  # a Dask client has one
+    if not isinstance(executor, futures.Executor):
+        raise QdslError(f"executor must be a concurrent.futures.Executor or a Dask client, not {given!r:.80}")
+    return executor
+
+
 class Remote:
     """Jobs travel without the payload. It follows only when a worker answers that it has none."""
 
     def __init__(self, task: Task, payload: Any, executor: Any) -> None:
-        # A Dask client has one.
-        self.executor = executor.get_executor() if hasattr(executor, "get_executor") else executor
-        if not isinstance(self.executor, futures.Executor):
-            raise QdslError(
-                f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r:.80}"
-            )
+        self.executor = as_executor(executor)
         self.task, self.key = task, uuid.uuid4().hex
-        self.packed = payload if isinstance(self.executor, futures.ThreadPoolExecutor) else _pickled(payload)
+        self.packed = payload if isinstance(self.executor, futures.ThreadPoolExecutor) else pickled(payload)
         self.width = 8
         self._attempts: Iterator[int] = itertools.count()
 

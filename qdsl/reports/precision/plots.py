@@ -8,6 +8,7 @@ import numpy as np
 
 from qdsl.errors import require
 from qdsl.ir.arrays import Array, row_of, run_starts
+from qdsl.plotting import axes
 from qdsl.reports.precision.programmed import Programmed
 from qdsl.tables import clipped
 from qdsl.targets.qubo.coefficients import Coefficients
@@ -20,12 +21,6 @@ _NAMED = 12
 _CHUNK = 1 << 20
 
 
-def _axes(ax: Any, size: tuple[float, float]) -> Any:
-    if ax is not None:
-        return ax
-    return require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
-
-
 def _plain(label: object) -> str:
     """Or matplotlib would read dollars as maths."""
     return clipped(label, 28).replace("$", r"\$")
@@ -33,7 +28,7 @@ def _plain(label: object) -> str:
 
 def magnitudes(actual: Programmed, shown: dict[int, str], ax: Any) -> Any:
     """A histogram of each label's shares, on one logarithmic axis with the machine's resolution."""
-    ax = _axes(ax, (7.0, 1.6 + 0.6 * max(len(shown), 1)))
+    ax = axes(ax, (7.0, 1.6 + 0.6 * max(len(shown), 1)))
     shares, sizes = actual.parts, []
     for label in shown:
         first, last = np.searchsorted(shares.label, [label, label + 1])
@@ -101,7 +96,7 @@ def _blocks(compiled: Compiled) -> tuple[Array, list[str]]:
 
 def heat_map(compiled: Compiled, form: Coefficients, spin: bool, ax: Any) -> Any:
     colors = require("matplotlib.colors", "plot")
-    ax, size = _axes(ax, (7.0, 5.8)), max(compiled.layout.size, 1)
+    ax, size = axes(ax, (7.0, 5.8)), max(compiled.layout.size, 1)
     cells, side = _cells(form)
     sizes = np.abs(cells[cells != 0]) if cells.any() else np.ones(1)
     most = float(sizes.max())

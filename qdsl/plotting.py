@@ -1,0 +1,14 @@
+"""What every picture shares."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qdsl.errors import require
+
+
+def axes(ax: Any, size: tuple[float, float]) -> Any:
+    """The user's own, or those of a new figure."""
+    if ax is not None:
+        return ax
+    return require("matplotlib.pyplot", "plot").subplots(figsize=size, layout="constrained")[1]
