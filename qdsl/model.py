@@ -28,12 +28,15 @@ from qdsl.reports.precision.report import PrecisionReport
 from qdsl.reports.summary import html_summary, summary, weights_by_label
 from qdsl.reports.terms import Terms
 from qdsl.results import samples
+from qdsl.results.history import History
 from qdsl.results.result import Result, Solution
 from qdsl.solve.driver import solve
 from qdsl.targets.cqm import Cqm
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.exports import Bqm, Dicts
+from qdsl.targets.qubo.reweighting import checked_factor, keys_by_label
 from qdsl.tightening.driver import tighten
+from qdsl.tuning.driver import tune
 from qdsl.typing import Assignment, Data, Feed, Ising, Qubo, Sampler, Samples, Vartype
 from qdsl.weights.guarantee import Guarantee
 
@@ -149,6 +152,18 @@ class Model:
         """
         return self._compiled.scale
 
+    @property
+    def tuning(self) -> History:
+        """A row for each call that ``tune`` made, and none if the model was not tuned.
+
+        >>> from qdsl import Binary, Const, OneHot
+        >>> x = Binary("x", shape=3)
+        >>> model = (x @ [3, 1, 2] + Const(OneHot(x))).compile()
+        >>> len(model.tuning), len(model.tune(dimod.ExactSolver(), calls=3).tuning)
+        (0, 3)
+        """
+        return History(self._compiled.tuning.calls if self._compiled.tuning else ())
+
     # New models
 
     def bind(self, /, **values: Data) -> Model:
@@ -168,23 +183,31 @@ class Model:
             return self._compiled
         return self._compiled.fixed(*samples.placeholder_values(self._compiled.problem, values))
 
-    def reweight(self, weights: Mapping[str, Data | Any]) -> Model:
-        """With the weights of constraints, or the M of atoms, replaced by label.
+    def reweight(
+        self, weights: Mapping[str, Data | Any] | None = None, *, factor: float | None = None
+    ) -> Model:
+        """With the weights of constraints, or the M of atoms, replaced. The guarantee is judged again.
 
-        A weight is a number, or an array with an entry per element. The guarantee is judged again.
+        - ``weights`` has a number, or an array with an entry per element, by label. In a key that is no
+          label, a trailing ``*`` is a wildcard. A label beats a pattern, and a longer pattern a shorter.
+        - ``factor`` multiplies every weight that was derived or tuned, and none that was given.
 
         >>> from qdsl import Binary, Const
         >>> a, b = Binary("a"), Binary("b")
-        >>> (Const(a + b == 1, "one") - 10 * a - 10 * b).compile().reweight({"one": 5}).guarantee.proven
+        >>> model = (Const(a + b == 1, "one") + Const(a <= b, "order") - 10 * a - 10 * b).compile()
+        >>> model.reweight({"one": 5}).guarantee.proven
         False
+        >>> model.weights, model.reweight({"or*": 3}, factor=0.5).weights
+        ({'one': 11.0, 'order': 1.0}, {'one': 5.5, 'order': 3.0})
         """
-        labels, overrides = self._compiled.program.labels, {}
-        for label, weight in samples.checked_mapping(weights, "labels").items():
-            position = labels.position(label)
-            if labels.kinds[position] not in ("constraint", "atom", "encoding"):
-                raise QdslError(f"{label!r} has no weight: only constraints, atoms and encodings do")
-            overrides[label] = samples.spread(weight, labels.shapes[position], f"the weight of {label!r}")
-        return Model(self._compiled.reweighted(overrides))
+        if weights is None and factor is None:
+            raise QdslError("reweight needs a dict from labels to weights, a factor, or both")
+        program, overrides = self._compiled.program, {}
+        given = samples.checked_mapping({} if weights is None else weights, "labels")
+        for label, key in keys_by_label(program, given).items():
+            shape = program.labels.shapes[program.labels.position(label)]
+            overrides[label] = samples.spread(given[key], shape, f"the weight of {label!r}")
+        return Model(self._compiled.reweighted(overrides, 1.0 if factor is None else checked_factor(factor)))
 
     def fix(self, values: Assignment) -> Model:
         """With variables or elements held at values. Solutions still show them.
@@ -228,6 +251,28 @@ class Model:
         """
         return Model(tighten(self._compiled, keep, incumbent, time_limit, seed))
 
+    def tune(
+        self, sampler: Sampler, *, calls: int = 20, seed: int | None = None, **sampler_args: object
+    ) -> Model:
+        """The one QUBO, of up to ``calls`` that are tried, on which ``sampler`` found the best objective.
+
+        The first is this model's own. The others have weights and multipliers that are fitted to the samples
+        before them, and are seldom proven. Given weights stay. ``tuning`` lists the calls.
+
+        - ``seed`` makes the result repeatable, where the sampler takes one.
+        - ``num_reads`` is per call, and 10 by default. ``time_limit`` is in seconds, for all the calls.
+        - Other keywords go to the sampler.
+
+        >>> import neal
+        >>> from qdsl import Binary, Const
+        >>> x, (worth, size) = Binary("x", shape=40), np.random.default_rng(0).integers(1, 500, (2, 40))
+        >>> model = (Const(size @ x <= 4000) - worth @ x).compile()
+        >>> tuned = model.tune(neal.SimulatedAnnealingSampler(), calls=8, seed=0)
+        >>> tuned.tuning[-1].best < tuned.tuning[0].objective, tuned.guarantee.proven
+        (True, False)
+        """
+        return Model(tune(self._compiled, sampler, calls, seed, sampler_args))
+
     def quantize(self, bits: int, seed: int | None = None) -> Model:
         """With Ising h and J that are integers within ±(2^(bits−1) − 1), and weights derived for them.
 
@@ -241,7 +286,7 @@ class Model:
         >>> small.guarantee.proven, small.solve(seed=0).best.objective
         (True, 0.7)
         """
-        return Model(quantize(self._compiled, bits, seed))
+        return Model(quantize(self._compiled.untuned, bits, seed))
 
     # Exports
 

@@ -7,6 +7,7 @@ Run it when the format gets a new version. It will not write a version's files a
 import json
 from pathlib import Path
 
+import neal
 import numpy as np
 
 from qdsl import (
@@ -50,6 +51,8 @@ def models():
     plain = (m + 3 * x.prod() - x[0] * x[1] * Binary(7) + s.prod() + n + odd + rules).compile()
     k = Integer("k", 0, 9)
     cover = x @ [40, 50, 30] + k + Const(x.sum() >= 1, "cover") + Const(k >= 2, "floor")
+    y, (worth, size) = Binary("y", shape=20), np.random.default_rng(0).integers(1, 500, (2, 20))
+    knapsack = (Const(size @ y <= 2000, "cap") - worth @ y).compile()
     return {
         "atoms": (curves + kinks).compile(),
         "constraints": plain.reweight({"cap": 40}).fix({s[3]: -1}),
@@ -57,6 +60,7 @@ def models():
         "pairwise": Distance(np.arange(64) % 3, t).compile(),
         "quantized": (0.37 * m + Const(x.sum() <= 1, "cap")).compile().quantize(6, seed=0),
         "tightened": cover.compile().tighten("feasible", incumbent={x: [0, 0, 1], k: 2}),
+        "tuned": knapsack.tune(neal.SimulatedAnnealingSampler(), calls=4, seed=0).reweight(factor=1.5),
     }
 
 

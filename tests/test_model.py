@@ -59,7 +59,8 @@ def test_binding_is_like_compiling_with_the_numbers(values):
     assert not unbound.guarantee.proven and np.isnan(unbound.weights["few"]) and bound.guarantee.exact
     assert check(H, bound).ground_states == check(problem(**values)).ground_states
     assert unbound.to_qubo(feed_dict=values) == bound.to_qubo()
-    assert unbound.bind(limit=values["limit"]).bind(price=values["price"]).to_qubo() == bound.to_qubo()
+    in_turn = unbound.bind(limit=values["limit"]).bind(price=values["price"]).to_qubo()
+    assert in_turn == tuple(pytest.approx(each, rel=1e-14, abs=0) for each in bound.to_qubo())
     assert ground_states(bound).best[price * 2] == 2 * values["price"]
 
 

@@ -1,4 +1,4 @@
-"""Version 2 of the saved format: every name in a file, beside the attribute that it stands for.
+"""Version 3 of the saved format: every name in a file, beside the attribute that it stands for.
 
 docs/files.md says what each means. Renaming an attribute changes its entry here, and no file. Any change to
 the names or their types needs a new version.
@@ -47,13 +47,15 @@ from qdsl.ir.symbols import Code, Role, Symbols
 from qdsl.lowerings.atoms import LOWERINGS
 from qdsl.reductions.affine import Affine
 from qdsl.reductions.base import Keeps
+from qdsl.results.history import Call
 from qdsl.targets.qubo.coefficients import Provenance
 from qdsl.targets.qubo.quantization import Quantization
 from qdsl.targets.qubo.tightened import Saving, Tightening
+from qdsl.targets.qubo.tuned import Tuning
 from qdsl.weights.duality import GapProof
 from qdsl.weights.guarantee import Guarantee
 
-FORMAT, VERSION = "qdsl model", 2
+FORMAT, VERSION = "qdsl model", 3
 
 
 def _square_matrix(data: Array, indices: Array, indptr: Array) -> Sparse:
@@ -351,6 +353,24 @@ TIGHTENING = record(
     savings=list_of(record("saving", Saving, step=TEXT, variables=INTEGER, conditions=INTEGER, bits=INTEGER)),
     notes=list_of(TEXT),
 )
+NUMBER_OR_NAN = Type(
+    "number or null",
+    lambda item, archive: None if np.isnan(item) else NUMBER.write(item, archive),
+    lambda stored, archive: np.nan if stored is None else NUMBER.read(stored, archive),
+)
+CALL = record(
+    "call",
+    lambda **fields: Call(**fields, info={}),  # what a sampler reports may be any object
+    call=INTEGER,
+    qubo=TEXT,
+    bits=INTEGER,
+    couplings=INTEGER,
+    feasible=NUMBER,
+    objective=NUMBER_OR_NAN,
+    best=NUMBER_OR_NAN,
+    sampler_seconds=NUMBER,
+    own_seconds=NUMBER,
+)
 MODEL = record(
     "model",
     SimpleNamespace,
@@ -362,4 +382,6 @@ MODEL = record(
     max_terms=INTEGER,
     quantization=optional(QUANTIZATION),
     tightening=optional(TIGHTENING),
+    factor=NUMBER,
+    tuning=optional(record("tuning", Tuning, weights=NUMBERS, calls=list_of(CALL), chosen=INTEGER)),
 )

@@ -26,6 +26,8 @@ from qdsl.targets.qubo.layout import Layout
 
 MAX_BYTES = 2**34
 
+_SINCE_VERSION_2 = {"factor": 1.0, "tuning": None}
+
 
 def save(compiled: Compiled, path: PathLike) -> None:
     writer, tightening = archive.Writer(), compiled.tightening
@@ -39,6 +41,8 @@ def save(compiled: Compiled, path: PathLike) -> None:
         quantization=compiled.quantization,
         tightening=tightening
         and SimpleNamespace(**vars(tightening) | {"source": SimpleNamespace(**_fields(tightening.source))}),
+        factor=compiled.factor,
+        tuning=compiled.tuning,
     )
     document = MODEL.write(model, writer)
     with replacing(path) as stream:
@@ -78,9 +82,15 @@ def _read(source: archive.Reader) -> Compiled:
         raise ValueError("its header names another format")
     if version > VERSION:
         raise TooNew(f"has format version {version}, and this qdsl reads up to {VERSION}: upgrade it")
-    model = MODEL.read(version1.convert(document, source.array) if version == 1 else document, source)
+    if version == 1:
+        document = version1.convert(document, source.array)
+    model = MODEL.read(document | _SINCE_VERSION_2 if version <= 2 else document, source)
     catalog = Catalog(model.declarations, keep_order=True)
-    compiled = _assembled(model, catalog, model)
+    compiled = replace(_assembled(model, catalog, model), factor=model.factor, tuning=model.tuning)
+    if not 0 < model.factor < np.inf:
+        raise ValueError("its factor is not a positive number")
+    if model.tuning and model.tuning.weights.shape != (len(compiled.program.slots),):
+        raise ValueError("its tuning does not have a weight for each slot")
     if model.quantization:
         compiled = replace(compiled, quantization=model.quantization(size=compiled.layout.size))
     if model.tightening:

@@ -42,10 +42,10 @@ def to_pyqubo(compiled: Compiled, compile: bool) -> Any:
         )
     if compile:
         return _Writer(pyqubo, compiled, private=False).hamiltonian().compile()
-    if compiled.tightening:
+    if step := compiled.finished_by:
         raise QdslError(
-            "tighten drew its conclusions for this H alone, so no other term can be added to it: "
-            "call to_pyqubo(compile=False) before tighten, or add the terms first"
+            f"{step} drew its conclusions for this H alone, so no other term can be added to it: "
+            f"call to_pyqubo(compile=False) before {step}, or add the terms first"
         )
     return _Writer(pyqubo, _in_declared_encodings(compiled), private=True).hamiltonian()
 
@@ -64,7 +64,7 @@ def _in_declared_encodings(compiled: Compiled) -> Compiled:
     code = np.where(binary, Code.BOUNDED, symbols.code).astype(symbols.code.dtype)
     pinned = replace(symbols, code=code, parameter=np.where(binary, symbols.steps, symbols.parameter))
     problem = replace(compiled.problem, symbols=pinned)
-    return Compiled.of(problem, compiled.max_terms, compiled.overrides, compiled.held)
+    return Compiled.of(problem, compiled.max_terms, compiled.overrides, compiled.held, factor=compiled.factor)
 
 
 def _monomials(rows: Rows) -> list[Monomials]:

@@ -252,6 +252,23 @@ class Program:
     def labels(self) -> Labels:
         return Labels(self.origins)
 
+    @property
+    def priced_block(self) -> int | None:
+        """The position of the block whose gains are the multipliers, if any has a term."""
+        rows = self.multipliers
+        origins = self.problem.conditions.origin[rows.index[~rows.is_unwritten]]
+        for position, block in enumerate(self.blocks if len(origins) else ()):
+            if not block.squared and (block.slot == UNIT).all() and np.array_equal(block.origin, origins):
+                return position
+        return None
+
+    def with_multipliers(self, values: Array) -> Program:
+        """The same lowering with other values for its ``multipliers``."""
+        blocks, rows = list(self.blocks), replace(self.multipliers, value=values)
+        if (position := self.priced_block) is not None:
+            blocks[position] = replace(blocks[position], gain=values[~rows.is_unwritten])
+        return replace(self, multipliers=rows, blocks=tuple(blocks))
+
     def lowered(self, rows: Rows) -> Rows:
         """Polynomials of the problem, with each atom's lowering in its place."""
         if not self.problem.nodes:

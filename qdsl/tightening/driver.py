@@ -37,7 +37,7 @@ def tighten(compiled: Compiled, keep: Any, incumbent: Any, time_limit: Any, seed
         raise QdslError("a quantised model's coefficients are final: call tighten before quantize")
     compiled.require_bound()
     options = Options.checked(seed, None, time_limit, None, None, 0)
-    source = compiled.written.reweighted(compiled.overrides) if compiled.tightening else compiled
+    source = compiled.written.reweighted(compiled.overrides) if compiled.tightening else compiled.untuned
     run = _Run(source, _KEEPS[keep], options)
     if incumbent is not None:
         run.incumbent = _judged(source, incumbent)

@@ -34,7 +34,7 @@ def price(
     problem, slots = plain.centred, slice(1, len(plain.centred.conditions) + 1)
     least, weights = plain.program.enforcement.least, plain.weights
     live, given, parts = least > 0, weights.given[slots], Parts.of(problem)
-    rows = _linear_rows(Whole.of(problem, given), live)
+    rows = linear_rows(Whole.of(problem, given), live)
     relaxation = Relaxation.of(_stating(problem, rows), parts, incumbent)
     bound = _rounded(relaxation, relaxation.solved(deadline))
 
@@ -77,7 +77,7 @@ def _margins(rows: Multipliers, part: Array, count: int) -> Array:
     return np.asarray(sum_by(part, shares, count) / np.maximum(np.bincount(part, minlength=count), 1))
 
 
-def _linear_rows(whole: Whole, live: Array) -> Multipliers:
+def linear_rows(whole: Whole, live: Array) -> Multipliers:
     """The conditions that can take a multiplier, each with 0. One whose form the user chose takes none."""
     conditions, equal, room = whole.problem.conditions, whole.sense == Sense.EQUAL, -whole.bounds.lower
     free = (

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qdsl.analysis.noise import SAME_RATIO
 from qdsl.ir.arrays import Array
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
@@ -15,6 +16,7 @@ from qdsl.weights.atoms import weigh_atoms
 from qdsl.weights.constraints import weigh_conditions
 from qdsl.weights.duality import GapProof
 from qdsl.weights.encodings import weigh_encodings
+from qdsl.weights.local import Argument
 from qdsl.weights.products import weigh_products
 from qdsl.weights.table import ADJUSTABLE, WeightTable
 
@@ -37,12 +39,27 @@ class Weights:
 
 
 def derive_weights(
-    program: Program, problem: Problem, overrides: Mapping[str, Array], proof: GapProof | None = None
+    program: Program,
+    problem: Problem,
+    overrides: Mapping[str, Array],
+    proof: GapProof | None = None,
+    chosen: Array | None = None,
+    factor: float = 1.0,
 ) -> Weights:
-    """``problem`` is the program's own, with any placeholders bound; ``overrides`` are flat, by label."""
-    table = WeightTable(program, problem, overrides, proof)
+    """``problem`` is the program's own, with any placeholders bound; ``overrides`` are flat, by label.
+
+    ``chosen`` weights, by slot, stand in for derived ones except where NaN. ``factor`` multiplies both kinds.
+    """
+    if factor != 1:
+        # One weight's need rests on another, so all are found first, and then judged as multiplied.
+        values = derive_weights(program, problem, overrides, proof, chosen).value
+        with np.errstate(over="ignore"):
+            chosen = values * factor
+    table = WeightTable(program, problem, overrides, proof, chosen)
     for weigh in (weigh_atoms, weigh_conditions, weigh_encodings, weigh_products):
         weigh(table)
+    if chosen is not None:
+        _disown(table)
     weight = table.weight
     return Weights(
         value=weight.upper,
@@ -55,3 +72,12 @@ def derive_weights(
         errors=table.errors,
         box=table.box,
     )
+
+
+def _disown(table: WeightTable) -> None:
+    """Every proof takes products and the like to be true, so nothing is known once one is too light."""
+    slots = table.program.slots
+    is_light = ~table.given & (table.weight.upper < table.needed * (1 - SAME_RATIO))
+    light = np.flatnonzero(is_light & ~np.isin(slots.purpose, ADJUSTABLE))
+    table.rely_on(light, Argument.GENERAL)
+    table.add_errors(slots.origin[light], np.full(len(light), np.inf))

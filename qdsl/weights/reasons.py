@@ -107,7 +107,9 @@ class _Findings:
         elif len(low := slots[self.weak[slots]]):
             enough = weights.needed[low].max()
             yield f"weight {span(weights.value[low])} is not proven; any above {enough:.6g} is"
-        if error:
+        if np.isinf(error):
+            yield "false auxiliary bits may move the energy by any amount"
+        elif error:
             yield f"{self._cause(position, slots)}, which moves the energy by at most {error:.3g}"
         if position in self.samples:
             yield (

@@ -10,7 +10,7 @@ import numpy as np
 
 from qdsl.analysis.noise import RESIDUE, SAME_RATIO
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, any_by, first_true, is_whole, sum_by
+from qdsl.ir.arrays import Array, first_true, is_whole, sum_by
 from qdsl.ir.curves import Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
@@ -31,7 +31,12 @@ class WeightTable:
     """An entry per slot. ``weight`` is a range, since a user's weight may wait for a placeholder."""
 
     def __init__(
-        self, program: Program, problem: Problem, overrides: Mapping[str, Array], proof: GapProof | None
+        self,
+        program: Program,
+        problem: Problem,
+        overrides: Mapping[str, Array],
+        proof: GapProof | None,
+        chosen: Array | None,
     ) -> None:
         self.program, self.problem, self.proof, slots = program, problem, proof, program.slots
         self.box = _bound_box(program, problem)
@@ -42,9 +47,11 @@ class WeightTable:
         self.errors = np.zeros(len(program.origins))
         for label, values in overrides.items():
             self._override(label, values)
-        self._refuse(self.weight.upper < 0, "which would reward breaking it")
-        is_m = self.given & (slots.purpose == Purpose.RESIDUAL) & any_by(program.needs.slot, len(slots))
-        self._refuse(is_m & (self.weight.upper == 0), "and an atom's weight must be positive")
+        self.refuse(self.weight.upper < 0, "which would reward breaking it")
+        self._free = ~self.given
+        if chosen is not None:
+            held = self._free & ~np.isnan(chosen)
+            self.weight[held], self._free[held] = Interval.point(chosen[held]), False
 
     def _override(self, label: str, values: Array) -> None:
         labels, slots = self.program.labels, self.program.slots
@@ -55,7 +62,7 @@ class WeightTable:
             self.weight[chosen] = Interval.point(values[elements])
             self.given |= chosen
 
-    def _refuse(self, faulty: Array, fault: str) -> None:
+    def refuse(self, faulty: Array, fault: str) -> None:
         if (slot := first_true(faulty)) is not None:
             slots, weight = self.program.slots, self.weight.upper[slot]
             name = self.program.labels.describe(slots.origin[slot], slots.element[slot])
@@ -69,9 +76,9 @@ class WeightTable:
         return self.weight[1 : len(self.problem.conditions) + 1]
 
     def settle(self, slots: Array, needed: Array | float, derived: Array | float) -> None:
-        """Record what the slots need, and give ``derived`` to those that the user left open."""
+        """Record what the slots need, and give ``derived`` to those that are neither given nor chosen."""
         self.needed[slots] = needed
-        free = ~self.given[slots]
+        free = self._free[slots]
         self.weight[slots[free]] = Interval.point(np.broadcast_to(derived, len(slots))[free])
 
     def rely_on(self, slots: Array, argument: Array | Argument) -> None:

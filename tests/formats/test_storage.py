@@ -60,7 +60,7 @@ def assert_decodes(found, expected):
     assert [row[2] for row in found] == [row[2] for row in expected]
 
 
-@pytest.mark.parametrize("name", ["atoms", "constraints", "placeholders", "pairwise", "quantized"])
+@pytest.mark.parametrize("name", ["atoms", "constraints", "placeholders", "pairwise", "quantized", "tuned"])
 def test_a_loaded_model_is_the_saved_one(models, name, tmp_path):
     model = models[name]
     model.save(tmp_path / "first")
@@ -171,7 +171,7 @@ def changed(path, place, value):
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        ("version", 3, "version 3, .* upgrade"),
+        ("version", 99, "version 99, .* upgrade"),
         ("program.applications.0.lowering", "later", "lowering 'later', .* upgrade"),
         ("problem.atoms.0.function", {"later": {}}, "function 'later', .* upgrade"),
         ("program.symbols.encoding.names.0", "later", "encoding 'later', .* upgrade"),

@@ -9,7 +9,8 @@ from qdsl.targets.qubo import exports
 
 
 def plain(model, vartype, index_label):
-    linear, upper, offset = model.to_arrays(vartype)
+    compiled = model._compiled
+    linear, upper, offset = compiled.parts.assemble(compiled.expansion(vartype == "SPIN"))
     pairs, labels = upper.tocoo(), None if index_label else model.variables
     return dimod.BQM.from_numpy_vectors(
         linear, (*pairs.coords, pairs.data), offset, vartype, variable_order=labels
@@ -42,4 +43,4 @@ def test_variants_that_share_a_base_are_each_right(vartype, index_label):
         variant = model.bind(price=values[0], target=values[1]).reweight({"rows": weight})
         built = assert_same(variant, vartype, index_label)
         built.scale(7)  # which must not reach the next variant
-    assert model._compiled.layout in exports._bases
+    assert variant._compiled.coefficient_map(vartype == "SPIN") in exports._TEMPLATES

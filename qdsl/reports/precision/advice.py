@@ -58,7 +58,7 @@ class Adviser:
             return
         if not self.compiled.quantization:  # which refuses new weights, and would not be lowered again
             yield from self._weights()
-            if not self.large and not self.compiled.tightening:
+            if not self.large and not self.compiled.finished_by:
                 yield from chain(self._slacks(), self._variables(), self._two_labels())
         yield from chain(self._chains(), self._quantize(), self._width())
 
@@ -83,7 +83,10 @@ class Adviser:
 
     def _weights(self) -> Iterator[str]:
         compiled, program, weights = self.compiled, self.compiled.program, self.compiled.weights
-        adjustable, derived = np.isin(program.slots.purpose, ADJUSTABLE), with_derived_weights(compiled)
+        adjustable, derived = (
+            np.isin(program.slots.purpose, ADJUSTABLE),
+            with_derived_weights(compiled.untuned),
+        )
         by_label = zip(program.labels.names, slots_by_label(program), strict=True)
         labelled = [(name, slots[adjustable[slots]]) for name, slots in by_label if adjustable[slots].any()]
         labelled.sort(key=lambda pair: -weights.strength.upper[pair[1]].max())
@@ -116,7 +119,13 @@ class Adviser:
         compiled, found = self.compiled, []
         for choice in choices[:_TRIES]:
             try:
-                other = Compiled.of(change(choice), compiled.max_terms, compiled.overrides, compiled.held)
+                other = Compiled.of(
+                    change(choice),
+                    compiled.max_terms,
+                    compiled.overrides,
+                    compiled.held,
+                    factor=compiled.factor,
+                )
             except QdslError:  # too many terms, or a grid that a constraint misses
                 continue
             actual, gain = self._tried(other, self.bare, self.unchained)

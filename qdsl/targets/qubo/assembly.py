@@ -69,8 +69,7 @@ class Parts:
         offset = float(self._at(constant[:, None])[0]) if cancels else None
         with np.errstate(over="ignore", invalid="ignore"):
             linear, upper, offset = substitute(self.quadratic(len(constant)), expansion, offset)
-            if not np.isfinite(linear.sum() + upper.data.sum() + offset):
-                raise QdslError("a coefficient of the QUBO overflows the scale of float64: rescale the data")
+            require_finite(linear.sum() + upper.data.sum() + offset)
         if self.drops_residue:
             drop_residue(linear, upper, lambda: self._unsigned(expansion))
         return Coefficients(linear, upper, offset)
@@ -110,6 +109,11 @@ class Parts:
         apart = Expansion(matrix, expansion.constant[symbol], expansion.is_view[symbol], expansion.spin)
         linear, upper, _ = Parts(blocks, pairwise, self.drops_residue).assemble(apart)
         return Provenance(*np.divmod(columns, max(bits, 1)), linear, upper)
+
+
+def require_finite(total: float) -> None:
+    if not np.isfinite(total):
+        raise QdslError("a coefficient of the QUBO overflows the scale of float64: rescale the data")
 
 
 def estimate_terms(program: Program, widths: Array) -> float:

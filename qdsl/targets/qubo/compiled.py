@@ -21,12 +21,14 @@ from qdsl.reductions.centring import centre
 from qdsl.reductions.fixing import fix
 from qdsl.targets.qubo.assembly import Parts, estimate_terms
 from qdsl.targets.qubo.binary_expansion import Expansion
+from qdsl.targets.qubo.coefficient_map import CoefficientMap, coefficient_map
 from qdsl.targets.qubo.coefficients import Coefficients, Provenance
 from qdsl.targets.qubo.completion import complete
 from qdsl.targets.qubo.layout import Layout
 from qdsl.targets.qubo.quantization import Quantization
 from qdsl.targets.qubo.spin_substitution import substitute_spins
 from qdsl.targets.qubo.tightened import Tightening
+from qdsl.targets.qubo.tuned import Tuning
 from qdsl.weights.derive import Weights, derive_weights
 from qdsl.weights.guarantee import Guarantee, assess
 from qdsl.weights.rounding import energy_rounding, resolution
@@ -37,7 +39,7 @@ _MAX_COUNTED = 5_000_000  # an estimate over max_terms but under this is checked
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
-    """``overrides`` are flat weights by label.
+    """``overrides`` are flat weights by label, and ``factor`` multiplies those that nobody gave.
 
     ``problem`` is over the variables as they were declared, with placeholders bound. The program's own
     differs from it if it is ill-conditioned. After ``tighten`` it is the reduced problem, and solutions are
@@ -51,6 +53,8 @@ class Compiled:
     held: Array  # the variables that the user fixed
     quantization: Quantization | None = None
     tightening: Tightening | None = None
+    factor: float = 1.0
+    tuning: Tuning | None = None
 
     @staticmethod
     def of(
@@ -60,11 +64,12 @@ class Compiled:
         held: Array,
         multipliers: Multipliers = NO_MULTIPLIERS,
         rounded: bool = False,
+        factor: float = 1.0,
     ) -> Compiled:
         with term_limit(max_terms):
             program = lower(problem, multipliers, rounded)
             kept = problem if Analysis(problem).ill_conditioned else program.problem
-            compiled = Compiled(Layout.of(program), kept, max_terms, overrides, held)
+            compiled = Compiled(Layout.of(program), kept, max_terms, overrides, held, factor=factor)
             terms = estimate_terms(program, np.diff(compiled.layout.expansion.matrix.indptr))
             if max_terms < terms <= _MAX_COUNTED and not len(compiled.problem.unbound):
                 terms = compiled.coefficients(spin=False).upper.nnz
@@ -125,7 +130,8 @@ class Compiled:
             )
         with term_limit(self.max_terms):
             proof = self.tightening.proof if self.tightening else None
-            return derive_weights(self.program, self.centred, self.overrides, proof)
+            chosen = self.tuning.weights if self.tuning else None
+            return derive_weights(self.program, self.centred, self.overrides, proof, chosen, self.factor)
 
     @cached_property
     def _swamped(self) -> tuple[int, float] | None:
@@ -151,13 +157,25 @@ class Compiled:
     def unquantized(self) -> Compiled:
         return replace(self, quantization=None) if self.quantization else self
 
-    def reweighted(self, overrides: Mapping[str, Array]) -> Compiled:
+    def reweighted(self, overrides: Mapping[str, Array], factor: float = 1.0) -> Compiled:
         if self.quantization:
             raise QdslError(
                 "a quantised model's weights were derived for its rounded coefficients: "
                 "call reweight on the model from before quantize"
             )
-        return replace(self, overrides={**self.overrides, **overrides}).checked()
+        if not 0 < (total := self.factor * factor) < np.inf:
+            raise QdslError(f"the factors {self.factor:g} and {factor:g} together are beyond float64")
+        return replace(self, overrides={**self.overrides, **overrides}, factor=total).checked()
+
+    @property
+    def untuned(self) -> Compiled:
+        """With the weights as they were derived. Multipliers stay."""
+        return replace(self, factor=1.0, tuning=None) if self.tuning or self.factor != 1 else self
+
+    @property
+    def finished_by(self) -> str:
+        """The step after which H can no longer change, if there was one."""
+        return "tune" if self.tuning else "tighten" if self.tightening else ""
 
     def with_given(self, given: Array, weight: Rows) -> Compiled:
         """The same bits, weighted as if the user had given ``weight`` to these slots and to no others."""
@@ -176,15 +194,16 @@ class Compiled:
                 "fixing a value would move a quantised model's fields out of range: "
                 "call fix or bind before quantize"
             )
-        if self.tightening:
+        if step := self.finished_by:
             raise QdslError(
-                "tighten drew its conclusions for the model as it stood: call fix or bind before tighten"
+                f"{step} drew its conclusions for the model as it stood: call fix or bind before {step}"
             )
         problem = fix(self.problem, ids, values).problem
         if still_serves(self.program, self.problem, problem, ids):
             return replace(self, problem=problem).checked()
         problem = tabulate(problem, self.program.problem)
-        return Compiled.of(problem, self.max_terms, self.overrides, np.union1d(self.held, ids))
+        held = np.union1d(self.held, ids)
+        return Compiled.of(problem, self.max_terms, self.overrides, held, factor=self.factor)
 
     def at_typical_values(self) -> Compiled:
         """With unbound placeholders at values that cancel nothing, to count terms by."""
@@ -234,8 +253,22 @@ class Compiled:
     def expansion(self, spin: bool) -> Expansion:
         return substitute_spins(self.layout.expansion) if spin else self.layout.expansion
 
+    def coefficient_map(self, spin: bool) -> CoefficientMap | None:
+        """For a model that was bound, reweighted or tuned, since it is likely one of many with these bits.
+
+        That it does not depend on what was exported before keeps every last digit repeatable.
+        """
+        is_variant = self.overrides or self.tuning or self.factor != 1 or len(self.program.problem.unbound)
+        if self.quantization or not is_variant:
+            return None
+        self.require_bound()
+        with term_limit(self.max_terms):
+            return coefficient_map(self.program, self.layout.expansion, spin, bool(self.tuning))
+
     def coefficients(self, spin: bool) -> Coefficients:
         """Fresh arrays, which the caller may keep or change."""
+        if mapped := self.coefficient_map(spin):
+            return mapped.coefficients(self.program, self.weights.strength.upper, self.known)
         with term_limit(self.max_terms):
             return self.energy.assemble(self.expansion(spin))
 

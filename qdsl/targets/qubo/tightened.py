@@ -46,15 +46,16 @@ class Tightening:
     def promises(self, program: Program, weights: Weights) -> list[str]:
         """How the spectrum differs from that of the model as written."""
         found, rows = [], program.multipliers
+        bar = "the optimum" if self.incumbent is None else f"the incumbent's, {self.incumbent:.10g}"
         if len(slots := rows.index[rows.may_undercut] + 1):
-            floor = f"though never to the incumbent's, {self.incumbent:.10g}"
+            floor = f"though never to {bar}"
             if too_weak(weights)[slots].any():
                 floor = "and at these weights by any amount"
             found.append(
                 "tightened: with true slacks, which encode gives, a feasible assignment's energy is its "
                 f"objective. False ones may take it lower, {floor}"
             )
-        elif self.proof:
+        elif self.proof and self.incumbent is not None:
             found.append(
                 "tightened: a feasible assignment's energy is its objective, and the weights rest on the "
                 f"incumbent's, {self.incumbent:.10g}"
