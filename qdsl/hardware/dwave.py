@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import numbers
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -115,6 +116,17 @@ def graph_of(machine: Machine, nodes: Any = None, edges: Any = None) -> Any:
         )
     samplers = require("dwave.system.samplers.dwave_sampler", "dwave")
     return samplers.qpu_graph(machine.topology[0], machine.topology[1:], nodes, edges)
+
+
+def clique(graph: Any, size: int) -> dict[int, Any]:
+    """Chains for so many bits that all meet, or for as many as the graph holds."""
+    search = require("minorminer.busclique", "dwave").find_clique_embedding
+    find = partial(search, g=graph, seed=0, use_cache=False)
+    size = min(size, len(graph))
+    chains = find(size) or find(bisect.bisect(range(1, size), False, key=lambda each: not find(each)))
+    if not chains:
+        raise QdslError("the machine has no working qubits to embed a QUBO in")
+    return dict(chains)
 
 
 def _divisor(values: Array, limits: Range | None) -> float:

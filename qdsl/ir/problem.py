@@ -133,10 +133,13 @@ class Conditions(Table):
 
     def fail(self, residuals: Array, allowed: Array) -> Array:
         """Which conditions fail, from a column of residuals for each sample, if they may miss by so much."""
-        sense = self.sense[:, None]
-        above, below = residuals > allowed, residuals < -allowed
-        outside = (above & (sense != Sense.BELOW)) | (below & (sense != Sense.AT_MOST))
-        return np.asarray(outside != ((sense == Sense.BELOW) | (sense == Sense.UNEQUAL)))
+        return fail(self.sense[:, None], residuals, allowed)
+
+
+def fail(sense: Array, residuals: Array, allowed: Array) -> Array:
+    above, below = residuals > allowed, residuals < -allowed
+    outside = (above & (sense != Sense.BELOW)) | (below & (sense != Sense.AT_MOST))
+    return np.asarray(outside != ((sense == Sense.BELOW) | (sense == Sense.UNEQUAL)))
 
 
 class Caveat(NamedTuple):

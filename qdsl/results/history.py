@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pandas import DataFrame
 
+WHOLE = "the model's own"
 _SHOWN = 6  # rows at either end
 
 

@@ -15,12 +15,14 @@ from qdsl.reductions.centring import centre
 from qdsl.reductions.fixing import fix
 
 
-def holds(condition: Condition, values_of: Callable[[Declaration], Array]) -> Array:
+def holds(condition: Condition, values_of: Callable[[Declaration], Array], on_grid: bool = True) -> Array:
     """For each element, from each declaration's flat values."""
     written = extract(Const(condition))
     symbols, values = written.symbols, np.concatenate([[1.0], *map(values_of, written.catalog.declarations)])
     ids, placeholders = np.flatnonzero(symbols.is_number), np.flatnonzero(symbols.is_open)
     problem = fix(written, placeholders, values[placeholders], lambda each: each).then(centre).problem
     problem = problem.covering(problem.conditions.rows)
-    index = np.rint((values[ids] - symbols.lower[ids]) / symbols.step[ids]).astype(np.int64)
+    index = (values[ids] - symbols.lower[ids]) / symbols.step[ids]
+    nearest = np.rint(index)
+    index = np.where(on_grid | (symbols.value_at(ids, nearest[:, None])[:, 0] == values[ids]), nearest, index)
     return ~problem.broken(problem.values_at(ids, index[:, None])).reshape(condition.shape)

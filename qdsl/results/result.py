@@ -21,9 +21,11 @@ from qdsl.language.expression import Expr, as_expr
 from qdsl.language.values import evaluate
 from qdsl.language.variables import Variables
 from qdsl.lowerings.validity import encoding_label
+from qdsl.results.history import WHOLE, History
 from qdsl.results.judging import holds
 from qdsl.results.labelled import Reader
 from qdsl.results.samples import variable_named
+from qdsl.results.violations import Violations
 from qdsl.tables import clipped, counted, html_paragraph, html_table, table
 from qdsl.targets.labels import unused
 from qdsl.targets.qubo.compiled import Compiled
@@ -58,13 +60,19 @@ class Result(Sequence["Solution"]):
         info: dict[str, Any] | None = None,
         raw: Result | None = None,
         bound: float = -np.inf,
+        *,
+        refined: Array | None = None,
+        history: History | None = None,
+        violations: dict[str, float] | None = None,
     ) -> None:
         compiled.require_bound()
-        self._bound = bound
+        self._bound, self._history, self._violations = bound, history or History(), violations
         self._compiled, self._bits, self._raw, self.info = compiled, bits, raw, info or {}
         self._occurrences = np.ones(len(bits), dtype=np.int64) if occurrences is None else occurrences
         self._vectors: dict[str, Array] = {}  # the sampler's own fields
         self._index, self._valid = compiled.decode(bits)
+        self._is_refined = refined is not None  # then the indices have fractions, which the bits lack
+        self._index = self._index if refined is None else refined
         self._written = written = compiled.written
         self._objectives = np.empty(len(bits))
         self._feasible: Array = np.asarray(self._valid.all(axis=0))
@@ -88,6 +96,11 @@ class Result(Sequence["Solution"]):
 
     def _values(self, samples: slice | Array) -> Array:
         return self._written.problem.values_at(self._written.layout.variables, self._index[:, samples])
+
+    def _grid_values(self, samples: Array) -> Array:
+        return self._written.problem.values_at(
+            self._written.layout.variables, np.rint(self._index[:, samples])
+        )
 
     def _centred(self, samples: slice) -> Array:
         return self._written.centred.values_at(self._written.layout.variables, self._index[:, samples])
@@ -132,6 +145,35 @@ class Result(Sequence["Solution"]):
         return self if self._raw is None else self._raw
 
     @property
+    def history(self) -> History:
+        """A row for each QUBO that a sampler was sent, and none if no sampler was called.
+
+        >>> import dimod
+        >>> from qdsl import Binary
+        >>> model = (-Binary("x", shape=6).sum()).compile()
+        >>> [call.best for call in model.solve(dimod.ExactSolver(), calls=3, max_bits=2).history]
+        [-2.0, -4.0, -6.0]
+        """
+        return self.raw._history
+
+    @property
+    def violations(self) -> dict[str, float]:
+        """For each label, the share of the sampler's reads that break it: of all calls, before any polish.
+
+        >>> from qdsl import Binary, Const
+        >>> a, b = Binary("a"), Binary("b")
+        >>> model = (Const(a + b == 1, "one") + Const(a <= b, "order")).compile()
+        >>> model.decode([{"a": 0, "b": 1}, {"a": 1, "b": 1}]).violations
+        {'one': 0.5, 'order': 0.0}
+        """
+        raw = self.raw
+        if raw._violations is None:
+            tally = Violations(raw._written)
+            tally.add(raw._index, raw._occurrences, raw._valid)
+            raw._violations = tally.shares
+        return dict(raw._violations)
+
+    @property
     def best(self) -> Solution:
         """The first solution. It warns if even that one is infeasible.
 
@@ -144,7 +186,9 @@ class Result(Sequence["Solution"]):
             raise QdslError("; ".join(["the result holds no samples", *self.info.get("unmet", {}).values()]))
         if not self[0].feasible:
             guarantee = self._compiled.guarantee
-            if guarantee.proven:
+            if any(call.qubo != WHOLE for call in self.history):
+                cause = "More calls may find one, unless no assignment is feasible"
+            elif guarantee.proven:
                 cause = "The weights are proven, so the search failed or no assignment is feasible"
             else:
                 cause = f"The weights are unproven: {guarantee.reasons[0]}"
@@ -370,7 +414,7 @@ class Solution:
         return np.array(np.broadcast_to(value, expr.shape), np.int64 if is_whole else None)[()]
 
     def _holds(self, condition: Condition) -> Array:
-        return holds(condition, self._declared)
+        return holds(condition, self._declared, on_grid=not self._result._is_refined)
 
     def _declared(self, declaration: Declaration) -> Array:
         ids = self._compiled.problem.catalog.locate(declaration)

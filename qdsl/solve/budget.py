@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -39,12 +39,18 @@ class Budget:
     """Inside ``with``, a failed call or Ctrl-C ends the run with a warning, once any call is recorded."""
 
     def __init__(
-        self, name: str, sampler: Any, calls: int, options: Options, arguments: dict[str, Any]
+        self,
+        name: str,
+        sampler: Any,
+        calls: int,
+        options: Options,
+        arguments: dict[str, Any],
+        started: float | None = None,
     ) -> None:
         self.takes = takes = Parameters(sampler)
         takes.check(arguments)
         self.calls, self.made, self.options, self.arguments = calls, 0, options, arguments
-        self.started = self._resumed = time.time()
+        self.started = self._resumed = started or time.time()
         self.deadline = self.started + (options.time_limit or math.inf)
         self.rng = np.random.default_rng(options.seed)
         self.rows: list[Call] = []
@@ -77,9 +83,14 @@ class Budget:
         return History(self.rows)
 
     def sample(self, bqms: Sequence[dimod.BQM]) -> Iterator[Answer]:
+        return (answer for _, answer in self.answers(bqms, lambda bqm: {}))
+
+    def answers(
+        self, bqms: Sequence[dimod.BQM], arguments: Callable[[dimod.BQM], dict[str, Any]]
+    ) -> Iterator[tuple[int, Answer]]:
         """A call for each, and never a second try. If one fails, the others' answers come first."""
         assert len(bqms) <= self.calls - self.made
-        requests = [self._request(bqm, self.made + position) for position, bqm in enumerate(bqms)]
+        requests = [self._request(bqm, self.made + at, arguments(bqm)) for at, bqm in enumerate(bqms)]
         running = [self.executor.submit(_call, each, True) for each in requests] if self.executor else []
         self.made, failure = self.made + len(bqms), None
         try:
@@ -91,19 +102,19 @@ class Budget:
                     failure = self._failure = error
                     continue
                 self._resumed += time.time() - asked
-                yield answer
+                yield position, answer
         finally:
             for future in running:
                 future.cancel()
         if failure:
             raise failure
 
-    def _request(self, bqm: dimod.BQM, number: int) -> Request:
+    def _request(self, bqm: dimod.BQM, number: int, own: dict[str, Any]) -> Request:
         takes, options, now = self.takes, self.options, time.time()
         clock = Clock.NONE if options.time_limit is None else takes.clock
         left = max(self.deadline - now, 0.0)
         share = left / (self.calls - number) if clock in (Clock.LIMIT, Clock.TIMEOUT) else left
-        request = Request.single(takes.layers[0], bqm, self.arguments, options.num_reads or 1)
+        request = Request.single(takes.layers[0], bqm, own | self.arguments, options.num_reads or 1)
         return replace(
             request,
             counted=options.num_reads is not None and "num_reads" in takes,

@@ -9,20 +9,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qdsl.errors import QdslError, term_limit
+from qdsl.hardware.quantize import attempt
 from qdsl.ir.arrays import Array
 from qdsl.reductions.base import Reduced
 from qdsl.reductions.forcing import force
+from qdsl.results.history import WHOLE, History
 from qdsl.results.labelled import Reader
 from qdsl.results.result import Result, Solution
 from qdsl.results.samples import grid_index
+from qdsl.solve.budget import Answer, call_of, own_fields
 from qdsl.solve.highs import solve_with_highs
-from qdsl.solve.options import Options
-from qdsl.solve.samplers import sample
+from qdsl.solve.loop.run import Run
+from qdsl.solve.options import Loop, Options
+from qdsl.solve.parameters import Parameters
+from qdsl.solve.samplers import Sampled, sample
 from qdsl.targets.qubo.compiled import Compiled
 
 if TYPE_CHECKING:
     from qdsl.solve.reads import Outcome
     from qdsl.solve.search import Search
+
+_LOOP = ("calls", "max_bits", "precision", "refine")
 
 
 def solve(
@@ -36,7 +43,17 @@ def solve(
     executor: Any,
     extra: dict[str, Any],
 ) -> Result:
+    started = time.time()
     compiled.require_bound()
+    is_ours = sampler is None or isinstance(sampler, str)
+    theirs = () if is_ours else Parameters(sampler)
+    asked = {name: extra.pop(name) for name in _LOOP if name in extra and name not in theirs}
+    loop = Loop.checked(**asked)
+    if is_ours and loop != Loop.checked():
+        raise QdslError(
+            f"{', '.join(asked)}: only for a dimod sampler, such as neal.SimulatedAnnealingSampler(). "
+            "The built-in solver and HiGHS take the whole model at once"
+        )
     sweeps = _sweeps(extra) if sampler is None else None
     options = Options.checked(seed, num_reads, time_limit, sweeps, executor, compiled.layout.size)
     bits = None if initial is None else initial_bits(compiled, initial)
@@ -45,12 +62,19 @@ def solve(
         if bits is not None and compiled.tightening:
             bits = compiled.written.complete(compiled.decode(bits)[0])
         return solve_with_highs(compiled.written, options, bits)
-    if not compiled.layout.size:
+    if not (compiled.written if loop.refine else compiled).layout.size:
         return Result(compiled, np.zeros((options.num_reads or 1, 0), dtype=np.int8))
     if sampler is None:
         return _annealed(compiled, options, bits)
-    started = time.time()
-    raw = Result.of_samples(compiled, sample(compiled, sampler, options, bits, extra, 0.5 if polish else 1.0))
+    share = 0.5 if polish else 1.0
+    if whole := _whole(compiled, loop, options):
+        raw = _recorded(
+            compiled, sample(whole, sampler, options, bits, extra, share, "calls" in asked), started
+        )
+    else:
+        start = None if bits is None else bits[Result(compiled, bits)._order[0]]
+        timed = replace(options, time_limit=options.time_limit and share * options.time_limit)
+        raw = Run(compiled, loop).solve(sampler, timed, start, extra)
     if not polish or not len(raw) or raw.info.get("interrupted"):
         return raw
     if options.time_limit is not None:  # a sampler that takes the limit may have used all of it
@@ -59,6 +83,26 @@ def solve(
     if "executor" in raw.info.get("unmet", ()):
         options = replace(options, executor=None)
     return _polished(compiled, replace(options, num_reads=None), raw)
+
+
+def _whole(compiled: Compiled, loop: Loop, options: Options) -> Compiled | None:
+    """The model's own QUBO, if there is one call and it fits the machine."""
+    if not loop.sends_whole(compiled.layout.size):
+        return None
+    if loop.precision is None:
+        return compiled
+    rounded, loss = attempt(compiled.untuned, loop.precision, options.seed)
+    return None if loss else rounded
+
+
+def _recorded(compiled: Compiled, sampled: Sampled, started: float) -> Result:
+    result = Result.of_samples(compiled, sampled.samples)
+    answer = Answer(
+        result._bits, result._occurrences, sampled.couplings, sampled.seconds, own_fields(sampled.samples)
+    )
+    ours = time.time() - started - sampled.seconds
+    result._history = History([call_of(1, WHOLE, answer, result._feasible, result._objectives, ours)])
+    return result
 
 
 def _annealed(compiled: Compiled, options: Options, starts: Array | None) -> Result:
@@ -88,6 +132,12 @@ def _polished(compiled: Compiled, options: Options, raw: Result) -> Result:
     if len(found) < len(raw):
         unmet["polish"] = f"{len(found):,} of {len(raw):,} samples were polished"
     info = raw.info | search.ending.report(len(found), None, search.deadline, unmet)
+    if raw._is_refined:  # polishing keeps to the grid, so it may only add to the refined points
+        index, both = np.hstack([raw._index, compiled.decode(bits)[0]]), np.vstack([raw._bits, bits])
+        _, first = np.unique(index, axis=1, return_index=True)
+        return Result(
+            compiled, both[first], np.tile(raw._occurrences, 2)[first], info, raw, refined=index[:, first]
+        )
     polished = Result(compiled, bits, raw._occurrences, info, raw)
     polished._vectors = raw._vectors
     return polished
@@ -152,7 +202,7 @@ def _carried(compiled: Compiled, result: Result, rows: Array, partial: bool) -> 
     source = np.concatenate([[-1], *located])[ids]
     if not partial and (source < 0).any():
         raise QdslError(f"{ours.label(ids[source.argmin()])!r} is given no value")
-    values = np.where(source[:, None] < 0, ours.symbols().lower[ids, None], result._values(rows)[source])
+    values = np.where(source[:, None] < 0, ours.symbols().lower[ids, None], result._grid_values(rows)[source])
     return compiled.encode(grid_index(ours, ids, values), nearest=True)
 
 

@@ -7,13 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from qdsl.analysis.facts import Analysis
-from qdsl.analysis.groups import Groups
 from qdsl.ir.arrays import Array, any_by, offsets
-from qdsl.ir.curves import Square
 from qdsl.ir.problem import Problem
 from qdsl.ir.quadratic import split_objective
 from qdsl.solve.network import Network, build_network
+from qdsl.solve.structure import Structure, find_structure, longest_absorbed_square
 
 _MAX_TABLE = 1024  # up to this many symbols, couplings are also kept as a square table
 _MAX_DRIFTING = 64  # up to this many numbers, moves may follow the line between two earlier states
@@ -33,16 +31,6 @@ class Couplings(NamedTuple):
     dense_matrix: Array
 
 
-class Structure(NamedTuple):
-    """Groups that keep one member at 1. A permutation is a run of row groups, then as many column groups."""
-
-    start: Array
-    members: Array
-    group: Array  # of each symbol, or −1
-    cross: Array  # the column group of a permutation's cell, or −1
-    permutation: Array  # for each group, its permutation's first group and side, or zeros
-
-
 class Landscape(NamedTuple):
     lower: Array
     step: Array
@@ -60,8 +48,8 @@ class Landscape(NamedTuple):
 def build_landscape(problem: Problem) -> Landscape:
     symbols, size = problem.symbols, problem.catalog.starts[-1]
     known = np.where(symbols.is_fixed, symbols.lower, 0.0)
-    quadratic, rest = split_objective(problem, _longest_absorbed_square(problem))
-    structure, kept = _structure(problem, size)
+    quadratic, rest = split_objective(problem, longest_absorbed_square(problem))
+    structure, kept = find_structure(problem, size)
     conditions = problem.conditions
     breakable = ~any_by(kept, len(conditions)) & (conditions.rows.lengths > 0)
     network = build_network(problem, rest, conditions.take(breakable))
@@ -83,13 +71,6 @@ def build_landscape(problem: Problem) -> Landscape:
         structure=structure,
         network=network,
     )
-
-
-def _longest_absorbed_square(problem: Problem) -> float:
-    """A few squares stay units, whose sums a move can balance. Many are cheaper as one Gram matrix."""
-    monomials = sum(len(node.args[0].coef) for node in problem.nodes if isinstance(node.curve, Square))
-    variables = np.count_nonzero(problem.symbols.is_number)
-    return 3 if monomials <= 5 * variables else np.inf if variables <= 4096 else 64
 
 
 def _couplings(problem: Problem, upper: sparse.csr_array, known: Array, size: int) -> Couplings:
@@ -116,40 +97,3 @@ def _couplings(problem: Problem, upper: sparse.csr_array, known: Array, size: in
         dense_ids=ids.astype(np.uint32),
         dense_matrix=matrices[0] if len(matrices) == 1 else np.concatenate([np.zeros(0), *matrices]),
     )
-
-
-def _structure(problem: Problem, size: int) -> tuple[Structure, Array]:
-    """Permutations, then as many disjoint one-hot groups as fit; and the conditions that they stand for."""
-    analysis, (group, cross) = Analysis(problem), np.full((2, len(problem.symbols)), -1)
-    members, sizes, permutation, kept = [], [], [], []
-    count = 0
-    for found in analysis.permutations:
-        squares, side, _ = found.ids.shape
-        lines = count + np.arange(found.rows.size).reshape(squares, 2, side)
-        group[found.ids], cross[found.ids] = lines[:, 0, :, None], lines[:, 1, None, :]
-        members.append(np.stack([found.ids, found.ids.swapaxes(1, 2)], axis=1).ravel())
-        sizes.append(np.full(lines.size, side))
-        permutation.append(np.column_stack([np.repeat(lines[:, 0, 0], 2 * side), sizes[-1]]))
-        kept.append(found.rows.ravel())
-        count += lines.size
-    rest = _disjoint(analysis.groups.within(group < 0))
-    group[rest.ids] = count + rest.owner
-    structure = Structure(
-        start=offsets(np.concatenate([*sizes, rest.sizes])),
-        members=np.concatenate([*members, rest.ids]).astype(np.int64),
-        group=group[:size],
-        cross=cross[:size],
-        permutation=np.concatenate([*permutation, np.zeros((len(rest), 2), np.int64)]),
-    )
-    return structure, np.concatenate([*kept, rest.rows])
-
-
-def _disjoint(groups: Groups) -> Groups:
-    if np.bincount(groups.ids).max(initial=0) <= 1:
-        return groups
-    taken, chosen = np.zeros(groups.members.shape[1], dtype=bool), []
-    for position, ids in enumerate(np.split(groups.ids, groups.members.indptr[1:-1])):
-        if not taken[ids].any():
-            taken[ids] = True
-            chosen.append(position)
-    return groups.take(np.array(chosen))

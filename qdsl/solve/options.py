@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qdsl.errors import QdslError
+from qdsl.hardware.machines import checked_bits
 from qdsl.language.variables import positive_integer
 
 _MAX_STORED = 2**31  # bits of all the samples together
@@ -39,3 +40,28 @@ class Options:
         if sweeps is not None and sweeps != 0:
             sweeps = positive_integer(sweeps, "sweeps")
         return Options(seed, num_reads, time_limit, sweeps, executor)
+
+
+@dataclass(frozen=True)
+class Loop:
+    """What the user asks of a sampler's calls."""
+
+    calls: int
+    max_bits: int | None
+    precision: int | None
+    refine: bool
+
+    @staticmethod
+    def checked(calls: Any = 1, max_bits: Any = None, precision: Any = None, refine: Any = False) -> Loop:
+        if refine not in (True, False):
+            raise QdslError(f"refine is True or False, not {refine!r:.80}")
+        return Loop(
+            positive_integer(calls, "calls"),
+            None if max_bits is None else positive_integer(max_bits, "max_bits"),
+            None if precision is None else checked_bits(precision, "precision"),
+            bool(refine),
+        )
+
+    def sends_whole(self, size: int) -> bool:
+        """Whether the model's own QUBO, of so many bits, is the one to send."""
+        return self.calls == 1 and not self.refine and size <= (self.max_bits or size)

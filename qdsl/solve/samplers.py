@@ -6,8 +6,9 @@ import math
 import secrets
 import time
 from concurrent import futures
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import dimod
 import numpy as np
@@ -25,6 +26,12 @@ _MAX_JOBS = 32
 _MAX_PREPARED = 10**7  # reads times terms: neal prices every start before it can be interrupted
 
 
+class Sampled(NamedTuple):
+    samples: dimod.SampleSet
+    couplings: int
+    seconds: float
+
+
 def sample(
     compiled: Compiled,
     sampler: Any,
@@ -32,11 +39,19 @@ def sample(
     starts: Array | None,
     extra: dict[str, Any],
     share: float,
-) -> dimod.SampleSet:
-    """A sampler that has no ``time_limit`` of its own is stopped after ``share`` of it."""
+    once: bool,
+) -> Sampled:
+    """A sampler that has no ``time_limit`` of its own is stopped after ``share`` of it.
+
+    Unless it is to be called just ``once``, the reads may be split among calls.
+    """
     takes = Parameters(sampler)
     takes.check(extra)
     request = _request(compiled, takes, options, starts, extra, share)
+    if once:
+        starts = request.starts if request.keyword == MANY_STARTS else request.starts[:1]
+        clock = Clock.NONE if request.clock is Clock.PACE else request.clock
+        request = replace(request, most=request.reads, paced=False, starts=starts, clock=clock)
     unmet = {
         name: f"{takes.name} takes no {name}"
         for name, given, taken in [
@@ -51,12 +66,13 @@ def sample(
         executor, unmet["executor"] = None, f"{takes.name} cannot be copied, so it ran in the calling thread"
 
     found: dict[int, list[dimod.SampleSet]] = {}
+    started = time.time()
     with Ending(lambda: any(found.values())) as ending:
         if executor is None:
             for position, samples in enumerate(request.run(range(request.reads))):
                 found[position] = [samples]
         else:
-            count = min(request.reads, _MAX_JOBS) if takes.divides(extra) else 1
+            count = min(request.reads, _MAX_JOBS) if takes.divides(extra) and not once else 1
             jobs = [range(*ends) for ends in pairwise(at * request.reads // count for at in range(count + 1))]
             Remote(run_apart, request, executor).run(
                 jobs, found, lambda: check_time(request.deadline if any(found.values()) else math.inf)
@@ -64,7 +80,8 @@ def sample(
     merged = _merged([samples for position in sorted(found) for samples in found[position]])
     asked = request.reads if request.counted or request.keyword else None
     report = ending.report(int(merged.record.num_occurrences.sum()), asked, request.deadline, unmet)
-    return dimod.SampleSet(merged.record, merged.variables, merged.info | report, merged.vartype)
+    samples = dimod.SampleSet(merged.record, merged.variables, merged.info | report, merged.vartype)
+    return Sampled(samples, request.bqm.num_interactions, time.time() - started)
 
 
 def _request(

@@ -1,0 +1,46 @@
+"""How often each label's conditions fail, over some samples."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from qdsl.ir.arrays import Array
+from qdsl.lowerings.validity import encoding_label
+from qdsl.targets.qubo.compiled import Compiled
+
+_CHUNK = 1 << 22  # values held at once
+
+
+class Violations:
+    """A tally against the model as it was written."""
+
+    def __init__(self, written: Compiled) -> None:
+        self.written, self.samples = written, 0
+        self.counts = np.zeros(len(written.program.labels.names))
+
+    def add(self, index: Array, occurrences: Array, valid: Array | None = None) -> None:
+        """``index`` and ``valid`` have a row for each variable and a column for each sample."""
+        problem, labels, ids = (
+            self.written.centred,
+            self.written.program.labels,
+            self.written.layout.variables,
+        )
+        self.samples += int(occurrences.sum())
+        chunk, catalog = max(1, _CHUNK // len(problem.symbols)), problem.catalog
+        for start in range(0, len(occurrences), chunk):
+            part = slice(start, start + chunk)
+            broken = np.zeros((len(self.counts), len(occurrences[part])), dtype=bool)
+            condition, sample = np.nonzero(problem.broken(problem.values_at(ids, index[:, part])))
+            broken[labels.of_origin[problem.conditions.origin[condition]], sample] = True
+            self.counts += broken @ occurrences[part]
+        if valid is not None:
+            owners = catalog.owner(ids)
+            for owner in np.unique(owners[~valid.all(axis=1)]):
+                label = labels.position(encoding_label(catalog.declarations[owner].name))
+                self.counts[label] += occurrences[~valid[owners == owner].all(axis=0)].sum()
+
+    @property
+    def shares(self) -> dict[str, float]:
+        labels, shares = self.written.program.labels, (self.counts / max(self.samples, 1)).tolist()
+        rows = zip(labels.names, labels.kinds, shares, strict=True)
+        return {name: share for name, kind, share in rows if share or kind in ("constraint", "encoding")}

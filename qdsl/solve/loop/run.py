@@ -1,0 +1,111 @@
+"""The loop itself: ask, call, hear, and keep the best."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import term_limit
+from qdsl.ir.arrays import Array
+from qdsl.reductions.forcing import force
+from qdsl.results.result import Result
+from qdsl.results.violations import Violations
+from qdsl.solve.budget import Answer, Budget
+from qdsl.solve.loop.archive import Archive
+from qdsl.solve.loop.delivery import Delivery
+from qdsl.solve.loop.portfolio import Portfolio
+from qdsl.solve.loop.refinement import refinable
+from qdsl.solve.loop.space import Space
+from qdsl.solve.loop.walk import Question, Walk
+from qdsl.solve.options import Loop, Options
+from qdsl.targets.qubo.compiled import Compiled
+
+_AT_ONCE = 4  # calls, with an executor. Not its own width, which would change a seeded run.
+_MAX_JUDGED = 1_000  # samples of one call
+_MAX_VALUES = 10**7  # of all those samples together
+
+
+class Run:
+    """``model`` is what the result is given in, and ``searched`` the same or the model as it was written."""
+
+    def __init__(self, model: Compiled, loop: Loop) -> None:
+        self.model, self.loop, self.started = model, loop, time.time()
+        self.searched = searched = model.written if loop.refine else model
+        refined, self.unrefined = np.zeros(len(searched.centred.symbols), dtype=bool), ""
+        if loop.refine:
+            refined, self.unrefined = refinable(searched.problem, searched.centred)
+        with term_limit(model.max_terms):
+            self.reduced = force(searched.centred)
+            self.space = Space(self.reduced.problem, refined)
+        self.archive, self.violations = Archive(self.space.size), Violations(model.written)
+
+    def solve(self, sampler: Any, options: Options, start: Array | None, arguments: dict[str, Any]) -> Result:
+        """``start`` has the bits of one sample."""
+        space, point = self.space, self._point(start)
+        delivery = Delivery(sampler, self.loop, max(space.sites.shape[1], 1), arguments.get("chain_strength"))
+        with Budget("solve", delivery.sampler, self.loop.calls, options, arguments, self.started) as budget:
+            if self.unrefined:
+                budget.unmet["refine"] = self.unrefined
+            if start is not None or not len(space.variables):
+                self.archive.add(space.judged(point[None]), np.ones(1))
+            if len(space.variables):
+                self._call(Portfolio(space, point, delivery.limits, budget.rng), delivery, budget)
+        points, occurrences = self.archive.kept()
+        index = self._written_index(points)
+        bits = self.model.encode(np.rint(index).astype(np.int64), nearest=True)
+        refined = index if self.loop.refine else None
+        return Result(
+            self.model,
+            bits,
+            occurrences,
+            budget.info,
+            refined=refined,
+            history=budget.history,
+            violations=self.violations.shares,
+        )
+
+    def _call(self, portfolio: Portfolio, delivery: Delivery, budget: Budget) -> None:
+        # Without an objective, any feasible point is the answer.
+        while budget.left and not (self.space.is_flat and not np.isnan(budget.best)):
+            asked = portfolio.ask(min(budget.left, _AT_ONCE if budget.executor else 1))
+            bqms = [delivery.bqm(question.qubo, budget.rng) for _, question in asked]
+            for position, answer in budget.answers(bqms, delivery.arguments):
+                self._hear(portfolio, *asked[position], answer, budget)
+
+    def _hear(
+        self, portfolio: Portfolio, walk: Walk, question: Question, answer: Answer, budget: Budget
+    ) -> None:
+        most = int(np.clip(_MAX_VALUES // self.space.size, 10, _MAX_JUDGED))
+        if len(answer.bits) > most:
+            lowest = np.argsort(question.qubo.energies(answer.bits), kind="stable")[:most]
+            answer = answer._replace(bits=answer.bits[lowest], occurrences=answer.occurrences[lowest])
+        if not len(answer.bits):
+            budget.record(walk.name, answer, np.zeros(0, dtype=bool), np.zeros(0))
+            return
+        found = portfolio.hear(walk, question, answer.bits)
+        self.archive.add(found, answer.occurrences)
+        faulty = found.faults > 0
+        self.violations.samples += int(answer.occurrences[~faulty].sum())
+        if faulty.any():
+            self.violations.add(self._written_index(found.points[faulty]), answer.occurrences[faulty])
+        budget.record(walk.name, answer, ~faulty, found.objectives)
+
+    def _point(self, bits: Array | None) -> Array:
+        if bits is None:
+            return self.space.trivial_point()
+        model, point = self.model, np.zeros(self.space.size)
+        index = model.decode(bits[None])[0] if self.loop.refine else model.layout.decode(bits[None])[0]
+        point[self.searched.layout.variables] = index[:, 0]
+        return self.space.admitted(self.reduced.forward(point))
+
+    def _written_index(self, points: Array) -> Array:
+        """A row for each variable of the model as it was written."""
+        searched = self.searched
+        index = self.reduced.back(points)[:, searched.layout.variables].T
+        return (
+            searched.tightening.back(searched.layout, index.astype(np.int64))
+            if searched.tightening
+            else index
+        )
