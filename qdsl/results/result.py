@@ -151,8 +151,8 @@ class Result(Sequence["Solution"]):
         >>> import dimod
         >>> from qdsl import Binary
         >>> model = (-Binary("x", shape=6).sum()).compile()
-        >>> [call.best for call in model.solve(dimod.ExactSolver(), calls=3, max_bits=2).history]
-        [-2.0, -4.0, -6.0]
+        >>> [call.bits for call in model.solve(dimod.ExactSolver(), calls=2, max_bits=4).history]
+        [4, 4]
         """
         return self.raw._history
 

@@ -213,7 +213,7 @@ def test_progress_shows_only_on_a_terminal(monkeypatch, terminal):
     stream = io.StringIO()
     stream.isatty = lambda: terminal
     monkeypatch.setattr("sys.stderr", stream)
-    monkeypatch.setattr(search, "_QUIET_SECONDS", 0.0)
+    monkeypatch.setattr("qdsl.solve.progress._QUIET_SECONDS", 0.0)
     glass()[1].solve(time_limit=0.1)
     assert ("best -" in stream.getvalue()) == terminal
 

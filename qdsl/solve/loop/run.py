@@ -44,7 +44,7 @@ class Run:
     def solve(self, sampler: Any, options: Options, start: Array | None, arguments: dict[str, Any]) -> Result:
         """``start`` has the bits of one sample."""
         space, point = self.space, self._point(start)
-        delivery = Delivery(sampler, self.loop, max(space.sites.shape[1], 1), arguments.get("chain_strength"))
+        delivery = Delivery(sampler, self.loop, max(space.sites.shape[1], 1), arguments)
         with Budget("solve", delivery.sampler, self.loop.calls, options, arguments, self.started) as budget:
             if self.unrefined:
                 budget.unmet["refine"] = self.unrefined
@@ -73,6 +73,8 @@ class Run:
             bqms = [delivery.bqm(question.qubo, budget.rng) for _, question in asked]
             for position, answer in budget.answers(bqms, delivery.arguments):
                 self._hear(portfolio, *asked[position], answer, budget)
+                if delivery.clique:
+                    delivery.clique.learn(answer)
 
     def _hear(
         self, portfolio: Portfolio, walk: Walk, question: Question, answer: Answer, budget: Budget
