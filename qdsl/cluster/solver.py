@@ -21,6 +21,11 @@ class Solver:
         self.model: Model | None = None
         self.count = 0
 
+    def _moves(self, model: Model) -> bool:
+        """Whether the sampler gets QUBOs of moves, which start anywhere. Its own starts may be costly."""
+        size = model.num_variables
+        return self.arguments.get("calls") not in (None, 1) or (self.arguments.get("max_bits") or size) < size
+
     def solve(self, model: Model, variable: Expr, start: Array | None = None, **effort: int) -> Array | None:
         """The variable in the best feasible sample, if any. ``effort`` is for the built-in annealer alone."""
         self.model, self.count = model, self.count + 1
@@ -29,6 +34,8 @@ class Solver:
             arguments |= effort if start is None else {**effort, "initial": {variable: start}}
         else:
             arguments["polish"] = True
+            if start is not None and self._moves(model):
+                arguments["initial"] = {variable: start}
         result = model.solve(self.sampler, **{**arguments, **self.arguments})
         if result.info.get("interrupted"):  # solve() absorbs Ctrl-C, and the fit would go on to its next QUBO
             raise KeyboardInterrupt

@@ -13,8 +13,9 @@ from qdsl.ir.rows import Rows
 from qdsl.ir.tolerance import is_residue
 
 
-def cut_big_m(problem: Problem, rows: Rows, chosen: Array, uncertainty: Array) -> Rows:
-    """The ``chosen`` inequalities ``rows <= 0``, with the same values wherever they are broken.
+def cut_big_m(problem: Problem, rows: Rows, chosen: Array, uncertainty: Array) -> tuple[Rows, Array]:
+    """The ``chosen`` inequalities ``rows <= 0``, with the same values wherever they are broken, and the
+    symbols whose terms were cut.
 
     A term that falls by more than the row's largest value in one step mends the row with that step, and
     still does if it is cut to twice that value. ``uncertainty`` is how far each row may be off already.
@@ -36,4 +37,4 @@ def cut_big_m(problem: Problem, rows: Rows, chosen: Array, uncertainty: Array) -
 
     terms, size = unit.only(cut), enough[cut] / step[cut]
     ends = Rows.constant(np.append(highest[cut], -size * top[cut])).into(np.tile(terms.row, 2), rows.count)
-    return rows.only(~cut) + replace(terms, coef=terms.coef * size) + ends
+    return rows.only(~cut) + replace(terms, coef=terms.coef * size) + ends, terms.ids[0]

@@ -57,6 +57,14 @@ def centre(written: Problem, rounded: bool = False) -> Reduced:
     return _Centring(_shifted(_with_fractions(written))).run(rounded)
 
 
+def cut_symbols(written: Problem) -> Array:
+    """Those whose big-M ``centre`` cuts, which is sound only on their grids."""
+    centring = _Centring(_shifted(_with_fractions(written)))
+    if Analysis(written).ill_conditioned:
+        centring.run(rounded=False)
+    return centring.cut
+
+
 def _shifted(problem: Problem) -> Problem:
     """With far variables counted from their lower bounds, and no terms added up yet."""
     symbols = problem.symbols
@@ -88,7 +96,7 @@ class _Centring:
         self.problem, self.box, size = problem, problem.ranges, len(problem.symbols)
         self.uncertainty = np.zeros(size)
         self.opened, self.contents = np.zeros(size, dtype=bool), Rows.zeros(size)
-        self.multiplied = np.zeros(size, dtype=bool)
+        self.multiplied, self.cut = np.zeros(size, dtype=bool), np.zeros(0, dtype=np.intp)
         for rows in (problem.objective, problem.conditions.rows, *(a for n in problem.nodes for a in n.args)):
             self.multiplied[rows.ids[:, np.count_nonzero(rows.ids, axis=0) > 1]] = True
 
@@ -100,7 +108,7 @@ class _Centring:
         terms, inherited = self._expanded(conditions.rows)
         ordered = (conditions.sense == Sense.AT_MOST) | (conditions.sense == Sense.BELOW)
         if (chosen := ordered & badly_scaled(terms, symbols, MAX_STEPS)).any():
-            terms = cut_big_m(problem, terms, chosen, inherited)
+            terms, self.cut = cut_big_m(problem, terms, chosen, inherited)
         rows, uncertain = summed_exactly(terms)
         conditions = replace(
             conditions, rows=rows, tolerance=conditions.tolerance if rounded else np.zeros(rows.count)

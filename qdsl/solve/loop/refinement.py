@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from qdsl.analysis.conditioning import badly_scaled
-from qdsl.analysis.facts import Analysis
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, any_by
 from qdsl.ir.curves import Tabulated
-from qdsl.ir.grids import MAX_STEPS
-from qdsl.ir.problem import Problem, Sense
-from qdsl.ir.symbols import Role
+from qdsl.ir.problem import Problem
+from qdsl.reductions.centring import cut_symbols
 
 
 def refinable(problem: Problem, centred: Problem) -> tuple[Array, str]:
@@ -24,7 +21,7 @@ def refinable(problem: Problem, centred: Problem) -> tuple[Array, str]:
     obstacles = {
         "it has two values, so its square was folded": symbols.is_binary | symbols.is_spin,
         "a function of it is known only as a table": centred.beneath(*tabled),
-        "a big-M in its inequality was cut to suit the grid": _in_cut_rows(problem),
+        "its big-M was cut to suit the grid": any_by(cut_symbols(problem), len(symbols)),
     }
     reasons = [
         f"{catalog.label(int(np.argmax(reals & held)))!r} stays on its grid: {reason}"
@@ -36,12 +33,3 @@ def refinable(problem: Problem, centred: Problem) -> tuple[Array, str]:
 
 def _has_only_its_table(curve: object) -> bool:
     return isinstance(curve, Tabulated) and (curve.complete or curve.unchanged_source() is None)
-
-
-def _in_cut_rows(problem: Problem) -> Array:
-    """A bracket may hide the big-M, so any row with an atom counts."""
-    if not Analysis(problem).ill_conditioned:
-        return np.zeros(len(problem.symbols), dtype=bool)
-    rows, sense, symbols = problem.conditions.rows, problem.conditions.sense, problem.symbols
-    suspect = badly_scaled(rows, symbols, MAX_STEPS) | rows.touching(symbols.role == Role.ATOM)
-    return problem.beneath(rows.take(np.flatnonzero(suspect & np.isin(sense, (Sense.AT_MOST, Sense.BELOW)))))
