@@ -140,6 +140,7 @@ def main():
             (gaps, bits, ratio), random = np.sort(found[0], axis=0).T, np.sort(found[-1, :, 0])
             middle = settings.seeds // 2
             cells = [shown(case, each) for each in (gaps[middle], gaps[-1], random[middle])]
+            cells[-1] = "–" if settings.no_random else cells[-1]
             print(
                 f"| {case.name} | {' | '.join(cells)} | {bits[middle]:.0f} | {ratio[middle]:.2f} |",
                 flush=True,

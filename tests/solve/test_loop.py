@@ -71,6 +71,15 @@ def test_a_quadratic_assignment_is_feasible_in_every_sample():
     assert result.violations == {"rows": 0.0, "columns": 0.0}
 
 
+@pytest.mark.parametrize("scale", [1, 1e-5 * np.pi])
+@pytest.mark.parametrize("fairest", [lambda loads: loads.max(), lambda loads: -loads.min()])
+def test_the_extremum_of_many_loads_is_priced_load_by_load(fairest, scale):
+    times, x = np.random.default_rng(0).integers(5, 60, (20, 5)), Binary("x", shape=(20, 5))
+    best = (fairest((times * x).sum(axis=0)) + Const(OneHot(x))).compile().solve("highs").best.objective
+    model = (scale * fairest((times * x).sum(axis=0)) + Const(OneHot(x))).compile()
+    assert model.solve(Spy(), calls=50, **QUICK).best.objective == pytest.approx(scale * best, rel=0.03)
+
+
 def test_a_linear_assignment_is_solved():
     cost, p = np.random.default_rng(0).integers(1, 100, (12, 12)), Binary("p", shape=(12, 12))
     model = ((cost * p).sum() + Const(OneHot(p)) + Const(OneHot(p, axis=0))).compile()

@@ -19,11 +19,30 @@ class _Block:
         self.matrix, self.ids, self.scale = block.matrix, block.ids, block.scale * factor
         self.batch, self.position = np.full(size, -1), np.zeros(size, dtype=np.intp)
         self.batch[block.ids], self.position[block.ids] = np.indices(block.ids.shape)
+        self._last = np.zeros(block.ids.shape), np.zeros(block.ids.shape)
 
     def between(self, first: Array, second: Array) -> Array:
         batch = self.batch[first]
         scale = np.where((batch >= 0) & (batch == self.batch[second]), self.scale[batch], 0.0)
         return np.asarray(scale * self.matrix[self.position[first], self.position[second]])
+
+    def among(self, symbols: Array) -> Sparse:
+        """The couplings of these symbols, each once."""
+        symbols, size = symbols[self.batch[symbols] >= 0], len(self.batch)
+        members = sparse.csr_array((symbols, (self.batch[symbols], symbols)), shape=(len(self.ids), size))
+        first, second = (members.indices[each] for each in pairs_in_rows(members)[1:])
+        return sparse.csr_array((self.between(first, second), (first, second)), shape=(size, size))
+
+    def field(self, values: Array) -> Array:
+        """From the last one, if few values differ: the matrix may be too large to read for every call."""
+        values, (before, field) = values[self.ids], self._last
+        changed = np.flatnonzero((values != before).any(axis=0))
+        is_near = len(changed) < len(self.matrix) // 8
+        field = (
+            field + (values - before)[:, changed] @ self.matrix[changed] if is_near else values @ self.matrix
+        )
+        self._last = values, field
+        return np.asarray(self.scale[:, None] * field)
 
 
 class Couplings:
@@ -48,7 +67,7 @@ class Couplings:
         """The value and the gradient."""
         field = self.hessian @ values
         for block in self.blocks:
-            field[block.ids] += block.scale[:, None] * (values[block.ids] @ block.matrix)
+            field[block.ids] += block.field(values)
         return float((self.linear + field / 2) @ values), self.linear + field
 
     def alone(self, delta: Sparse, gradient: Array) -> Array:
@@ -64,13 +83,10 @@ class Couplings:
 
     def together(self, delta: Sparse) -> Sparse:
         """What each two rows of ``delta`` add to their own changes, as a strict upper triangle."""
-        total = delta @ self.hessian @ delta.T
+        total, used = delta @ self.hessian @ delta.T, np.unique(delta.indices)
         for block in self.blocks:
-            for ids, scale in zip(block.ids, block.scale, strict=True):
-                part = delta[:, ids]
-                used = np.unique(part.indices)
-                part = part[:, used]
-                total += part @ sparse.csr_array(scale * block.matrix[np.ix_(used, used)]) @ part.T
+            half = delta @ block.among(used) @ delta.T
+            total += half + half.T
         return sparse.triu(total, 1, format="csr")
 
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from qdsl.ir.arrays import Array
-from qdsl.ir.curves import Polyline, Tabulated
+from qdsl.ir.curves import Extremum, Polyline, Tabulated
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.tolerance import finest_terms
 from qdsl.solve.loop.terms import Terms
 from qdsl.targets.linearisation import HELPER
 from qdsl.targets.milp import Milp, Status, optimise
 
-_MAX_RELAXED = 50_000  # terms of the conditions
+_MAX_RELAXED = 50_000  # terms of the conditions and atoms
 _MAX_PIVOTS = 50_000  # a limit in seconds would make seeded runs differ
 _OFF_GRID = 1e-9  # of a step: the least that counts once reals are refined
 
@@ -50,13 +50,13 @@ class Kinks(NamedTuple):
 
 
 def relaxed_duals(problem: Problem) -> Array:
-    """For each condition of a small linear problem, its dual in the linear relaxation. Or else zeros."""
+    """For each condition of a small piecewise linear problem, its dual in the linear relaxation. Or else zeros."""
     conditions, duals = problem.conditions, np.zeros(len(problem.conditions))
-    is_affine = problem.objective.degree == conditions.rows.degree == 1
-    is_linear = is_affine and not (
-        problem.nodes or problem.pairwise or (conditions.sense > Sense.BELOW).any()
-    )
-    if is_linear and len(conditions.rows.coef) <= _MAX_RELAXED:
+    parts = [problem.objective, conditions.rows, *(arg for node in problem.nodes for arg in node.args)]
+    is_linear = all(each.degree == 1 for each in parts) and not problem.pairwise
+    is_linear &= all(type(node.curve) in (Polyline, Extremum) for node in problem.nodes)
+    size = sum(len(each.coef) for each in parts[1:])
+    if is_linear and size <= _MAX_RELAXED and (conditions.sense <= Sense.BELOW).all():
         milp = Milp.of(problem)
         answer = optimise(milp, relaxed=True, simplex_iteration_limit=_MAX_PIVOTS)
         if answer.status is Status.OPTIMAL and answer.duals is not None:

@@ -12,7 +12,7 @@ from qdsl.ir.arrays import Array, Sparse, row_of, sum_by
 from qdsl.solve.loop.qubo import Qubo
 from qdsl.targets.qubo.coefficients import Coefficients
 
-_RUNGS = 2.0 ** np.arange(0, 6.1, 0.75)  # over the scale at which nothing that matters is clipped
+_RUNGS = 2.0 ** np.arange(7)  # over the scale at which nothing that matters is clipped
 _DENSITIES = np.array([0.0, 0.05, 0.1, 0.25, 0.5, 0.5, 0.75, 1.0])
 
 

@@ -120,7 +120,7 @@ class Walk:
         noise = 1e-12 * np.abs(question.qubo.linear).max()
         chosen = int(np.argmin(np.where(made.any(axis=1), merits, noise)))  # a tie moves on
         improved, lowest, feasible = merits[chosen] < -noise, energies.min(), faults == 0
-        self._resize(question, improved, lowest, noise)
+        self._resize(question, improved, lowest, merits[energies.argmin()], noise)
         can_narrow = self._narrow(points[chosen] - centre.point, improved)
         if feasible.any() and objectives[feasible].min() <= self.least:
             best = np.flatnonzero(feasible)[objectives[feasible].argmin()]
@@ -136,13 +136,19 @@ class Walk:
             self.centre = space.centred_on(points[chosen])
         return Found(points[:-1], objectives[:-1], faults[:-1])
 
-    def _resize(self, question: Question, improved: bool, lowest: float, noise: float) -> None:
-        """The centre has energy 0. A sampler that cannot match it gets fewer bits, and otherwise more."""
+    def _resize(self, question: Question, improved: bool, lowest: float, merit: float, noise: float) -> None:
+        """Fewer bits if the sampler cannot match the centre's energy of 0, or if the QUBO misled it.
+
+        ``merit`` is what the sample of ``lowest`` energy really costs.
+        """
         size, room = self.size, (_MAX_COUPLINGS / max(question.qubo.upper.nnz, 1)) ** 0.5
+        sent, misled = min(size, len(question.moves)), lowest < -noise and not len(self.space.numbers)
         if not improved and lowest > noise:
-            size = min(size, len(question.moves)) * 0.7
-        elif not improved and lowest < -noise and not (self.prices.is_held.any() or len(self.space.numbers)):
-            size = min(size, len(question.moves)) * 0.85  # the QUBO promised what was not there
+            size = sent * 0.7
+        elif misled and merit > noise and self.space.terms.is_curved.any():
+            size = sent * 0.7
+        elif misled and not improved and not self.prices.is_held.any():
+            size = sent * 0.85
         elif question.share < 1 or len(self.space.numbers):
             size = min(size, 2 * len(question.moves)) * np.clip(room, 0.9, 1.5)
         self.size = min(max(size, _LEAST_BITS), self.limits.bits)
@@ -160,7 +166,6 @@ class Walk:
 
     def follow(self, point: Array, objective: float) -> None:
         """Hear of a feasible point that is better than any before."""
-        if objective < self.least:
-            self.best, self.least = point, objective
-            if not self.prices.is_held.any():  # multipliers find their own way
-                self.centre, self.stalled = self.space.centred_on(point), 0.0
+        self.best, self.least = point, objective
+        if not self.prices.is_held.any():  # multipliers find their own way
+            self.centre, self.stalled = self.space.centred_on(point), 0.0
