@@ -1,6 +1,6 @@
 """The largest of many as a number t with a row ``each ≤ t``, since multipliers can price rows.
 
-Pairs of moves say little about a nest of maxima. The nest's own symbol becomes t, so points keep their length.
+Pairs of moves say little about a nest of maxima. Its own symbol becomes t, so points keep their length.
 """
 
 from __future__ import annotations

@@ -50,7 +50,7 @@ class Kinks(NamedTuple):
 
 
 def relaxed_duals(problem: Problem) -> Array:
-    """For each condition of a small piecewise linear problem, its dual in the linear relaxation. Or else zeros."""
+    """Each condition's dual in the relaxation of a small piecewise linear problem, or else zeros."""
     conditions, duals = problem.conditions, np.zeros(len(problem.conditions))
     parts = [problem.objective, conditions.rows, *(arg for node in problem.nodes for arg in node.args)]
     is_linear = all(each.degree == 1 for each in parts) and not problem.pairwise

@@ -143,9 +143,8 @@ class Walk:
         """
         size, room = self.size, (_MAX_COUPLINGS / max(question.qubo.upper.nnz, 1)) ** 0.5
         sent, misled = min(size, len(question.moves)), lowest < -noise and not len(self.space.numbers)
-        if not improved and lowest > noise:
-            size = sent * 0.7
-        elif misled and merit > noise and self.space.terms.is_curved.any():
+        is_beyond_pairs = misled and merit > noise and self.space.terms.is_curved.any()
+        if is_beyond_pairs or (not improved and lowest > noise):
             size = sent * 0.7
         elif misled and not improved and not self.prices.is_held.any():
             size = sent * 0.85
