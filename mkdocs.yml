@@ -11,7 +11,9 @@ nav:
   - Language: language.md
   - Pipeline: pipeline.md
   - Guarantees: guarantees.md
+  - Good answers from a sampler: samplers.md
   - Tightening: tightening.md
+  - Tuning: tuning.md
   - Precision: precision.md
   - Solving: solving.md
   - Clustering: clustering.md

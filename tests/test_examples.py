@@ -41,6 +41,12 @@ def test_relu_derivation(run):
         assert error <= model.guarantee.error + 1e-9
 
 
+def test_sampler_loop(run):
+    gaps = run("sampler_loop", plots=True)["gaps"]
+    assert gaps["in the loop"] < 0.01 and max(gaps["tightened"], gaps["tuned"]) < 0.03
+    assert min(gaps.get("one QUBO", np.inf), gaps.get("noise in the loop", np.inf)) > 0.1
+
+
 def test_lasso(run):
     found = run("lasso")
     assert found["optimum"] <= found["best"].objective < 1.001 * found["optimum"]
