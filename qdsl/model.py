@@ -261,6 +261,7 @@ class Model:
 
         - ``seed`` makes the result repeatable, where the sampler takes one.
         - ``num_reads`` is per call, and 10 by default. ``time_limit`` is in seconds, for all the calls.
+        - ``executor`` takes the last calls, which try the best few QUBOs again and are independent.
         - Other keywords go to the sampler.
 
         >>> import neal

@@ -8,6 +8,8 @@ compile             H.compile()
 feasible, optimum   tighten with that keep, given the best solution that can be found
 ...-unaided         the same, with no incumbent given
 ...-random          the same QUBO as with the incumbent, under dimod.RandomSampler
+tuned               tune with neal, and then fresh reads of the QUBO that it chose
+tuned-random        the same, with dimod.RandomSampler in both steps
 dimod, qiskit       cqm_to_bqm and QuadraticProgramToQubo, at their default weights
 """
 
@@ -32,6 +34,7 @@ def main():
     add("--columns", nargs="+", choices=CONTENDERS, default=list(CONTENDERS), metavar="COLUMN")
     add("--reads", type=int, default=100, help="100; with 0, only the sizes are measured")
     add("--sweeps", type=int, default=1000, help="1000")
+    add("--calls", type=int, default=30, help="tune's calls, of 10 reads each: 30")
     add("--seed", type=int, default=0)
     add("--jobs", type=int, default=1, help="how many instances run at once")
     add("--seconds", type=float, default=180, help="the cap on each run: 180")

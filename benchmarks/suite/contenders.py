@@ -34,7 +34,7 @@ def annealing(settings):
     return {"num_reads": settings.reads, "num_sweeps": settings.sweeps, "seed": settings.seed}
 
 
-def ours(instance, settings, keep=None, given=False, random=False):
+def ours(instance, settings, keep=None, given=False, random=False, tuned=False):
     formulation, started = instance.formulate(), time.process_time()
     model, options = formulation.H.compile(), {}
     if given:
@@ -46,15 +46,18 @@ def ours(instance, settings, keep=None, given=False, random=False):
     if keep:
         started = time.process_time()
         model = model.tighten(keep, seed=settings.seed, time_limit=settings.tighten, **options)
-    seconds, guarantee = time.process_time() - started, model.guarantee
+    sampler = dimod.RandomSampler() if random else neal.SimulatedAnnealingSampler()
+    sweeps = {} if random else {"num_sweeps": settings.sweeps}
+    if tuned and settings.reads:
+        # It draws its calls' seeds from this one, so the reads below are fresh.
+        model = model.tune(sampler, calls=settings.calls, seed=settings.seed, **sweeps)
+    seconds = sum(each.own_seconds for each in model.tuning) if tuned else time.process_time() - started
+    guarantee = model.guarantee
     claim = "exact" if guarantee.exact else "proven" if guarantee.proven else "unproven"
     yield sizes(model.to_bqm()) | {"seconds": seconds, "guarantee": claim}
     if not settings.reads:
         return
-    if random:
-        result = model.solve(dimod.RandomSampler(), num_reads=settings.reads, seed=settings.seed)
-    else:
-        result = model.solve(neal.SimulatedAnnealingSampler(), **annealing(settings))
+    result = model.solve(sampler, num_reads=settings.reads, seed=settings.seed, **sweeps)
     table = result.to_pandas()
     objectives = list(map(formulation.objective, table[formulation.labels].to_numpy()))
     for objective, solution in zip(objectives, result, strict=True):
@@ -135,5 +138,6 @@ for _keep in ("feasible", "optimum"):
     CONTENDERS[_keep] = partial(ours, keep=_keep, given=True)
     CONTENDERS[f"{_keep}-unaided"] = partial(ours, keep=_keep)
     CONTENDERS[f"{_keep}-random"] = partial(ours, keep=_keep, given=True, random=True)
+CONTENDERS |= {"tuned": partial(ours, tuned=True), "tuned-random": partial(ours, tuned=True, random=True)}
 CONTENDERS |= {"dimod": partial(peer, by_dimod), "qiskit": partial(peer, by_qiskit)}
 PEERS = "dimod", "qiskit"

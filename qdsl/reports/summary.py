@@ -11,7 +11,7 @@ import numpy as np
 from qdsl.ir.arrays import Array, max_by, sum_by
 from qdsl.ir.symbols import Role
 from qdsl.reports.kinks import missed_kinks
-from qdsl.reports.tightening import outcome, savings
+from qdsl.reports.tightening import outcome, savings, tuning_outcome
 from qdsl.tables import clipped, counted, html_lines, html_paragraph, html_table, table
 from qdsl.targets.qubo.assembly import estimate_terms
 from qdsl.targets.qubo.compiled import Compiled
@@ -64,7 +64,9 @@ def _wrapped(lines: list[str]) -> str:
 
 
 def _lists(compiled: Compiled) -> list[list[str]]:
-    return [lines for lines in (outcome(compiled), _guarantee_lines(compiled)) if lines]
+    return [
+        lines for lines in (outcome(compiled), tuning_outcome(compiled), _guarantee_lines(compiled)) if lines
+    ]
 
 
 def html_summary(compiled: Compiled) -> str:
@@ -152,5 +154,7 @@ def _weight(compiled: Compiled, slots: Array) -> str:
     if not len(slots) or weights.pending[slots].any():
         return "unbound" if len(slots) else ""
     given = weights.given[slots]
-    source = "given" if given.all() else "some given" if given.any() else "derived"
+    ours = "tuned" if compiled.tuning and compiled.tuning.chosen > 1 else "derived"
+    ours += f", times {compiled.factor:g}" * (compiled.factor != 1)
+    source = "given" if given.all() else "some given" if given.any() else ours
     return f"{span(weights.value[slots])} ({source})"

@@ -63,8 +63,8 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     """Raise ``AssertionError`` if the QUBO falls short of its guarantee, or ``decode`` disagrees with H.
 
     H is evaluated as it was written, with its conditions in fractions, and not by the compiler. Pass
-    ``model`` to check a bound, reweighted, fixed, tightened or quantised model of H. ``SizeError`` is raised
-    past 16,384 assignments, or where the variables' bits and one coupled set of auxiliary bits pass
+    ``model`` to check a bound, reweighted, fixed, tightened, tuned or quantised model of H. ``SizeError`` is
+    raised past 16,384 assignments, or where the variables' bits and one coupled set of auxiliary bits pass
     ``max_bits``.
 
     >>> from qdsl import Binary, Const
@@ -118,9 +118,10 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
         _expect(wanted or remains, "tighten removed an assignment that it had to keep")
     lowest = min_by(assignment[valid], least[valid], len(objective))
     error = float(np.abs(lowest - objective)[kept].max(initial=0.0))
-    # A false slack may take the energy down, though not to the incumbent's, if the weights are proven.
-    if tightening and tightening.incumbent is not None and compiled.program.multipliers.may_undercut.any():
-        floor = tightening.incumbent - guarantee.error - tolerance if guarantee.proven else -np.inf
+    # A false slack may take the energy down, though not to the incumbent's, beyond the stated error.
+    if tightening and compiled.program.multipliers.may_undercut.any():
+        bar = best if tightening.incumbent is None else tightening.incumbent
+        floor = bar - guarantee.error - tolerance
         lowest = np.where(lowest > floor, np.maximum(lowest, objective), lowest)
     if tightening and guarantee.proven:
         undercut = (objective - lowest)[feasible & ~kept].max(initial=0.0)

@@ -1,37 +1,30 @@
-"""The calls of ``tune`` in order, and the choice among them."""
+"""The calls of ``tune`` in order: the model's own QUBO, fitted ones, and then the best few again."""
 
 from __future__ import annotations
 
-import copy
-from dataclasses import replace
-from typing import Any, NamedTuple
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-import numpy as np
-
-from qdsl.errors import QdslError
-from qdsl.ir.program import Purpose
+from qdsl.errors import QdslError, term_limit, warn
 from qdsl.language.variables import positive_integer
-from qdsl.solve.budget import Budget
+from qdsl.solve.budget import Answer, Budget
 from qdsl.solve.options import Options
 from qdsl.solve.parameters import Parameters
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.exports import Bqm
 from qdsl.targets.qubo.tuned import Tuning
-from qdsl.tuning.choice import Outcome, best_of
-from qdsl.tuning.compass import Compass
+from qdsl.tuning.choice import Outcome, finalists, winner
 from qdsl.tuning.family import Family
-from qdsl.tuning.feedback import Feedback, P, groups
+from qdsl.tuning.fitting import Fitting
 from qdsl.tuning.reads import Reads
-from qdsl.tuning.start import start
 
 _READS = 10
+_SPARE, _FINALISTS = 5, 3  # one call in so many tries the best few again
 _LP_SECONDS = 20.0
-
-
-class _Trial(NamedTuple):
-    model: Compiled
-    reads: Reads
-    call: int
 
 
 def tune(model: Compiled, sampler: Any, calls: Any, seed: Any, arguments: dict[str, Any]) -> Compiled:
@@ -40,44 +33,77 @@ def tune(model: Compiled, sampler: Any, calls: Any, seed: Any, arguments: dict[s
     model.require_bound()
     calls, arguments = positive_integer(calls, "calls"), dict(arguments)
     reads = arguments.pop("num_reads", _READS if "num_reads" in Parameters(sampler) else None)
-    options = Options.checked(seed, reads, arguments.pop("time_limit", None), None, None, model.layout.size)
-    own = replace(model, tuning=Tuning(model.weights.value))
-    own = replace(own, factor=1.0)
-    with Budget("tune", sampler, calls, options, arguments) as budget:
-        best = first = _Trial(own, _sampled(own, "own", budget), 1)
-        family = Family.of(model)
-        trials, outcomes, states, since, retreats = [first], [Outcome.of(first.reads)], [], 0, 0
-        lowered, free = family.lowered, family.free
-        purpose = lowered.program.slots.purpose
-        hard = free & lowered.weights.hard
-        if hard.any():
-            hard |= free & (purpose != Purpose.RESIDUAL)
-        hard, soft = np.flatnonzero(hard), np.flatnonzero(free & ~hard)
-        feedback = Feedback(lowered, hard, *start(lowered, first.reads.index, _LP_SECONDS))
-        compass = Compass(lowered.weights.value[soft], groups(lowered.program, soft), first.reads.typical)
-        while budget.left and free.any():
-            weights = np.zeros(len(free))
-            weights[hard], weights[soft] = feedback.weights, compass.weights
-            member = family.member(weights, feedback.multipliers)
-            reads = _sampled(member, "fitted", budget)
-            trials.append(_Trial(member, reads, budget.made))
-            outcomes.append(Outcome.of(reads))
-            states.append(copy.copy(feedback))
-            at = best_of(outcomes[1:])
-            since = 0 if at == len(states) - 1 else since + 1
-            if since >= P["patience"]:
-                since, retreats = 0, retreats + 1
-                feedback, reads = copy.copy(states[at]), trials[at + 1].reads
-                feedback.retreat(retreats)
-            feedback.update(reads)
-            if reads.feasible.any():
-                compass.update(reads.typical)
-    best = trials[best_of(outcomes)]
-    return replace(best.model, tuning=replace(best.model.tuning, calls=tuple(budget.rows), chosen=best.call))
+    time_limit, executor = arguments.pop("time_limit", None), arguments.pop("executor", None)
+    options = Options.checked(seed, reads, time_limit, None, executor, model.layout.size)
+    run = _Run(model, Budget("tune", sampler, calls, options, arguments))
+    if not model.layout.size:
+        return run.own(None)
+    with term_limit(model.max_terms), run.budget:
+        run.fit(spare=calls // _SPARE)
+        run.confirm()
+    return run.result()
 
 
-def _sampled(model: Compiled, name: str, budget: Budget) -> Reads:
-    (answer,) = budget.sample([Bqm().write(model)])
-    reads = Reads.of(model, answer)
-    budget.record(name, answer, reads.feasible, reads.objectives)
-    return reads
+@dataclass
+class _Trial:
+    """``build`` makes its model from an incumbent's objective. Keeping each model would take much memory."""
+
+    build: Callable[[float | None], Compiled]
+    call: int
+    outcome: Outcome
+
+
+class _Run:
+    def __init__(self, model: Compiled, budget: Budget) -> None:
+        self.model, self.budget = model, budget
+        self.trials: list[_Trial] = []
+
+    def own(self, incumbent: float | None) -> Compiled:
+        return replace(self.model, factor=1.0, tuning=Tuning(self.model.weights.value))
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [each.outcome for each in self.trials]
+
+    def fit(self, spare: int) -> None:
+        """It keeps ``spare`` calls back, once there are feasible samples to compare."""
+        budget, reads = self.budget, self._tried(self.own, "own")
+        if not budget.left or not len(reads.shares) or not (family := Family.of(self.model)).free.any():
+            return
+        fitting = Fitting(family, reads, min(_LP_SECONDS, max(budget.deadline - time.time(), 0.0) / 4))
+        while budget.left > (0 if math.isnan(budget.best) else spare):
+            reads = self._tried(partial(family.member, fitting.setting), "fitted")
+            if len(reads.shares):
+                fitting.update(reads)
+
+    def _tried(self, build: Callable[[float | None], Compiled], name: str) -> Reads:
+        model = build(None)
+        (answer,) = self.budget.sample([Bqm().write(model)])
+        reads = Reads.of(model, answer)
+        self.trials.append(_Trial(build, self.budget.made, Outcome.of(reads)))
+        self.budget.record(name, answer, reads.feasible, reads.objectives)
+        return reads
+
+    def confirm(self) -> None:
+        """The best of many small samples is partly luck. These calls do not depend on each other."""
+        budget = self.budget
+        while budget.left and len(self.trials) > 1:
+            chosen = [self.trials[at] for at in finalists(self.outcomes, min(budget.left, _FINALISTS))]
+            if not chosen:
+                return
+            for batch in [chosen] if budget.executor else [[each] for each in chosen]:
+                models = [each.build(None) for each in batch[: budget.left]]
+                for at, answer in budget.answers(list(map(Bqm().write, models)), lambda bqm: {}):
+                    self._confirmed(batch[at], models[at], answer)
+
+    def _confirmed(self, trial: _Trial, model: Compiled, answer: Answer) -> None:
+        reads = Reads.of(model, answer)
+        trial.outcome = trial.outcome.joined(Outcome.of(reads))
+        self.budget.record(f"as call {trial.call}", answer, reads.feasible, reads.objectives)
+
+    def result(self) -> Compiled:
+        best, found = self.trials[winner(self.outcomes)], not math.isnan(self.budget.best)
+        if not found:
+            warn("no sample was feasible, so tune chose the QUBO whose samples broke the fewest constraints")
+        model = best.build(self.budget.best if found else None)
+        return replace(model, tuning=Tuning(model.weights.value, tuple(self.budget.rows), best.call))

@@ -7,9 +7,11 @@ import numpy as np
 from qdsl.ir.arrays import Array
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem, Sense
-from qdsl.reductions.whole import Whole
+from qdsl.ir.rows import Rows
 from qdsl.targets.milp import Milp, Status, optimise
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.tuning.feedback import allowed
+from qdsl.tuning.pricing import whole_rows
 
 _POINTS = 5  # at which the slopes are taken
 _NEGLIGIBLE = 1e-6  # of the largest slope
@@ -25,10 +27,11 @@ def start(model: Compiled, index: Array, seconds: float) -> tuple[Array, float]:
     slopes = np.array([_slopes(problem, ids, point)[ids] for point in index.T[:_POINTS]])
     duals, pull = np.zeros(len(problem.conditions)), np.zeros(len(ids))
     if len(priced):
-        whole = Whole.of(problem, np.zeros(len(duals), dtype=bool))
+        whole = whole_rows(model)
         stated = np.isin(whole.sense, (Sense.EQUAL, Sense.AT_MOST)) & (whole.terms.lengths > 0)
-        rows = np.flatnonzero(stated & whole.exact & whole.linear)
-        n = whole.n.take(rows)
+        stated[priced.index] = False  # their multipliers' own rows may be rounded
+        others = np.flatnonzero(stated & whole.linear)
+        rows, n = np.append(priced.index, others), Rows.stack([priced.n, whole.n.take(others)])
         matrix, limit = n.matrix(len(problem.symbols))[:, ids], -n.constants()
         floor = np.where(whole.sense[rows] == Sense.EQUAL, limit, -np.inf)
         box = np.zeros(len(ids)), problem.symbols.steps[ids].astype(float)
@@ -36,8 +39,7 @@ def start(model: Compiled, index: Array, seconds: float) -> tuple[Array, float]:
         answer = optimise(milp, relaxed=True, time_limit=seconds)
         if answer.status is Status.OPTIMAL and answer.duals is not None and np.isfinite(answer.duals).all():
             duals[rows], pull = -answer.duals, -answer.duals @ matrix
-    found = duals[priced.index]
-    found = np.where(priced.equal, found, np.maximum(found, 0.0)) * ~priced.is_unwritten
+    found = allowed(priced, duals[priced.index])
     floor = _NEGLIGIBLE * np.abs(slopes).max(initial=0.0)
     for sizes in (np.abs(slopes + pull), np.abs(slopes)):
         if (sizes > floor).any():
@@ -52,4 +54,5 @@ def _slopes(problem: Problem, ids: Array, index: Array) -> Array:
     for block in problem.pairwise:
         slopes += block.slopes(point).summed(block.ids.ravel(), len(problem.symbols))
     slopes = problem.backpropagate(point, slopes)
-    return np.nan_to_num((slopes.lower + slopes.upper) / 2 * problem.symbols.step, posinf=0.0, neginf=0.0)
+    middle = (slopes.lower + slopes.upper) / 2 * problem.symbols.step
+    return np.asarray(np.nan_to_num(middle, posinf=0.0, neginf=0.0))

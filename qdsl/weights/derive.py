@@ -48,7 +48,7 @@ def derive_weights(
 ) -> Weights:
     """``problem`` is the program's own, with any placeholders bound; ``overrides`` are flat, by label.
 
-    ``chosen`` weights, by slot, stand in for derived ones except where NaN. ``factor`` multiplies both kinds.
+    ``chosen`` weights, by slot, stand in for the derived ones. ``factor`` multiplies both kinds.
     """
     if factor != 1:
         # One weight's need rests on another, so all are found first, and then judged as multiplied.

@@ -73,8 +73,12 @@ def assess(
     rounding: float,
     matters: bool,
     promises: Sequence[str] = (),
+    undercut: float = 0.0,
 ) -> Guarantee:
-    """``rounding`` is how far float64 can move an energy, which ``matters`` if it could reorder two."""
+    """``rounding`` is how far float64 can move an energy, which ``matters`` if it could reorder two.
+
+    ``undercut`` is how far false slacks can lower one, where no promise covers that.
+    """
     read = problem.beneath(problem.conditions.rows, *(arg for node in problem.nodes for arg in node.args))
     relies = bool(weights.hard.any())
     waiting = len(problem.unbound) > 0 and (relies or program.provisional or read[problem.unbound].any())
@@ -85,7 +89,7 @@ def assess(
     proven = not (uncertain or too_weak(weights).any() or (program.enforcement.violation > 0).any())
     rounded = max(swamped[1], rounding) if swamped else rounding if matters or drowned else 0.0
     error = math.inf if unseen else float(weights.errors.sum()) + rounded
-    error += sum(each.error for each in problem.caveats)
+    error += sum(each.error for each in problem.caveats) + undercut
 
     def reasons() -> list[str]:
         found = [f"{each.label!r}: {each.reason}" for each in problem.caveats]

@@ -48,10 +48,9 @@ class WeightTable:
         for label, values in overrides.items():
             self._override(label, values)
         self.refuse(self.weight.upper < 0, "which would reward breaking it")
-        self._free = ~self.given
+        self._free = ~self.given & (chosen is None)
         if chosen is not None:
-            held = self._free & ~np.isnan(chosen)
-            self.weight[held], self._free[held] = Interval.point(chosen[held]), False
+            self.weight[~self.given] = Interval.point(chosen[~self.given])
 
     def _override(self, label: str, values: Array) -> None:
         labels, slots = self.program.labels, self.program.slots

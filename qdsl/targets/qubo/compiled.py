@@ -27,7 +27,7 @@ from qdsl.targets.qubo.completion import complete
 from qdsl.targets.qubo.layout import Layout
 from qdsl.targets.qubo.quantization import Quantization
 from qdsl.targets.qubo.spin_substitution import substitute_spins
-from qdsl.targets.qubo.tightened import Tightening
+from qdsl.targets.qubo.tightened import Tightening, undercut
 from qdsl.targets.qubo.tuned import Tuning
 from qdsl.weights.derive import Weights, derive_weights
 from qdsl.weights.guarantee import Guarantee, assess
@@ -146,8 +146,10 @@ class Compiled:
         rounding += self.tightening.error if self.tightening else 0.0
         # A reduction may have rounded the finest differences away, so the source is asked too.
         matters = rounding > 0 and rounding >= min(map(resolution, {self.problem, self.written.problem}))
-        promises = self.tightening.promises(self.program, self.weights) if self.tightening else []
-        return assess(self.program, self.centred, self.weights, self._swamped, rounding, matters, promises)
+        program, weights, step = self.program, self.weights, "tuned" if self.tuning else "tightened"
+        promises = self.tightening.promises(program, weights, step) if self.tightening else []
+        depth = undercut(program, weights) or 0.0
+        return assess(program, self.centred, weights, self._swamped, rounding, matters, promises, depth)
 
     @property
     def scale(self) -> float:

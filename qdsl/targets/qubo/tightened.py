@@ -30,6 +30,17 @@ class Saving(NamedTuple):
     bits: int
 
 
+def undercut(program: Program, weights: Weights) -> float | None:
+    """How far false slacks can lower a feasible point's energy; None if they stay above the incumbent's."""
+    rows = program.multipliers.take(program.multipliers.may_undercut)
+    if not too_weak(weights)[rows.index + 1].any():
+        return None
+    curvature = weights.strength.lower[rows.index + 1] * rows.step**2
+    short = np.divide(rows.value, 2 * curvature, out=np.full(len(rows), np.inf), where=curvature > 0)
+    short = np.minimum(np.rint(short), rows.room)
+    return float((short * (rows.value - curvature * short)).sum())
+
+
 @dataclass(frozen=True, eq=False)
 class Tightening:
     """``incumbent`` is the objective that it was given or found. Indices have a column per sample."""
@@ -43,21 +54,26 @@ class Tightening:
     savings: tuple[Saving, ...]
     notes: tuple[str, ...]
 
-    def promises(self, program: Program, weights: Weights) -> list[str]:
-        """How the spectrum differs from that of the model as written."""
+    @property
+    def reduced(self) -> bool:
+        """Whether ``tighten`` has anything to report. ``tune`` keeps its source here too."""
+        return bool(self.savings or self.notes or self.keeps < Keeps.FEASIBLE)
+
+    def promises(self, program: Program, weights: Weights, step: str) -> list[str]:
+        """How the spectrum differs from that of the model as written. ``step`` set the multipliers."""
         found, rows = [], program.multipliers
         bar = "the optimum" if self.incumbent is None else f"the incumbent's, {self.incumbent:.10g}"
-        if len(slots := rows.index[rows.may_undercut] + 1):
+        if rows.may_undercut.any():
             floor = f"though never to {bar}"
-            if too_weak(weights)[slots].any():
-                floor = "and at these weights by any amount"
+            if (depth := undercut(program, weights)) is not None:
+                floor = f"at these weights by up to {depth:.3g}"
             found.append(
-                "tightened: with true slacks, which encode gives, a feasible assignment's energy is its "
+                f"{step}: with true slacks, which encode gives, a feasible assignment's energy is its "
                 f"objective. False ones may take it lower, {floor}"
             )
         elif self.proof and self.incumbent is not None:
             found.append(
-                "tightened: a feasible assignment's energy is its objective, and the weights rest on the "
+                f"{step}: a feasible assignment's energy is its objective, and the weights rest on the "
                 f"incumbent's, {self.incumbent:.10g}"
             )
         if self.keeps < Keeps.FEASIBLE:

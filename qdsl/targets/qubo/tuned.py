@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
-    """``weights`` stand in for derived ones, by slot, except where NaN. ``chosen`` is a call's number."""
+    """``weights`` stand in for the derived ones, by slot. ``chosen`` is a call's number."""
 
     weights: Array
     calls: tuple[Call, ...] = ()
