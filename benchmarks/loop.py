@@ -1,6 +1,6 @@
 """A sampler in the loop: neal's results, beside those of RandomSampler in its place.
 
-python benchmarks/loop.py DATA [--only NAME_OR_FAMILY ...] [--seeds 3] [--jobs 2]
+python benchmarks/loop.py DATA [--only NAME_OR_FAMILY ...] [--seeds 0 1 2] [--jobs 2]
 
 DATA is the suite's folder. The families "fit" and "machine" need none of its files.
 """
@@ -18,7 +18,6 @@ import dimod
 import neal
 import numpy as np
 import problems
-from dwave.system import EmbeddingComposite
 from dwave.system.testing import MockDWaveSampler
 from sklearn.datasets import load_diabetes, make_blobs
 from sklearn.linear_model import Lasso
@@ -91,12 +90,14 @@ def cases(data):
 
 
 def sampler_of(case, random, seed):
-    """With its arguments. A mock's own sampler is steepest descent."""
+    """A mock's own sampler is steepest descent."""
     inner = dimod.RandomSampler() if random else None
     if not case.topology:
         return inner or neal.SimulatedAnnealingSampler()
     shape = {"topology_type": case.topology[0], "topology_shape": case.topology[1:]}
-    return EmbeddingComposite(MockDWaveSampler(**shape, substitute_sampler=inner, exact_solver_cutoff=0))
+    return MockDWaveSampler(
+        **shape, substitute_sampler=inner, substitute_kwargs={"seed": seed}, exact_solver_cutoff=0
+    )
 
 
 def run(settings, job):
@@ -118,33 +119,26 @@ def run(settings, job):
 def shown(case, value):
     if not np.isfinite(value):
         return "refused" if np.isnan(value) else "missed"
-    return f"{value:.0e}" if case.name == "lasso" else f"{value:.2%}"
+    return f"{value:.0e}" if case.name == "lasso" else f"{value:z.2%}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", metavar="NAME", help="cases or families")
-    for name, default in {"calls": 100, "sweeps": 1000, "seeds": 3, "jobs": 1}.items():
+    for name, default in {"calls": 100, "sweeps": 1000, "jobs": 1}.items():
         parser.add_argument(f"--{name}", type=int, default=default, help=str(default))
-    parser.add_argument("--no-random", action="store_true")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="0")
     settings = parser.parse_args()
     chosen = [each for each in cases(settings.data) if not settings.only or {*each[:2]} & {*settings.only}]
-    columns = (False,) if settings.no_random else (False, True)
-    print("| Model | neal, median | neal, worst | Random, median | Bits | Our time ÷ neal's |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Model | neal | Random | Bits | Our time ÷ neal's |\n|---|--:|--:|--:|--:|")
     with ProcessPoolExecutor(settings.jobs) as pool:
-        runs = pool.map(partial(run, settings), product(chosen, columns, range(settings.seeds)))
+        runs = pool.map(partial(run, settings), product(chosen, (False, True), settings.seeds))
         for case in chosen:
-            found = np.array([[next(runs) for _ in range(settings.seeds)] for _ in columns])
-            (gaps, bits, ratio), random = np.sort(found[0], axis=0).T, np.sort(found[-1, :, 0])
-            middle = settings.seeds // 2
-            cells = [shown(case, each) for each in (gaps[middle], gaps[-1], random[middle])]
-            cells[-1] = "–" if settings.no_random else cells[-1]
-            print(
-                f"| {case.name} | {' | '.join(cells)} | {bits[middle]:.0f} | {ratio[middle]:.2f} |",
-                flush=True,
-            )
+            found = np.array([[next(runs) for _ in settings.seeds] for _ in range(2)])
+            gaps = " | ".join(", ".join(shown(case, each) for each in column) for column in found[:, :, 0])
+            bits, ratio = np.median(found[0, :, 1:], axis=0)
+            print(f"| {case.name} | {gaps} | {bits:.0f} | {ratio:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

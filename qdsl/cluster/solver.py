@@ -39,4 +39,6 @@ class Solver:
         result = model.solve(self.sampler, **{**arguments, **self.arguments})
         if result.info.get("interrupted"):  # solve() absorbs Ctrl-C, and the fit would go on to its next QUBO
             raise KeyboardInterrupt
+        if "failure" in result.info:  # likewise
+            raise result.info["failure"]
         return np.asarray(result[0][variable]) if len(result) and result[0].feasible else None

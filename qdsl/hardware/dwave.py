@@ -121,12 +121,19 @@ def graph_of(machine: Machine, nodes: Any = None, edges: Any = None) -> Any:
 def clique(graph: Any, size: int) -> dict[int, Any]:
     """Chains for so many bits that all meet, or for as many as the graph holds."""
     search = require("minorminer.busclique", "dwave").find_clique_embedding
-    find = partial(search, g=graph, seed=0, use_cache=False)
+
+    def find(bits: int) -> dict[int, Any]:
+        # On Zephyr, minorminer never returns from a search for 5 to 8 chains.
+        asked = 9 if 4 < bits < 9 and graph.graph["family"] == "zephyr" else bits
+        return {
+            bit: chain for bit, chain in search(asked, graph, seed=0, use_cache=False).items() if bit < bits
+        }
+
     size = min(size, len(graph))
     chains = find(size) or find(bisect.bisect(range(1, size), False, key=lambda each: not find(each)))
     if not chains:
         raise QdslError("the machine has no working qubits to embed a QUBO in")
-    return dict(chains)
+    return chains
 
 
 def _divisor(values: Array, limits: Range | None) -> float:

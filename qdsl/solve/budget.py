@@ -75,6 +75,11 @@ class Budget:
         return 0 if self.made and time.time() > self.deadline else self.calls - self.made
 
     @property
+    def spent(self) -> float:
+        """The share of the calls or of the time, whichever is more."""
+        return max(self.made / self.calls, (time.time() - self.started) / (self.deadline - self.started))
+
+    @property
     def best(self) -> float:
         return self.rows[-1].best if self.rows else math.nan
 
@@ -91,8 +96,15 @@ class Budget:
         """A call for each, and never a second try. If one fails, the others' answers come first."""
         assert len(bqms) <= self.calls - self.made
         requests = [self._request(bqm, self.made + at, arguments(bqm)) for at, bqm in enumerate(bqms)]
-        running = [self.executor.submit(_call, each, True) for each in requests] if self.executor else []
-        self.made, failure = self.made + len(bqms), None
+        running: list[futures.Future[Answer]] = []
+        failure = None
+        try:
+            if self.executor:
+                running.extend(self.executor.submit(_call, each, True) for each in requests)
+        except Exception as error:  # it was shut down, or broke
+            failure = self._failure = error
+            del requests[len(running) :]
+        self.made += len(requests)
         try:
             for position, request in enumerate(requests):
                 asked = time.time()
@@ -131,8 +143,7 @@ class Budget:
         row = call_of(len(self.rows) + 1, qubo, answer, feasible, objectives, now - self._resumed)
         self.rows.append(row._replace(best=float(np.fmin(before, row.objective))))
         self._resumed = now
-        share = max(self.made / self.calls, (now - self.started) / (self.deadline - self.started))
-        self._progress.show(share, None if math.isnan(self.best) else self.best)
+        self._progress.show(self.spent, None if math.isnan(self.best) else self.best)
 
     def __enter__(self) -> Budget:
         return self
@@ -142,7 +153,7 @@ class Budget:
         done = f"{len(self.rows):,} of {self.calls:,} calls"
         ended = bool(self.rows) and (error is self._failure or isinstance(error, KeyboardInterrupt))
         if ended:
-            self.info["interrupted"] = error is not self._failure
+            self.info |= {"failure": error} if error is self._failure else {"interrupted": True}
             cause = f"a call failed with {error!r:.200}" if error is self._failure else "it was interrupted"
             self.unmet["calls"] = f"{done} were answered, and then {cause}"
             warn(f"{self.unmet['calls']}: the result is the best so far")

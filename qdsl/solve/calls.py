@@ -6,15 +6,18 @@ import copy
 import math
 import pickle
 import random
+import signal
 import threading
 import time
 from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import dimod
 import numpy as np
 
+from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.solve.parameters import MANY_STARTS, Clock
 from qdsl.solve.workers import fitting
@@ -68,9 +71,14 @@ class Request:
         while first < reads.stop and ((before := time.time()) < self.deadline or first == 0):
             call = range(first, min(reads.stop, first + size, self._next_start(first)))
             arguments = self.arguments | self._reads(call) | self._starts(call) | self._limits(call)
-            samples = self.sampler.sample(self.bqm, **arguments)
+            with _ctrl_c_deferred(arguments) as pressed:
+                samples = self.sampler.sample(self.bqm, **arguments)
+            if not isinstance(samples, dimod.SampleSet):
+                raise QdslError(f"the sampler must return a dimod.SampleSet, not {samples!r:.80}")
             samples.resolve()
             yield samples
+            if pressed:
+                raise KeyboardInterrupt
             first = call.stop
             if self.paced:
                 size = int(np.clip(fitting(len(call), before, self.deadline) / 2, 1, self.most))
@@ -112,6 +120,22 @@ class Request:
             theirs = self.arguments.get("interrupt_function") or (lambda: False)
             return {"interrupt_function": lambda: theirs() or time.time() > self.deadline}
         return {}
+
+
+@contextmanager
+def _ctrl_c_deferred(arguments: dict[str, Any]) -> Iterator[list[int]]:
+    """neal would swallow a Ctrl-C that lands in its ``interrupt_function``, so that stops it instead."""
+    pressed: list[int] = []
+    stop, is_main = arguments.get("interrupt_function"), threading.current_thread() is threading.main_thread()
+    if not (stop and is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
+        yield pressed
+        return
+    arguments["interrupt_function"] = lambda: bool(pressed) or stop()
+    signal.signal(signal.SIGINT, lambda number, frame: pressed.append(number))
+    try:
+        yield pressed
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def run_apart(request: Request, reads: range, stop: threading.Event | None) -> list[dimod.SampleSet]:

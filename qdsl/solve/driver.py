@@ -21,15 +21,13 @@ from qdsl.solve.budget import Answer, call_of, own_fields
 from qdsl.solve.highs import solve_with_highs
 from qdsl.solve.loop.run import Run
 from qdsl.solve.options import Loop, Options
-from qdsl.solve.parameters import Parameters
+from qdsl.solve.parameters import LOOP, Parameters
 from qdsl.solve.samplers import Sampled, sample
 from qdsl.targets.qubo.compiled import Compiled
 
 if TYPE_CHECKING:
     from qdsl.solve.reads import Outcome
     from qdsl.solve.search import Search
-
-_LOOP = ("calls", "max_bits", "precision", "refine")
 
 
 def solve(
@@ -47,7 +45,7 @@ def solve(
     compiled.require_bound()
     is_ours = sampler is None or isinstance(sampler, str)
     theirs = () if is_ours else Parameters(sampler)
-    asked = {name: extra.pop(name) for name in _LOOP if name in extra and name not in theirs}
+    asked = {name: extra.pop(name) for name in LOOP if name in extra and name not in theirs}
     loop = Loop.checked(**asked)
     if is_ours and loop != Loop.checked():
         raise QdslError(
@@ -67,10 +65,8 @@ def solve(
     if sampler is None:
         return _annealed(compiled, options, bits)
     share = 0.5 if polish else 1.0
-    if whole := _whole(compiled, loop, options):
-        raw = _recorded(
-            compiled, sample(whole, sampler, options, bits, extra, share, "calls" in asked), started
-        )
+    if not (asked and Parameters(sampler).is_bare_qpu) and (whole := _whole(compiled, loop, options)):
+        raw = _recorded(compiled, sample(whole, sampler, options, bits, extra, share, bool(asked)), started)
     else:
         start = None if bits is None else bits[Result(compiled, bits)._order[0]]
         timed = replace(options, time_limit=options.time_limit and share * options.time_limit)

@@ -12,8 +12,9 @@ import dimod
 
 from qdsl.errors import QdslError, warn
 
+LOOP = ("calls", "max_bits", "precision", "refine")  # ours, unless the sampler takes them
 MANY_STARTS = "initial_states"
-_STARTS = (MANY_STARTS, "initial_state", "initial_sample", "init_sample")  # the last two are dwave-hybrid's
+STARTS = (MANY_STARTS, "initial_state", "initial_sample", "init_sample")  # the last two are dwave-hybrid's
 
 # They hand a start on as it is, to a child that gets other variables.
 _FLIPPING = {"SpinReversalTransformComposite"}
@@ -51,6 +52,10 @@ class Parameters:
         return "anneal_schedule" in self
 
     @property
+    def is_bare_qpu(self) -> bool:
+        return "h_range" in getattr(self.layers[0], "properties", {})
+
+    @property
     def clock(self) -> Clock:
         """How one call is held to a deadline."""
         if "time_limit" in self:
@@ -75,14 +80,14 @@ class Parameters:
 
     def check(self, arguments: Mapping[str, Any]) -> None:
         if unknown := sorted(arguments.keys() - self.accepted):
-            near = difflib.get_close_matches(unknown[0], sorted(self.accepted), n=1)
+            near = difflib.get_close_matches(unknown[0], sorted(self.accepted | {*LOOP}), n=1)
             hint = f"is it {near[0]!r}?" if near else f"it takes {sorted(self.accepted)}"
             raise QdslError(f"{self.name} takes no argument {unknown[0]!r}; {hint}")
 
     def start_keyword(self, arguments: Mapping[str, Any]) -> str | None:
         """The keyword under which starts reach the sampler. If there is none, a warning says why."""
-        keyword = next((each for each in _STARTS if each in self), None)
-        if given := [each for each in _STARTS if each in arguments]:
+        keyword = next((each for each in STARTS if each in self), None)
+        if given := [each for each in STARTS if each in arguments]:
             obstacle: str | None = f"{given[0]}= is given too"
         else:
             obstacle = self._obstacle(keyword) if keyword else f"{self.name} takes no initial states"

@@ -114,6 +114,13 @@ def test_the_estimator_runs_on_a_small_machine(method):
     assert max(map(len, spy.sent)) == 16
 
 
+def test_a_failed_call_ends_a_fit():
+    spy, X = Spy(fails_at=2, error=ConnectionError("quota")), np.arange(20.0)[:, None]
+    with pytest.warns(QdslWarning, match="quota"), pytest.raises(ConnectionError):
+        QuboClustering(3, sampler=spy, solve_args={"calls": 5}).fit(X)
+    assert len(spy.sent) == 2
+
+
 def test_it_starts_from_initial_and_never_returns_worse():
     x, model = knapsacks()
     best = model.solve("highs").best
@@ -187,6 +194,12 @@ def test_a_refined_solution_is_judged_off_the_grid_and_sampled_on_it(shift):
     assert best.energy == pytest.approx(model.to_bqm().energy(best.sample))
     assert model.solve(Idle(), max_bits=1, initial=best)[0][r] == shift + 0.75
     assert (result.bound, pickle.loads(pickle.dumps(result)).best[r]) == (-np.inf, best[r])
+
+
+def test_refining_keeps_an_equation_that_the_grid_meets():
+    r, y = Real("r", 0, 2, steps=4), Real("y", 0, 2, steps=4)
+    best = (r + 1.3 * y + Const(r * y == 1)).compile().solve(Spy(), calls=30, refine=True, **QUICK).best
+    assert 2 * 1.3**0.5 <= best.objective <= 2.3
 
 
 def test_refining_keeps_the_bounds_and_ignores_what_tighten_removed():

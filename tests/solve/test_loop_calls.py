@@ -1,5 +1,7 @@
 """What the loop sends, how often, and what it keeps when a run ends early."""
 
+import itertools
+import signal
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -70,6 +72,39 @@ def test_a_failed_call_or_ctrl_c_returns_the_best_so_far(error):
 def test_a_first_call_that_fails_raises_its_own_error():
     with pytest.raises(ConnectionError, match="quota"):
         knapsacks()[1].solve(Spy(fails_at=1, error=ConnectionError("quota")), calls=20)
+
+
+def test_an_executor_that_is_shut_down_midway_leaves_the_best_so_far():
+    class Brief(ThreadPoolExecutor):
+        left = 6
+
+        def submit(self, *arguments):
+            self.left -= 1
+            if self.left < 0:
+                self.shutdown()
+            return super().submit(*arguments)
+
+    with pytest.warns(QdslWarning, match="6 of 20 calls were answered"):
+        result = knapsacks()[1].solve(Spy(), calls=20, max_bits=5, executor=Brief(2), **QUICK)
+    assert result.best.feasible
+
+
+def test_ctrl_c_is_not_lost_inside_neals_interrupt_function(keyboard):
+    reads = itertools.count()
+
+    def press():
+        if next(reads) == 12:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.warns(QdslWarning, match="2 of 20 calls were answered, and then it was interrupted"):
+        knapsacks()[1].solve(Spy(), calls=20, time_limit=60, interrupt_function=press, **QUICK)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_limit_alone_means_one_call():
+    spy = Spy(SteepestDescentSolver())
+    knapsacks()[1].solve(spy, max_bits=1000, time_limit=60, num_reads=100)
+    assert len(spy.sent) == 1
 
 
 def test_time_limit_covers_all_the_calls():
@@ -143,6 +178,8 @@ def test_a_keyword_that_the_sampler_lists_still_goes_to_it():
         (Idle(), {"precision": 1}, "precision counts the sign"),
         (Idle(), {"refine": "yes"}, "refine is True or False"),
         (Idle(), {"calls": 2, "sweeps": 5}, "takes no argument 'sweeps'"),
+        (Idle(), {"maxbits": 2}, "is it 'max_bits'"),
+        (Spy(), {"calls": 2, "initial_states": [[0]]}, "use initial="),
         (None, {"calls": 2}, "calls: only for a dimod sampler"),
         ("highs", {"refine": True}, "refine: only for a dimod sampler"),
     ],
@@ -184,6 +221,11 @@ def test_a_mock_qpu_gets_one_embedding_and_terms_within_its_ranges(topology, wra
 def test_a_model_larger_than_the_mock_is_cut_to_its_largest_clique():
     result = blobs(100, 3)[0].solve(FixedEmbeddingComposite(mock("chimera", 2, 2, 4), {"a": [0]}), calls=2)
     assert result.history[0].bits == 8
+
+
+@pytest.mark.parametrize("bits", [4, 5, 8])
+def test_a_bare_zephyr_mock_takes_one_call_of_a_few_bits(bits):
+    assert knapsacks()[1].solve(mock("zephyr", 2, 4), max_bits=bits).history[0].bits == bits
 
 
 def test_chains_that_cannot_be_replaced_are_refused_before_any_call():

@@ -22,7 +22,9 @@ _PREFACTORS = 0.25, 3.0  # of Ocean's uniform torque compensation
 class Clique:
     """``sampler`` is the one to call. Unless the user gave a chain strength, it follows the broken chains."""
 
-    def __init__(self, layers: list[Any], bits: int, given_strength: Any) -> None:
+    def __init__(self, layers: list[Any], bits: int, arguments: dict[str, Any]) -> None:
+        if "embedding_parameters" in arguments:
+            raise QdslError("every call gets the chains of one clique, so embedding_parameters= has no use")
         system, outer = require("dwave.system", "dwave"), layers[0]
         self._machine, self._graph, _ = dwave.read_sampler(outer)
         self.sampler, self.chains = outer, dwave.clique(self._graph, bits)
@@ -38,7 +40,7 @@ class Clique:
             )
         # The user's own composite must see every call, so the chains go through it.
         self._sends_chains, self._takes = self.sampler is outer, Parameters(self.sampler)
-        self._given, self._prefactor = given_strength, 0.6
+        self._given, self._prefactor = arguments.get("chain_strength"), 0.6
 
     @property
     def _strength(self) -> Any:

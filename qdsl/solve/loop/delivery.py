@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import dimod
 from numpy.random import Generator
 
+from qdsl.errors import QdslError
 from qdsl.hardware.machines import top
 from qdsl.ir.arrays import Array, Sparse, row_of
 from qdsl.solve.loop.clique import Clique
 from qdsl.solve.loop.qubo import Qubo
 from qdsl.solve.loop.rounding import rounded
 from qdsl.solve.options import Loop
-from qdsl.solve.parameters import Parameters
+from qdsl.solve.parameters import STARTS, Parameters
 
 _ENUMERATED_BITS = 12  # for a sampler that lists every pattern
 _RIVALS_PRECISION = 8  # on fewer bits, the penalties between rival moves would drown their gains
@@ -36,11 +37,13 @@ class Delivery:
         takes, self._is_whole = Parameters(sampler), loop.precision is not None
         self._precision = loop.precision or (_ANALOG_PRECISION if takes.is_qpu else None)
         self.sampler, self.clique = sampler, None
+        if starts := [name for name in STARTS if name in arguments]:
+            raise QdslError(f"each call gets another QUBO, so {starts[0]}= fits none of them: use initial=")
         bits = loop.max_bits or (_ENUMERATED_BITS if takes.ends_in("ExactSolver") else math.inf)
         if own := [each for each in takes.layers if hasattr(each, "largest_clique_size")]:
             bits = min(bits, own[0].largest_clique_size)
         elif "h_range" in getattr(takes.layers[-1], "properties", {}):
-            self.clique = Clique(takes.layers, int(min(bits, sites)), arguments.get("chain_strength"))
+            self.clique = Clique(takes.layers, int(min(bits, sites)), arguments)
             self.sampler, bits = self.clique.sampler, len(self.clique.chains)
         self.limits = Limits(bits, (self._precision or math.inf) >= _RIVALS_PRECISION)
 

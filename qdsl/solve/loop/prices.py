@@ -102,8 +102,11 @@ class Prices:
         curvature[own_penalty] = 0.0
         return slope, curvature
 
-    def learn(self, rows: Array, broken: Array, moved: Array, pays: bool) -> None:
-        """From a column for each good sample, the next centre first. ``pays``: it gains by breaking rules."""
+    def learn(self, rows: Array, broken: Array, moved: Array, pays: bool, urgent: bool) -> None:
+        """From a column for each good sample, the next centre first.
+
+        ``pays``: that one gains by breaking rules. ``urgent``: nothing feasible has been found for some time.
+        """
         at, lowest, highest, _ = self.kinks
         residual = rows - at[:, None]
         here = residual[:, 0]
@@ -118,7 +121,9 @@ class Prices:
         below = (here < 0) & (self.multiplier > lowest) & (lowest < 0)
         blame = ((above | below) & self.is_held).astype(float)
         blame[self.is_condition] = (broken[:, 0] + broken.mean(axis=1)) / 2
-        factor = np.where(self.is_held, _HELD_RISE, _RISE) ** blame
+        factor = (
+            np.where(self.is_condition & urgent, _RISE**2, np.where(self.is_held, _HELD_RISE, _RISE)) ** blame
+        )
         if pays:  # like rows fail in turn, so all of them rise. A multiplier does that for a held one.
             held = float(np.clip((broken.sum(axis=0).min() - 1) / 3, 0, 1))
             factor *= np.where(

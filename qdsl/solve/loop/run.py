@@ -9,6 +9,7 @@ import numpy as np
 
 from qdsl.errors import term_limit
 from qdsl.ir.arrays import Array
+from qdsl.ir.problem import Sense
 from qdsl.reductions.forcing import force
 from qdsl.results.result import Result
 from qdsl.results.violations import Violations
@@ -23,6 +24,7 @@ from qdsl.solve.options import Loop, Options
 from qdsl.targets.qubo.compiled import Compiled
 
 _AT_ONCE = 4  # calls, with an executor. Not its own width, which would change a seeded run.
+_ON_GRID = 0.4  # share of the calls before reals in equations are refined
 _MAX_JUDGED = 1_000  # samples of one call
 _MAX_VALUES = 10**7  # of all those samples together
 
@@ -51,7 +53,7 @@ class Run:
             if start is not None or not len(space.variables):
                 self.archive.add(space.judged(point[None]), np.ones(1))
             if len(space.variables):
-                self._call(Portfolio(space, point, delivery.limits, budget.rng), delivery, budget)
+                self._search(point, delivery, budget)
         points, occurrences = self.archive.kept()
         index = self._written_index(points)
         bits = self.model.encode(np.rint(index).astype(np.int64), nearest=True)
@@ -66,9 +68,21 @@ class Run:
             violations=self.violations.shares,
         )
 
-    def _call(self, portfolio: Portfolio, delivery: Delivery, budget: Budget) -> None:
-        # Without an objective, any feasible point is the answer.
-        while budget.left and not (self.space.is_flat and not np.isnan(budget.best)):
+    def _search(self, start: Array, delivery: Delivery, budget: Budget) -> None:
+        space, conditions = self.space, self.space.problem.conditions
+        is_equation = np.isin(conditions.sense, (Sense.EQUAL, Sense.PENALTY))[conditions.rows.row]
+        if (space.problem.beneath(conditions.rows.only(is_equation)) & space.refined).any():
+            # Compiling saw that the grid can meet these. A finer one is harder to hit.
+            grid = Portfolio(
+                Space(space.problem, np.zeros_like(space.refined)), start, delivery.limits, budget.rng
+            )
+            self._call(grid, delivery, budget, _ON_GRID)
+            start = grid.best
+        self._call(Portfolio(space, start, delivery.limits, budget.rng), delivery, budget, np.inf)
+
+    def _call(self, portfolio: Portfolio, delivery: Delivery, budget: Budget, share: float) -> None:
+        """Until there is a solution and ``share`` of the budget is spent. With no objective, any will do."""
+        while budget.left and (np.isnan(budget.best) or not (self.space.is_flat or budget.spent > share)):
             asked = portfolio.ask(min(budget.left, _AT_ONCE if budget.executor else 1))
             bqms = [delivery.bqm(question.qubo, budget.rng) for _, question in asked]
             for position, answer in budget.answers(bqms, delivery.arguments):

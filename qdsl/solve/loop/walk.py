@@ -18,6 +18,7 @@ from qdsl.solve.loop.space import Found, Space
 _MAX_COUPLINGS = 30_000  # a QUBO grows no further than about this
 _MAX_PAIRS = 500_000  # of moves that share a short row, counted once for each row
 _LEAST_BITS = 4
+_PATIENCE = 3  # calls with nothing feasible, before a walk presses harder
 _RELATED = 0.3  # share of the calls whose moves are chosen for being near each other
 _MAX_KICK = 3  # moves
 _TEACHERS = 10  # prices learn from the samples of least energy
@@ -36,12 +37,12 @@ class Walk:
     """Moves to the sample that costs least at today's prices, and is kicked once none beats the centre."""
 
     def __init__(self, space: Space, pairwise: bool, point: Array, limits: Limits, rng: Generator) -> None:
-        self.space, self.pairwise, self.limits, self.rng = space, pairwise, limits, rng
+        self.space, self.limits, self.rng = space, limits, rng
         self.centre, self.prices = space.centred_on(point), Prices(space, pairwise)
         lengths = np.diff(space.terms.variables.indptr).astype(float)
         degree = (space.couplings.count + lengths @ (lengths - 1) / 2) / len(space.variables)
         self.size = min(limits.bits, max((2 * _MAX_COUPLINGS) ** 0.5, _MAX_COUPLINGS / max(degree, 0.1)))
-        self.reach, self.stalled = 0.5, 0.0
+        self.reach, self.stalled, self.fruitless = 0.5, 0.0, 0
         self.best, self.least = point, np.inf
 
     @property
@@ -125,13 +126,16 @@ class Walk:
         if feasible.any() and objectives[feasible].min() <= self.least:
             best = np.flatnonzero(feasible)[objectives[feasible].argmin()]
             self.best, self.least = points[best], objectives[best]
+        self.fruitless = self.fruitless + 1 if np.isinf(self.least) else 0
+        if self.fruitless > _PATIENCE:  # a way to meet the conditions may lie anywhere
+            self.reach = self.rng.uniform(0.1, 1.0)
         if improved or can_narrow or not feasible[chosen]:
             self.stalled = 0.0
         elif lowest <= noise or len(space.numbers):
             self.stalled += 1.0 if space.squares else max(question.share, 0.02)
         teachers = np.append(chosen, np.argsort(energies, kind="stable")[:_TEACHERS])
         pays = not feasible[chosen] and objectives[chosen] < self.least - noise
-        prices.learn(rows[:, teachers], broken[:, teachers], question.moved, pays)
+        prices.learn(rows[:, teachers], broken[:, teachers], question.moved, pays, self.fruitless > _PATIENCE)
         if made[chosen].any():
             self.centre = space.centred_on(points[chosen])
         return Found(points[:-1], objectives[:-1], faults[:-1])
