@@ -65,6 +65,5 @@ if __name__ == "__main__":
     for H, change in [*changes, (clustering, "bind"), (lasso, "bind")]:
         for export in ("to_arrays", "to_bqm"):
             full, first, later = np.min([measure(H, change, export) for _ in range(3)], axis=0)
-            print(
-                f"| {H.__name__} | {change} | {export} | {full:.2g} s | {first / full:.2f} | {later / full:.2f} |"
-            )
+            figures = f"{full:.2g} s | {first / full:.2f} | {later / full:.2f}"
+            print(f"| {H.__name__} | {change} | {export} | {figures} |")
