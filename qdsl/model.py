@@ -279,7 +279,7 @@ class Model:
 
         On feasible points its energy is ``scale`` times this model's, up to the rounding, which its
         guarantee counts. It warns where the bits cannot hold the penalties, and says how many would.
-        ``seed`` makes the rounding repeatable.
+        ``seed`` makes the rounding repeatable. Unproven weights from ``tune`` stay, and are rounded too.
 
         >>> from qdsl import Binary, Const, OneHot
         >>> x = Binary("x", shape=3)
@@ -287,7 +287,7 @@ class Model:
         >>> small.guarantee.proven, small.solve(seed=0).best.objective
         (True, 0.7)
         """
-        return Model(quantize(self._compiled.untuned, bits, seed))
+        return Model(quantize(self._compiled.to_quantize, bits, seed))
 
     # Exports
 

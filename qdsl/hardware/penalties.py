@@ -37,7 +37,7 @@ class Penalties:
         self.compiled, program, weights = compiled, compiled.program, compiled.weights
         self.count, purpose = len(program.slots), program.slots.purpose
         self.strength, self.hard = weights.strength.upper, weights.hard
-        self.live = (purpose != Purpose.FACTOR) & (self.strength > 0)
+        self.live = (purpose != Purpose.FACTOR) & (self.strength > 0) & (not compiled.is_fitted)
         self.blocks = [
             replace(each, gain=each.gain / self.strength[each.slot], origin=each.slot)
             for each in self.without(~self.live).blocks

@@ -87,7 +87,7 @@ def _whole(compiled: Compiled, loop: Loop, options: Options) -> Compiled | None:
         return None
     if loop.precision is None:
         return compiled
-    rounded, loss = attempt(compiled.untuned, loop.precision, options.seed)
+    rounded, loss = attempt(compiled.to_quantize, loop.precision, options.seed)
     return None if loss else rounded
 
 

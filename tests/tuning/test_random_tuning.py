@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from dataclasses import replace
 
 import linear_models
 import neal
@@ -29,7 +30,8 @@ def members(model, optimum, random):
     for incumbent in (None, optimum):
         multipliers = allowed(rows, scale * random.normal(0.1, 0.3, len(rows)))
         setting = Setting(derived * 2 ** random.uniform(-6, 3, len(derived)), multipliers)
-        yield Model(family.member(setting, incumbent))
+        fitted = family.member(setting, incumbent)
+        yield Model(replace(fitted, tuning=replace(fitted.tuning, chosen=2)))
         for _ in range(3):  # one weight's need rests on another
             needed = family.member(setting, incumbent).weights.needed
             setting = setting._replace(weights=1.001 * needed + 1e-4 * derived)
@@ -51,7 +53,10 @@ def audit(H, seed):
                 model = linear_models.tightened(model, random)
             tuned = model.tune(neal.SimulatedAnnealingSampler(), calls=5, seed=seed, num_sweeps=3)
             found = [tuned, tuned.reweight(factor=50), *members(model, optimum, random)]
-            for each in [*found, found[random.integers(len(found))].quantize(10, seed=0)]:
+            for each in [
+                *found,
+                *(found[at].quantize(10, seed=0) for at in (0, random.integers(len(found)))),
+            ]:
                 check(H, each, max_bits=16)
                 yield each.guarantee.proven, bool(each._compiled.program.multipliers.value.any())
         except SizeError:

@@ -216,6 +216,12 @@ def test_reweight_keeps_the_multipliers(tuned):
     assert tuned.reweight({"cap": 1e3}).guarantee.exact
 
 
+def test_quantize_keeps_the_gain(tuned):
+    small = tuned.quantize(20, seed=0)
+    assert gap(small) < 0.03 and small.tuning and not small.guarantee.proven
+    assert small.weights["cap"] == pytest.approx(tuned.weights["cap"])
+
+
 def test_copies_are_the_same_model(tuned, tmp_path):
     tuned.save(tmp_path / "model")
     for copy in (load(tmp_path / "model"), pickle.loads(pickle.dumps(tuned))):

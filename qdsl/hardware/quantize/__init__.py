@@ -65,7 +65,7 @@ def with_derived_weights(compiled: Compiled) -> Compiled:
     program, weights = compiled.program, compiled.weights
     kept = program.slots.purpose == Purpose.FACTOR
     kept[1 : len(program.enforcement) + 1] = program.enforcement.violation > 0
-    if not (weights.given & ~kept).any():
+    if compiled.is_fitted or not (weights.given & ~kept).any():
         return compiled
     return replace(compiled.with_given(weights.given & kept, Rows.constant(weights.value)), overrides={})
 

@@ -175,6 +175,15 @@ class Compiled:
         return replace(self, factor=1.0, tuning=None) if self.tuning or self.factor != 1 else self
 
     @property
+    def is_fitted(self) -> bool:
+        """Whether ``tune`` gave up the proof for these weights, so that proven ones would undo its work."""
+        return bool(self.tuning and self.tuning.chosen > 1 and not self.guarantee.proven)
+
+    @property
+    def to_quantize(self) -> Compiled:
+        return self if self.is_fitted else self.untuned
+
+    @property
     def finished_by(self) -> str:
         """The step after which H can no longer change, if there was one."""
         return "tune" if self.tuning else "tighten" if self.tightening else ""
