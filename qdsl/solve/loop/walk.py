@@ -127,8 +127,8 @@ class Walk:
             best = np.flatnonzero(feasible)[objectives[feasible].argmin()]
             self.best, self.least = points[best], objectives[best]
         self.fruitless = self.fruitless + 1 if np.isinf(self.least) else 0
-        if self.fruitless > _PATIENCE:  # a way to meet the conditions may lie anywhere
-            self.reach = self.rng.uniform(0.1, 1.0)
+        if self.fruitless > _PATIENCE and len(space.numbers):  # it may take a step of any size
+            self.reach = min(1.0, 2 * float(space.symbols.steps[space.numbers].max()) ** -self.rng.random())
         if improved or can_narrow or not feasible[chosen]:
             self.stalled = 0.0
         elif lowest <= noise or len(space.numbers):
