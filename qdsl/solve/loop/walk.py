@@ -146,7 +146,8 @@ class Walk:
         ``merit`` is what the sample of ``lowest`` energy really costs.
         """
         size, room = self.size, (_MAX_COUPLINGS / max(question.qubo.upper.nnz, 1)) ** 0.5
-        sent, misled = min(size, len(question.moves)), lowest < -noise and not len(self.space.numbers)
+        by_reach = 2 * len(self.space.numbers) > len(self.space.variables)  # shorter steps do the same
+        sent, misled = min(size, len(question.moves)), lowest < -noise and not by_reach
         is_beyond_pairs = misled and merit > noise and self.space.terms.is_curved.any()
         if is_beyond_pairs or (not improved and lowest > noise):
             size = sent * 0.7
