@@ -80,6 +80,14 @@ def test_the_extremum_of_many_loads_is_priced_load_by_load(fairest, scale):
     assert model.solve(Spy(), calls=50, **QUICK).best.objective == pytest.approx(scale * best, rel=0.03)
 
 
+@pytest.mark.parametrize("seed", [0, 3, 6])
+def test_equations_in_whole_numbers_are_met(seed):
+    random, n = np.random.default_rng(seed), Integer("n", 0, 8, shape=6)
+    A = random.integers(1, 6, (3, 6))
+    H = random.normal(size=6) @ n + Const(A @ n == A @ random.integers(0, 9, 6))
+    assert H.compile().solve(Spy(), calls=60, num_reads=20, num_sweeps=100, seed=0).best.feasible
+
+
 def test_a_linear_assignment_is_solved():
     cost, p = np.random.default_rng(0).integers(1, 100, (12, 12)), Binary("p", shape=(12, 12))
     model = ((cost * p).sum() + Const(OneHot(p)) + Const(OneHot(p, axis=0))).compile()

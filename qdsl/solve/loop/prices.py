@@ -105,7 +105,7 @@ class Prices:
     def learn(self, rows: Array, broken: Array, moved: Array, pays: bool, urgent: bool) -> None:
         """From a column for each good sample, the next centre first.
 
-        ``pays``: that one gains by breaking rules. ``urgent``: nothing feasible has been found for some time.
+        ``pays``: that one gains by breaking rules. ``urgent``: weights must rise faster.
         """
         at, lowest, highest, _ = self.kinks
         residual = rows - at[:, None]

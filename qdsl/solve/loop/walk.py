@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from qdsl.ir.arrays import Array, Sparse, row_of, sum_by
+from qdsl.ir.problem import Sense
 from qdsl.solve.loop.choice import promising, related
 from qdsl.solve.loop.delivery import Limits
 from qdsl.solve.loop.moves import Moves, offer
@@ -18,7 +19,7 @@ from qdsl.solve.loop.space import Found, Space
 _MAX_COUPLINGS = 30_000  # a QUBO grows no further than about this
 _MAX_PAIRS = 500_000  # of moves that share a short row, counted once for each row
 _LEAST_BITS = 4
-_PATIENCE = 3  # calls with nothing feasible, before a walk presses harder
+_PATIENCE = 3  # calls
 _RELATED = 0.3  # share of the calls whose moves are chosen for being near each other
 _MAX_KICK = 3  # moves
 _TEACHERS = 10  # prices learn from the samples of least energy
@@ -126,19 +127,28 @@ class Walk:
         if feasible.any() and objectives[feasible].min() <= self.least:
             best = np.flatnonzero(feasible)[objectives[feasible].argmin()]
             self.best, self.least = points[best], objectives[best]
-        self.fruitless = self.fruitless + 1 if np.isinf(self.least) else 0
-        if self.fruitless > _PATIENCE and len(space.numbers):  # it may take a step of any size
-            self.reach = min(1.0, 2 * float(space.symbols.steps[space.numbers].max()) ** -self.rng.random())
+        urgent = self._presses(broken[:, chosen])
         if improved or can_narrow or not feasible[chosen]:
             self.stalled = 0.0
         elif lowest <= noise or len(space.numbers):
             self.stalled += 1.0 if space.squares else max(question.share, 0.02)
         teachers = np.append(chosen, np.argsort(energies, kind="stable")[:_TEACHERS])
         pays = not feasible[chosen] and objectives[chosen] < self.least - noise
-        prices.learn(rows[:, teachers], broken[:, teachers], question.moved, pays, self.fruitless > _PATIENCE)
+        prices.learn(rows[:, teachers], broken[:, teachers], question.moved, pays, urgent)
         if made[chosen].any():
             self.centre = space.centred_on(points[chosen])
         return Found(points[:-1], objectives[:-1], faults[:-1])
+
+    def _presses(self, broken: Array) -> bool:
+        """Whether an equation of numbers has long barred any solution, in which case the reach is drawn."""
+        space = self.space
+        missed = broken & (space.terms.conditions.sense == Sense.EQUAL) & space.has_numbers[: len(broken)]
+        if np.isfinite(self.least) or not missed.any():
+            return False
+        self.fruitless += 1
+        if self.fruitless > _PATIENCE:
+            self.reach = min(1.0, 2 * float(space.symbols.steps[space.numbers].max()) ** -self.rng.random())
+        return self.fruitless > _PATIENCE
 
     def _resize(self, question: Question, improved: bool, lowest: float, merit: float, noise: float) -> None:
         """Fewer bits if the sampler cannot match the centre's energy of 0, or if the QUBO misled it.
