@@ -59,9 +59,10 @@ def centre(written: Problem, rounded: bool = False) -> Reduced:
 
 def cut_symbols(written: Problem) -> Array:
     """Those whose big-M ``centre`` cuts, which is sound only on their grids."""
+    if not Analysis(written).ill_conditioned:
+        return np.zeros(0, dtype=np.intp)
     centring = _Centring(_shifted(_with_fractions(written)))
-    if Analysis(written).ill_conditioned:
-        centring.run(rounded=False)
+    centring.run(rounded=False)
     return centring.cut
 
 

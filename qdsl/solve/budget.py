@@ -87,11 +87,8 @@ class Budget:
     def history(self) -> History:
         return History(self.rows)
 
-    def sample(self, bqms: Sequence[dimod.BQM]) -> Iterator[Answer]:
-        return (answer for _, answer in self.answers(bqms, lambda bqm: {}))
-
-    def answers(
-        self, bqms: Sequence[dimod.BQM], arguments: Callable[[dimod.BQM], dict[str, Any]]
+    def sample(
+        self, bqms: Sequence[dimod.BQM], arguments: Callable[[dimod.BQM], dict[str, Any]] = lambda bqm: {}
     ) -> Iterator[tuple[int, Answer]]:
         """A call for each, and never a second try. If one fails, the others' answers come first."""
         assert len(bqms) <= self.calls - self.made

@@ -43,11 +43,10 @@ def solve(
 ) -> Result:
     started = time.time()
     compiled.require_bound()
-    is_ours = sampler is None or isinstance(sampler, str)
-    theirs = () if is_ours else Parameters(sampler)
-    asked = {name: extra.pop(name) for name in LOOP if name in extra and name not in theirs}
+    takes = None if sampler is None or isinstance(sampler, str) else Parameters(sampler)
+    asked = {name: extra.pop(name) for name in LOOP if name in extra and name not in (takes or ())}
     loop = Loop.checked(**asked)
-    if is_ours and loop != Loop.checked():
+    if takes is None and loop != Loop.checked():
         raise QdslError(
             f"{', '.join(asked)}: only for a dimod sampler, such as neal.SimulatedAnnealingSampler(). "
             "The built-in solver and HiGHS take the whole model at once"
@@ -62,10 +61,10 @@ def solve(
         return solve_with_highs(compiled.written, options, bits)
     if not (compiled.written if loop.refine else compiled).layout.size:
         return Result(compiled, np.zeros((options.num_reads or 1, 0), dtype=np.int8))
-    if sampler is None:
+    if takes is None:
         return _annealed(compiled, options, bits)
     share = 0.5 if polish else 1.0
-    if not (asked and Parameters(sampler).is_bare_qpu) and (whole := _whole(compiled, loop, options)):
+    if not (asked and takes.is_bare_qpu) and (whole := _whole(compiled, loop, options)):
         raw = _recorded(compiled, sample(whole, sampler, options, bits, extra, share, bool(asked)), started)
     else:
         start = None if bits is None else bits[Result(compiled, bits)._order[0]]

@@ -78,7 +78,7 @@ class _Run:
 
     def _tried(self, build: Callable[[float | None], Compiled], name: str) -> Reads:
         model = build(None)
-        (answer,) = self.budget.sample([Bqm().write(model)])
+        ((_, answer),) = self.budget.sample([Bqm().write(model)])
         reads = Reads.of(model, answer)
         self.trials.append(_Trial(build, self.budget.made, Outcome.of(reads)))
         self.budget.record(name, answer, reads.feasible, reads.objectives)
@@ -93,7 +93,7 @@ class _Run:
                 return
             for batch in [chosen] if budget.executor else [[each] for each in chosen]:
                 models = [each.build(None) for each in batch[: budget.left]]
-                for at, answer in budget.answers(list(map(Bqm().write, models)), lambda bqm: {}):
+                for at, answer in budget.sample(list(map(Bqm().write, models))):
                     self._confirmed(batch[at], models[at], answer)
 
     def _confirmed(self, trial: _Trial, model: Compiled, answer: Answer) -> None:

@@ -82,8 +82,8 @@ def test_it_finds_the_optimum_as_a_sample_of_the_qubo(seed, kind):
         assert solution.energy == pytest.approx(bqm.energy(solution.sample), abs=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore::qdsl.QdslWarning")
-def test_it_finds_the_optimum_of_random_models(seeds=range(90)):
+def check_random_models(seeds, solve):
+    """``solve`` takes a model and its seed."""
     solved = 0
     for seed in seeds:
         case = draw_case(Random(seed), DATA[seed % len(DATA)])
@@ -91,11 +91,16 @@ def test_it_finds_the_optimum_of_random_models(seeds=range(90)):
             model = compile_case(case, run(case.source))
         except QdslError:
             continue
-        best, expected = model.solve(seed=0, num_reads=8, sweeps=200)[0], enumerated(model)
+        best, expected = solve(model, seed)[0], enumerated(model)
         assert best.feasible == expected.feasible, case
         assert not best.feasible or best.objective == pytest.approx(expected.objective, abs=1e-7), case
         solved += 1
     assert solved > len(seeds) / 2
+
+
+@pytest.mark.filterwarnings("ignore::qdsl.QdslWarning")
+def test_it_finds_the_optimum_of_random_models(seeds=range(90)):
+    check_random_models(seeds, lambda model, seed: model.solve(seed=0, num_reads=8, sweeps=200))
 
 
 def dense_models():

@@ -2,19 +2,17 @@
 
 import itertools
 import pickle
-from random import Random
 
 import dimod
 import numpy as np
 import pytest
 from loop_samplers import QUICK, Idle, Spy, blobs, knapsacks
-from random_models import DATA, compile_case, draw_case, run
 from scipy.optimize import linear_sum_assignment, linprog
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Lasso
-from test_annealer import enumerated, models
+from test_annealer import check_random_models, enumerated, models
 
-from qdsl import Abs, Binary, Const, Function, Integer, OneHot, QdslError, QdslWarning, Real, Spin
+from qdsl import Abs, Binary, Const, Function, Integer, OneHot, QdslWarning, Real, Spin
 from qdsl.cluster import QuboClustering
 
 LIMITS = [{}, {"max_bits": 3}, {"precision": 4}]
@@ -32,18 +30,9 @@ def test_it_finds_the_optimum_and_gives_it_in_the_models_own_bits(kind):
 
 @pytest.mark.filterwarnings("ignore::qdsl.QdslWarning")
 def test_it_finds_the_optimum_of_random_models(seeds=range(45)):
-    solved = 0
-    for seed in seeds:
-        case = draw_case(Random(seed), DATA[seed % len(DATA)])
-        try:
-            model = compile_case(case, run(case.source))
-        except QdslError:
-            continue
-        best, expected = model.solve(Spy(), calls=25, **QUICK, **LIMITS[seed // 3 % 3])[0], enumerated(model)
-        assert best.feasible == expected.feasible, case
-        assert not best.feasible or best.objective == pytest.approx(expected.objective, abs=1e-7), case
-        solved += 1
-    assert solved > len(seeds) / 2
+    check_random_models(
+        seeds, lambda model, seed: model.solve(Spy(), calls=25, **QUICK, **LIMITS[seed // 3 % 3])
+    )
 
 
 @pytest.mark.parametrize("scale", [1e-7, 1.0, 1e9])

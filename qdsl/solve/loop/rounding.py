@@ -8,9 +8,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.random import Generator
 
-from qdsl.ir.arrays import Array, Sparse, row_of, sum_by
 from qdsl.solve.loop.qubo import Qubo
-from qdsl.targets.qubo.coefficients import Coefficients
+from qdsl.targets.qubo.coefficients import Coefficients, incident
 
 _RUNGS = 2.0 ** np.arange(7)  # over the scale at which nothing that matters is clipped
 _DENSITIES = np.array([0.0, 0.05, 0.1, 0.25, 0.5, 0.5, 0.75, 1.0])
@@ -19,22 +18,16 @@ _DENSITIES = np.array([0.0, 0.05, 0.1, 0.25, 0.5, 0.5, 0.75, 1.0])
 def rounded(qubo: Qubo, top: float, rng: Generator) -> Coefficients:
     """Within ±``top``, at the scale that misleads least about the flips from some likely samples."""
     linear, upper = qubo
-    row, size = row_of(upper), len(linear)
-
-    def incident(values: Array) -> Array:
-        return sum_by(row, values, size) + sum_by(upper.indices, values, size)
-
-    def with_data(data: Array) -> Sparse:
-        return type(upper)((data, upper.indices, upper.indptr), shape=upper.shape, copy=True)
 
     def at(scale: float) -> Coefficients:
-        couplings = np.clip(np.rint(scale * upper.data / 4), -top, top)
+        couplings = upper.copy()
+        couplings.data = np.clip(np.rint(scale * upper.data / 4), -top, top)
         # Rounded away from 0, the least gain at the centre still shows. The fields make up for the couplings.
         halves = np.sign(linear) * np.maximum(np.rint(scale * np.abs(linear) / 2), 1)
-        return Coefficients(np.clip(halves + incident(couplings), -top, top), with_data(couplings), 0.0)
+        return Coefficients(np.clip(halves + incident(couplings), -top, top), couplings, 0.0)
 
     # A field beyond the sum of its couplings settles its spin, however far beyond.
-    fields = np.minimum(np.abs(linear / 2 + incident(upper.data) / 4), incident(np.abs(upper.data)) / 4)
+    fields = np.minimum(np.abs(linear / 2 + incident(upper) / 4), incident(abs(upper)) / 4)
     peak = max(fields.max(), np.abs(upper.data).max(initial=0.0) / 4) or np.abs(linear).max() or 1.0
     likely = np.where(linear < 0, 1.0, 0.1)[:, None] * _DENSITIES
     bits = (rng.random(likely.shape) < likely).astype(float)

@@ -85,7 +85,7 @@ class Run:
         while budget.left and (np.isnan(budget.best) or not (self.space.is_flat or budget.spent > share)):
             asked = portfolio.ask(min(budget.left, _AT_ONCE if budget.executor else 1))
             bqms = [delivery.bqm(question.qubo, budget.rng) for _, question in asked]
-            for position, answer in budget.answers(bqms, delivery.arguments):
+            for position, answer in budget.sample(bqms, delivery.arguments):
                 self._hear(portfolio, *asked[position], answer, budget)
                 if delivery.clique:
                     delivery.clique.learn(answer)
