@@ -15,6 +15,7 @@ from qdsl.formats.qbsolv import read_qubo
 from qdsl.hardware.machines import Machine
 from qdsl.interop.dimod_in import from_dimod
 from qdsl.interop.pyqubo_in import from_pyqubo
+from qdsl.language.atoms import division as _division  # noqa: F401  (registers // and %)
 from qdsl.language.atoms import square as _square  # noqa: F401  (registers m ** 2)
 from qdsl.language.atoms.abs import Abs
 from qdsl.language.atoms.base import PiecewiseLinear
@@ -22,12 +23,15 @@ from qdsl.language.atoms.distance import Distance
 from qdsl.language.atoms.extrema import Max, Min
 from qdsl.language.atoms.function import Function
 from qdsl.language.atoms.huber import Huber
+from qdsl.language.atoms.indicator import Indicator
+from qdsl.language.atoms.lookup import Lookup
 from qdsl.language.atoms.piecewise import Piecewise
 from qdsl.language.atoms.qloss import QLoss
 from qdsl.language.atoms.relu import ReLU
 from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const, Constraint, OneHot
 from qdsl.language.expression import Expr
+from qdsl.language.logic import AllDifferent
 from qdsl.language.routines.products import einsum
 from qdsl.language.variables import Binary, Integer, Placeholder, Real, Spin
 from qdsl.model import Model, load
@@ -41,6 +45,7 @@ for _name in [name for name in list(_sys.modules) if name.startswith("qdsl.langu
 
 __all__ = [
     "Abs",
+    "AllDifferent",
     "Binary",
     "Condition",
     "Const",
@@ -50,8 +55,10 @@ __all__ = [
     "Function",
     "Guarantee",
     "Huber",
+    "Indicator",
     "InfeasibleError",
     "Integer",
+    "Lookup",
     "Machine",
     "Max",
     "Min",

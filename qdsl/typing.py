@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
+    from qdsl.language.conditions import Condition
     from qdsl.language.expression import Expr
 
     class Element(Expr, np.object_):  # type: ignore[misc]
@@ -44,6 +45,9 @@ Data: TypeAlias = SupportsFloat | Shaped | Sequence[object]
 
 Operand: TypeAlias = "Expr | Data | Wrapper"
 """An expression, or data, in which expressions may stand among the numbers."""
+
+Truth: TypeAlias = "Condition | Operand"
+"""A condition, binaries, or booleans that are known."""
 
 Key: TypeAlias = Data | slice | EllipsisType | None
 """An index, as NumPy takes it."""

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,19 @@ import numpy as np
 from qdsl.analysis.conditioning import is_bracket
 from qdsl.analysis.exposure import Exposure
 from qdsl.errors import QdslError, check_size
+from qdsl.extraction.clauses import without_needless_indicators
 from qdsl.extraction.polynomials import Polynomials
 from qdsl.extraction.tabulate import tabulate
-from qdsl.ir.arrays import Array, any_by, first_true, ranges
+from qdsl.ir.arrays import Array, any_by, first_true, offsets, ranges
 from qdsl.ir.curves import Smooth, Square
+from qdsl.ir.discrete import Reciprocal
 from qdsl.ir.origins import Origin
 from qdsl.ir.problem import Conditions, Node, Pairwise, Problem, Sense, Uses
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.ir.tensor import Term, product
 from qdsl.language.atoms.base import Atom
+from qdsl.language.atoms.lookup import Entry
 from qdsl.language.expression import Expr, as_expr
 from qdsl.reductions.centring import added_up
 
@@ -73,7 +77,10 @@ class _Extraction:
         problem = added_up(replace(written, symbols=symbols))
         _check_finite(problem)
         _check_placeholders(problem)
-        return tabulate(problem).covering(written.conditions.rows)
+        problem = tabulate(problem, written=written).covering(written.conditions.rows)
+        if (plain := without_needless_indicators(problem)) is problem:
+            return problem
+        return added_up(plain).covering(plain.conditions.rows)
 
     def _nodes(self) -> tuple[Node, ...]:
         batches: dict[tuple[Any, ...], list[Atom]] = defaultdict(list)
@@ -140,10 +147,11 @@ class _Extraction:
             raise QdslError(f"the constraint {name!r} {fault}: a Const can only be added to H, or scaled")
 
     def _conditions(self, factors: Rows) -> Conditions:
-        consts, first = self.polynomials.consts, len(self.origins)
+        consts, stated, first = self.polynomials.consts, self.polynomials.stated, len(self.origins)
         shapes = [const.residual.shape for const in consts]
         for const, shape in zip(consts, shapes, strict=True):
-            detail = {"relation": "==" if const.condition is None else const.condition._relation}
+            relation = "==" if const.condition is None else const.condition._relation
+            detail = {"relation": relation if stated[const][0].element is None else "<="}
             self.origins.append(Origin("constraint", partial(const._name, self.digests), shape, detail))
         sizes = np.array(list(map(math.prod, shapes)), dtype=np.int64)
         owner = np.repeat(np.arange(len(consts)), sizes)
@@ -156,9 +164,9 @@ class _Extraction:
         self._refuse_consts(
             self.const_ids[owner[unknown]], "has a weight that is not numbers or placeholders"
         )
-        return Conditions(
-            sense=np.array([const.sense for const in consts], dtype=np.int8)[owner],
-            rows=self.polynomials.rows([const.residual for const in consts], shapes),
+        elements = Conditions(
+            sense=np.zeros(len(owner), dtype=np.int8),
+            rows=Rows.zeros(len(owner)),
             origin=first + owner,
             element=ranges(np.zeros_like(sizes), sizes),
             given=has_weight[owner],
@@ -167,9 +175,29 @@ class _Extraction:
             encoding=np.array([const.code for const in consts], dtype=np.int8)[owner],
             bits=np.array([const.bits for const in consts], dtype=np.int64)[owner],
         )
+        return self._with_rows(elements, offsets(sizes).tolist())
+
+    def _with_rows(self, elements: Conditions, starts: list[int]) -> Conditions:
+        """An element of logic may have any number of rows. ``starts`` has the first of each constraint."""
+        stated = [self.polynomials.stated[const] for const in self.polynomials.consts]
+        parts = list(chain.from_iterable(stated))
+        sizes = [part.residual.size for part in parts]
+        if any(part.element is not None for part in parts):
+            places = [
+                start + (np.arange(part.residual.size) if part.element is None else part.element.ravel())
+                for start, own in zip(starts, stated, strict=False)
+                for part in own
+            ]
+            elements = elements.take(np.concatenate(places))
+        rows = self.polynomials.rows([p.residual for p in parts], [p.residual.shape for p in parts])
+        return replace(
+            elements, rows=rows, sense=np.repeat(np.array([p.sense for p in parts], np.int8), sizes)
+        )
 
 
 def _parameters(atoms: Sequence[Atom], sizes: Array) -> Array:
+    if tables := [atom.tables for atom in atoms if isinstance(atom, Entry)]:
+        return np.concatenate(tables)
     if all(type(each) is float for atom in atoms for each in atom.parameters):
         return np.repeat(np.array([atom.parameters for atom in atoms], dtype=float), sizes, axis=0)
     spread = ([np.broadcast_to(each, atom.shape).ravel() for each in atom.parameters] for atom in atoms)
@@ -247,7 +275,11 @@ def _check_placeholders(problem: Problem) -> None:
     symbols = problem.symbols
     unbounded = np.isinf(symbols.lower) | np.isinf(symbols.upper)
     if unbounded.any():
-        atoms = [node for node in problem.nodes if not (isinstance(node.curve, Square) or is_bracket(node))]
+        atoms = [
+            node
+            for node in problem.nodes
+            if not (isinstance(node.curve, Square | Reciprocal) or is_bracket(node))
+        ]
         args = [arg for node in atoms for arg in node.args]
         if (symbol := first_true(unbounded & problem.beneath(problem.conditions.rows, *args))) is not None:
             raise QdslError(

@@ -27,7 +27,7 @@ from qdsl.ir.tensor import Factor, Tensor, Term
 from qdsl.language import graph
 from qdsl.language.atoms.base import Atom
 from qdsl.language.atoms.distance import Distance
-from qdsl.language.constraints import Const, read_by_conditions
+from qdsl.language.constraints import Const, Stated, read_by_conditions
 from qdsl.language.expression import Constant, Expr, Factors, Product, Restated, Sum
 from qdsl.language.operations import Einsum, Join, Operation, SparseProduct, Take
 
@@ -45,6 +45,7 @@ class Polynomials:
         self.origins = [Origin("objective", "objective")]
         self.atoms: list[Atom] = []
         self.consts: list[Const] = []
+        self.stated: dict[Const, list[Stated]] = {}
         self.first: dict[Expr, int] = {}  # the first symbol of each atom and constraint
         self.depth: dict[Expr, int] = {}  # how many atoms deep each node is
         self._root, self._by_kinks = root, by_kinks
@@ -88,6 +89,9 @@ class Polynomials:
             self._monomials[node] = [1.0], [tuple(operands)]
         elif node._is_leaf:
             return ()
+        elif isinstance(node, Const):
+            stated = self.stated.get(node) or self.stated.setdefault(node, node._stated())
+            operands = [*(each.residual for each in stated), *node._operands()[1:]]
         else:
             operands = self._bracketed(node.operands) if isinstance(node, Operation) else node._operands()
         self._operands[node] = operands

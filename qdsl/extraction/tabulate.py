@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError
+from qdsl.extraction.jumps import as_lookup, calibrated
 from qdsl.ir.arrays import Array, is_whole, ranges
 from qdsl.ir.curves import Sampled, Tabulated
+from qdsl.ir.discrete import Reciprocal
 from qdsl.ir.grids import spacing
 from qdsl.ir.problem import Node, Problem
 from qdsl.ir.rows import Rows
@@ -27,21 +29,25 @@ _SAME_IN_RANGE = 1e-6  # of the argument's range, which caps that where the rang
 _ON_GRID = 1e-7  # of a step: a bound this near a grid point still includes it
 
 
-def tabulate(problem: Problem, before: Problem | None = None) -> Problem:
+def tabulate(problem: Problem, before: Problem | None = None, written: Problem | None = None) -> Problem:
     """The user's callables are read here, once. After that a model has its tables and its own copies.
 
     ``before`` is the problem as it was last tabulated, where this one has more values fixed or bound.
+    ``written`` is this one before its terms were added up.
     """
-    if not any(isinstance(node.curve, Sampled | Tabulated) for node in problem.nodes):
-        return problem
+    if not any(isinstance(node.curve, Sampled | Tabulated | Reciprocal) for node in problem.nodes):
+        return calibrated(problem, written)
     before, values = before or problem, problem.symbols.lower
     by_fraction = before.above(before.symbols.is_open & problem.symbols.is_fixed & ~is_whole(values))
     nodes = list(problem.nodes)
     copies: dict[int, Any] = {}
     for position, node in enumerate(nodes):
-        if not isinstance(node.curve, Sampled | Tabulated):
+        if not isinstance(node.curve, Sampled | Tabulated | Reciprocal):
             continue
-        earlier, (arg,) = replace(problem, nodes=tuple(nodes[:position])), node.args
+        earlier, (arg,) = calibrated(replace(problem, nodes=tuple(nodes[:position])), written), node.args
+        if isinstance(node.curve, Reciprocal):
+            nodes[position] = as_lookup(earlier, node)
+            continue
         points = _enumerated(earlier, arg)
         if points is None:
             points = _grid_points(earlier, arg)
@@ -52,7 +58,7 @@ def tabulate(problem: Problem, before: Problem | None = None) -> Problem:
         elif source := _source_again(earlier, node, node.curve, points, by_fraction):
             kept = node.curve.source if needs_source else None
             nodes[position] = _tabulated(earlier, node, points, source, kept)
-    return replace(problem, nodes=tuple(nodes))
+    return calibrated(replace(problem, nodes=tuple(nodes)), written)
 
 
 def _source_again(

@@ -35,7 +35,7 @@ from qdsl.formats.types import (
     record,
     some_of,
 )
-from qdsl.ir import curves, problem, program
+from qdsl.ir import curves, discrete, problem, program
 from qdsl.ir.arrays import Array, Sparse
 from qdsl.ir.catalog import Declaration
 from qdsl.ir.intervals import Interval
@@ -159,6 +159,9 @@ FUNCTION = one_of(
         ),
         curves.HuberCurve: record("huber", curves.HuberCurve),
         curves.QLossCurve: record("qloss", curves.QLossCurve),
+        discrete.Signum: record("signum", discrete.Signum),
+        discrete.Lookup: record("lookup", discrete.Lookup, lengths=list_of(INTEGER)),
+        discrete.Division: record("division", discrete.Division, remainder=BOOLEAN),
     },
 )
 USES = record(

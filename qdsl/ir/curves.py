@@ -31,7 +31,7 @@ class Pieces(NamedTuple):
 
 
 class Curve:
-    """A continuous function, applied to many rows at once with a row of parameters for each."""
+    """A function, applied to many rows at once with a row of parameters for each."""
 
     def pieces(self, parameters: Array) -> Pieces:
         raise NotImplementedError
@@ -149,6 +149,23 @@ class Tabulated(Polyline):
 
     def bounds(self, args: Sequence[Interval], parameters: Array) -> Interval:
         return super().bounds(args, parameters).widened(np.asarray(self.error))
+
+
+class Discrete(Curve):
+    """A curve that jumps, and whose arguments lie on grids. ``discrete.py`` has each."""
+
+    def operand(self, args: Sequence[Rows]) -> Rows:
+        """The one argument of ``flat``."""
+        return args[0]
+
+    @property
+    def flat(self) -> Discrete:
+        """The same as a function of one argument."""
+        return self
+
+    def heights(self, parameters: Array) -> Array:
+        """For each use, a row of numbers. Each of its values is a whole multiple of one of them."""
+        raise NotImplementedError
 
 
 class Smooth(Curve):

@@ -68,6 +68,13 @@ def common_step(row: Array, values: Array, count: int) -> Array:
     return step
 
 
+def common_unit(table: Array) -> Array:
+    """The same for each row of a table, with 1 for a row of zeros."""
+    row, column = np.nonzero(np.nan_to_num(table))
+    step = common_step(row, table[row, column], len(table))
+    return np.where(np.isnan(table).any(axis=1), np.nan, np.where(step == 0, 1.0, step))
+
+
 def spacing(rows: Rows) -> Array:
     """The step between the values of polynomials in whole numbers."""
     varying = rows.only(~rows.is_constant)

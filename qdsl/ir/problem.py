@@ -13,7 +13,8 @@ import numpy as np
 from qdsl.ir import tolerance
 from qdsl.ir.arrays import Array, max_by, times
 from qdsl.ir.catalog import Catalog
-from qdsl.ir.curves import Curve, Square
+from qdsl.ir.curves import Curve, Discrete, Square
+from qdsl.ir.grids import common_unit
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Origin
 from qdsl.ir.rows import Rows
@@ -228,6 +229,10 @@ class Problem:
             symbols.is_number, symbols.step, np.where(symbols.is_open, 1.0, np.abs(symbols.lower))
         )
         for node in self.nodes:
+            if isinstance(node.curve, Discrete):
+                unit = common_unit(node.curve.heights(node.uses.parameters))
+                sizes[node.uses.ids] = np.where(np.isnan(unit), box.width[node.uses.ids], unit)
+                continue
             terms = Rows.total([arg.only(~arg.is_constant) for arg in node.args], len(node.uses))
             step = max_by(terms.row, terms.sizes(sizes), terms.count)
             if isinstance(node.curve, Square):

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qdsl.ir.arrays import Array, any_by, is_whole, min_by, sum_by, times
-from qdsl.ir.curves import Extremum, Polyline, Square
+from qdsl.ir.curves import Discrete, Extremum, Polyline, Square
 from qdsl.ir.grids import NEARLY, spacing
 from qdsl.ir.intervals import Interval
 from qdsl.ir.reading import decimal
 from qdsl.ir.rows import ROUNDING, Rows
 
 if TYPE_CHECKING:
-    from qdsl.ir.problem import Conditions, Problem
+    from qdsl.ir.problem import Problem
 
 _SHORT = 16  # terms whose sum still rounds by no more than ROUNDING
 _RESIDUE = 1e-9
@@ -60,6 +60,12 @@ class Noise:
         noise = Noise(problem, exact, error)
         for node in problem.nodes:
             ids, parameters, curve = node.uses.ids, node.uses.parameters, node.curve
+            if isinstance(curve, Discrete):  # rounding in its argument does not move it
+                exact[ids] = is_whole(curve.heights(parameters)).all(axis=1)
+                error[ids] = np.where(
+                    exact[ids], 0.0, ROUNDING * np.abs(curve.heights(parameters)).max(axis=1)
+                )
+                continue
             moved = [noise.within(arg, arg.mass(box.magnitude)) for arg in node.args]
             exact[ids] = type(curve) in (Square, Polyline, Extremum)
             exact[ids] &= is_whole(parameters).all(axis=1) & ~np.any(moved, axis=0)
@@ -117,6 +123,9 @@ def _noise_at(problem: Problem, rows: Rows, values: Array) -> Array:
 
     for node in problem.nodes:
         ids, curve, parameters = node.uses.ids, node.curve, node.uses.parameters
+        if isinstance(curve, Discrete):
+            error[ids] = np.minimum(error[ids], ROUNDING * sizes[ids])
+            continue
         args, moved = [arg.evaluate(values) for arg in node.args], list(map(within, node.args))
         ends = (
             curve.value([m + way * d for m, d in zip(args, moved, strict=True)], parameters)
@@ -126,9 +135,8 @@ def _noise_at(problem: Problem, rows: Rows, values: Array) -> Array:
     return within(rows)
 
 
-def search_tolerance(problem: Problem, conditions: Conditions) -> Array:
+def search_tolerance(problem: Problem, rows: Rows, tolerance: Array) -> Array:
     """Tolerances for totals that a search updates step by step: wider, where no value lies that near 0."""
-    rows, tolerance = conditions.rows, conditions.tolerance
     if not tolerance.any():
         return tolerance
     indexed = problem.symbols.to_index(rows)

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from qdsl.errors import QdslError
 from qdsl.language import text
 from qdsl.language.conditions import SYMBOLIC, symbolic_items
+from qdsl.language.connectives import Connectives
 from qdsl.language.dispatch import NUMPY, call, to_array
 from qdsl.language.node import Node
 from qdsl.typing import Axis, Key, Operand, ShapeLike
@@ -30,7 +31,11 @@ def _method(function: Any) -> Callable[..., Expr]:
     return method
 
 
-class ArrayMethods(Node):
+def _reflected(function: Any) -> Callable[[Expr, Operand], Expr]:
+    return lambda self, other: call(function, other, self)
+
+
+class ArrayMethods(Node, Connectives):
     """Most of these are NumPy's functions under another spelling, and ``routines`` implements them."""
 
     __slots__ = ()
@@ -70,7 +75,7 @@ class ArrayMethods(Node):
     def __getitem__(self, key: Key) -> Expr:
         parts = key if isinstance(key, tuple) else (key,)
         if any(isinstance(part, SYMBOLIC) or (type(part) is list and symbolic_items(part)) for part in parts):
-            raise QdslError(f"cannot index {self} by a variable: multiply by a one-hot array and sum")
+            return NUMPY[ArrayMethods.__getitem__](self, parts)  # type: ignore[no-any-return]
         return self._rearranged(lambda positions: positions[key], f"{{}}[{text.key(key)}]")
 
     @property
@@ -179,16 +184,13 @@ class ArrayMethods(Node):
     diagonal, repeat, squeeze, swapaxes = map(_method, (np.diagonal, np.repeat, np.squeeze, np.swapaxes))
     take, trace, var, conj, conjugate = map(_method, (np.take, np.trace, np.var, np.conj, np.conj))
 
+    __floordiv__, __mod__, __divmod__ = map(_method, (np.floor_divide, np.remainder, np.divmod))
+    __rfloordiv__, __rmod__, __rdivmod__ = map(_reflected, (np.floor_divide, np.remainder, np.divmod))
+
     # These say what to write instead.
-    all, any, argmax, argmin, argsort = map(_method, (np.all, np.any, np.argmax, np.argmin, np.argsort))
+    argmax, argmin, argsort = map(_method, (np.argmax, np.argmin, np.argsort))
     nonzero, round, sort, std, __round__ = map(_method, (np.nonzero, np.round, np.sort, np.std, np.round))
     argpartition, compress, searchsorted = map(_method, (np.argpartition, np.compress, np.searchsorted))
-    __floordiv__ = __rfloordiv__ = _method(np.floor_divide)
-    __mod__ = __rmod__ = _method(np.remainder)
-    __and__ = __rand__ = _method(np.bitwise_and)
-    __or__ = __ror__ = _method(np.bitwise_or)
-    __xor__ = __rxor__ = _method(np.bitwise_xor)
-    __invert__ = _method(np.invert)
 
     def __setitem__(self, key: object, value: object) -> NoReturn:
         raise QdslError(f"{self} cannot be changed: build a new array with np.where or np.concatenate")

@@ -3,34 +3,61 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Callable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Shape
+from qdsl.ir.arrays import Array, Shape
 from qdsl.language import dispatch, latex, text
+from qdsl.language.connectives import Connectives
 from qdsl.language.data import broadcast
 from qdsl.language.node import Node
+from qdsl.typing import Key
 
 if TYPE_CHECKING:
     from qdsl.language.expression import Expr
 
 
-class Condition:
-    """An elementwise comparison of expressions. ``Const`` makes it a term of H.
+_LOGIC = (
+    np.bitwise_and,
+    np.bitwise_or,
+    np.bitwise_xor,
+    np.invert,
+    np.any,
+    np.all,
+    np.where,
+    np.count_nonzero,
+)
+_LOGIC += (np.logical_and, np.logical_or, np.logical_xor, np.logical_not)  # type: ignore[assignment]
+_MOVES = (np.transpose, np.reshape, np.roll, np.flip, np.swapaxes, np.moveaxis, np.broadcast_to, np.diagonal)
 
-    ``==``, ``!=``, ``<=``, ``>=``, ``<``, ``>`` and ``OneHot`` make one. It has a ``shape``, but is no
-    number and has no truth value: ``solution[condition]`` says where it holds.
+
+class Conjunct(NamedTuple):
+    """A part of a condition, and the flat element of the whole that each of its own belongs to."""
+
+    condition: Condition
+    element: Array
+
+
+class Condition(Connectives):
+    """An elementwise statement about the variables. ``Const`` enforces it, and ``Indicator`` counts it.
+
+    ``==``, ``!=``, ``<=``, ``>=``, ``<`` and ``>`` make one, and ``& | ^ ~``, ``==`` and ``!=`` join it to
+    others. It has a ``shape`` and can be indexed, but is no number and has no truth value:
+    ``solution[condition]`` says where it holds.
 
     >>> from qdsl import Binary
     >>> x = Binary("x", shape=3)
-    >>> x[0] + x[1] <= 1
-    x[0] + x[1] <= 1
+    >>> (x[0] + x[1] <= 1) | x[2]
+    (x[0] + x[1] <= 1) | x[2]
     """
 
-    __slots__ = ("_left", "_relation", "_right", "shape")
+    __slots__ = ("_indicator", "_left", "_relation", "_right", "shape")
+
+    _indicator: Expr
 
     def __init__(self, left: Expr, relation: str, right: Expr) -> None:
         self._left, self._relation, self._right = left, relation, right
@@ -38,38 +65,94 @@ class Condition:
 
     def __bool__(self) -> bool:
         raise QdslError(
-            f"the condition {self} has no truth value: pass it to Const. Write a chain such as "
-            "0 <= x <= 1 as two conditions, and Max or Min for the builtin max or min. NumPy and pandas "
-            "cannot compare an array a of expressions: compare np.stack(np.ravel(a)).reshape(a.shape)"
+            f"the condition {self} has no truth value: pass it to Const. Write &, | and ~ for and, or and "
+            "not, with parentheses round each comparison, so 0 <= x <= 1 is (0 <= x) & (x <= 1). Write Max "
+            "or Min for the builtin max or min. NumPy and pandas cannot compare an array a of expressions: "
+            "compare np.stack(np.ravel(a)).reshape(a.shape)"
         )
 
-    def _refuse(self, other: object) -> NoReturn:
-        raise QdslError(f"the condition {self} is not a number: write Const({self}), and add such terms")
+    def _refuse(self, *args: object, **options: object) -> NoReturn:
+        raise QdslError(
+            f"the condition {self} is not a number: write Const({self}) to enforce it, or Indicator({self}) "
+            "for 1 where it holds and 0 elsewhere"
+        )
 
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __and__ = __or__ = _refuse
-    __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __matmul__ = __rmatmul__ = _refuse
+    __truediv__ = __rtruediv__ = __pow__ = __neg__ = __abs__ = __int__ = __float__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = sum = mean = astype = _refuse
     __hash__ = object.__hash__
+    __pandas_priority__ = 5000
 
-    def __eq__(self, other: object) -> bool:
+    def __eq__(self, other: object) -> Condition:  # type: ignore[override]
+        return self._equivalence("==", other)
+
+    def __ne__(self, other: object) -> Condition:  # type: ignore[override]
+        return self._equivalence("!=", other)
+
+    def _equivalence(self, relation: str, other: object) -> Condition:
         # Python would answer `c != 1` with True, which Const takes for a condition that always holds.
         if isinstance(other, numbers.Number):
-            self._refuse(other)
-        return NotImplemented
+            self._refuse()
+        if not isinstance(other, SYMBOLIC) and not hasattr(other, "shape"):
+            return NotImplemented  # type: ignore[no-any-return]
+        return dispatch.NUMPY[Condition.__eq__](self, relation, other)  # type: ignore[no-any-return]
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes.
+
+        >>> from qdsl import Binary
+        >>> (Binary("q", shape=(2, 3)) == 1).ndim
+        2
+        """
+        return len(self.shape)
+
+    def _rearranged(self, move: Callable[[Any], Any], written: str) -> Condition:
+        return dispatch.NUMPY[Condition._rearranged](self, move, written)  # type: ignore[no-any-return]
+
+    def __getitem__(self, key: Key) -> Condition:
+        if any(map(symbolic_items, key if isinstance(key, tuple) else (key,))):
+            raise QdslError(f"cannot index {self} by a variable: write Indicator(condition)[index] == 1")
+        return self._rearranged(lambda positions: positions[key], f"{{}}[{text.key(key)}]")
+
+    def __iter__(self) -> Iterator[Condition]:
+        if not self.shape:
+            raise TypeError(f"{self} is a scalar, and has no elements")
+        return map(self.__getitem__, range(self.shape[0]))
+
+    @property
+    def T(self) -> Condition:
+        """With the axes reversed.
+
+        >>> from qdsl import Binary
+        >>> (Binary("q", shape=(2, 3)) == 1).T.shape
+        (3, 2)
+        """
+        return self._rearranged(np.transpose, "{}.T")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return self.__array_function__(ufunc, (), inputs, options)
+        if ufunc in (np.equal, np.not_equal) and method == "__call__" and not options:
+            other = inputs[inputs[0] is self]
+            return self == other if ufunc is np.equal else self != other
+        if ufunc in _LOGIC:
+            return dispatch.call_ufunc(ufunc, method, *inputs, **options)
+        self._refuse()
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function in (np.shape, np.ndim, np.size):
             return function(np.broadcast_to(False, self.shape), *args[1:], **options)
         if function in (np.stack, np.hstack, np.append, np.atleast_1d, np.ravel):  # they only collect it
             return np.empty(0).__array_function__(function, (np.ndarray,), args, options)
-        if function is np.where:
+        if function in _LOGIC:
             return dispatch.call(function, *args, **options)
-        raise QdslError(
-            f"np.{function.__name__} cannot take the condition {self}, which is not a number: "
-            f"Const({self}) asks for it in every element"
-        )
+        if function in _MOVES and args[0] is self:
+            written = f"{function.__name__}({{}}{f', {text.CUT}' * bool(args[1:] or options)})"
+            return self._rearranged(lambda positions: function(positions, *args[1:], **options), written)
+        self._refuse()
+
+    def _conjuncts(self) -> list[Conjunct] | None:
+        """The simpler conditions that a ``Const`` asks for in its place, if it is no plain comparison."""
+        return None
 
     def _text(self, depth: int) -> str:
         return f"{text.part(self._left, depth)} {self._relation} {text.part(self._right, depth)}"
@@ -86,19 +169,20 @@ class Condition:
 
 
 class Incomparable:
-    """``e != None`` and its like: true to ``if``, as in Python, but no condition for ``Const`` to drop."""
+    """``e != None`` and its like: an answer to ``if``, as in Python, but no condition for ``Const``."""
 
-    def __init__(self, left: Expr, right: object) -> None:
-        self._left, self._right = left, right
+    def __init__(self, left: Expr | Condition, right: object, relation: str = "!=", cause: str = "") -> None:
+        self._left, self._right, self._relation, self._cause = left, right, relation, cause
 
     def __repr__(self) -> str:
-        return f"{self._left} != {self._right!r:.60}"
+        return f"{self._left} {self._relation} {self._right!r:.60}"
 
     def __bool__(self) -> bool:
-        return not self._left == self._right  # noqa: SIM201
+        return self._relation == "!=" if self._cause else not self._left == self._right  # noqa: SIM201
 
     def _unwrapped(self) -> NoReturn:
-        raise QdslError(f"{self} is no condition: compare with numbers, as in Const(e != 0) + Const(e != 1)")
+        advice = "compare with numbers, as in Const(e != 0) + Const(e != 1), or write ~np.isin(e, values)"
+        raise QdslError(f"{self} is no condition: {self._cause or advice}")
 
 
 SYMBOLIC = (Node, Condition)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from qdsl.errors import QdslError
+from qdsl.errors import QdslError, warn
 from qdsl.ir.arrays import Array, is_whole
 from qdsl.ir.problem import Sense
 from qdsl.ir.symbols import Code
 from qdsl.language import graph, latex, text
 from qdsl.language.conditions import Condition
 from qdsl.language.data import broadcast
-from qdsl.language.expression import Expr, Sum, as_expr, as_shown, number_in
+from qdsl.language.expression import Expr, Sum, as_expr, as_meant, as_shown, number_in
 from qdsl.language.variables import Variables, slack_options
 from qdsl.typing import Operand, SlackEncoding
 
@@ -86,6 +86,14 @@ def _non_binary_value(bits: Expr) -> float | None:
     return None
 
 
+class Stated(NamedTuple):
+    """Rows of a constraint, and the element of it that each belongs to. None is each in turn."""
+
+    residual: Expr
+    sense: Sense
+    element: Array | None
+
+
 class Const(Expr):
     """A condition as one scalar term of H, which costs ``weight`` times the square of each violation.
 
@@ -128,7 +136,7 @@ class Const(Expr):
         self.code, self.bits = slack_options(encoding, bits, "Const")
         if isinstance(condition, Condition):
             self.condition: Condition | None = condition
-            self.residual, self.sense = _residual(condition), _SENSES[condition._relation]
+            self.residual, self.sense = residual_of(condition), sense_of(condition)
         elif isinstance(condition, Iterator) or (
             isinstance(condition, list | tuple) and any(isinstance(each, Condition) for each in condition)
         ):
@@ -136,6 +144,7 @@ class Const(Expr):
         else:
             self.condition, self.residual, self.sense = None, as_expr(condition), Sense.PENALTY
             weight = 1.0 if weight is None else weight
+            _check_penalty(self.residual)
         self.weight = None if weight is None else self._checked(as_expr(weight))
 
     __new__.__wrapped__ = __init__  # type: ignore[attr-defined]  # the signature that help shows
@@ -193,6 +202,12 @@ class Const(Expr):
     def _operands(self) -> Sequence[Expr]:
         return (self.residual,) if self.weight is None else (self.residual, self.weight)
 
+    def _stated(self) -> list[Stated]:
+        """What must hold for it to."""
+        if self.condition is None or (parts := self.condition._conjuncts()) is None:
+            return [Stated(self.residual, self.sense, None)]
+        return [Stated(as_meant(residual_of(part)), sense_of(part), element) for part, element in parts]
+
     def _symbolic(self, values: list[Array]) -> Any:
         import sympy
 
@@ -227,7 +242,19 @@ Constraint = Const
 """Another name for ``Const``."""
 
 
-def _residual(condition: Condition) -> Expr:
+def _check_penalty(penalty: Expr) -> None:
+    """A penalty holds where it is 0, which is the opposite of what a truth value suggests."""
+    if penalty._is_truth:
+        raise QdslError(f"Const({penalty}) would forbid the condition: write Const(condition) to ask for it")
+    if isinstance(penalty, Variables) and penalty.declaration.kind == "Binary":
+        warn(f"Const({penalty}) holds where {penalty} is 0: say which you mean, {penalty} == 1 or == 0")
+
+
+def sense_of(condition: Condition) -> Sense:
+    return _SENSES[condition._relation]
+
+
+def residual_of(condition: Condition) -> Expr:
     """The expression that the condition's sense compares with zero."""
     left, right, sign = condition._left, condition._right, -1.0 if condition._relation[0] == ">" else 1.0
     if sign > 0 and type(as_shown(left)) is Sum and not left._only_consts:
@@ -236,11 +263,11 @@ def _residual(condition: Condition) -> Expr:
 
 
 def read_by_conditions(root: Expr) -> set[Expr]:
-    """Every node beneath a constraint."""
+    """Every node beneath a constraint or an indicator."""
     found: set[Expr] = set()
     for node in graph.postorder(root):
-        if isinstance(node, Const):
-            found.update(graph.postorder(node.residual, skip=found))
+        if isinstance(node, Const) or node._compares:
+            found.update(graph.postorder(node._operands()[0], skip=found))
     return found
 
 

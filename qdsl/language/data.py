@@ -12,7 +12,6 @@ from scipy import sparse
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array, Shape, Sparse
 from qdsl.ir.reading import widened
-from qdsl.language.node import Node
 
 _NOT_REAL = (str, bytes, np.datetime64, np.timedelta64, np.complexfloating)  # NumPy would cast them
 
@@ -75,7 +74,7 @@ def broadcast(*shapes: Shape) -> Shape:
         raise QdslError(f"shapes {' and '.join(map(str, shapes))} do not broadcast together") from None
 
 
-def shape_error(expr: Node, error: Exception) -> Exception:
+def shape_error(expr: Any, error: Exception) -> Exception:
     """NumPy's complaint about an index or a shape, with the expression named."""
     kind = IndexError if type(error) is IndexError else QdslError
     return kind(f"{expr} has shape {expr.shape}: {error}")

@@ -26,15 +26,10 @@ NUMPY: dict[Any, Callable[..., Any]] = {}
 _INSTEAD = {
     name: advice
     for names, advice in {
-        "std norm vector_norm hypot": "write the square, such as (e**2).sum() or e.var(), or abs(e).sum()",
-        "any all count_nonzero nonzero": "count binaries with e.sum(), as in Const(e.sum() >= 1)",
+        "std hypot": "write the square, such as (e**2).sum() or e.var(), or abs(e).sum()",
+        "nonzero": "count with np.count_nonzero(e), or compare: e != 0",
         "compress extract": "index with a known mask, as in e[mask]",
         "argmax argmin": "for one-hot rows, the position is e @ np.arange(n)",
-        "floor_divide remainder divmod": "declare Integers q and r, and add Const(e == k * q + r)",
-        "logical_and bitwise_and": "for binaries, write a * b",
-        "logical_or bitwise_or": "for binaries, write a + b - a * b",
-        "logical_xor bitwise_xor": "for binaries, write a + b - 2 * a * b",
-        "logical_not invert": "for a binary, write 1 - b",
     }.items()
     for name in names.split()
 }
@@ -77,6 +72,12 @@ def call_ufunc(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> An
         left, right = inputs
         return call(ufunc, np.reshape(left, np.shape(left) + (1,) * np.ndim(right)), right, **options)
     reductions = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
+    reductions |= {
+        np.logical_or: np.any,
+        np.bitwise_or: np.any,
+        np.logical_and: np.all,
+        np.bitwise_and: np.all,
+    }
     running = {np.add: np.cumsum, np.multiply: np.cumprod}
     known: Any = {"reduce": reductions, "accumulate": running}.get(method, {})
     if ufunc not in known:

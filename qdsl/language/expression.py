@@ -39,7 +39,7 @@ _blank = object.__new__  # in the three steps of `H += w * x * y`, calling __ini
 class Expr(ArrayMethods):
     """An immutable array of polynomials in variables, placeholders and atoms. It behaves as NumPy's do.
 
-    ``+ - * @``, ``/`` by numbers and ``**`` to whole powers broadcast, with arrays, lists, sparse matrices
+    ``+ - * @``, ``/`` and ``**`` to whole powers broadcast, with arrays, lists, sparse matrices
     or pandas objects on either side. A comparison gives a ``Condition``. NumPy's functions and methods give
     what they would on numbers, or a ``QdslError`` that says what to write.
 
@@ -146,9 +146,9 @@ class Expr(ArrayMethods):
     def __pos__(self) -> Expr:
         return self
 
-    def __truediv__(self, other: Data) -> Expr:
+    def __truediv__(self, other: Expr | Data) -> Expr:
         if isinstance(other, Expr):
-            other.__rtruediv__(self)
+            return other.__rtruediv__(self)
         divisor = numbers_of(other, "a divisor")
         if not divisor.all():
             raise QdslError(f"{self} is divided by zero")
@@ -157,8 +157,8 @@ class Expr(ArrayMethods):
             return quotient
         return self * (1 / read) if self._only_consts else Restated(quotient, self * (1 / read))
 
-    def __rtruediv__(self, other: object) -> NoReturn:
-        raise QdslError(f"cannot divide by {self}: multiply through by it, or tabulate 1/m with Function")
+    def __rtruediv__(self, other: Operand) -> Expr:
+        return dispatch.call(np.reciprocal, self) * as_expr(other)
 
     def __pow__(self, exponent: SupportsFloat) -> Expr:
         if not isinstance(exponent, numbers.Real) or not float(exponent).is_integer() or exponent < 0:
@@ -398,13 +398,13 @@ class Restated(Expr):
     __slots__ = ("cancels", "meant", "shown")
 
     def __init__(self, shown: Expr, meant: Expr, *sources: Expr, cancels: bool = False) -> None:
-        self.shown, self.meant, self.shape = as_shown(shown), _meant(meant), shown.shape
+        self.shown, self.meant, self.shape = as_shown(shown), as_meant(meant), shown.shape
         self.cancels: bool = cancels or any(
             type(each) is Restated and each.cancels for each in (shown, *sources)
         )
 
     def _plus(self, other: Expr, sign: float) -> Restated:
-        shown, meant = self.shown._plus(as_shown(other), sign), self.meant._plus(_meant(other), sign)
+        shown, meant = self.shown._plus(as_shown(other), sign), self.meant._plus(as_meant(other), sign)
         return Restated(shown, meant, self, other)
 
     _extended = _plus
@@ -429,7 +429,7 @@ def as_shown(expr: Expr) -> Expr:
     return expr.shown if type(expr) is Restated else expr
 
 
-def _meant(expr: Expr) -> Expr:
+def as_meant(expr: Expr) -> Expr:
     return expr.meant if type(expr) is Restated else expr
 
 
@@ -443,7 +443,7 @@ def _monomials(expr: Expr) -> list[tuple[float, Factors]]:
 
 def _multiply(left: Expr, right: Expr) -> Expr:
     if type(left) is Restated or type(right) is Restated:
-        shown, meant = _multiply(as_shown(left), as_shown(right)), _multiply(_meant(left), _meant(right))
+        shown, meant = _multiply(as_shown(left), as_shown(right)), _multiply(as_meant(left), as_meant(right))
         return Restated(shown, meant, left, right)
     if left is right and not all(factor._is_leaf for factor in getattr(left, "factors", (left,))):
         return dispatch.call(np.square, left)
@@ -483,6 +483,8 @@ def _may_cancel(monomials: list[tuple[float, Factors]]) -> bool:
 
 
 def _compare(left: Expr, relation: str, other: Operand) -> Condition:
+    if isinstance(other, Condition) and relation in ("==", "!="):
+        return dispatch.NUMPY[Condition.__eq__](left, relation, other)  # type: ignore[no-any-return]
     right = other if isinstance(other, Expr) else _operand(other)
     return NotImplemented if right is None else Condition(left, relation, right)
 
@@ -498,7 +500,7 @@ def _operand(value: Any) -> Expr | None:
     if isinstance(value, Expr):
         return value
     if isinstance(value, Condition):
-        raise QdslError(f"the condition {value} is not a number: write Const({value})")
+        value._refuse()
     if isinstance(value, str | bytes) or not (
         isinstance(value, numbers.Number | Sequence) or hasattr(value, "shape")
     ):

@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array, Shape, Sparse
 from qdsl.language import latex, text
+from qdsl.language.conditions import Condition
 from qdsl.language.data import shape_error
 from qdsl.language.dispatch import implements
 from qdsl.language.expression import Expr
@@ -157,12 +158,17 @@ def _take(operand: Expr, move: Callable[[Array], Any], written: str) -> Expr:
         raise shape_error(operand, error) from None
 
 
+def picked(expr: Expr, index: Array) -> Expr:
+    """The elements at some flat positions."""
+    return expr._rearranged(lambda at: at.ravel()[index], "{}")
+
+
 def shown_as(expr: Expr, written: str) -> Expr:
     """The same values under another text, for an operation that is built from many nodes."""
     return Take(expr, positions(expr.shape), written.replace("{}", "{ }"))
 
 
-def axes_of(expr: Expr, axis: Axis) -> tuple[int, ...]:
+def axes_of(expr: Expr | Condition, axis: Axis) -> tuple[int, ...]:
     try:
         return tuple(range(expr.ndim)) if axis is None else normalize_axis_tuple(axis, expr.ndim)
     except (ValueError, TypeError):

@@ -54,8 +54,10 @@ def part(expr: Expr, depth: int) -> str:
 def as_factor(expr: Expr, depth: int) -> str:
     """In brackets, unless it is one name or call."""
     written = part(expr, depth)
-    if expr._is_leaf:
-        return written
+    return written if expr._is_leaf else bracketed(written)
+
+
+def bracketed(written: str) -> str:
     nesting = 0
     for character in written:
         nesting += (character in "([") - (character in ")]")

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import SizeError
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, is_whole
 from qdsl.ir.catalog import Declaration
 from qdsl.language import graph
+from qdsl.language.atoms.indicator import OfSign
 from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr
@@ -33,6 +34,8 @@ def evaluate(
         elif isinstance(node, Const):
             penalty = node._penalty(known[node.residual], holds)
             value = (weight_of(node) * penalty).sum() if penalty.any() else 0.0
+        elif isinstance(node, OfSign) and holds and not is_whole(known[node.args[0]]).all():
+            value = node._judged(holds)
         else:
             value = node._compute([known[operand] for operand in node._operands()])
         known[node] = np.asarray(value)

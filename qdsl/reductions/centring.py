@@ -13,7 +13,8 @@ from qdsl.analysis.conditioning import badly_scaled, is_bracket
 from qdsl.analysis.facts import Analysis
 from qdsl.ir import tolerance
 from qdsl.ir.arrays import Array, times
-from qdsl.ir.curves import Polyline
+from qdsl.ir.curves import Discrete, Polyline
+from qdsl.ir.discrete import Signum
 from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.problem import Node, Problem, Sense
 from qdsl.ir.reading import summed_exactly, with_fractions_restored
@@ -24,11 +25,12 @@ from qdsl.reductions.big_m import cut_big_m
 
 
 def _with_fractions(problem: Problem) -> Problem:
-    """With cut-off fractions restored in the conditions, and in the atoms that they read."""
+    """With cut-off fractions restored in the conditions, the indicators, and the atoms that they read."""
     conditions, nodes = problem.conditions, list(problem.nodes)
-    if not len(conditions):
+    signs = [Rows.of(node.uses.ids) for node in nodes if isinstance(node.curve, Signum)]
+    if not len(conditions) and not signs:
         return problem
-    read = problem.beneath(conditions.rows) if nodes else np.zeros(0)
+    read = problem.beneath(conditions.rows, *signs) if nodes else np.zeros(0)
     for position, node in enumerate(nodes):
         if read[node.uses.ids].any():
             nodes[position] = replace(node, args=tuple(map(with_fractions_restored, node.args)))
@@ -140,6 +142,8 @@ class _Centring:
         self.uncertainty[ids] = sum(
             times(slope.magnitude, each) for slope, each in zip(slopes, uncertainties, strict=True)
         )
+        if isinstance(node.curve, Discrete):
+            self.uncertainty[ids] = 0.0
         if is_bracket(node):
             # An atom or a very long range may be large about any point, so its products stay as they stand.
             large = (symbols.role == Role.ATOM) | (symbols.steps > MAX_STEPS)

@@ -11,10 +11,13 @@ import numpy as np
 
 from qdsl.analysis.facts import Analysis
 from qdsl.ir.arrays import Array
+from qdsl.ir.curves import Discrete
+from qdsl.ir.program import Application
 from qdsl.language.latex import as_text
 from qdsl.reports.worked.atoms import Kink, atom, worked
 from qdsl.reports.worked.clustering import distance, one_hot
 from qdsl.reports.worked.conditions import condition
+from qdsl.reports.worked.jumps import Jump
 from qdsl.reports.worked.lines import Line
 from qdsl.reports.worked.part import Formula, Part, Stage
 from qdsl.tables import clipped, counted
@@ -201,8 +204,13 @@ def _kinks(compiled: Compiled) -> dict[int, list[Kink]]:
     for application in program.applications:
         positions, first = np.unique(program.labels.of_origin[application.origin], return_index=True)
         for position, at in zip(positions.tolist(), first.tolist(), strict=True):
-            found.setdefault(position, []).append(worked(compiled, application, at))
+            found.setdefault(position, []).append(_worked(compiled, application, at))
     return found
+
+
+def _worked(compiled: Compiled, application: Application, at: int) -> Kink:
+    kink = worked(compiled, application, at)
+    return Jump(compiled, application, at) if isinstance(kink.node.curve, Discrete) else kink
 
 
 def _binding_rows(compiled: Compiled) -> dict[int, Array]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
 from qdsl.extraction.extract import extract
-from qdsl.ir.arrays import Array
+from qdsl.extraction.jumps import calibrated
+from qdsl.ir.arrays import Array, any_by
 from qdsl.ir.catalog import Declaration
 from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const
@@ -21,8 +23,9 @@ def holds(condition: Condition, values_of: Callable[[Declaration], Array], on_gr
     symbols, values = written.symbols, np.concatenate([[1.0], *map(values_of, written.catalog.declarations)])
     ids, placeholders = np.flatnonzero(symbols.is_number), np.flatnonzero(symbols.is_open)
     problem = fix(written, placeholders, values[placeholders], lambda each: each).then(centre).problem
-    problem = problem.covering(problem.conditions.rows)
+    problem = calibrated(problem.covering(problem.conditions.rows))
     index = (values[ids] - symbols.lower[ids]) / symbols.step[ids]
     nearest = np.rint(index)
     index = np.where(on_grid | (symbols.value_at(ids, nearest[:, None])[:, 0] == values[ids]), nearest, index)
-    return ~problem.broken(problem.values_at(ids, index[:, None])).reshape(condition.shape)
+    broken = problem.broken(problem.values_at(ids, index[:, None]))[:, 0]
+    return ~any_by(problem.conditions.element[broken], math.prod(condition.shape)).reshape(condition.shape)

@@ -394,7 +394,7 @@ class Solution:
         raise QdslError("a Solution is not a collection: index it with a variable, or read its .sample")
 
     @overload
-    def __getitem__(self, key: Condition) -> NDArray[np.bool_]: ...
+    def __getitem__(self, key: Condition) -> NDArray[np.bool_]: ...  # type: ignore[overload-overlap]
     @overload
     def __getitem__(self, key: str | Operand) -> Value: ...
     def __getitem__(self, key: Condition | str | Operand) -> Value | NDArray[np.bool_]:

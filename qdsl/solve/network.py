@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from qdsl.ir.arrays import Array, max_by, offsets, sum_by
-from qdsl.ir.curves import Extremum, Pieces, Tabulated
+from qdsl.ir.curves import Discrete, Extremum, Pieces, Tabulated
+from qdsl.ir.discrete import Division, Signum
 from qdsl.ir.problem import Conditions, Node, Problem, Sense
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Table
 from qdsl.ir.tolerance import search_tolerance
 
-SUM, CURVE, PRODUCT, WITHIN, OUTSIDE = range(5)  # the last two are conditions
+SUM, CURVE, PRODUCT, QUOTIENT, REMAINDER, WITHIN, OUTSIDE = range(7)  # the last two are conditions
 
 
 class Network(NamedTuple):
@@ -27,7 +28,7 @@ class Network(NamedTuple):
     level: Array
     level_start: Array
     cost: Array  # the objective's coefficient on the output
-    limits: Array  # a condition's lower and upper limit, and the size of a typical step
+    limits: Array  # a condition's lower and upper limit, and the size of a typical step; or a divisor
     pieces: Array  # where a curve's pieces start and stop
     breaks: Array  # the right end of each piece
     polynomials: Array
@@ -93,7 +94,18 @@ class _Builder:
     def add_atoms(self, node: Node) -> None:
         curve, count = node.curve, len(node.uses)
         base, argument = curve.operands(node.args) if isinstance(curve, Extremum) else (None, node.args[0])
-        pieces = _table(curve) if isinstance(curve, Tabulated) else curve.pieces(node.uses.parameters)
+        parameters = node.uses.parameters
+        if isinstance(curve, Division):
+            divisors = np.repeat(parameters, 3, axis=1)
+            kind = REMAINDER if curve.remainder else QUOTIENT
+            self.node_of[node.uses.ids] = self.add(kind, self.affine(argument.merged()), divisors)
+            return
+        if isinstance(curve, Signum):
+            parameters = curve.with_tolerance(
+                parameters, search_tolerance(self.problem, argument, curve.tolerance(parameters))
+            )
+        argument = curve.operand(node.args) if isinstance(curve, Discrete) else argument
+        pieces = _table(curve) if isinstance(curve, Tabulated) else curve.pieces(parameters)
         curves, length = pieces.coefs.shape[:2]
         start = sum(map(len, self.breaks)) + np.arange(count) % curves * length
         self.breaks.append(np.hstack([pieces.breaks, np.full((curves, 1), np.inf)]).ravel())
@@ -105,7 +117,8 @@ class _Builder:
         self.node_of[node.uses.ids] = units
 
     def add_conditions(self, conditions: Conditions) -> None:
-        rows, sense, tolerance = conditions.rows, conditions.sense, search_tolerance(self.problem, conditions)
+        rows, sense = conditions.rows, conditions.sense
+        tolerance = search_tolerance(self.problem, rows, conditions.tolerance)
         symbols, varying = self.problem.symbols, rows.only(~rows.is_constant)
         sizes = np.abs(varying.coef) * np.where(symbols.is_number, symbols.step, 1.0)[varying.ids].prod(0)
         typical = sum_by(varying.row, sizes, rows.count) / np.maximum(varying.lengths, 1)

@@ -9,7 +9,7 @@ import numpy as np
 from qdsl.ir.arrays import Array
 from qdsl.solve.jit import inlined, kernel
 from qdsl.solve.landscape import Couplings, Landscape
-from qdsl.solve.network import CURVE, OUTSIDE, PRODUCT, SUM, WITHIN, Network
+from qdsl.solve.network import CURVE, OUTSIDE, PRODUCT, QUOTIENT, REMAINDER, SUM, WITHIN, Network
 
 # Places in `State.totals` and `State.counts`.
 ENERGY, EXCESS, BEST_ENERGY, BEST_EXCESS = range(4)
@@ -103,6 +103,9 @@ def _output(net: Network, state: State, unit: Any, total: Any) -> Any:
         for at in range(net.input_start[unit], net.input_start[unit + 1]):
             product *= state.trial[net.input_node[at]]
         return product
+    if kind in (QUOTIENT, REMAINDER):
+        quotient = np.floor((total + 0.5) / net.limits[unit, 0])
+        return quotient if kind == QUOTIENT else np.rint(total) - quotient * net.limits[unit, 0]
     return total if kind == SUM else violation(net, unit, total)
 
 

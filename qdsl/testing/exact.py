@@ -16,6 +16,7 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
 from qdsl.ir.problem import Sense
 from qdsl.language.atoms.function import Function
+from qdsl.language.atoms.indicator import OfSign
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr, Restated, Sum
 from qdsl.language.operations import SparseProduct
@@ -82,6 +83,8 @@ class Number:
         return Number(Fraction(self.value, count), self.size / count, self.rough)
 
     def __pow__(self, power: int) -> Number:
+        if power == -1:
+            return Number(1 / Fraction(self.value), self.size / float(self) ** 2, self.rough)
         return math.prod([self] * power, start=read(1))
 
     def __eq__(self, other: Any) -> bool:
@@ -167,6 +170,10 @@ def _computed(node: Expr, operands: list[Array]) -> Any:
         return operands[-1]
     if isinstance(node, SparseProduct):
         return np.reshape(node.matrix.toarray() @ operands[0].ravel(), node.shape)
+    if isinstance(node, OfSign):
+        return np.frompyfunc(
+            lambda m: node.parameters[0 if m.signs() == {-1} else 1 + (m.signs() == {1})], 1, 1
+        )(operands[0])
     if isinstance(node, Function):
         heights = node._compute([operands[0].astype(float)])
         inexact = np.frompyfunc(lambda y, m: Number(Fraction(y), abs(y) + m.size, True), 2, 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from qdsl.ir.arrays import Array, any_by, is_whole, max_by, min_by, sum_by, times
-from qdsl.ir.curves import Polyline, Square, Tabulated
+from qdsl.ir.curves import Discrete, Polyline, Square, Tabulated
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Program, Purpose
 from qdsl.ir.reading import last_digits
@@ -63,6 +63,9 @@ def _expanded_mass(problem: Problem, sizes: Array) -> float:
         masses = [arg.mass(sizes) for arg in node.args]
         if isinstance(node.curve, Square):
             sizes[node.uses.ids] = masses[0] ** 2
+        elif isinstance(node.curve, Discrete):
+            heights = np.abs(node.curve.heights(node.uses.parameters)).sum(axis=1)
+            sizes[node.uses.ids] = np.maximum(sizes[node.uses.ids], heights)
         else:
             bounds = [arg.bounds(problem.ranges) for arg in node.args]
             slopes = node.curve.slopes(bounds, node.uses.parameters)
@@ -113,6 +116,8 @@ def _symbol_units(problem: Problem) -> Array:
         unit = _units(Rows.total([arg.only(~arg.is_constant) for arg in node.args], len(ids)), units)
         if isinstance(curve, Tabulated):
             units[ids] = np.nan
+        elif isinstance(curve, Discrete):
+            units[ids] = last_digits(curve.heights(node.uses.parameters)).min(axis=1)
         elif isinstance(curve, Polyline):
             units[ids] = unit * last_digits(curve.outline(node.uses.parameters)[2]).min(axis=1)
         else:

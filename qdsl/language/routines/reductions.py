@@ -84,6 +84,27 @@ def _var(expr: Expr, axis: Axis = None, *, ddof: float = 0, keepdims: bool = Fal
     return squares.sum(axis, keepdims=keepdims) / max(_count(expr, axis) - ddof, 0)
 
 
+@implements(np.linalg.norm)
+def _norm(expr: Expr, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> Expr:
+    axes = axes_of(expr, axis)
+    if ord not in (1, np.inf) or len(axes) not in (1, 2):
+        raise QdslError(
+            "np.linalg.norm takes ord=1 or ord=np.inf, over one axis or two: for the 2-norm write its "
+            "square, (e**2).sum(), and for ord=0 write np.count_nonzero(e)"
+        )
+    if len(axes) == 1:
+        return (abs(expr).sum if ord == 1 else abs(expr).max)(axis, keepdims=keepdims)
+    summed = abs(expr).sum(axes[0 if ord == 1 else 1], keepdims=True)
+    return summed.max(axes, keepdims=keepdims)
+
+
+@implements(np.linalg.vector_norm)
+def _vector_norm(expr: Expr, *, axis: Axis = None, keepdims: bool = False, ord: Any = 2) -> Expr:
+    if ord not in (1, np.inf):
+        return _norm(expr, ord)
+    return (abs(expr).sum if ord == 1 else abs(expr).max)(axis, keepdims=keepdims)
+
+
 @implements(np.diff)
 def _diff(expr: Expr, n: int = 1, axis: int = -1) -> Expr:
     if n < 0:

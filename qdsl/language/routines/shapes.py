@@ -10,7 +10,7 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.language import text
-from qdsl.language.conditions import SYMBOLIC
+from qdsl.language.conditions import SYMBOLIC, Condition
 from qdsl.language.data import broadcast, refuse_masked
 from qdsl.language.dispatch import NUMPY, implements
 from qdsl.language.expression import Expr, as_expr
@@ -75,7 +75,7 @@ def _called(function: Callable[..., Any], has_arguments: object) -> str:
 @implements(np.where)
 def _where(mask: Any, if_true: Any, if_false: Any) -> Expr:
     if isinstance(mask, SYMBOLIC):
-        raise QdslError(f"np.where needs a known mask, not {mask}: for a binary b, write b*x + (1 - b)*y")
+        return NUMPY[Condition](mask, if_true, if_false)  # type: ignore[no-any-return]
     refuse_masked(mask, "the mask of np.where")
     broadcast(np.shape(mask), as_expr(if_true).shape, as_expr(if_false).shape)
     return _joined([if_true, if_false], lambda blocks: np.where(mask, *blocks), f"where{text.CUT}")

@@ -87,6 +87,7 @@ class AtomLowering(Lowering[Bends]):
     name: ClassVar[str]  # in saved models
     curves: ClassVar[type[Curve] | tuple[type[Curve], ...]] = Polyline
     passes: tuple[Pass, ...] = ()
+    note: ClassVar[str]  # for the derivation of one that has no passes
 
     def emit(self, draft: Draft, batch: Bends) -> Lowered:
         raise NotImplementedError

@@ -13,7 +13,8 @@ import numpy as np
 
 from qdsl.errors import check_size
 from qdsl.ir.arrays import Array, any_by, run_starts
-from qdsl.ir.curves import Curve, Polyline, QLossCurve, Square
+from qdsl.ir.curves import Curve, Discrete, Polyline, QLossCurve, Square
+from qdsl.ir.discrete import Lookup
 from qdsl.ir.intervals import Interval
 from qdsl.ir.program import Draft, Needs, Purpose
 from qdsl.ir.rows import ONE, Rows
@@ -25,6 +26,7 @@ from qdsl.lowerings.validity import walls
 
 class Levels(AtomLowering):
     name, curves = "levels", Curve
+    note = "on valid patterns, the whole atom is a polynomial in its numbers' bits"
 
     def applies(self, draft: Draft, batch: Bends) -> Array | bool:
         symbols = draft.symbols
@@ -41,9 +43,11 @@ class Levels(AtomLowering):
         (u, _), counts = numbers_in(m, 2)
         is_first = m.ids == u[m.row]
         mixed = any_by(m.row[is_first.any(axis=0) & (~is_first & (m.ids != ONE)).any(axis=0)], m.count)
-        # The product of two numbers' bits is of no use inside another term.
-        fits &= (counts == 1) | ((counts == 2) & batch.is_direct & ~mixed)
-        if not isinstance(batch.curve, Polyline):
+        # The product of two numbers' bits is of no use inside another term, but a table has no better form.
+        fits &= (counts == 1) | ((counts == 2) & (batch.is_direct | isinstance(batch.curve, Lookup)) & ~mixed)
+        if isinstance(batch.curve, Discrete):
+            fits &= ~_reads_wall(draft, batch.m)
+        elif not isinstance(batch.curve, Polyline):
             fits &= ~_reads_wall(draft, batch.m) & ~is_far(batch.bounds.lower, batch.bounds.upper)
         if isinstance(batch.curve, Square):  # it has no slack to save, so only where it is plainly better
             is_convex = batch.is_convex & _is_affine(draft, batch.m)
@@ -145,7 +149,10 @@ def _hold_in_order(draft: Draft, bends: Bends, ids: Array, tables: _Tables) -> N
     is at least Σ u_k − Σ w_k and at least 0, and any other is a sum of kinks.
     """
     starts = run_starts(bends.parent)
-    atoms, one_way = bends.take(starts), _is_affine(draft, bends.m) & (bends.curve != QLossCurve())
+    atoms, one_way = (
+        bends.take(starts),
+        _is_affine(draft, bends.m) & (not isinstance(bends.curve, QLossCurve | Discrete)),
+    )
     convex, concave = (np.logical_and.reduceat(one_way & (bends.sign == s), starts) for s in (1, -1))
     factor = bends.exposure.bounds[atoms.ids]
     added, subtracted = atoms.is_direct & (factor.lower >= 0), atoms.is_direct & (factor.upper <= 0)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from qdsl.analysis.exposure import Exposure
-from qdsl.ir.arrays import sum_by, times
-from qdsl.ir.curves import Polyline
-from qdsl.ir.grids import NEARLY
+from qdsl.errors import QdslError
+from qdsl.ir.arrays import first_true, sum_by, times
+from qdsl.ir.curves import Discrete, Polyline
+from qdsl.ir.discrete import Lookup
+from qdsl.ir.grids import NEARLY, common_unit
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Node, Problem
 from qdsl.ir.program import Draft, Program
@@ -55,12 +59,12 @@ def _lower(draft: Draft, node: Node, exposure: Exposure) -> None:
     args = [arg.bounds(program.ranges) for arg in node.args]
     if isinstance(node.curve, Polyline):
         (values, relaxed, rounding), bends = _kinks(program, node, node.curve, exposure)
+    elif isinstance(node.curve, Discrete):
+        (values, relaxed, rounding), bends = _jumps(program, node, node.curve, exposure)
     else:
         (arg,), zeros = node.args, np.zeros(count)
         values, relaxed, rounding = Rows.zeros(count), Interval.zeros(count), zeros
-        place = {"parent": np.arange(count), "suffix": np.full(count, ""), "sign": zeros + 1, "v": zeros}
-        m = {"m": program.lowered(arg), "bounds": args[0], "relaxed": arg.bounds(program.relaxed)}
-        bends = Bends(**node.uses.columns, curve=node.curve, exposure=exposure, **place, **m)  # type: ignore[arg-type]
+        bends = _whole(program, node, arg, exposure)
     offered = [each for each in LOWERINGS if isinstance(bends.curve, each.curves)]
     for lowering, chosen in cheapest(offered, draft, bends):
         part = lowering.emit(draft, chosen)
@@ -68,6 +72,43 @@ def _lower(draft: Draft, node: Node, exposure: Exposure) -> None:
         relaxed += (part.relaxed * chosen.sign).summed(chosen.parent, count)
         rounding = rounding + sum_by(chosen.parent, part.rounding, count)
     _record(draft, node, args, Lowered(draft.symbols.simplify(values), relaxed, rounding))
+
+
+def _whole(program: Program, node: Node, arg: Rows, exposure: Exposure) -> Bends:
+    """Each atom as one bend."""
+    count = len(node.uses)
+    place = {
+        "parent": np.arange(count),
+        "suffix": np.full(count, ""),
+        "sign": np.ones(count),
+        "v": np.zeros(count),
+    }
+    m = {
+        "m": program.lowered(arg),
+        "bounds": arg.bounds(program.ranges),
+        "relaxed": arg.bounds(program.relaxed),
+    }
+    return Bends(**node.uses.columns, curve=node.curve, exposure=exposure, **place, **m)  # type: ignore[arg-type]
+
+
+def _jumps(program: Program, node: Node, curve: Discrete, exposure: Exposure) -> tuple[Lowered, Bends]:
+    """The atoms that have one value, and the others."""
+    arg, parameters = program.symbols.simplify(curve.operand(node.args)), node.uses.parameters
+    if (use := first_true(arg.sensitivity(program.ranges, program.drift) > 0)) is not None:
+        raise QdslError(
+            f"{program.origins[node.uses.origin[use]].label!r} jumps, so it needs its argument exactly, "
+            "and an atom in that is only approximated: round that atom's data, or write it with Lookup"
+        )
+    bends = replace(_whole(program, node, arg, exposure), curve=curve.flat)
+    if isinstance(curve, Lookup):  # whole entries have exact differences, so a condition still finds its grid
+        unit = common_unit(parameters)
+        whole = np.where(np.isnan(unit)[:, None], parameters, np.rint(parameters / unit[:, None]))
+        bends = replace(bends, parameters=whole, sign=np.nan_to_num(unit, nan=1.0))
+    bounds = curve.bounds([each.bounds(program.ranges) for each in node.args], parameters)
+    constant = np.where(bounds.width == 0, bounds.lower, 0.0)
+    return Lowered(Rows.constant(constant), Interval(constant, +constant), 0 * constant), bends.take(
+        bounds.width > 0
+    )
 
 
 def _kinks(program: Program, node: Node, curve: Polyline, exposure: Exposure) -> tuple[Lowered, Bends]:

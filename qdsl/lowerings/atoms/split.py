@@ -37,7 +37,7 @@ class Split(AtomLowering):
         # A variable has one split: the one that it has already, or else that of its last kink here.
         split, free = (
             np.where(symbols.code == Code.SPLIT, symbols.parameter, -1),
-            symbols.code[ids] == Code.BINARY,
+            (symbols.code[ids] == Code.BINARY) & ~np.isin(ids, draft.program.added.owner),  # no bit is in use
         )
         split[ids[fits & free]] = point[fits & free]
         return any_by(terms.row[fits & (split[ids] == point)], len(batch))

@@ -11,6 +11,7 @@ import numpy as np
 
 from qdsl.ir.arrays import Array, any_by
 from qdsl.ir.curves import Extremum, Polyline, Square
+from qdsl.ir.discrete import Division, Lookup, Signum
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.program import Draft, Enforcement, Program
 from qdsl.ir.rows import ONE
@@ -66,7 +67,9 @@ def _barred(problem: Problem, encoded: Array) -> Array:
     """Wide numbers, placeholders, and the atoms that are long, inexact, or ask for a form of their own."""
     barred = ~is_bit(problem.symbols) & ~encoded & (problem.symbols.role != Role.ONE)
     for node in problem.nodes:
-        fits = node.uses.is_free & (type(node.curve) in (Square, Polyline, Extremum))
+        fits = node.uses.is_free & (
+            type(node.curve) in (Square, Polyline, Extremum, Signum, Lookup, Division)
+        )
         barred[node.uses.ids] = ~fits | (sum(arg.lengths for arg in node.args) > _MAX_TERMS)
     return np.asarray(barred)
 

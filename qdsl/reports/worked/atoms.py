@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from qdsl.ir.arrays import Array, subscript
-from qdsl.ir.curves import Polyline
+from qdsl.ir.curves import Discrete, Polyline
 from qdsl.ir.problem import Node
 from qdsl.ir.program import Application, Purpose
 from qdsl.ir.rows import Rows
@@ -61,14 +61,14 @@ class Kink:
         return stages
 
     @cached_property
-    def _node(self) -> Node:
+    def node(self) -> Node:
         symbol, problem = self.application.atom[self.at], self.compiled.program.problem
         nodes = (*as_capped_sums(problem).nodes, *problem.nodes)
         return next(node for node in nodes if symbol in node.uses.ids)
 
     @cached_property
     def _forms(self) -> tuple[Form, ...]:
-        return self.lowering.forms(self._node.curve)
+        return self.lowering.forms(self.node.curve)
 
     # The numbers of this element
 
@@ -154,7 +154,7 @@ class Kink:
         return subscript(int(element), labels.shapes[labels.of_origin[origin]])
 
     def heading(self, label: str) -> list[Line]:
-        program, symbol, node = self.compiled.program, self.application.atom[self.at], self._node
+        program, symbol, node = self.compiled.program, self.application.atom[self.at], self.node
         kinks = sum(np.count_nonzero(each.atom == symbol) for each in program.applications)
         args = [arg.take(np.flatnonzero(node.uses.ids == symbol)) for arg in node.args]
         if isinstance(node.curve, Polyline):
@@ -162,6 +162,8 @@ class Kink:
             remarks = [f"one of its {kinks} kinks"] * bool(kinks > 1)
             remarks += ["which it subtracts"] * bool(self.application.sign[self.at] < 0)
             remarks += ["beside a linear part"] * (len(args) > 1)
+        elif isinstance(node.curve, Discrete):
+            m, remarks = program.symbols.simplify(node.curve.operand(args)), []
         else:
             m, remarks = args[0], ["on its curved part"]
         if position := self._position():
@@ -240,4 +242,4 @@ class OnLevels(Kink):
         lines = [written(self._polynomial)]
         if len(slots) and (weight := float(weights.value[slots].max())):
             lines.append(line("an invalid wall could gain by it, so each 1 after a 0 pays up to ", weight))
-        return "on valid patterns, the whole atom is a polynomial in its numbers' bits", lines
+        return Levels.note, lines

@@ -6,6 +6,7 @@ import numpy as np
 
 from qdsl.ir.arrays import Array, any_by
 from qdsl.ir.curves import Tabulated
+from qdsl.ir.discrete import Division, Lookup
 from qdsl.ir.problem import Problem
 from qdsl.reductions.centring import cut_symbols
 
@@ -18,7 +19,11 @@ def refinable(problem: Problem, centred: Problem) -> tuple[Array, str]:
         reals[start : start + declared.size] = declared.kind == "Real"
     reals &= symbols.is_number
     tabled = [node.args[0] for node in centred.nodes if _has_only_its_table(node.curve)]
+    jumping = [
+        arg for node in centred.nodes if isinstance(node.curve, Lookup | Division) for arg in node.args
+    ]
     obstacles = {
+        "a look-up or a division reads it": centred.beneath(*jumping),
         "it has two values, so its square was folded": symbols.is_binary | symbols.is_spin,
         "a function of it is known only as a table": centred.beneath(*tabled),
         "its big-M was cut to suit the grid": any_by(cut_symbols(problem), len(symbols)),

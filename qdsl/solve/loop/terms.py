@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from qdsl.ir.arrays import Array, Sparse, sum_by
-from qdsl.ir.curves import Curve, Polyline, Tabulated
+from qdsl.ir.curves import Curve, Discrete, Polyline, Tabulated
 from qdsl.ir.problem import Conditions, Problem
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role
@@ -26,6 +26,9 @@ class Atoms(NamedTuple):
     def cost(self, position: Array, value: Array) -> Array:
         if isinstance(self.curve, Tabulated):
             return np.asarray(self.factor[position] * self.curve.interpolated(value))
+        if isinstance(self.curve, Discrete):
+            costs = self.curve.flat.value([value[:, None]], self.parameters[position])
+            return np.asarray(self.factor[position] * costs[:, 0])
         pieces = self.curve.pieces(self.parameters[position])
         return np.asarray(self.factor[position] * pieces(value[:, None])[:, 0])
 
@@ -70,7 +73,7 @@ class Terms:
         for node in problem.nodes:
             if len(used := np.flatnonzero(factor[node.uses.ids])):
                 top, start = node.take(used), sum(each.count for each in parts)
-                operand = top.args[0]
+                operand = top.curve.operand(top.args) if isinstance(top.curve, Discrete) else top.args[0]
                 if isinstance(top.curve, Polyline):
                     base, operand = top.curve.operands(top.args)
                     plain += [base * factor[top.uses.ids]] * bool(len(base.coef))

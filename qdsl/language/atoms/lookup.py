@@ -1,0 +1,141 @@
+"""Indexing by variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError, check_size
+from qdsl.ir import discrete
+from qdsl.ir.arrays import Array, Shape
+from qdsl.language import latex, text
+from qdsl.language.array_methods import ArrayMethods
+from qdsl.language.atoms.base import Atom
+from qdsl.language.atoms.indicator import Indicator
+from qdsl.language.conditions import Condition, symbolic_items
+from qdsl.language.data import decimals_of, shape_error
+from qdsl.language.dispatch import call, implements
+from qdsl.language.expression import Expr, as_expr
+from qdsl.language.operations import picked, positions, shown_as
+from qdsl.typing import Key, Operand
+
+
+def Lookup(table: Operand, *index: Expr | Key, label: str | None = None) -> Expr:
+    """``table[index]``, as NumPy would pick it, where any part of the index may be a whole-valued expression.
+
+    The table holds numbers or expressions; for the latter, ``table[index]`` is the same. An index that may
+    leave the table, or be negative, is an error when H is compiled. ``label`` names it in reports.
+
+    >>> from qdsl import Integer
+    >>> n = Integer("n", 0, 4)
+    >>> int(Lookup([7, 3, 9, 1, 8], n).compile().solve(seed=0).best[n])
+    3
+    """
+    is_symbolic = symbolic_items(table) is not None
+    source: Any = as_expr(table) if is_symbolic else decimals_of(table, "the table of Lookup")
+    parts = [
+        as_expr(each) if symbolic_items(each) and not isinstance(each, Condition) else each for each in index
+    ]
+    if any(isinstance(each, Condition) for each in parts):
+        raise QdslError(
+            "a condition is no index, as the variables would set its size: write np.where(condition, x, 0)"
+        )
+    if not any(isinstance(each, Expr) for each in parts):
+        return as_expr(source)[tuple(parts)]
+    shown = str(source) if is_symbolic else text.array(source)
+    key = ", ".join(str(each) if isinstance(each, Expr) else text.key(each) for each in parts)
+    written = f"{text.bracketed(shown)}[{key}]" if is_symbolic else f"Lookup({shown}, {key})"
+    try:
+        cells, indices = _candidates(source.shape, parts)
+    except (IndexError, ValueError) as error:
+        raise shape_error(as_expr(source), error) from None
+    if not is_symbolic:
+        return Entry(source.ravel()[cells], [picked(*each) for each in indices], written, label)
+    chosen: Expr = picked(source, cells)
+    label = label or text.label(
+        written, call(np.concatenate, [source.ravel(), *(e.ravel() for e, _ in indices)]), {}
+    )
+    for axis, (each, where) in enumerate(indices):
+        length, others = cells.shape[where.ndim + axis], tuple(set(range(len(indices))) - {axis})
+        place = np.expand_dims(
+            where[..., None] * length + np.arange(length), [where.ndim + k for k in others]
+        )
+        chosen = chosen * picked(_matches(each, length, label), place)
+    return shown_as(chosen.sum(tuple(range(-len(indices), 0))), written)
+
+
+@implements(ArrayMethods.__getitem__)
+def _by_variable(table: Expr, parts: tuple[Any, ...]) -> Expr:
+    return Lookup(table, *parts)
+
+
+def _matches(index: Expr, length: int, label: str) -> Expr:
+    """Whether the index is each position. The first is looked up, which checks the index's range."""
+    first = Entry(np.broadcast_to(np.eye(1, length)[0], (*index.shape, length)), [index], label, label)
+    rest = Indicator(index[..., None] == np.arange(1, length), label=label)
+    return call(np.concatenate, [first[..., None], rest], axis=-1)
+
+
+def _candidates(shape: Shape, parts: Sequence[Any]) -> tuple[Array, list[tuple[Expr, Array]]]:
+    """The cells that each result may be, with a last axis for each index that is an expression.
+
+    With them come those indices, each with the element of it that each result reads.
+    """
+    key = [np.zeros(each.shape, dtype=np.intp) if isinstance(each, Expr) else each for each in parts]
+    cells, taken, indices = np.asarray(positions(shape)[tuple(key)]), list(map(_axes_taken, key)), []
+    for at, each in enumerate(parts):
+        if isinstance(each, Expr):
+            is_late = any(part is Ellipsis for part in parts[:at])
+            axis = len(shape) - sum(taken[at:]) if is_late else sum(taken[:at])
+            # An axis that counts the index's own elements shows where NumPy's rules send them.
+            counter = np.arange(each.size).reshape(-1, *[1] * (len(shape) - axis - 1))
+            probe = np.broadcast_to(counter, (*shape[:axis], each.size, *shape[axis + 1 :]))
+            indices.append((each, np.asarray(probe[(*key[:at], positions(each.shape), *key[at + 1 :])])))
+            check_size(4.0 * cells.size * shape[axis], "a look-up")
+            cells = cells[..., None] + np.arange(shape[axis]) * math.prod(shape[axis + 1 :])
+    return cells, indices
+
+
+def _axes_taken(part: Any) -> int:
+    if part is None or part is Ellipsis:
+        return 0
+    return 1 if isinstance(part, slice) or np.asarray(part).dtype != np.bool_ else int(np.ndim(part))
+
+
+class Entry(Atom):
+    """Each element has a table of its own, along the last axes of ``tables``."""
+
+    __slots__ = ("tables", "written")
+
+    def __init__(self, tables: Array, indices: Sequence[Expr], written: str, label: str | None) -> None:
+        lengths = tables.shape[tables.ndim - len(indices) :]
+        super().__init__(discrete.Lookup(lengths), indices, label=label)
+        self.tables, self.written = tables.reshape(self.size, math.prod(lengths)), written
+
+    def _compute(self, values: list[Array]) -> Any:
+        args = [each.astype(float).reshape(-1, 1) for each in values]
+        return self.curve.value(args, self.tables).reshape(self.shape)
+
+    def _symbolic(self, values: list[Array]) -> Any:
+        import sympy
+
+        check_size(100 * self.tables.size, "to_sympy")
+        cells, found = list(np.ndindex(*self.curve.lengths)), np.empty(self.size, dtype=object)  # type: ignore[attr-defined]
+        for at, (table, *index) in enumerate(
+            zip(text.exact(self.tables), *map(np.ravel, values), strict=True)
+        ):
+            matches = (math.prod(map(sympy.KroneckerDelta, index, cell)) for cell in cells)
+            found[at] = sum(entry * match for entry, match in zip(table, matches, strict=True))
+        return found.reshape(self.shape)
+
+    def _text(self, depth: int) -> str:
+        return self.written
+
+    def _latex(self, depth: int) -> str:
+        return latex.as_text(self.written)
+
+    def _content(self) -> tuple[Any, ...]:
+        return "lookup", self.tables

@@ -1,0 +1,76 @@
+"""What may stand for a condition in logic: binaries, and booleans that are known."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError
+from qdsl.language import graph, latex, text
+from qdsl.language.conditions import Condition, Incomparable, symbolic_items
+from qdsl.language.expression import Constant, Expr, Product, Sum, as_expr
+from qdsl.language.operations import Join, Take
+from qdsl.language.variables import Variables
+
+_BRACKETS = "Comparisons need parentheses, as in (n <= 2) | (n >= 7)"
+
+
+class Literal(Condition):
+    """The condition that something which is 0 or 1 is 1."""
+
+    __slots__ = ()
+
+    def __init__(self, bits: Expr) -> None:
+        super().__init__(bits, "==", as_expr(1))
+
+    def _text(self, depth: int) -> str:
+        return text.part(self._left, depth)
+
+    def _latex(self, depth: int) -> str:
+        return latex.part(self._left, depth)
+
+
+def as_condition(value: Any, user: str) -> Condition:
+    if isinstance(value, Condition):
+        return value
+    if isinstance(value, Expr | Incomparable):
+        if not is_binary(expr := as_expr(value)):
+            raise QdslError(
+                f"{user} takes conditions or binaries, and {value} may be other than 0 or 1: compare it, as "
+                f"in e >= 1. {_BRACKETS}"
+            )
+        return Literal(expr)
+    if found := symbolic_items(value):
+        if any(isinstance(item, Condition) for item in found[0]):
+            raise QdslError(f"{user} takes one condition, not a list: join them with & or |")
+        return as_condition(as_expr(value), user)
+    if np.asarray(value).dtype != np.bool_:
+        raise QdslError(f"{user} takes conditions or binaries, not {value!r:.60}. {_BRACKETS}")
+    return Literal(as_expr(value))
+
+
+def is_binary(root: Expr) -> bool:
+    """Whether it is 0 or 1 by its build: from binaries and indicators, by selection, products and 1 − b."""
+    return all(map(_keeps_binary, graph.postorder(root, lambda node: () if node._is_truth else _bits(node))))
+
+
+def _bits(node: Expr) -> Any:
+    return node._operands() if _keeps_binary(node) else ()
+
+
+def _keeps_binary(node: Expr) -> bool:
+    if isinstance(node, Variables):
+        declared = node.declaration
+        is_whole = declared.kind in ("Binary", "Integer")
+        return is_whole and bool(
+            np.all(node._own(declared.lower) >= 0) and np.all(node._own(declared.upper) <= 1)
+        )
+    if isinstance(node, Sum):
+        terms = sorted(zip(node.coefs, map(bool, node.terms), strict=True)) if node.length <= 2 else None
+        return terms in ([(1.0, True)], [(-1.0, True), (1.0, False)])
+    if isinstance(node, Product):
+        return node.coef in (0, 1)
+    if isinstance(node, Constant):
+        return bool(np.isin(node.values, (0, 1)).all())
+    return node._is_truth or isinstance(node, Take | Join)

@@ -1,0 +1,145 @@
+"""The spellings of logic: its operators, NumPy's functions for it, and conditions on sets of values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from qdsl.errors import QdslError, check_size
+from qdsl.ir.arrays import Array
+from qdsl.language import text
+from qdsl.language.atoms.indicator import Indicator
+from qdsl.language.conditions import Condition, Incomparable
+from qdsl.language.connectives import Connectives
+from qdsl.language.data import decimals_of, shape_error
+from qdsl.language.dispatch import NUMPY, implements
+from qdsl.language.expression import Expr, as_expr
+from qdsl.language.formulas import Along, Formula, Joined, Not, Parity, Taken, chain, truth
+from qdsl.language.literals import as_condition
+from qdsl.language.operations import axes_of, positions, shown_as
+from qdsl.typing import Axis, Operand
+
+_PAIR_COST = 20  # of one disequality, in terms
+
+
+def AllDifferent(e: Operand, axis: int = -1) -> Condition:
+    """The condition that no two elements along ``axis`` are equal.
+
+    >>> from qdsl import Const, Integer
+    >>> n = Integer("n", 1, 3, shape=3, encoding="one_hot")
+    >>> (n @ [1, 2, 3] + Const(AllDifferent(n))).compile().solve(seed=0).best[n]
+    array([3, 2, 1])
+    """
+    expr = as_expr(e)
+    if not expr.shape or not isinstance(axis, int | np.integer):
+        raise QdslError(f"AllDifferent needs an array and one of its axes, not {expr} and axis={axis}")
+    (along,) = axes_of(expr, axis)
+    check_size(_PAIR_COST * expr.size * (expr.shape[along] - 1) / 2, "AllDifferent")
+    first, second = (np.take(expr, each, axis=along) for each in np.triu_indices(expr.shape[along], 1))
+    shown = "" if along == expr.ndim - 1 else f", axis={axis}"
+    return Along(False, first != second, (along,)).shown_as(f"AllDifferent({{}}{shown})", expr)
+
+
+class _Member(Formula):
+    """At most one of the values can match, so the matches are counted by an equality, which has no slack."""
+
+    __slots__ = ()
+
+    def __init__(self, matches: Expr, wanted: bool = True) -> None:
+        super().__init__(matches, "==", as_expr(int(wanted)))
+
+    def _count(self, wanted: bool) -> Expr:
+        return self._left if wanted else 1 - self._left
+
+    def _opposite(self) -> Condition:
+        return _Member(self._left, False)
+
+
+@implements(np.isin)
+def _isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Condition:
+    if isinstance(test_elements, Expr):
+        raise QdslError("np.isin takes known values: for expressions, write (e[..., None] == others).any(-1)")
+    given = list(test_elements) if isinstance(test_elements, set | frozenset) else test_elements
+    expr, values = as_expr(element), np.unique(decimals_of(given, "the values of np.isin"))
+    values = values[~np.isclose(values, np.append(np.nan, values[:-1]), rtol=1e-14, atol=0)]
+    written = f"isin({{}}, {text.array(values)})"
+    matches = Indicator(expr[..., None] == values, label=_label(written, expr, values))
+    member = _Member(matches.sum(axis=-1)).shown_as(written, expr)
+    return Not(member) if invert else member
+
+
+def _label(written: str, expr: Expr, values: Array) -> str:
+    return text.label(written.replace("{}", str(expr)), expr[..., None] - values, {})
+
+
+class _Equivalence(Parity):
+    """``c == d``, which Python also asks when it looks for a condition in a list."""
+
+    __slots__ = ("_is_same",)
+
+    _is_same: bool
+
+    def __bool__(self) -> bool:
+        return self._is_same
+
+
+@implements(Condition.__eq__)
+def _equivalence(left: Any, relation: str, right: Any) -> Condition | Incomparable:
+    a, b = (as_condition(each, f"{relation} with a condition") for each in (left, right))
+    try:
+        found = _Equivalence.of(a, b, odd=relation == "!=")
+    except QdslError as error:
+        return Incomparable(left, right, relation, str(error))
+    found._is_same = (left is right) == (relation == "==")
+    return found.shown_as(f"{{}} {relation} {{}}", a, b)
+
+
+@implements(np.bitwise_xor, np.logical_xor)
+def _xor(left: Any, right: Any) -> Condition:
+    a, b = as_condition(left, "^"), as_condition(right, "^")
+    earlier = a._shown if type(a) is Parity else (a,)
+    return Parity.of(a, b, odd=True).shown_as(*chain(" ^ ", (*earlier, b)))
+
+
+@implements(Connectives.implies)
+def _implies(left: Any, right: Any) -> Condition:
+    a, b = as_condition(left, "implies"), as_condition(right, "implies")
+    return Joined(True, Not(a), b).shown_as("{}.implies({})", a, b)
+
+
+def _joined(operator: str, left: Any, right: Any) -> Condition:
+    return Joined(operator == "|", as_condition(left, operator), as_condition(right, operator))
+
+
+def _along(name: str, value: Any, axis: Axis = None, *, keepdims: bool = False) -> Condition:
+    operand = as_condition(value, name)
+    written = f"{name}({{}}{'' if axis is None else f', axis={axis}'})"
+    return Along(name == "any", operand, axes_of(operand, axis), keepdims).shown_as(written, operand)
+
+
+@implements(Condition._rearranged)
+def _taken(operand: Condition, move: Callable[[Array], Any], written: str) -> Condition:
+    try:
+        return Taken(operand, np.asarray(move(positions(operand.shape)))).shown_as(written, operand)
+    except (IndexError, ValueError) as error:
+        raise shape_error(operand, error) from None
+
+
+@implements(Condition)
+def _where(condition: Any, if_true: Any, if_false: Any) -> Expr:
+    chosen, a, b = truth(as_condition(condition, "np.where")), as_expr(if_true), as_expr(if_false)
+    return shown_as(chosen * a + (1 - chosen) * b, f"where({condition}, {a}, {b})")
+
+
+@implements(np.count_nonzero)
+def _count_nonzero(value: Any, axis: Axis = None, *, keepdims: bool = False) -> Expr:
+    return truth(value if isinstance(value, Condition) else value != 0).sum(axis, keepdims=keepdims)
+
+
+NUMPY[np.bitwise_and] = NUMPY[np.logical_and] = partial(_joined, "&")
+NUMPY[np.bitwise_or] = NUMPY[np.logical_or] = partial(_joined, "|")
+NUMPY[np.invert] = NUMPY[np.logical_not] = lambda value: Not(as_condition(value, "~"))
+NUMPY[np.any], NUMPY[np.all] = partial(_along, "any"), partial(_along, "all")
