@@ -9,7 +9,7 @@ import numpy as np
 
 from qdsl.solve.jit import inlined
 from qdsl.solve.landscape import Landscape
-from qdsl.solve.network import CURVE, WITHIN
+from qdsl.solve.network import CURVE, OUTSIDE, WITHIN
 from qdsl.solve.state import HISTORY, SAME_EXCESS, WORK, State, below, coupling, push, uniform, violation
 
 _MAX_CHAIN = 6
@@ -191,13 +191,15 @@ def _mend(land: Landscape, state: State, soft: Any) -> None:
         unit, wanted, seen = -1, 0.0, 0
         for at in range(state.queue_length[0]):
             touched = state.queue[at]
-            if net.kind[touched] == WITHIN:
+            if net.kind[touched] >= WITHIN:
                 total = state.total[touched] + state.shift[touched]
                 if violation(net, touched, total) > state.value[len(land.lower) + touched] + SAME_EXCESS:
                     seen += 1
                     if seen == 1 or below(state, seen) == 0:
                         unit = touched
                         wanted = min(max(total, net.limits[unit, 0]), net.limits[unit, 1]) - total
+                        if net.kind[unit] == OUTSIDE:  # two numbers that must differ trade values
+                            wanted = -state.total[unit]
         if not seen:
             if soft == 0 or state.queue_length[0] == 0:
                 return

@@ -12,23 +12,25 @@ import numpy as np
 
 from qdsl.analysis.conditioning import is_bracket
 from qdsl.errors import check_size
-from qdsl.ir.arrays import Array, any_by, ranges
-from qdsl.ir.curves import HuberCurve, Polyline, Square
+from qdsl.ir.arrays import Array, any_by
+from qdsl.ir.curves import Discrete, HuberCurve, Polyline, Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Node, Sense
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role
 from qdsl.lowerings.base import width
-from qdsl.targets.linearisation import Linearisation, Names, suffixed
+from qdsl.targets.linearisation import Linearisation
+from qdsl.targets.naming import Names, counting, numbered, selected, suffixed
 
 _MAX_CHORDS = 256  # a convex curve on a longer grid is multiplied out
+_MAX_PAIRS = 20_000  # more disequalities than this keep one binary each
 
 
 class Envelopes(Linearisation):
-    """``integers`` are the new variables that must be declared whole."""
+    """``declared_whole`` are the new variables that the solver must keep whole."""
 
     def finish(self) -> Rows:
-        self.integers: list[Array] = []
+        self.declared_whole: list[Array] = []
         self.unbounded: list[tuple[Array, Array]] = []  # pairs of factors, and their products
         objective = super().finish()
         objective, *bodies = self._multiplied_out([objective, *(each.rows for each in self.constraints)])
@@ -44,9 +46,26 @@ class Envelopes(Linearisation):
     def _off_grid(self, names: Names) -> None:
         """Such a strict condition is relaxed to allow 0."""
 
-    def _binaries(self, names: Names, count: int) -> Array:
-        self.integers.append(super()._binaries(names, count))
-        return self.integers[-1]
+    def integers(self, names: Names, bounds: Interval) -> Array:
+        self.declared_whole.append(super().integers(names, bounds))
+        return self.declared_whole[-1]
+
+    def _unequal(self, rows: Rows, tolerance: Array, names: Names) -> None:
+        """Two short numbers exclude each pair of values that would make them equal."""
+        pairs = np.flatnonzero((self.jumps.short_numbers(rows) == 2) & (tolerance == 0))
+        pairs = pairs[: _MAX_PAIRS * (len(pairs) <= _MAX_PAIRS)]
+        rest = np.setdiff1d(np.arange(rows.count), pairs)
+        super()._unequal(rows.take(rest), tolerance[rest], selected(names, rest))
+        rows = rows.take(pairs).merged()
+        is_last = np.diff(rows.row, append=rows.count) > 0
+        (u, u_values, u_bits), (w, w_values, w_bits) = map(
+            self.jumps.levels, (rows.only(~is_last), -rows.only(is_last))
+        )
+        # Complex numbers sort by row and then by value.
+        _, first, second = np.intersect1d(u + 1j * u_values, w + 1j * w_values, True, True)
+        both = Rows.of(u_bits[first]) + Rows.of(w_bits[second])
+        place = first - np.searchsorted(u, u[first])
+        self.require(both - 1.0, "<=", numbered(selected(names, pairs), u[first], ".at", place))
 
     # Atoms
 
@@ -70,12 +89,12 @@ class Envelopes(Linearisation):
         return problem.beneath(
             conditions.rows.only(strict[conditions.rows.row]),
             *(rows.only(rows.holding(problem.symbols.role == Role.ATOM) > 1) for rows in everything),
-            *(node.args[0] for node in problem.nodes if not isinstance(node.curve, Polyline)),
+            *(arg for node in problem.nodes if not isinstance(node.curve, Polyline) for arg in node.args),
         )
 
     def _curve(self, node: Node) -> Rows:
         curve, ids = node.curve, node.uses.ids
-        if is_bracket(node):
+        if is_bracket(node) or isinstance(curve, Discrete):
             return super()._curve(node)
         free, down, up = ~self._on_grid[ids], self._slopes.lower[ids] >= 0, self._slopes.upper[ids] <= 0
         if isinstance(curve, Polyline):
@@ -106,13 +125,13 @@ class Envelopes(Linearisation):
         ids, stems = node.uses.ids, self._stems(node, "")
         bounds = self.problem.ranges[ids]
         value = self._continuous(stems, bounds.width, self.problem.strides[ids]) + bounds.lower
-        self.require((value.take(which) - lines) * sign, ">=", _numbered(stems, which, ".line", place))
+        self.require((value.take(which) - lines) * sign, ">=", numbered(stems, which, ".line", place))
         return value
 
     def _epigraph(self, node: Node) -> Rows:
         """A convex polyline is the highest of its lines, and a concave one the lowest."""
         (base, m), coefs = self._operands(node), node.curve.pieces(node.uses.parameters).coefs
-        which, place = _counting(np.full(len(coefs), coefs.shape[1]))
+        which, place = counting(np.full(len(coefs), coefs.shape[1]))
         lines = base.take(which) + m.take(which) * coefs[..., 1].ravel() + coefs[..., 0].ravel()
         bend, down = coefs[:, -1, 1] - coefs[:, 0, 1], self._slopes.lower[node.uses.ids] >= 0
         return self._above(node, which, place, lines, np.where((bend >= 0) & down, 1.0, -1.0)[which])
@@ -126,7 +145,7 @@ class Envelopes(Linearisation):
         """On a grid, a convex curve is the highest of the chords between neighbouring points."""
         m = self._whole(node.args[0])
         lowest, step, steps = self._levels(m)
-        which, place = _counting(steps.astype(np.int64))
+        which, place = counting(steps.astype(np.int64))
         ends = lowest[which, None] + step[which, None] * (place[:, None] + np.arange(2))
         left, right = node.curve.value([ends], node.uses.parameters[which]).T
         lines = (m.take(which) - ends[:, 0]) * ((right - left) / step[which]) + left
@@ -143,11 +162,11 @@ class Envelopes(Linearisation):
         which, place = np.nonzero(lengths > 0)
         lengths, stride = lengths[which, place], written.only(~written.is_constant).mass(self.problem.strides)
         stride = (stride / np.maximum(written.lengths, 1))[which]
-        filled = self._continuous(_numbered(stems, which, ".piece", place), lengths, stride)
+        filled = self._continuous(numbered(stems, which, ".piece", place), lengths, stride)
         self.require(filled.into(which, m.count) + bounds.lower - m, "==", suffixed(stems, ".pieces"))
         inner = np.flatnonzero(which[1:] == which[:-1])
-        names = _numbered(stems, which[inner], ".past", place[inner])
-        past = Rows.of(self._binaries(names, len(inner)))
+        names = numbered(stems, which[inner], ".past", place[inner])
+        past = Rows.of(self.binaries(names, len(inner)))
         self.require(filled.take(inner) - past * lengths[inner], ">=", suffixed(names, ".on"))
         self.require(filled.take(inner + 1) - past * lengths[inner + 1], "<=", suffixed(names, ".off"))
         rise: Rows = filled * pieces.coefs[which, place, 1]
@@ -189,16 +208,13 @@ class Envelopes(Linearisation):
                 raised |= any_by(rows.ids[0, sign * rows.coef < 0], len(raised))
         return lowered, raised
 
-    def _named(self, ids: Array) -> Names:
-        return lambda: (str(self.names[symbol]) for symbol in ids.tolist())
-
     def _square(self, u: Array, squares: Array) -> None:
         """From below, by the chords between neighbouring whole numbers."""
-        which, place = _counting(self.symbols.steps[u])
+        which, place = counting(self.symbols.steps[u])
         k = self.symbols.lower[u[which]] + place
         chords = Rows.of(u[which], 2 * k + 1) - k * (k + 1)
         self.require(
-            Rows.of(squares[which]) - chords, ">=", _numbered(self._named(squares), which, ".line", place)
+            Rows.of(squares[which]) - chords, ">=", numbered(self.named(squares), which, ".line", place)
         )
 
     def _mccormick(self, pairs: Array, products: Array, sign: float) -> None:
@@ -206,30 +222,16 @@ class Envelopes(Linearisation):
         (u, v), ends = pairs, (self.symbols.lower, self.symbols.upper)
         for a, b in zip(ends, ends if sign > 0 else ends[::-1], strict=True):
             plane = Rows.of(u, b[v]) + Rows.of(v, a[u]) - a[u] * b[v]
-            self.require((Rows.of(products) - plane) * sign, ">=", self._named(products))
+            self.require((Rows.of(products) - plane) * sign, ">=", self.named(products))
 
     def _in_bits(self, pairs: Array, products: Array, lowered: Array, raised: Array) -> None:
         """Exactly, as a sum over the bits of the first factor."""
         factors, of_pair = np.unique(pairs[0], return_inverse=True)
-        which, place = _counting(width(self.symbols.steps[factors]))
-        bits = self._binaries(_numbered(self._named(factors), which, ".bit", place), len(which))
+        which, place = counting(width(self.symbols.steps[factors]))
+        bits = self.binaries(numbered(self.named(factors), which, ".bit", place), len(which))
         in_bits = Rows(len(factors), which, bits[None], 2.0**place) + self.symbols.lower[factors]
-        self.require(in_bits - Rows.of(factors), "==", suffixed(self._named(factors), ".bits"))
+        self.require(in_bits - Rows.of(factors), "==", suffixed(self.named(factors), ".bits"))
         (total,) = self._multiplied_out([(in_bits.take(of_pair) * Rows.of(pairs[1])).merged()])
         excess = Rows.of(products) - total
         for relation, chosen in (("==", lowered & raised), (">=", ~raised), ("<=", ~lowered)):
-            self.require(excess.take(np.flatnonzero(chosen)), relation, self._named(products[chosen]))
-
-
-def _counting(counts: Array) -> tuple[Array, Array]:
-    """Each position as often as its count, and beside it 0, 1, 2, …"""
-    check_size(counts.sum(dtype=float), "linearising the atoms")
-    return np.repeat(np.arange(len(counts)), counts), ranges(0 * counts, counts)
-
-
-def _numbered(stems: Names, which: Array, suffix: str, place: Array) -> Names:
-    def names() -> list[str]:
-        listed = list(stems())
-        return [f"{listed[i]}{suffix}{k}" for i, k in zip(which.tolist(), place.tolist(), strict=True)]
-
-    return names
+            self.require(excess.take(np.flatnonzero(chosen)), relation, self.named(products[chosen]))

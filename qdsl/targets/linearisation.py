@@ -6,7 +6,7 @@ degree gets an integer that constraints tie to a pair of its factors. ``envelope
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,20 +15,20 @@ import numpy as np
 from qdsl.analysis.conditioning import is_bracket
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array, first_true, is_whole
-from qdsl.ir.curves import Polyline
+from qdsl.ir.curves import Discrete, Polyline
 from qdsl.ir.grids import spacing
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Labels
-from qdsl.ir.problem import Conditions, Node, Problem, Sense
+from qdsl.ir.problem import Node, Problem, Sense
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.ir.tolerance import rounding
+from qdsl.targets.jumps import Jumps
 from qdsl.targets.labels import unused
+from qdsl.targets.naming import Names, selected, suffixed
 
 HELPER = -1  # in place of a condition, for a row that ties a new variable to the others
 _MAX_STEPS = 2.0**62
-
-Names = Callable[[], Iterable[str]]  # called only if names are wanted
 
 
 class Constraints(NamedTuple):
@@ -70,6 +70,7 @@ class Linearisation:
         lower, upper = symbols.lower + shift, symbols.upper + shift
         lower[ids], upper[ids] = 0.0, symbols.steps[ids]
         self.symbols, self.values = replace(symbols, lower=lower, upper=upper), Rows.zeros(len(symbols))
+        self.jumps = Jumps(self)
 
     def finish(self) -> Rows:
         """Add the atoms' and the conditions' constraints, and return the objective."""
@@ -103,8 +104,15 @@ class Linearisation:
                 self.names[symbol] = unused(name, self.taken)
         return ids
 
-    def _binaries(self, names: Names, count: int) -> Array:
-        return self.add(names, Interval(np.zeros(count), np.ones(count)))
+    def integers(self, names: Names, bounds: Interval) -> Array:
+        """New variables that no constraint would keep whole."""
+        return self.add(names, bounds)
+
+    def named(self, ids: Array) -> Names:
+        return lambda: (str(self.names[symbol]) for symbol in ids.tolist())
+
+    def binaries(self, names: Names, count: int) -> Array:
+        return self.integers(names, Interval(np.zeros(count), np.ones(count)))
 
     def require(self, rows: Rows, relation: str, names: Names, condition: Array | int = HELPER) -> None:
         rows = self._reduced(rows)  # its products' constraints come first
@@ -114,9 +122,9 @@ class Linearisation:
     def _described(self, origin: Array, element: Array) -> Names:
         return lambda: map((self.labels or Labels(self.problem.origins)).describe, origin, element)
 
-    def _either(self, names: Names, below: Rows, above: Rows) -> Rows:
+    def either(self, names: Names, below: Rows, above: Rows) -> Rows:
         """New binaries, which are 0 only where ``below <= 0``, and 1 only where ``above >= 0``."""
-        past, box = Rows.of(self._binaries(names, below.count)), self.symbols.box
+        past, box = Rows.of(self.binaries(names, below.count)), self.symbols.box
         self.require(below - past * below.bounds(box).upper, "<=", suffixed(names, ".off"))
         self.require(above + (past - 1.0) * above.bounds(box).lower, ">=", suffixed(names, ".on"))
         return past
@@ -127,6 +135,9 @@ class Linearisation:
         return curve.operands(args) if isinstance(curve, Polyline) else (Rows.zeros(len(node.uses)), args[0])
 
     def _curve(self, node: Node) -> Rows:
+        stems = self._described(node.uses.origin, node.uses.element)
+        if isinstance(node.curve, Discrete):
+            return self.symbols.simplify(self.jumps.value(node, list(map(self._whole, node.args)), stems))
         base, m = self._operands(node)
         if is_bracket(node):
             return m
@@ -136,10 +147,10 @@ class Linearisation:
             line = m * coefs[:, 1] + coefs[:, 0]
             return self.symbols.simplify(line + m * m * coefs[:, 2] if coefs[:, 2].any() else line)
 
-        value, stems = base + piece(coefs[:, 0]), self._described(node.uses.origin, node.uses.element)
+        value = base + piece(coefs[:, 0])
         for k, point in enumerate(breaks.T):
             excess = self.symbols.simplify(m - point)
-            past = self._either(suffixed(stems, f".past{k}"), excess, excess)
+            past = self.either(suffixed(stems, f".past{k}"), excess, excess)
             value += past * piece(coefs[:, k + 1] - coefs[:, k])
         return self.symbols.simplify(value)
 
@@ -152,11 +163,14 @@ class Linearisation:
             if sense not in (Sense.BELOW, Sense.UNEQUAL):
                 self.require(rows, "<=" if sense == Sense.AT_MOST else "==", names, index)
                 continue
-            negative, positive = self._beside_zero(rows, chosen)
             if sense == Sense.BELOW:
-                self.require(rows - negative, "<=", names, index)
+                self.require(rows - self.beside_zero(rows, chosen.tolerance, names)[0], "<=", names, index)
             else:
-                self._either(suffixed(names, ".above"), rows - negative, rows - positive)
+                self._unequal(rows, chosen.tolerance, names)
+
+    def _unequal(self, rows: Rows, tolerance: Array, names: Names) -> None:
+        negative, positive, _ = self.beside_zero(rows, tolerance, names)
+        self.either(suffixed(names, ".above"), rows - negative, rows - positive)
 
     def _spacing(self, rows: Rows) -> Array:
         """The step between each row's values; NaN if it is on no grid."""
@@ -164,15 +178,15 @@ class Linearisation:
         step[step == 0] = 1.0
         return np.where(rows.touching(~self.symbols.is_number & ~self.symbols.is_fixed), np.nan, step)
 
-    def _beside_zero(self, rows: Rows, conditions: Conditions) -> tuple[Array, Array]:
-        """The nearest values to 0 that each row may take, on either side."""
+    def beside_zero(self, rows: Rows, tolerance: Array, names: Names) -> tuple[Array, Array, Array]:
+        """The nearest values to 0 that each row may take, on either side, and its step. 0 if it has none."""
         step, start = self._spacing(rows), rows.constants()
         if (row := first_true(np.isnan(step))) is not None:
-            self._off_grid(self._described(conditions.origin[[row]], conditions.element[[row]]))
-        margin = conditions.tolerance + rounding(rows, np.abs(start)) * ~(is_whole(start) & is_whole(step))
+            self._off_grid(selected(names, np.array([row])))
+        margin = tolerance + rounding(rows, np.abs(start)) * ~(is_whole(start) & is_whole(step))
         negative = start + step * (np.ceil((-margin - start) / step) - 1)
         positive = start + step * (np.floor((margin - start) / step) + 1)
-        return np.nan_to_num(negative), np.nan_to_num(positive)
+        return np.nan_to_num(negative), np.nan_to_num(positive), np.nan_to_num(step)
 
     def _off_grid(self, names: Names) -> None:
         (name,) = names()
@@ -198,7 +212,3 @@ class Linearisation:
 
     def _product_names(self, pairs: Array) -> Names:
         return lambda: (f"({self.names[v]}*{self.names[u]})" for u, v in pairs.T.tolist())
-
-
-def suffixed(names: Names, suffix: str) -> Names:
-    return lambda: (name + suffix for name in names())

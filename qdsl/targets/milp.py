@@ -71,7 +71,7 @@ class Milp:
             np.where(capped, limit, np.inf)[kept],
             symbols.lower[columns],
             symbols.upper[columns],
-            any_by(np.concatenate([numbers, *form.integers]), len(symbols))[columns],
+            any_by(np.concatenate([numbers, *form.declared_whole]), len(symbols))[columns],
             numbers,
             condition[kept],
             tuple(str(form.names[symbol]) for symbol in columns.tolist()) if labels else (),

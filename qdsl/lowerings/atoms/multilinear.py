@@ -54,14 +54,14 @@ class Indexed(AtomLowering):
 
     def emit(self, draft: Draft, batch: Bends) -> Lowered:
         m, bounds = in_whole_numbers(draft, batch)
-        steps = bounds.width.astype(np.int64)
-        index = draft.add_numbers("index", batch.origin, batch.element, bounds.upper, steps, bounds.lower)
+        m, steps = m - bounds.lower, bounds.width.astype(np.int64)
+        index = draft.add_numbers("index", batch.origin, batch.element, steps, steps)
         draft.add_rule(Rule(index, m))
         (slope,) = batch.curve.slopes([batch.relaxed.hull(bounds)], batch.parameters)
         slot = tie(draft, batch, slope.magnitude * batch.sign)
         draft.add_block(draft.symbols.simplify(m - Rows.of(index)), batch.origin, slot, squared=True)
         self.record(draft, batch, {}, numbers={"index": index}, slots={"M": slot})
-        return _through_values(draft, batch, draft.symbols.simplify(Rows.of(index)))
+        return _through_values(draft, batch, draft.symbols.simplify(Rows.of(index) + bounds.lower))
 
 
 def _products(bits: Array, is_direct: Array) -> Array:

@@ -36,10 +36,12 @@ class Quotient(AtomLowering):
         assert isinstance(batch.curve, Division)
         (m, bounds), k = in_whole_numbers(draft, batch), batch.parameters[:, 0]
         slot = tie(draft, batch, k if batch.curve.remainder else np.ones(len(k)))
-        numbers = _divide(draft, batch, slot, m, k, bounds, "quotient", "remainder")
+        least = bounds.lower // k
+        n = (m - least * k).merged()
+        numbers = _divide(draft, batch, slot, n, k, bounds.upper // k - least, "quotient", "remainder")
         self.record(draft, batch, {}, numbers=numbers, slots={"M": slot})
         quotient = Rows.of(numbers["quotient"])
-        values = m - quotient * k if batch.curve.remainder else quotient
+        values = n - quotient * k if batch.curve.remainder else quotient + least
         return Lowered(values, values.bounds(draft.program.relaxed), np.zeros(len(k)))
 
 
@@ -77,8 +79,8 @@ class Threshold(AtomLowering):
             if (at := first_true(~side.on_grid)) is not None:
                 raise _no_grid(draft, batch, side.index[at])
             bends, k = batch.take(side.index), side.divisor
-            n, reach = draft.symbols.from_index(side.n) + (k - 1), Interval(0 * k, 2 * k - 1)
-            numbers = _divide(draft, bends, slot[side.index], n, k, reach, name, f"gap_{name}")
+            n = draft.symbols.from_index(side.n) + (k - 1)
+            numbers = _divide(draft, bends, slot[side.index], n, k, np.ones(len(k)), name, f"gap_{name}")
             self.record(draft, bends, {}, numbers=numbers, slots={"M": slot[side.index]})
             values += Rows.of(numbers[name], side.jump).into(side.index, count)
         return Lowered(values, values.bounds(draft.program.relaxed), np.zeros(count))
@@ -185,12 +187,11 @@ def _remainder_steps(k: Array) -> Array:
 
 
 def _divide(
-    draft: Draft, bends: Bends, slot: Array, n: Rows, k: Array, bounds: Interval, *names: str
+    draft: Draft, bends: Bends, slot: Array, n: Rows, k: Array, most: Array, *names: str
 ) -> dict[str, Array]:
-    """The quotient and the remainder, under these names."""
+    """The quotient, from 0 to ``most``, and the remainder, under these names."""
     place, is_even, steps = (bends.origin, bends.element), 1 - k % 2, _remainder_steps(k)
-    least, most = bounds.lower // k, bounds.upper // k
-    quotient = draft.add_numbers(names[0], *place, most, (most - least).astype(np.int64), least)
+    quotient = draft.add_numbers(names[0], *place, most, most.astype(np.int64))
     draft.add_rule(Rule(quotient, (n - (k - 1) / 2) * (1 / k)))
     left = n - Rows.of(quotient, k) - is_even / 2
     remainder = draft.add_numbers(names[1], *place, steps * (1 + is_even), steps)
