@@ -137,7 +137,7 @@ class Linearisation:
     def _curve(self, node: Node) -> Rows:
         stems = self._described(node.uses.origin, node.uses.element)
         if isinstance(node.curve, Discrete):
-            return self.symbols.simplify(self.jumps.value(node, list(map(self._whole, node.args)), stems))
+            return self.jumps.value(node, list(map(self._whole, node.args)), stems).merged()
         base, m = self._operands(node)
         if is_bracket(node):
             return m

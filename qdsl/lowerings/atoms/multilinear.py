@@ -16,7 +16,7 @@ from qdsl.ir.program import Draft, Rule
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role
 from qdsl.lowerings.atoms.base import AtomLowering, Bends, Lowered
-from qdsl.lowerings.atoms.quotients import in_whole_numbers, tie
+from qdsl.lowerings.atoms.quotients import as_kink, in_whole_numbers, tie
 from qdsl.lowerings.atoms.tabulation import differences, expanded, numbers_in
 from qdsl.lowerings.base import width
 from qdsl.lowerings.bits import by_encoding, in_bits
@@ -58,9 +58,9 @@ class Indexed(AtomLowering):
         index = draft.add_numbers("index", batch.origin, batch.element, steps, steps)
         draft.add_rule(Rule(index, m))
         (slope,) = batch.curve.slopes([batch.relaxed.hull(bounds)], batch.parameters)
-        slot = tie(draft, batch, slope.magnitude * batch.sign)
+        slot = tie(draft, batch, move := slope.magnitude * batch.sign)
         draft.add_block(draft.symbols.simplify(m - Rows.of(index)), batch.origin, slot, squared=True)
-        self.record(draft, batch, {}, numbers={"index": index}, slots={"M": slot})
+        self.record(draft, batch, as_kink(move), numbers={"index": index}, slots={"M": slot})
         return _through_values(draft, batch, draft.symbols.simplify(Rows.of(index) + bounds.lower))
 
 

@@ -35,11 +35,12 @@ class Quotient(AtomLowering):
     def emit(self, draft: Draft, batch: Bends) -> Lowered:
         assert isinstance(batch.curve, Division)
         (m, bounds), k = in_whole_numbers(draft, batch), batch.parameters[:, 0]
-        slot = tie(draft, batch, k if batch.curve.remainder else np.ones(len(k)))
+        move = k if batch.curve.remainder else np.ones(len(k))
+        slot = tie(draft, batch, move)
         least = bounds.lower // k
         n = (m - least * k).merged()
         numbers = _divide(draft, batch, slot, n, k, bounds.upper // k - least, "quotient", "remainder")
-        self.record(draft, batch, {}, numbers=numbers, slots={"M": slot})
+        self.record(draft, batch, as_kink(move), numbers=numbers, slots={"M": slot})
         quotient = Rows.of(numbers["quotient"])
         values = n - quotient * k if batch.curve.remainder else quotient + least
         return Lowered(values, values.bounds(draft.program.relaxed), np.zeros(len(k)))
@@ -81,7 +82,7 @@ class Threshold(AtomLowering):
             bends, k = batch.take(side.index), side.divisor
             n = draft.symbols.from_index(side.n) + (k - 1)
             numbers = _divide(draft, bends, slot[side.index], n, k, np.ones(len(k)), name, f"gap_{name}")
-            self.record(draft, bends, {}, numbers=numbers, slots={"M": slot[side.index]})
+            self.record(draft, bends, as_kink(np.abs(side.jump)), numbers=numbers, slots={"M": slot[side.index]})
             values += Rows.of(numbers[name], side.jump).into(side.index, count)
         return Lowered(values, values.bounds(draft.program.relaxed), np.zeros(count))
 
@@ -179,6 +180,11 @@ def tie(draft: Draft, bends: Bends, move: Array) -> Array:
     slot, ones = draft.add_slots(Purpose.RESIDUAL, bends.origin, bends.element), np.ones(len(bends))
     draft.add_needs(Needs(slot, bends.ids, ones > 0, -move, move, ones, ones > 0))
     return slot
+
+
+def as_kink(move: Array) -> dict[str, Array]:
+    """The slopes and step of a kink whose slacks are worth as much, which is how precision is judged."""
+    return {"lo": 0 * move, "hi": move, "step": np.ones(len(move))}
 
 
 def _remainder_steps(k: Array) -> Array:
