@@ -28,6 +28,7 @@ from qdsl.language.atoms.lookup import Lookup
 from qdsl.language.atoms.piecewise import Piecewise
 from qdsl.language.atoms.qloss import QLoss
 from qdsl.language.atoms.relu import ReLU
+from qdsl.language.choice import Choice
 from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const, Constraint, OneHot
 from qdsl.language.expression import Expr
@@ -47,6 +48,7 @@ __all__ = [
     "Abs",
     "AllDifferent",
     "Binary",
+    "Choice",
     "Condition",
     "Const",
     "Constraint",

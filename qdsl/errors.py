@@ -50,6 +50,25 @@ class InfeasibleError(QdslError):
     """
 
 
+# Where Python or NumPy would raise a built-in error, code that catches that one keeps working.
+
+
+class QdslTypeError(QdslError, TypeError):
+    pass
+
+
+class QdslIndexError(QdslError, IndexError):
+    pass
+
+
+class QdslAttributeError(QdslError, AttributeError):
+    pass
+
+
+class QdslKeyError(QdslError, KeyError):
+    __str__ = QdslError.__str__  # KeyError's would quote the message
+
+
 class QdslWarning(UserWarning):
     """A model that compiles, or a result that stands, but may not be what was meant.
 

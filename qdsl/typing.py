@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Literal, Protocol, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
 
@@ -52,8 +52,11 @@ Truth: TypeAlias = "Condition | Operand"
 Key: TypeAlias = Data | slice | EllipsisType | None
 """An index, as NumPy takes it."""
 
-Axis: TypeAlias = int | tuple[int, ...] | None
-"""The axes to reduce, or None for all."""
+Axis: TypeAlias = int | str | tuple[int | str, ...] | None
+"""The axes to reduce, by number or by name, or None for all."""
+
+Labels: TypeAlias = Iterable[Hashable] | None
+"""The labels along an axis: a pandas Index, or a list of strings, numbers, tuples or timestamps."""
 
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 """A length, or one for each axis."""

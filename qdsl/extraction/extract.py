@@ -21,7 +21,7 @@ from qdsl.extraction.tabulate import tabulate
 from qdsl.ir.arrays import Array, any_by, first_true, offsets, ranges
 from qdsl.ir.curves import Smooth, Square
 from qdsl.ir.discrete import Reciprocal
-from qdsl.ir.origins import Origin
+from qdsl.ir.origins import LOGIC, Origin
 from qdsl.ir.problem import Conditions, Node, Pairwise, Problem, Sense, Uses
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, Symbols
@@ -151,7 +151,7 @@ class _Extraction:
         shapes = [const.residual.shape for const in consts]
         for const, shape in zip(consts, shapes, strict=True):
             relation = "==" if const.condition is None else const.condition._relation
-            detail = {"relation": relation if stated[const][0].element is None else "<="}
+            detail = {"relation": relation if stated[const][0].element is None else LOGIC}
             self.origins.append(Origin("constraint", partial(const._name, self.digests), shape, detail))
         sizes = np.array(list(map(math.prod, shapes)), dtype=np.int64)
         owner = np.repeat(np.arange(len(consts)), sizes)

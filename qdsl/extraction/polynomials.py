@@ -67,9 +67,9 @@ class Polynomials:
         self.size = self.catalog.starts[-1]
         for leaf in self._leaves:
             if leaf.shape:
-                self._tensors[leaf] = Tensor.symbols(starts[leaf.declaration] + leaf.index)
+                self._tensors[leaf] = Tensor.symbols(starts[leaf.declaration] + leaf.places)
             else:
-                self._symbols[leaf] = starts[leaf.declaration] + leaf.index
+                self._symbols[leaf] = starts[leaf.declaration] + leaf.places
         for node in filter(self._operands.__contains__, nodes):
             self._evaluate(node)
 
@@ -86,6 +86,9 @@ class Polynomials:
                 operands = dict.fromkeys(chain.from_iterable(monomials[1]))
         elif node in self._by_kinks and isinstance(node, Atom):
             operands = (node._by_kinks(),)
+            self._monomials[node] = [1.0], [tuple(operands)]
+        elif node._choices:
+            operands = node._operands()
             self._monomials[node] = [1.0], [tuple(operands)]
         elif node._is_leaf:
             return ()
@@ -176,10 +179,10 @@ class Polynomials:
 
     def _operation(self, node: Expr) -> Tensor:
         if isinstance(node, Constant):
-            return Tensor.constant(node.values)
+            return Tensor.constant(node.numbers)
         operands = list(self._operands[node])
         if isinstance(node, Take):
-            return self.tensor(operands[0]).take(node.index)
+            return self.tensor(operands[0]).take(node.places)
         if isinstance(node, Einsum):
             last = len(node.space) - 1
             placed = (

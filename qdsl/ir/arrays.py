@@ -2,14 +2,34 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from qdsl.errors import check_size
+from qdsl.ir.axes import LabelledShape
+
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 Sparse: TypeAlias = Any  # a SciPy sparse array
+
+
+_positions = np.arange(0)
+
+
+def positions(shape: Shape) -> Array:
+    """Each element's flat position. Small ones share a buffer, so a loop of ``y[i]`` is linear in time."""
+    global _positions
+    size = math.prod(shape)
+    check_size(size, "indexing an expression")
+    if size > 1 << 22:
+        return np.arange(size).reshape(shape)
+    buffer = _positions  # another thread may replace it
+    if size > len(buffer):
+        buffer = _positions = np.arange(size)
+    return buffer[:size].reshape(shape)
 
 
 def offsets(lengths: Array) -> Array:
@@ -86,9 +106,9 @@ def times(left: Array, right: Array | float) -> Array:
 
 
 def subscript(flat: int, shape: Shape) -> str:
-    """``[1][2]`` for an element of an array, and nothing for a scalar."""
-    written = ""
-    for length in reversed(shape):
-        flat, index = divmod(flat, length)
-        written = f"[{index}]{written}"
+    """``[1][2]`` or ``[north][night]`` for an element of an array, and nothing for a scalar."""
+    written, texts = "", shape.subscripts if isinstance(shape, LabelledShape) else None
+    for axis in reversed(range(len(shape))):
+        flat, index = divmod(flat, shape[axis])
+        written = (texts[axis][index] if texts else f"[{index}]") + written
     return written

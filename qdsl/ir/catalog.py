@@ -7,7 +7,7 @@ import math
 import operator
 import re
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Number
 from typing import Any
@@ -16,12 +16,44 @@ import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape, subscript
+from qdsl.ir.axes import LabelledShape, listed, quoted
 from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.symbols import Code, Role, Symbols, is_far
 
 _SUBSCRIPTED = re.compile(r"(.*?)((?:\[(?:0|[1-9][0-9]*)\])+)", re.DOTALL)
+_ROUNDING = 2.0**-23
 
 Path = tuple[Hashable, tuple[int, ...]]
+
+
+class Choices(tuple[str | float, ...]):
+    """The values of a ``Choice``. Its variable is a position among them."""
+
+    @cached_property
+    def has_text(self) -> bool:
+        return any(isinstance(value, str) for value in self)
+
+    @cached_property
+    def _by_value(self) -> dict[Any, int]:
+        return {value: position for position, value in enumerate(self)}
+
+    def at(self, positions: Any) -> Array:
+        values = np.array(self, dtype=object if self.has_text else None)
+        return np.asarray(values[np.asarray(positions, dtype=np.intp)], dtype=values.dtype)
+
+    def positions(self, values: Any, owner: str) -> Array:
+        given = np.asarray(values, dtype=object)
+        found = (self._position(value, owner) for value in given.flat)
+        return np.fromiter(found, np.int64, given.size).reshape(given.shape)
+
+    def _position(self, value: Any, owner: str) -> int:
+        if isinstance(value, Hashable) and value in self._by_value:
+            return self._by_value[value]
+        if isinstance(value, float | np.floating):  # 0.1 + 0.2, or a float32, still names 0.3
+            gaps = [np.inf if isinstance(each, str) else abs(each - float(value)) for each in self]
+            if min(gaps) <= _ROUNDING * abs(value) and not float(value).is_integer():
+                return gaps.index(min(gaps))
+        raise QdslError(f"{owner} cannot be {quoted(value):.80}: its values are {listed(self, 12)}")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -36,6 +68,16 @@ class Declaration:
     steps: Any
     code: Code = Code.BINARY
     parameter: int = 0
+    choices: Choices = Choices()  # noqa: RUF009  (a tuple)
+
+    def __setstate__(self, state: list[Any]) -> None:
+        # 0.1.0 pickled no choices.
+        for field, value in zip(fields(self), (*state, Choices()), strict=False):
+            object.__setattr__(self, field.name, value)
+
+    @property
+    def is_labelled(self) -> bool:
+        return isinstance(self.shape, LabelledShape)
 
     @property
     def size(self) -> int:
@@ -63,20 +105,28 @@ class Declaration:
     def labels(self) -> list[Hashable]:
         if not self.shape:
             return [self.name]
-        axes = [[f"[{index}]" for index in range(length)] for length in self.shape]
+        if isinstance(self.shape, LabelledShape):
+            axes = self.shape.subscripts
+        else:
+            axes = [[f"[{index}]" for index in range(length)] for length in self.shape]
         return list(map("".join, itertools.product([str(self.name)], *axes)))
 
     def __str__(self) -> str:
         details = [repr(self.name)]
-        if self.kind not in ("Binary", "Spin"):
+        if self.choices:
+            details.append(listed(self.choices, 4))
+        elif self.kind not in ("Binary", "Spin"):
             details += [f"{np.min(self.lower):g}", f"{np.max(self.upper):g}"]
-        if self.shape:
+        if isinstance(self.shape, LabelledShape):
+            sides = zip(("index", "columns"), self.shape.axes, strict=False)
+            details += [f"{side}={listed(axis[:3].tolist(), 2)}" for side, axis in sides]  # type: ignore[index]
+        elif self.shape:
             details.append(f"shape={self.shape}")
         if self.kind == "Real":
             details.append(f"steps={np.max(self.steps)}")
-        if self.code not in (Code.BINARY, Code.BIT):
+        if self.code not in (Code.BINARY, Code.BIT, Code.ONE_HOT if self.choices else None):
             details.append(f"encoding={self.code.name.lower()!r}")
-        return f"{self.kind}({', '.join(details)})"
+        return f"{'Choice' if self.choices else self.kind}({', '.join(details)})"
 
 
 class _Sorted(frozenset[Hashable]):
@@ -100,7 +150,7 @@ def _offset_within(whole: Declaration, part: Declaration) -> int | None:
     """Where ``part`` starts among the elements of ``whole``, or None if they share no label."""
     outer, inner = whole.path[1], part.path[1]
     index = inner[len(outer) :]
-    if inner[: len(outer)] != outer:
+    if inner[: len(outer)] != outer or (index and (whole.is_labelled or part.is_labelled)):
         return None
     if index and (
         len(index) + len(part.shape) != len(whole.shape)
@@ -109,17 +159,26 @@ def _offset_within(whole: Declaration, part: Declaration) -> int | None:
         return None
     offset = int(np.ravel_multi_index(index, whole.shape[: len(index)])) * part.size if index else 0
     equal = (part.kind, part.code, part.parameter) == (whole.kind, whole.code, whole.parameter)
-    equal = equal and part.shape == whole.shape[len(index) :]
+    equal = equal and part.shape == whole.shape[len(index) :] and part.choices == whole.choices
+    equal = equal and _labelled_alike(whole, part)
     for column in ("lower", "upper", "steps"):
         mine, theirs = getattr(part, column), getattr(whole, column)
         if isinstance(theirs, np.ndarray):
             theirs = theirs[offset : offset + part.size]
         equal = equal and (mine is theirs or bool(np.all(mine == theirs)))
     if not equal:
-        raise QdslError(
-            f"{part.name!r} is declared in two ways, as {whole} and as {part}: rename one, or make them equal"
-        )
+        raise _declared_twice(part.name, whole, part)
     return offset
+
+
+def _labelled_alike(a: Declaration, b: Declaration) -> bool:
+    if not (isinstance(a.shape, LabelledShape) and isinstance(b.shape, LabelledShape)):
+        return a.is_labelled == b.is_labelled
+    return a.shape.subscripts == b.shape.subscripts
+
+
+def _declared_twice(name: Hashable, a: Declaration, b: Declaration) -> QdslError:
+    return QdslError(f"{name!r} is declared in two ways, as {a} and as {b}: rename one, or make them equal")
 
 
 def _natural_order(path: Path) -> tuple[int, Any, tuple[int, ...]]:
@@ -151,6 +210,22 @@ class Catalog:
                 self._by_path[path] = len(self.declarations)
                 self.declarations.append(declaration)
                 self.starts.append(self.starts[-1] + declaration.size)
+        for declaration in self.declarations:
+            if declaration.is_labelled:
+                self._check_apart(declaration)
+
+    def _check_apart(self, table: Declaration) -> None:
+        """Refuse a name such as ``x[a]`` beside an x that has the label a."""
+        prefix = f"{table.name}["
+        for other in self.declarations:
+            name = other.name if isinstance(other.name, str) else ""
+            is_near = name.startswith(prefix) or (other.shape and prefix.startswith(f"{name}["))
+            if (
+                is_near
+                and other is not table
+                and (shared := set(other.labels()).intersection(table.labels()))
+            ):
+                raise _declared_twice(min(map(str, shared)), table, other)
 
     def start(self, declaration: Declaration) -> int | None:
         """The first symbol of a declaration that equals one of the model's, or a part of one."""
@@ -169,16 +244,22 @@ class Catalog:
 
     def locate(self, declaration: Declaration) -> Array:
         """The symbol of each element of any declaration, or −1 where the model has none."""
+        own = self.named(declaration.name) if declaration.is_labelled else None
+        if own and own.is_labelled and not _labelled_alike(own, declaration):
+            if (own.kind, own.choices) != (declaration.kind, declaration.choices):
+                raise _declared_twice(own.name, own, declaration)
+            ids = dict(zip(own.labels(), self.locate(own).tolist(), strict=True))
+            return np.array([ids.get(label, -1) for label in declaration.labels()], dtype=np.int64)
         start = self.start(declaration)
         if start is not None:
             return np.arange(start, start + declaration.size)
-        ids = np.full(declaration.size, -1)
+        found = np.full(declaration.size, -1)
         for position in self._by_root.get(declaration.path[0], []) if declaration.shape else []:
             part = self.declarations[position]
             offset = _offset_within(declaration, part)
             if offset is not None:
-                ids[offset : offset + part.size] = self.starts[position] + np.arange(part.size)
-        return ids
+                found[offset : offset + part.size] = self.starts[position] + np.arange(part.size)
+        return found
 
     @cached_property
     def _by_root(self) -> dict[Hashable, list[int]]:
@@ -203,6 +284,14 @@ class Catalog:
         """Those of these symbols that were declared ``Real``."""
         is_real = np.array([each.kind == "Real" for each in self.declarations], dtype=bool)
         return np.compress(is_real[self.owner(ids)], ids)
+
+    def chosen(self, ids: Array) -> Array:
+        """Those of these symbols that are the positions of a ``Choice``."""
+        is_choice = np.array([bool(each.choices) for each in self.declarations], dtype=bool)
+        return np.compress(is_choice[self.owner(ids)], ids)
+
+    def choices(self, symbol: int) -> Choices:
+        return self.declarations[int(self.owner(np.asarray(symbol)))].choices
 
     def label(self, symbol: int) -> Hashable:
         position = int(self.owner(np.asarray(symbol)))

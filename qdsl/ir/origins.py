@@ -12,6 +12,9 @@ import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape, subscript
+from qdsl.ir.axes import as_reported, chained
+
+LOGIC = "logic"  # the relation of a constraint whose rows are not what the user wrote
 
 
 class Origin:
@@ -26,7 +29,7 @@ class Origin:
         shape: Shape = (),
         detail: dict[str, Any] | None = None,
     ) -> None:
-        self.kind, self._label, self.shape, self.detail = kind, label, shape, detail
+        self.kind, self._label, self.shape, self.detail = kind, label, as_reported(shape), detail
 
     @property
     def label(self) -> str:
@@ -46,6 +49,7 @@ class Labels:
         self.shapes: list[Shape] = []
         self.kinds: list[str] = []
         of_origin, offsets = [], []
+        shared: dict[int, list[Shape]] = {}
         for origin in origins:
             position = positions.setdefault(origin.label, len(positions))
             of_origin.append(position)
@@ -54,8 +58,11 @@ class Labels:
                 self.kinds.append(origin.kind)
                 offsets.append(0)
             else:
+                shared.setdefault(position, [self.shapes[position]]).append(origin.shape)
                 offsets.append(math.prod(self.shapes[position]))
                 self.shapes[position] = (offsets[-1] + math.prod(origin.shape),)
+        for position, shapes in shared.items():
+            self.shapes[position] = chained(shapes)
         self._positions = positions
         self.of_origin: Array = np.array(of_origin, dtype=np.int64)
         self._offsets = np.array(offsets, dtype=np.int64)

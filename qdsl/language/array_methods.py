@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 import sys
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -10,12 +11,15 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from qdsl.errors import QdslError
-from qdsl.language import text
+from qdsl.errors import QdslError, QdslTypeError
+from qdsl.ir.arrays import Shape
+from qdsl.language import tracing
 from qdsl.language.conditions import SYMBOLIC, symbolic_items
 from qdsl.language.connectives import Connectives
 from qdsl.language.dispatch import NUMPY, call, to_array
 from qdsl.language.node import Node
+from qdsl.language.selection import Selection
+from qdsl.language.table_methods import TableMethods
 from qdsl.typing import Axis, Key, Operand, ShapeLike
 
 if TYPE_CHECKING:
@@ -35,14 +39,13 @@ def _reflected(function: Any) -> Callable[[Expr, Operand], Expr]:
     return lambda self, other: call(function, other, self)
 
 
-class ArrayMethods(Node, Connectives):
+class ArrayMethods(Node, Connectives, Selection["Expr"], TableMethods):
     """Most of these are NumPy's functions under another spelling, and ``routines`` implements them."""
 
     __slots__ = ()
 
-    def _rearranged(self, move: Callable[[Any], Any], written: str) -> Expr:
-        """The elements that ``move`` picks from an array of their positions."""
-        return NUMPY[ArrayMethods._rearranged](self, move, written)  # type: ignore[no-any-return]
+    def _moved(self, move: Callable[[Any], Any], written: str, shape: Shape | None = None) -> Expr:
+        return NUMPY[ArrayMethods._moved](self, move, written, shape)  # type: ignore[no-any-return]
 
     @property
     def ndim(self) -> int:
@@ -66,7 +69,9 @@ class ArrayMethods(Node, Connectives):
 
     def __len__(self) -> int:
         if not self.shape:
-            raise TypeError(f"{self} is a scalar, and has no length")
+            raise QdslTypeError(
+                f"{self} is a scalar, and has no length: .size is 1, and .reshape(1) is an array"
+            )
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Expr]:
@@ -76,17 +81,7 @@ class ArrayMethods(Node, Connectives):
         parts = key if isinstance(key, tuple) else (key,)
         if any(isinstance(part, SYMBOLIC) or (type(part) is list and symbolic_items(part)) for part in parts):
             return NUMPY[ArrayMethods.__getitem__](self, parts)  # type: ignore[no-any-return]
-        return self._rearranged(lambda positions: positions[key], f"{{}}[{text.key(key)}]")
-
-    @property
-    def T(self) -> Expr:
-        """With the axes reversed.
-
-        >>> from qdsl import Binary
-        >>> Binary("q", shape=(2, 3)).T[2, 0]
-        q[0][2]
-        """
-        return self._rearranged(np.transpose, "{}.T")
+        return self._indexed(key)
 
     def transpose(self, *axes: ShapeLike | None) -> Expr:
         """With the axes in the order given, or reversed.
@@ -95,7 +90,8 @@ class ArrayMethods(Node, Connectives):
         >>> Binary("q", shape=(2, 3)).transpose(1, 0).shape
         (3, 2)
         """
-        return self._rearranged(lambda positions: positions.transpose(*axes), f"{{}}.transpose{axes}")
+        move = operator.methodcaller("transpose", *axes)
+        return self._rearranged(move, f"{{}}.transpose{axes}", tracing.permuted(move))
 
     def reshape(self, *shape: ShapeLike, order: str = "C") -> Expr:
         """The same elements, row by row, in another shape.
@@ -116,7 +112,9 @@ class ArrayMethods(Node, Connectives):
         >>> Binary("q", shape=(2, 3)).ravel()[4]
         q[1][1]
         """
-        return self._rearranged(np.ravel, "{}.ravel()") if order == "C" else call(np.ravel, self, order)
+        if order != "C":
+            return call(np.ravel, self, order)
+        return self._rearranged(np.ravel, "{}.ravel()", tracing.raveled)
 
     flatten = ravel
 

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from qdsl.errors import QdslError
+from qdsl.errors import QdslError, QdslTypeError
 from qdsl.ir.arrays import Array, Shape
 from qdsl.language import dispatch, latex, text
+from qdsl.language.alignment import met
 from qdsl.language.connectives import Connectives
 from qdsl.language.data import broadcast
 from qdsl.language.node import Node
+from qdsl.language.selection import Selection
 from qdsl.typing import Key
 
 if TYPE_CHECKING:
@@ -42,7 +44,7 @@ class Conjunct(NamedTuple):
     element: Array
 
 
-class Condition(Connectives):
+class Condition(Connectives, Selection["Condition"]):
     """An elementwise statement about the variables. ``Const`` enforces it, and ``Indicator`` counts it.
 
     ``==``, ``!=``, ``<=``, ``>=``, ``<`` and ``>`` make one, and ``& | ^ ~``, ``==`` and ``!=`` join it to
@@ -60,6 +62,8 @@ class Condition(Connectives):
     _indicator: Expr
 
     def __init__(self, left: Expr, relation: str, right: Expr) -> None:
+        if type(left.shape) is not tuple or type(right.shape) is not tuple:
+            left, right = met(left, right)
         self._left, self._relation, self._right = left, relation, right
         self.shape: Shape = left.shape if not right.shape else broadcast(left.shape, right.shape)
 
@@ -107,28 +111,18 @@ class Condition(Connectives):
         """
         return len(self.shape)
 
-    def _rearranged(self, move: Callable[[Any], Any], written: str) -> Condition:
-        return dispatch.NUMPY[Condition._rearranged](self, move, written)  # type: ignore[no-any-return]
+    def _moved(self, move: Callable[[Any], Any], written: str, shape: Shape | None = None) -> Condition:
+        return dispatch.NUMPY[Condition._moved](self, move, written, shape)  # type: ignore[no-any-return]
 
     def __getitem__(self, key: Key) -> Condition:
         if any(map(symbolic_items, key if isinstance(key, tuple) else (key,))):
             raise QdslError(f"cannot index {self} by a variable: write Indicator(condition)[index] == 1")
-        return self._rearranged(lambda positions: positions[key], f"{{}}[{text.key(key)}]")
+        return self._indexed(key)
 
     def __iter__(self) -> Iterator[Condition]:
         if not self.shape:
-            raise TypeError(f"{self} is a scalar, and has no elements")
+            raise QdslTypeError(f"{self} is a scalar, and has no elements: pass it to Const as it is")
         return map(self.__getitem__, range(self.shape[0]))
-
-    @property
-    def T(self) -> Condition:
-        """With the axes reversed.
-
-        >>> from qdsl import Binary
-        >>> (Binary("q", shape=(2, 3)) == 1).T.shape
-        (3, 2)
-        """
-        return self._rearranged(np.transpose, "{}.T")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if ufunc in (np.equal, np.not_equal) and method == "__call__" and not options:
@@ -147,7 +141,7 @@ class Condition(Connectives):
             return dispatch.call(function, *args, **options)
         if function in _MOVES and args[0] is self:
             written = f"{function.__name__}({{}}{f', {text.CUT}' * bool(args[1:] or options)})"
-            return self._rearranged(lambda positions: function(positions, *args[1:], **options), written)
+            return self._moved_by(function, args[1:], options, written)
         self._refuse()
 
     def _conjuncts(self) -> list[Conjunct] | None:

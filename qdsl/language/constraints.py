@@ -9,12 +9,15 @@ import numpy as np
 
 from qdsl.errors import QdslError, warn
 from qdsl.ir.arrays import Array, is_whole
+from qdsl.ir.axes import is_declared
 from qdsl.ir.problem import Sense
 from qdsl.ir.symbols import Code
 from qdsl.language import graph, latex, text
+from qdsl.language.alignment import met
 from qdsl.language.conditions import Condition
 from qdsl.language.data import broadcast
 from qdsl.language.expression import Expr, Sum, as_expr, as_meant, as_shown, number_in
+from qdsl.language.frames import as_table
 from qdsl.language.variables import Variables, slack_options
 from qdsl.typing import Operand, SlackEncoding
 
@@ -27,7 +30,7 @@ _SENSES = {
 }
 
 
-def OneHot(q: Operand, axis: int = -1) -> Condition:
+def OneHot(q: Operand, axis: int | str = -1) -> Condition:
     """The condition that exactly one element along ``axis`` is 1. The elements of ``q`` must be 0 or 1.
 
     >>> from qdsl import Binary
@@ -40,7 +43,7 @@ def OneHot(q: Operand, axis: int = -1) -> Condition:
 class _OneHot(Condition):
     __slots__ = ("_axis", "_bits")
 
-    def __init__(self, bits: Expr, axis: int) -> None:
+    def __init__(self, bits: Expr, axis: int | str) -> None:
         if not bits.shape:
             raise QdslError(f"OneHot needs an array, and {bits} is a scalar")
         if (kind := getattr(getattr(bits, "declaration", None), "kind", "Binary")) == "Spin":
@@ -73,7 +76,7 @@ def _non_binary_value(bits: Expr) -> float | None:
             if isinstance(node, Variables):
                 each = node.declaration
                 lower, upper, steps = (
-                    np.broadcast_to(column, each.size)[node.index]
+                    np.broadcast_to(column, each.size)[node.places]
                     for column in (each.lower, each.upper, each.steps)
                 )
                 value = lower + (upper - lower) * np.minimum(position, steps) / np.maximum(steps, 1)
@@ -145,9 +148,14 @@ class Const(Expr):
             self.condition, self.residual, self.sense = None, as_expr(condition), Sense.PENALTY
             weight = 1.0 if weight is None else weight
             _check_penalty(self.residual)
-        self.weight = None if weight is None else self._checked(as_expr(weight))
+        self.weight = None if weight is None else self._checked(self._met(weight))
 
     __new__.__wrapped__ = __init__  # type: ignore[attr-defined]  # the signature that help shows
+
+    def _met(self, weight: Operand) -> Expr:
+        shape = self.residual.shape
+        given = as_expr(as_table(weight) if is_declared(shape) else weight)
+        return met(self.residual, given, first_leads=True)[1] if shape and given.shape else given  # type: ignore[no-any-return]
 
     def _checked(self, weight: Expr) -> Expr:
         shape = self.residual.shape
@@ -155,7 +163,7 @@ class Const(Expr):
             raise QdslError(
                 f"the weight of {self._name({})!r} has shape {weight.shape}, which is not {shape}"
             )
-        least = number_in(weight) or np.min(getattr(weight, "values", 0.0), initial=0.0)
+        least = number_in(weight) or np.min(getattr(weight, "numbers", 0.0), initial=0.0)
         if least < 0:
             raise QdslError(
                 f"{self._name({})!r} has a negative weight or factor, which would reward breaking it"

@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from qdsl.errors import QdslError, check_size
+from qdsl.errors import QdslError, QdslIndexError, check_size
 from qdsl.ir.arrays import Array, Shape, Sparse
+from qdsl.ir.axes import LabelledShape, is_declared, key_at, quoted
 from qdsl.ir.reading import widened
+from qdsl.language.alignment import merged
+from qdsl.language.frames import is_pandas, shape_of
 
 _NOT_REAL = (str, bytes, np.datetime64, np.timedelta64, np.complexfloating)  # NumPy would cast them
 
@@ -33,6 +36,9 @@ def numbers_of(data: Any, what: str) -> Array:
     if not np.isfinite(values).all():
         where = tuple(np.argwhere(~np.isfinite(values))[0].tolist())
         place = f"(shape {values.shape}) holds {values[where]} at {list(where)}" if where else f"is {values}"
+        if is_pandas(data):
+            flat = int(np.ravel_multi_index(where, values.shape))
+            place += f", labelled {quoted(key_at(flat, shape_of(data)))}"
         raise QdslError(f"{what} {place}: NaN and infinity have no QUBO")
     return values
 
@@ -68,13 +74,19 @@ def refuse_masked(data: Any, what: str) -> None:
 
 
 def broadcast(*shapes: Shape) -> Shape:
+    """The shape of a result, from those of operands that have met."""
+    if len(shapes) == 2 and (not shapes[1] or (type(shapes[1]) is tuple and shapes[0] == shapes[1])):
+        return shapes[0]
     try:
-        return np.broadcast_shapes(*shapes)
+        lengths = np.broadcast_shapes(*shapes)
     except ValueError:
         raise QdslError(f"shapes {' and '.join(map(str, shapes))} do not broadcast together") from None
+    return merged(shapes, lengths) if LabelledShape in map(type, shapes) else lengths
 
 
 def shape_error(expr: Any, error: Exception) -> Exception:
     """NumPy's complaint about an index or a shape, with the expression named."""
-    kind = IndexError if type(error) is IndexError else QdslError
+    if is_declared(expr.shape) and str(error).startswith(("only integers", "arrays used as indices")):
+        return QdslIndexError(f"[...] picks from {expr} by position: to pick by label, write .loc[...]")
+    kind = QdslIndexError if type(error) is IndexError else QdslError
     return kind(f"{expr} has shape {expr.shape}: {error}")

@@ -12,6 +12,7 @@ import numpy as np
 
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array
+from qdsl.ir.axes import is_declared
 from qdsl.language.node import Node
 
 if TYPE_CHECKING:
@@ -110,6 +111,11 @@ def to_array(expr: ArrayMethods, dtype: Any, caller: FrameType) -> Array:
     """The elements as scalar expressions, on which NumPy's own loops then do the right thing."""
     if dtype is not None and np.dtype(dtype) != object:
         raise QdslError(f"{expr} has no numbers until the model is solved: solution[e] gives them")
+    if is_declared(expr.shape) and _is_from_pandas(caller):
+        raise QdslError(
+            f"pandas would read {expr} by position: use an operator, or put the expression first, as in "
+            "x.mul(table, axis=0) or np.where(condition, table, 0). Its .values go by position"
+        )
     if not expr.shape or _is_sparse_operand(expr, caller) or _is_summed_whole(caller):
         boxed = np.empty((), dtype=object)
         boxed[()] = expr
@@ -119,6 +125,10 @@ def to_array(expr: ArrayMethods, dtype: Any, caller: FrameType) -> Array:
     # Masked arrays compare their data themselves, and expect booleans.
     kind = np.ndarray if caller.f_globals.get("__package__") == "numpy.ma" else Elements
     return elements.reshape(expr.shape).view(kind)
+
+
+def _is_from_pandas(caller: FrameType) -> bool:
+    return str(caller.f_globals.get("__name__")).startswith("pandas.")
 
 
 def _is_sparse_operand(expr: Node, caller: FrameType) -> bool:

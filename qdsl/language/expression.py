@@ -10,17 +10,20 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, SupportsFloat
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, SupportsFloat
 
 import numpy as np
 from scipy import sparse
 
 from qdsl.errors import DEFAULT_MAX_TERMS, QdslError
 from qdsl.ir.arrays import Array, Shape
+from qdsl.ir.axes import is_declared, labelled, labels_in
 from qdsl.language import dispatch, graph, latex, text
+from qdsl.language.alignment import met
 from qdsl.language.array_methods import ArrayMethods
 from qdsl.language.conditions import Condition, Incomparable, symbolic_items
 from qdsl.language.data import as_decimals, broadcast, numbers_of, refuse_masked
+from qdsl.language.frames import is_pandas, shape_of
 from qdsl.typing import Data, Operand
 
 if TYPE_CHECKING:
@@ -54,6 +57,7 @@ class Expr(ArrayMethods):
     __slots__ = ()
     __hash__ = object.__hash__
     __pandas_priority__ = 5000
+    _is_copyable: ClassVar[bool] = False  # a copy of an atom would have bits of its own
 
     def __repr__(self) -> str:
         return text.describe(self)
@@ -93,11 +97,24 @@ class Expr(ArrayMethods):
 
     def _plus(self, other: Expr, sign: float) -> Expr:
         if self._is_leaf and other._is_leaf and self.shape == other.shape:
-            return Sum([1.0, sign], [(self,), (other,)], self.shape, False)
+            return Sum(
+                [1.0, sign], [(self,), (other,)], self.shape and broadcast(self.shape, other.shape), False
+            )
         return Sum([], [], (), True)._extended(self, 1.0)._extended(other, sign)
 
     def _scaled(self, coef: float) -> Expr:
+        if self._choices:
+            self._require_number()
         return Product(coef, (self,), self.shape)
+
+    def _relabelled(self, shape: Shape) -> Expr:
+        if shape is self.shape or not shape or type(shape) is type(self.shape) is tuple:
+            return self
+        if not self._is_copyable:
+            return super()._relabelled(shape)
+        copy: Expr = graph.copied(self)  # a node on top would change default labels
+        copy.shape = shape
+        return copy
 
     def _times(self, other: Expr) -> Expr:
         if other._only_consts and not self._only_consts and not self.shape:
@@ -106,21 +123,25 @@ class Expr(ArrayMethods):
 
     def __add__(self, other: Operand) -> Expr:
         right = other if isinstance(other, Expr) else _operand(other)
-        return NotImplemented if right is None else self._plus(right, 1.0)
+        if right is None:
+            return NotImplemented
+        return _add(self, right, 1.0) if self.shape or right.shape else self._plus(right, 1.0)
 
     def __radd__(self, other: Operand) -> Expr:
-        return NotImplemented if (left := _operand(other)) is None else left._plus(self, 1.0)
+        return NotImplemented if (left := _operand(other)) is None else _add(left, self, 1.0)
 
     def __sub__(self, other: Operand) -> Expr:
         right = other if isinstance(other, Expr) else _operand(other)
-        return NotImplemented if right is None else self._plus(right, -1.0)
+        if right is None:
+            return NotImplemented
+        return _add(self, right, -1.0) if self.shape or right.shape else self._plus(right, -1.0)
 
     def __rsub__(self, other: Operand) -> Expr:
-        return NotImplemented if (left := _operand(other)) is None else left._plus(self, -1.0)
+        return NotImplemented if (left := _operand(other)) is None else _add(left, self, -1.0)
 
     def __mul__(self, other: Operand) -> Expr:
         if isinstance(other, Expr):
-            return self._times(other)
+            return _product(self, other) if self.shape or other.shape else self._times(other)
         return self @ other if self.shape and isinstance(other, _MATRICES) else self.__rmul__(other)
 
     def __rmul__(self, other: Operand) -> Expr:
@@ -136,6 +157,8 @@ class Expr(ArrayMethods):
         """The elementwise product."""
         if (factor := _operand(other)) is None:
             return NotImplemented  # type: ignore[no-any-return]
+        if type(factor.shape) is not tuple or type(self.shape) is not tuple:
+            self, factor = met(self, factor)
         if type(factor) is Restated and not self._only_consts:
             return Restated(self._by(factor.shown), self._by(factor.meant))
         return factor._times(self) if (coef := number_in(factor)) is None else self._scaled(coef)
@@ -152,10 +175,15 @@ class Expr(ArrayMethods):
         divisor = numbers_of(other, "a divisor")
         if not divisor.all():
             raise QdslError(f"{self} is divided by zero")
-        quotient = self * (1 / divisor)
+
+        def over(values: Array) -> Expr:
+            return (
+                self._by(Constant(1 / values, shape_of(other))) if is_pandas(other) else self * (1 / values)
+            )
+
         if (read := as_decimals(other, divisor)) is divisor:
-            return quotient
-        return self * (1 / read) if self._only_consts else Restated(quotient, self * (1 / read))
+            return over(divisor)
+        return over(read) if self._only_consts else Restated(over(divisor), over(read))
 
     def __rtruediv__(self, other: Operand) -> Expr:
         return dispatch.call(np.reciprocal, self) * as_expr(other)
@@ -211,31 +239,38 @@ class Expr(ArrayMethods):
 
 
 class Constant(Expr):
-    __slots__ = ("values",)
+    __slots__ = ("numbers",)
+    _is_copyable = True
 
-    def __init__(self, values: Array) -> None:
-        self.values, self.shape = values, values.shape
+    def __init__(self, numbers: Array, shape: Shape | None = None) -> None:
+        self.numbers, self.shape = numbers, shape or numbers.shape
+
+    def _fitted(self, places: Array, shape: Shape, written: str = "{}") -> Expr:
+        if written != "{}" or not shape:
+            return super()._fitted(places, shape, written)
+        return Constant(self.numbers.flat[places], shape)
 
     def _compute(self, values: list[Array]) -> Any:
-        return self.values
+        return self.numbers
 
     def _symbolic(self, values: list[Array]) -> Any:
-        return text.exact(self.values)
+        return text.exact(self.numbers)
 
     def _text(self, depth: int) -> str:
-        return text.array(self.values)
+        return text.array(self.numbers)
 
     def _latex(self, depth: int) -> str:
-        return latex.array(self.values)
+        return latex.array(self.numbers)
 
     def _content(self) -> tuple[Any, ...]:
-        return (self.values,)
+        return (self.numbers,)
 
 
 class Product(Expr):
     """``coef`` times the factors, elementwise. With no factors it is a number."""
 
     __slots__ = ("coef", "factors")
+    _is_copyable = True
 
     def __init__(self, coef: float, factors: Factors, shape: Shape) -> None:
         self.coef, self.factors, self.shape = coef, factors, shape
@@ -244,7 +279,7 @@ class Product(Expr):
         return Product(self.coef * coef, self.factors, self.shape)
 
     def __mul__(self, other: Operand) -> Expr:
-        if isinstance(other, Expr) and other._is_leaf and not other.shape:
+        if isinstance(other, Expr) and other._is_leaf and not other.shape and type(self.shape) is tuple:
             new = _blank(Product)
             new.coef, new.factors, new.shape = self.coef, self.factors + (other,), self.shape  # noqa: RUF005
             return new
@@ -277,6 +312,7 @@ class Sum(Expr):
     """
 
     __slots__ = ("_coefs", "_only_consts", "_terms", "length")
+    _is_copyable = True
 
     def __init__(self, coefs: list[float], terms: list[Factors], shape: Shape, only_consts: bool) -> None:
         self._coefs, self._terms, self.length = coefs, terms, len(coefs)
@@ -301,7 +337,9 @@ class Sum(Expr):
                 new._coefs, new._terms, new.length = coefs, self._terms, length
                 new.shape, new._only_consts = self.shape, False
                 return new
-        return self._plus(other, 1.0) if isinstance(other, Expr) else super().__add__(other)
+        if isinstance(other, Expr) and not (self.shape or other.shape):
+            return self._plus(other, 1.0)
+        return super().__add__(other)
 
     def _plus(self, other: Expr, sign: float) -> Expr:
         own = self if len(self._coefs) == self.length else Sum([], [], (), True)._extended(self, 1.0)
@@ -309,7 +347,7 @@ class Sum(Expr):
 
     def _extended(self, other: Expr, sign: float) -> Sum | Restated:
         """This sum, which was just now the last user of its lists, with more terms."""
-        shape = self.shape if self.shape == other.shape else broadcast(self.shape, other.shape)
+        shape = self.shape if self.shape is other.shape else broadcast(self.shape, other.shape)
         only_consts = self._only_consts and other._only_consts
         if sign < 0 and other._only_consts:
             other._scaled(sign)  # raises, and names the constraint
@@ -324,6 +362,8 @@ class Sum(Expr):
         elif type(other) is Sum and other.length <= _SHORT:
             coefs, terms = other.coefs if sign == 1 else [sign * coef for coef in other.coefs], other.terms
         else:
+            if other._choices:
+                other._require_number()
             coefs, terms = [sign], [(other,)]
         length = self.length + len(coefs)
         self._coefs += coefs
@@ -409,6 +449,18 @@ class Restated(Expr):
 
     _extended = _plus
 
+    def _relabelled(self, shape: Shape) -> Expr:
+        if shape is self.shape or not shape or type(shape) is type(self.shape) is tuple:
+            return self
+        return Restated(self.shown._relabelled(shape), self.meant._relabelled(shape), self)
+
+    def _fitted(self, places: Array, shape: Shape, written: str = "{}") -> Expr:
+        if type(self.shown) is not Constant:
+            return super()._fitted(places, shape, written)
+        return Restated(
+            self.shown._fitted(places, shape, written), self.meant._fitted(places, shape, written), self
+        )
+
     def _scaled(self, coef: float) -> Expr:
         return Restated(self.shown._scaled(coef), self.meant._scaled(coef), self)
 
@@ -433,11 +485,25 @@ def as_meant(expr: Expr) -> Expr:
     return expr.meant if type(expr) is Restated else expr
 
 
+def _add(left: Expr, right: Expr, sign: float) -> Expr:
+    if type(left.shape) is not tuple or type(right.shape) is not tuple:
+        left, right = met(left, right)
+    return left._plus(right, sign)
+
+
+def _product(left: Expr, right: Expr) -> Expr:
+    if type(left.shape) is not tuple or type(right.shape) is not tuple:
+        left, right = met(left, right)
+    return left._times(right)
+
+
 def _monomials(expr: Expr) -> list[tuple[float, Factors]]:
     if type(expr) is Product:
         return [(expr.coef, expr.factors)]
     if type(expr) is Sum and expr.length <= _SHORT and not expr.shape:
         return list(zip(expr.coefs, expr.terms, strict=True))
+    if expr._choices:
+        expr._require_number()
     return [(1.0, (expr,))]
 
 
@@ -447,7 +513,7 @@ def _multiply(left: Expr, right: Expr) -> Expr:
         return Restated(shown, meant, left, right)
     if left is right and not all(factor._is_leaf for factor in getattr(left, "factors", (left,))):
         return dispatch.call(np.square, left)
-    shape = left.shape if left.shape == right.shape else broadcast(left.shape, right.shape)
+    shape = left.shape if left.shape is right.shape else broadcast(left.shape, right.shape)
     if left._is_leaf and right._is_leaf:
         return Product(1.0, (left, right), shape)
     mine, theirs = _monomials(left), _monomials(right)
@@ -486,6 +552,9 @@ def _compare(left: Expr, relation: str, other: Operand) -> Condition:
     if isinstance(other, Condition) and relation in ("==", "!="):
         return dispatch.NUMPY[Condition.__eq__](left, relation, other)  # type: ignore[no-any-return]
     right = other if isinstance(other, Expr) else _operand(other)
+    if left._choices or (right is not None and right._choices):
+        left._require_number()
+        as_expr(other)._require_number()
     return NotImplemented if right is None else Condition(left, relation, right)
 
 
@@ -508,15 +577,27 @@ def _operand(value: Any) -> Expr | None:
     if found := symbolic_items(value):
         refuse_masked(value, "an array in the expression")
         stacked = dispatch.call(np.stack, found[0])
-        return stacked.reshape(found[1] + stacked.shape[1:])
+        if type(stacked.shape) is tuple and not is_pandas(value):
+            return stacked.reshape(found[1] + stacked.shape[1:])
+        return _unstacked(stacked, shape_of(value) if is_pandas(value) else found[1])
     is_array = isinstance(value, Sequence) or np.ndim(value)
     values = numbers_of(value, "an array in the expression" if is_array else "a number in the expression")
     read = as_decimals(value, values)
-    return _number(values) if read is values else Restated(_number(values), _number(read))
+    shape = shape_of(value) if is_pandas(value) else None
+    return (
+        _number(values, shape) if read is values else Restated(_number(values, shape), _number(read, shape))
+    )
 
 
-def _number(values: Array) -> Expr:
-    return Constant(values) if values.ndim else Product(float(values), (), ())
+def _unstacked(stacked: Expr, outer: Shape) -> Expr:
+    """With the first axis in the shape of the container that held the items."""
+    axes = labels_in(outer) + labels_in(stacked.shape)[1:]
+    shape = labelled(outer + stacked.shape[1:], axes, is_declared(stacked.shape))
+    return stacked._moved(lambda at: at.reshape(shape), f"{{}}.reshape({tuple(shape)})", shape)
+
+
+def _number(values: Array, shape: Shape | None) -> Expr:
+    return Constant(values, shape) if values.ndim else Product(float(values), (), ())
 
 
 def as_expr(value: Any) -> Expr:

@@ -12,13 +12,14 @@ from typing import Self
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, offsets, ranges
+from qdsl.ir.arrays import Array, Shape, offsets, positions, ranges
 from qdsl.language import text
+from qdsl.language.alignment import met
 from qdsl.language.atoms.indicator import indicator
 from qdsl.language.conditions import Condition, Conjunct
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.literals import Literal
-from qdsl.language.operations import picked, positions
+from qdsl.language.operations import picked
 
 _OPPOSITES = {"==": "!=", "!=": "==", "<=": ">", ">": "<=", ">=": "<", "<": ">="}
 _MAX_DEPTH = 12  # deeper logic is left to its indicators, which keeps recursion and growth in check
@@ -81,18 +82,18 @@ class Not(Formula):
 class Taken(Formula):
     """The elements of a condition at some flat positions."""
 
-    __slots__ = ("index", "operand")
+    __slots__ = ("operand", "places")
 
-    def __init__(self, operand: Condition, index: Array) -> None:
-        self.operand, self.index = operand, index
-        super().__init__(picked(operand._left - operand._right, index), operand._relation, as_expr(0))
+    def __init__(self, operand: Condition, places: Array, shape: Shape | None = None) -> None:
+        self.operand, self.places = operand, places
+        super().__init__(picked(operand._left - operand._right, places, shape), operand._relation, as_expr(0))
         self.shown_as("{}", operand)
 
     def _count(self, wanted: bool) -> Expr:
-        return picked(count(self.operand, wanted), self.index)
+        return picked(count(self.operand, wanted), self.places, self.shape)
 
     def _split(self, wanted: bool, depth: int) -> list[Conjunct]:
-        found, index = [], self.index.ravel()
+        found, index = [], self.places.ravel()
         for part, element in conjuncts(self.operand, wanted, depth):
             counts = np.bincount(element.ravel(), minlength=math.prod(self.operand.shape))
             source = np.argsort(element, None, "stable")[ranges(offsets(counts)[index], counts[index])]
@@ -119,6 +120,7 @@ class Joined(Junction):
     __slots__ = ("operands",)
 
     def __init__(self, decisive: bool, left: Condition, right: Condition) -> None:
+        left, right = met(left, right)
         super().__init__(decisive, count(left, decisive) + count(right, decisive))
         self.operands: tuple[Condition, ...] = self._flat(left) + self._flat(right)
         self.shown_as(*chain(" | " if decisive else " & ", self.operands))
@@ -178,7 +180,7 @@ class Parity(Formula):
     @classmethod
     def of(cls, left: Condition, right: Condition, odd: bool) -> Self:
         truths: tuple[Expr, ...] = ()
-        for operand in (left, right):
+        for operand in met(left, right):
             if isinstance(operand, Parity):
                 truths, odd = truths + operand.truths, odd == operand.odd
             else:

@@ -75,11 +75,22 @@ class _Reference(NamedTuple):
 
 Record = tuple[type, dict[str, Any]]
 
+_RENAMED = {"index": "places", "values": "numbers"}  # since 0.1.0 pickled them
+
 
 @cache
 def _slots(kind: type) -> list[str]:
     names = [name for base in kind.__mro__ for name in getattr(base, "__slots__", ())]
     return [name for name in names if name not in ("__weakref__", "_cache")]
+
+
+def copied(node: Expr) -> Any:
+    """One node again, on the same operands."""
+    kind: Any = type(node)
+    copy = object.__new__(kind)
+    for name in _slots(kind):
+        setattr(copy, name, getattr(node, name))
+    return copy
 
 
 def records(root: Expr) -> list[Record]:
@@ -113,7 +124,7 @@ def rebuild(listed: list[Record]) -> Any:
     for kind, state in listed:
         node: Any = object.__new__(kind)
         for name, value in state.items():
-            setattr(node, name, linked(value))
+            setattr(node, _RENAMED[name] if _RENAMED.get(name) in _slots(kind) else name, linked(value))
         if "parameters" in state and "_cast" not in state:  # an atom that 0.1.0 pickled
             node._cast = node.parameters
         if "code" in _slots(kind) and "code" not in state:  # an atom or a Const from before `encoding=`

@@ -60,6 +60,8 @@ def _bits(node: Expr) -> Any:
 
 
 def _keeps_binary(node: Expr) -> bool:
+    if node._choices:
+        return False
     if isinstance(node, Variables):
         declared = node.declaration
         is_whole = declared.kind in ("Binary", "Integer")
@@ -72,5 +74,5 @@ def _keeps_binary(node: Expr) -> bool:
     if isinstance(node, Product):
         return node.coef in (0, 1)
     if isinstance(node, Constant):
-        return bool(np.isin(node.values, (0, 1)).all())
+        return bool(np.isin(node.numbers, (0, 1)).all())
     return node._is_truth or isinstance(node, Take | Join)

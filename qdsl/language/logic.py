@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError, check_size
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, Shape, positions
+from qdsl.ir.axes import PLAIN, listed, replaced
 from qdsl.language import text
+from qdsl.language.alignment import met
 from qdsl.language.atoms.indicator import Indicator
 from qdsl.language.conditions import Condition, Incomparable
 from qdsl.language.connectives import Connectives
@@ -19,13 +21,13 @@ from qdsl.language.dispatch import NUMPY, implements
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.formulas import Along, Formula, Joined, Not, Parity, Taken, chain, truth
 from qdsl.language.literals import as_condition
-from qdsl.language.operations import axes_of, positions, shown_as
+from qdsl.language.operations import axes_of, picked, shown_as
 from qdsl.typing import Axis, Operand
 
 _PAIR_COST = 20  # of one disequality, in terms
 
 
-def AllDifferent(e: Operand, axis: int = -1) -> Condition:
+def AllDifferent(e: Operand, axis: int | str = -1) -> Condition:
     """The condition that no two elements along ``axis`` are equal.
 
     >>> from qdsl import Const, Integer
@@ -34,11 +36,13 @@ def AllDifferent(e: Operand, axis: int = -1) -> Condition:
     array([3, 2, 1])
     """
     expr = as_expr(e)
-    if not expr.shape or not isinstance(axis, int | np.integer):
+    if not expr.shape or not isinstance(axis, int | str | np.integer):
         raise QdslError(f"AllDifferent needs an array and one of its axes, not {expr} and axis={axis}")
     (along,) = axes_of(expr, axis)
     check_size(_PAIR_COST * expr.size * (expr.shape[along] - 1) / 2, "AllDifferent")
-    first, second = (np.take(expr, each, axis=along) for each in np.triu_indices(expr.shape[along], 1))
+    pairs = np.triu_indices(expr.shape[along], 1)
+    shape = replaced(expr.shape, along, len(pairs[0]), PLAIN)
+    first, second = (picked(expr, positions(expr.shape).take(each, along), shape) for each in pairs)
     shown = "" if along == expr.ndim - 1 else f", axis={axis}"
     return Along(False, first != second, (along,)).shown_as(f"AllDifferent({{}}{shown})", expr)
 
@@ -63,10 +67,16 @@ def _isin(element: Any, test_elements: Any, assume_unique: bool = False, invert:
     if isinstance(test_elements, Expr):
         raise QdslError("np.isin takes known values: for expressions, write (e[..., None] == others).any(-1)")
     given = list(test_elements) if isinstance(test_elements, set | frozenset) else test_elements
-    expr, values = as_expr(element), np.unique(decimals_of(given, "the values of np.isin"))
-    values = values[~np.isclose(values, np.append(np.nan, values[:-1]), rtol=1e-14, atol=0)]
-    written = f"isin({{}}, {text.array(values)})"
-    matches = Indicator(expr[..., None] == values, label=_label(written, expr, values))
+    compared = expr = as_expr(element)
+    if choices := expr._choices:
+        compared, values = expr._position, np.unique(choices.positions(given, str(expr)))  # type: ignore[attr-defined]
+        shown = listed(choices.at(values).tolist()).replace("{}", "{ }")
+    else:
+        values = np.unique(decimals_of(given, "the values of np.isin"))
+        values = values[~np.isclose(values, np.append(np.nan, values[:-1]), rtol=1e-14, atol=0)]
+        shown = text.array(values)
+    written = f"isin({{}}, {shown})"
+    matches = Indicator(compared[..., None] == values, label=_label(written, compared, values))
     member = _Member(matches.sum(axis=-1)).shown_as(written, expr)
     return Not(member) if invert else member
 
@@ -88,7 +98,7 @@ class _Equivalence(Parity):
 
 @implements(Condition.__eq__)
 def _equivalence(left: Any, relation: str, right: Any) -> Condition | Incomparable:
-    a, b = (as_condition(each, f"{relation} with a condition") for each in (left, right))
+    a, b = met(*(as_condition(each, f"{relation} with a condition") for each in (left, right)))
     try:
         found = _Equivalence.of(a, b, odd=relation == "!=")
     except QdslError as error:
@@ -120,17 +130,17 @@ def _along(name: str, value: Any, axis: Axis = None, *, keepdims: bool = False) 
     return Along(name == "any", operand, axes_of(operand, axis), keepdims).shown_as(written, operand)
 
 
-@implements(Condition._rearranged)
-def _taken(operand: Condition, move: Callable[[Array], Any], written: str) -> Condition:
+@implements(Condition._moved)
+def _taken(operand: Condition, move: Callable[[Array], Any], written: str, shape: Shape | None) -> Condition:
     try:
-        return Taken(operand, np.asarray(move(positions(operand.shape)))).shown_as(written, operand)
+        return Taken(operand, np.asarray(move(positions(operand.shape))), shape).shown_as(written, operand)
     except (IndexError, ValueError) as error:
         raise shape_error(operand, error) from None
 
 
 @implements(Condition)
 def _where(condition: Any, if_true: Any, if_false: Any) -> Expr:
-    chosen, a, b = truth(as_condition(condition, "np.where")), as_expr(if_true), as_expr(if_false)
+    chosen, a, b = met(truth(as_condition(condition, "np.where")), as_expr(if_true), as_expr(if_false))
     return shown_as(chosen * a + (1 - chosen) * b, f"where({condition}, {a}, {b})")
 
 

@@ -23,6 +23,7 @@ class Node:
     _only_consts = False  # whether it is a Const, or a sum of nothing else
     _is_leaf: ClassVar[bool] = False
     _is_truth: ClassVar[bool] = False  # whether it is an Indicator
+    _choices: Any = ()  # its values, if it is a Choice
     _compares: ClassVar[bool] = False  # whether it reads its operands as a condition does
 
     @property
@@ -34,6 +35,9 @@ class Node:
     def _is_long(self) -> bool:
         """Whether it is a variable with very many steps."""
         return False
+
+    def _require_number(self) -> None:
+        """Refuse arithmetic, if it stands for text."""
 
     def _operands(self) -> Sequence[Expr]:
         return ()

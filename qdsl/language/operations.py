@@ -10,12 +10,15 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from qdsl.errors import QdslError, check_size
-from qdsl.ir.arrays import Array, Shape, Sparse
+from qdsl.ir.arrays import Array, Shape, Sparse, positions
+from qdsl.ir.axes import LabelledShape
 from qdsl.language import latex, text
+from qdsl.language.alignment import merged, met
 from qdsl.language.conditions import Condition
 from qdsl.language.data import shape_error
 from qdsl.language.dispatch import implements
 from qdsl.language.expression import Expr
+from qdsl.language.selection import axis_number
 from qdsl.typing import Axis
 
 
@@ -23,6 +26,7 @@ class Operation(Expr):
     """``written`` has ``{}`` where each operand goes."""
 
     __slots__ = ("operands", "written")
+    _is_copyable = True
 
     operands: tuple[Expr, ...]
     written: str
@@ -43,16 +47,21 @@ class Operation(Expr):
 
 
 class Take(Operation):
-    __slots__ = ("index",)
+    __slots__ = ("places",)
 
-    def __init__(self, operand: Expr, index: Array, written: str) -> None:
-        self.operands, self.index, self.written, self.shape = (operand,), index, written, index.shape
+    def __init__(self, operand: Expr, places: Array, written: str, shape: Shape | None = None) -> None:
+        self.operands, self.places, self.written, self.shape = (
+            (operand,),
+            places,
+            written,
+            shape or places.shape,
+        )
 
     def _compute(self, values: list[Array]) -> Any:
-        return np.broadcast_to(values[0], self.operands[0].shape).ravel()[self.index]
+        return np.broadcast_to(values[0], self.operands[0].shape).ravel()[self.places]
 
     def _content(self) -> tuple[Any, ...]:
-        return "take", self.index
+        return "take", self.places
 
 
 class Join(Operation):
@@ -80,8 +89,10 @@ class Einsum(Operation):
     def __init__(
         self, operands: Sequence[Expr], inputs: Sequence[Sequence[Any]], output: Sequence[Any], written: str
     ) -> None:
+        operands = met(*operands, names=inputs)
         lengths: dict[Any, int] = {}
         for operand, names in zip(operands, inputs, strict=True):
+            operand._require_number()
             for name, length in zip(names, operand.shape, strict=True):
                 if lengths.setdefault(name, length) == 1:
                     lengths[name] = length
@@ -92,6 +103,8 @@ class Einsum(Operation):
         self.inputs = tuple(tuple(order.index(name) for name in names) for names in inputs)
         self.space = tuple(lengths[name] for name in order)
         self.shape = tuple(lengths[name] for name in output)
+        if LabelledShape in map(type, shapes := [operand.shape for operand in operands]):
+            self.shape = merged(shapes, self.shape, inputs, output)
 
     def _contract(self, values: list[Array], optimize: bool) -> Any:
         interleaved = [item for pair in zip(values, map(list, self.inputs), strict=True) for item in pair]
@@ -133,43 +146,30 @@ def contraction_error(operands: Sequence[Any]) -> QdslError:
     return QdslError(f"shapes {shapes} do not agree along the axis that is summed")
 
 
-_positions = np.arange(0)
-
-
-def positions(shape: Shape) -> Array:
-    """Each element's flat position. Small ones share a buffer, so a loop of ``y[i]`` is linear in time."""
-    global _positions
-    size = math.prod(shape)
-    check_size(size, "indexing an expression")
-    if size > 1 << 22:
-        return np.arange(size).reshape(shape)
-    buffer = _positions  # another thread may replace it
-    if size > len(buffer):
-        buffer = _positions = np.arange(size)
-    return buffer[:size].reshape(shape)
-
-
-@implements(Expr._rearranged)
-def _take(operand: Expr, move: Callable[[Array], Any], written: str) -> Expr:
+@implements(Expr._moved)
+def _take(operand: Expr, move: Callable[[Array], Any], written: str, shape: Shape | None) -> Expr:
     everywhere = positions(operand.shape)
     try:
-        return Take(operand, np.asarray(move(everywhere)), written)
+        return Take(operand, np.asarray(move(everywhere)), written, shape)
     except (IndexError, ValueError) as error:
         raise shape_error(operand, error) from None
 
 
-def picked(expr: Expr, index: Array) -> Expr:
-    """The elements at some flat positions."""
-    return expr._rearranged(lambda at: at.ravel()[index], "{}")
+def picked(expr: Expr, index: Array, shape: Shape | None = None) -> Expr:
+    """The elements at some flat positions, with no labels but those of ``shape``."""
+    return expr._moved(lambda at: at.ravel()[index], "{}", shape)
 
 
 def shown_as(expr: Expr, written: str) -> Expr:
     """The same values under another text, for an operation that is built from many nodes."""
-    return Take(expr, positions(expr.shape), written.replace("{}", "{ }"))
+    if expr._choices:
+        return expr
+    return Take(expr, positions(expr.shape), written.replace("{}", "{ }"), expr.shape)
 
 
 def axes_of(expr: Expr | Condition, axis: Axis) -> tuple[int, ...]:
+    numbers = axis_number(expr, axis)
     try:
-        return tuple(range(expr.ndim)) if axis is None else normalize_axis_tuple(axis, expr.ndim)
+        return tuple(range(expr.ndim)) if axis is None else normalize_axis_tuple(numbers, expr.ndim)
     except (ValueError, TypeError):
         raise QdslError(f"{expr} has shape {expr.shape}, and no axis {axis}") from None

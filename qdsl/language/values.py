@@ -30,7 +30,7 @@ def evaluate(
     known: dict[Expr, Array] = {}
     for node in graph.postorder(expr):
         if isinstance(node, Variables):
-            value = values_of(node.declaration)[node.index]
+            value = values_of(node.declaration)[node.places]
         elif isinstance(node, Const):
             penalty = node._penalty(known[node.residual], holds)
             value = (weight_of(node) * penalty).sum() if penalty.any() else 0.0

@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Hashable
-from typing import Any, Literal
+from collections.abc import Callable, Collection, Hashable
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from qdsl.errors import DEFAULT_MAX_TERMS, QdslError, SizeError
-from qdsl.ir.arrays import Array, Shape
+from qdsl.ir.arrays import Array, Shape, subscript
+from qdsl.ir.axes import is_declared
 from qdsl.ir.catalog import Declaration, printable
 from qdsl.ir.grids import MAX_STEPS, denominators
 from qdsl.ir.symbols import Code, is_far
 from qdsl.language import latex
+from qdsl.language.alignment import fitted
 from qdsl.language.data import decimals_of, numbers_of, shape_error
 from qdsl.language.expression import Expr, Sum
-from qdsl.typing import Axis, Data, Key, ShapeLike
+from qdsl.language.frames import declared_shape
+from qdsl.typing import Axis, Data, Key, Labels, ShapeLike
+
+if TYPE_CHECKING:
+    from pandas import Index
 
 _ENCODINGS = {code.name.lower(): code for code in Code if code < Code.SPLIT}
-_SLACK_ENCODINGS: dict[str, Code] = {name: code for name, code in _ENCODINGS.items() if code != Code.BOUNDED}
+_SLACK_ENCODINGS = [name for name in _ENCODINGS if name != "bounded"]
 _DEFAULT_STEPS = 255
 MAX_BITS = 52  # float64 tells no finer steps apart
 _ON_GRID = 1e-13  # how far rounding may move 0 from a grid point, as a share of the range
@@ -31,15 +37,21 @@ _POSITIONS = frozenset([int, *(np.dtype(code).type for code in np.typecodes["All
 class Variables(Expr):
     """Elements of one declaration, by their flat positions in it."""
 
-    __slots__ = ("_cache", "_written", "declaration", "index")
+    __slots__ = ("_cache", "_written", "declaration", "places")
     _is_leaf = True
 
-    def __init__(self, declaration: Declaration, index: Any = None, written: str | None = None) -> None:
-        if index is None:
+    def __init__(
+        self,
+        declaration: Declaration,
+        places: Any = None,
+        written: str | None = None,
+        shape: Shape | None = None,
+    ) -> None:
+        if places is None:
             shape = declaration.shape
-            index = np.arange(declaration.size, dtype=np.int32).reshape(shape) if shape else 0
-        self.declaration, self.index, self._written = declaration, index, written
-        self.shape = () if type(index) is int else index.shape
+            places = np.arange(declaration.size, dtype=np.int32).reshape(shape) if shape else 0
+        self.declaration, self.places, self._written = declaration, places, written
+        self.shape = () if type(places) is int else shape or places.shape
         self._cache: dict[Any, Expr] | None = None
 
     def __getitem__(self, key: Key) -> Expr:
@@ -59,7 +71,7 @@ class Variables(Expr):
             pass
         if self.shape and len(self.shape) == (len(key) if type(key) is tuple else 1):
             try:
-                found: Expr = Variables(self.declaration, self.index.item(key))
+                found: Expr = Variables(self.declaration, self.places.item(key))
             except IndexError as error:
                 raise shape_error(self, error) from None
         else:
@@ -67,8 +79,13 @@ class Variables(Expr):
         cache[key] = found
         return found
 
+    @property
+    def index(self) -> Index:
+        """The labels of the first axis, or the flat positions of variables that were declared without any."""
+        return super().index if self.declaration.is_labelled else self.places
+
     def _own(self, column: Any) -> Any:
-        return column[self.index] if isinstance(column, np.ndarray) and column.ndim else column
+        return column[self.places] if isinstance(column, np.ndarray) and column.ndim else column
 
     @property
     def _is_far(self) -> bool:
@@ -82,58 +99,64 @@ class Variables(Expr):
         declared = self.declaration
         return declared.code != Code.BIT and bool(np.any(self._own(declared.steps) > MAX_STEPS))
 
-    def _rearranged(self, move: Callable[[Array], Any], written: str) -> Expr:
+    def _moved(self, move: Callable[[Array], Any], written: str, shape: Shape | None = None) -> Expr:
         try:
-            index = move(np.asarray(self.index))
+            index = move(np.asarray(self.places))
         except (IndexError, ValueError) as error:
             raise shape_error(self, error) from None
         if not np.ndim(index):
             return Variables(self.declaration, int(index))
-        return Variables(self.declaration, index, written.replace("{}", self._text(0), 1)[-200:])
+        return Variables(self.declaration, index, written.replace("{}", self._text(0), 1)[-200:], shape)
 
     def sum(self, axis: Axis = None, *, keepdims: bool = False, **options: object) -> Expr:
         """The sum along the axes given, or all."""
-        if axis is None and not keepdims and not options and self.shape and self.index.size <= _SHORT:
-            terms = [(Variables(self.declaration, flat),) for flat in self.index.ravel().tolist()]
+        if axis is None and not keepdims and not options and self.shape and self.places.size <= _SHORT:
+            terms = [(Variables(self.declaration, flat),) for flat in self.places.ravel().tolist()]
             return Sum([1.0] * len(terms), list(terms), (), False)
         return super().sum(axis, keepdims=keepdims, **options)
 
     def _symbolic(self, values: list[Array]) -> Any:
         import sympy
 
-        return np.frompyfunc(lambda flat: sympy.Symbol(self.declaration.text(flat)), 1, 1)(self.index)
+        return np.frompyfunc(lambda flat: sympy.Symbol(self.declaration.text(flat)), 1, 1)(self.places)
 
     def _text(self, depth: int) -> str:
         if self._written is None:
             declared = self.declaration
-            self._written = str(printable(declared.name)) if self.shape else declared.text(self.index)
+            self._written = str(printable(declared.name)) if self.shape else declared.text(self.places)
         return self._written
 
     def _latex(self, depth: int) -> str:
         return latex.name(self._text(depth))
 
     def _content(self) -> tuple[Any, ...]:
-        return printable(self.declaration.name), self.index
+        return printable(self.declaration.name), self.places
 
 
 class Binary(Variables):
     """Variables that are 0 or 1. Elements are labelled ``q[0][1]``.
 
     ``name`` is a string or, for a scalar, any hashable. A variable is its label, so two equal declarations
-    are one variable.
+    are one variable. ``index`` and ``columns``, in place of ``shape``, label the axes as in pandas: such
+    variables meet a Series or DataFrame by label, and a solution gives one for them.
 
     >>> Binary("q", shape=(2, 3))[0, 1]
     q[0][1]
+    >>> Binary("works", index=["north", "south"], columns=["day", "night"])[0, 1]
+    works[north][night]
     """
 
     __slots__ = ()
 
-    def __init__(self, name: Hashable, shape: ShapeLike = ()) -> None:
-        super().__init__(Declaration(name, _checked(name, shape), "Binary", 0.0, 1.0, 1, Code.BIT))
+    def __init__(
+        self, name: Hashable, shape: ShapeLike = (), *, index: Labels = None, columns: Labels = None
+    ) -> None:
+        shape = checked_shape(name, shape, index, columns)
+        super().__init__(Declaration(name, shape, "Binary", 0.0, 1.0, 1, Code.BIT))
 
 
 class Spin(Variables):
-    """Variables that are −1 or 1. As a bit, s = 2x − 1.
+    """Variables that are −1 or 1. As a bit, s = 2x − 1. ``index`` and ``columns`` are as in ``Binary``.
 
     >>> Spin("s").compile().to_qubo()
     ({('s', 's'): 2.0}, -1.0)
@@ -141,8 +164,11 @@ class Spin(Variables):
 
     __slots__ = ()
 
-    def __init__(self, name: Hashable, shape: ShapeLike = ()) -> None:
-        super().__init__(Declaration(name, _checked(name, shape), "Spin", -1.0, 1.0, 1, Code.BIT))
+    def __init__(
+        self, name: Hashable, shape: ShapeLike = (), *, index: Labels = None, columns: Labels = None
+    ) -> None:
+        shape = checked_shape(name, shape, index, columns)
+        super().__init__(Declaration(name, shape, "Spin", -1.0, 1.0, 1, Code.BIT))
 
 
 class Integer(Variables):
@@ -150,7 +176,8 @@ class Integer(Variables):
 
     ``encoding`` is "binary", "unary", "one_hot", "domain_wall", or "bounded" with ``max_coefficient``:
     binary, with no bit worth more than that. N steps take about log₂ N bits as "binary", N as "unary" or
-    "domain_wall", and N + 1 as "one_hot".
+    "domain_wall", and N + 1 as "one_hot". ``index`` and ``columns`` are as in ``Binary``, and bounds meet
+    them.
 
     >>> Integer("n", 0, 5).compile().variables
     ['n.bit0', 'n.bit1', 'n.bit2']
@@ -167,11 +194,13 @@ class Integer(Variables):
         encoding: Literal["binary", "unary", "one_hot", "domain_wall", "bounded"] | str = "binary",
         *,
         max_coefficient: int | None = None,
+        index: Labels = None,
+        columns: Labels = None,
     ) -> None:
-        shape, least, most = _bounds(name, shape, lower, upper)
+        shape, least, most = _bounds(name, checked_shape(name, shape, index, columns), lower, upper)
         least, most = np.ceil(least), np.floor(most)
         if np.any(least > most):
-            raise QdslError(f"no integer lies between the bounds of {name!r}")
+            raise QdslError(f"no integer lies between the bounds of {_first(name, shape, least > most)!r}")
         if np.any(np.maximum(-least, most) >= 2.0**MAX_BITS):
             raise QdslError(f"the bounds of {name!r} pass 2**{MAX_BITS}, where float64 loses whole numbers")
         code, cap = _encoding(name, encoding, max_coefficient)
@@ -184,7 +213,8 @@ class Real(Variables):
 
     The default is the most steps up to 255 that put 0 on the grid, or 255 where none does. Bounds that are
     arrays give the shape. ``encoding`` is as in ``Integer``, with ``max_coefficient`` counted in steps.
-    It leaves the grid as it is, so ``bits=4`` is 15 steps in any encoding.
+    It leaves the grid as it is, so ``bits=4`` is 15 steps in any encoding. ``index`` and ``columns`` are as
+    in ``Binary``, and bounds meet them.
 
     >>> r = Real("r", 0, 1, steps=8)
     >>> float(((r - 0.3) ** 2).compile().solve(seed=0).best[r])
@@ -204,8 +234,10 @@ class Real(Variables):
         steps: int | None = None,
         encoding: Literal["binary", "unary", "one_hot", "domain_wall", "bounded"] | str = "binary",
         max_coefficient: int | None = None,
+        index: Labels = None,
+        columns: Labels = None,
     ) -> None:
-        shape, least, most = _bounds(name, shape, lower, upper)
+        shape, least, most = _bounds(name, checked_shape(name, shape, index, columns), lower, upper)
         code, cap = _encoding(name, encoding, max_coefficient)
         if bits is not None and steps is not None:
             raise QdslError(f"give {name!r} bits= or steps=, not both")
@@ -224,6 +256,7 @@ class Placeholder(Variables):
     """A number that ``Model.bind`` supplies later. Inside an atom or a condition it needs both bounds.
 
     ``lower`` and ``upper`` bound the values that it may be given, and None leaves a side open.
+    ``index`` and ``columns`` are as in ``Binary``, and bounds and values meet them.
 
     >>> model = (Placeholder("p") * Binary("a")).compile()
     >>> model.bind(p=3).to_qubo()
@@ -233,8 +266,16 @@ class Placeholder(Variables):
     __slots__ = ()
 
     def __init__(
-        self, name: Hashable, shape: ShapeLike = (), lower: Data | None = 0, upper: Data | None = None
+        self,
+        name: Hashable,
+        shape: ShapeLike = (),
+        lower: Data | None = 0,
+        upper: Data | None = None,
+        *,
+        index: Labels = None,
+        columns: Labels = None,
     ) -> None:
+        shape = checked_shape(name, shape, index, columns)
         shape, least, most = _bounds(name, shape, lower, upper, may_be_open=True)
         super().__init__(Declaration(name, shape, "Placeholder", least, most, 0))
 
@@ -248,23 +289,33 @@ def positive_integer(value: Any, what: str) -> int:
 def slack_options(encoding: Any, bits: Any, what: str) -> tuple[Code, int]:
     """The code of the slacks of an atom or a constraint, and the cap on their bits or 0."""
     cap = 0 if bits is None else positive_integer(bits, f"bits of {what}")
-    code = Code.AUTO if encoding is None else _code(what, encoding, _SLACK_ENCODINGS)
+    code = Code.AUTO if encoding is None else encoding_code(what, encoding, _SLACK_ENCODINGS)
     if code == Code.ONE_HOT and cap == 1:
         raise QdslError(f"bits of {what} must be at least 2, as one bit of a one-hot slack has one value")
     return code, min(cap, MAX_BITS if code in (Code.AUTO, Code.BINARY) else MAX_STEPS)
 
 
 def _encoding(name: Any, encoding: Any, max_coefficient: Any) -> tuple[Code, int]:
-    code = _code(repr(name), encoding, _ENCODINGS)
+    code = encoding_code(repr(name), encoding, _ENCODINGS)
     if (is_bounded := code == Code.BOUNDED) != (max_coefficient is not None):
         raise QdslError(f'{name!r}: encoding="bounded" and max_coefficient= go together')
     return code, positive_integer(max_coefficient, f"max_coefficient of {name!r}") if is_bounded else 0
 
 
-def _code(what: str, encoding: Any, codes: dict[str, Code]) -> Code:
+def encoding_code(what: str, encoding: Any, codes: Collection[str]) -> Code:
     if not isinstance(encoding, str) or encoding not in codes:
         raise QdslError(f"{what} has the unknown encoding {encoding!r}: choose from {list(codes)}")
-    return codes[encoding]
+    return _ENCODINGS[encoding]
+
+
+def checked_shape(name: Any, shape: Any, index: Any, columns: Any) -> Shape:
+    if index is None and columns is None:
+        return _checked(name, shape)
+    _checked(name, 0)
+    labelled = declared_shape(name, index, columns)
+    if _checked(name, shape) not in ((), _checked(name, labelled)):
+        raise QdslError(f"the labels of {name!r} give it the shape {labelled}, not {shape}: leave shape= out")
+    return labelled
 
 
 def _checked(name: Any, shape: Any) -> Shape:
@@ -286,18 +337,19 @@ def _checked(name: Any, shape: Any) -> Shape:
 
 def _bounds(
     name: Any,
-    shape: Any,
+    shape: Shape,
     lower: Any,
     upper: Any,
     may_be_open: bool = False,
     read: Callable[..., Array] = decimals_of,
 ) -> tuple[Shape, Any, Any]:
     """The shape, which array bounds give if it was left out, and each bound as a scalar or flat."""
-    shape = _checked(name, shape)
     ends = []
     for end, side, open_end in ((lower, "lower", -np.inf), (upper, "upper", np.inf)):
         is_open = may_be_open and (end is None or (isinstance(end, float) and end == open_end))
-        ends.append(np.asarray(open_end) if is_open else read(end, f"the {side} bound of {name!r}"))
+        ends.append(
+            np.asarray(open_end) if is_open else fitted(end, shape, f"the {side} bound of {name!r}", read)
+        )
     try:
         shape = shape or _checked(name, np.broadcast_shapes(ends[0].shape, ends[1].shape))
         least, most = (np.broadcast_to(end, shape).ravel() if end.ndim else end[()] for end in ends)
@@ -305,8 +357,15 @@ def _bounds(
         shapes = " and ".join(str(end.shape) for end in ends)
         raise QdslError(f"the bounds of {name!r} have shapes {shapes}, which do not fit {shape}") from None
     if np.any(least > most):
-        raise QdslError(f"the lower bound of {name!r} is above its upper bound")
+        raise QdslError(f"the lower bound of {_first(name, shape, least > most)!r} is above its upper bound")
     return shape, least, most
+
+
+def _first(name: Any, shape: Shape, faulty: Any) -> Any:
+    """The label of the first faulty element, where labels tell more than the name."""
+    return (
+        f"{name}{subscript(int(faulty.argmax()), shape)}" if is_declared(shape) and np.ndim(faulty) else name
+    )
 
 
 def _steps_through_zero(lower: Any, upper: Any) -> Array:

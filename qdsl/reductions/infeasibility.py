@@ -9,6 +9,7 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, subscript
 from qdsl.ir.grids import NEARLY, spacing
+from qdsl.ir.origins import LOGIC
 from qdsl.ir.problem import Problem
 from qdsl.ir.rows import Rows
 
@@ -31,6 +32,10 @@ def owners(problem: Problem, ids: Array) -> str:
 def impossible(problem: Problem, row: int, lower: float, upper: float) -> QdslError:
     """``lower…upper`` is the range of the row, which the message splits as the user wrote it."""
     relation = (problem.origins[problem.conditions.origin[row]].detail or {})["relation"]
+    if relation == LOGIC:
+        return QdslError(
+            f"the constraint {condition_name(problem, row)!r} can never hold, within the variables' bounds"
+        )
     sign, constant = -1 if relation[0] == ">" else 1, problem.conditions.rows.constants()[row]
     least, most = sorted(sign * (end - constant) + 0.0 for end in (lower, upper))
     return QdslError(

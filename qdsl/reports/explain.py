@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError
+from qdsl.ir.axes import listed, quoted
+from qdsl.ir.catalog import Choices
 from qdsl.ir.symbols import Code, Role
 from qdsl.reports.terms import columns_of
 from qdsl.tables import clipped, html_lines
@@ -110,12 +112,23 @@ def _column(compiled: Compiled, bit: Any) -> int:
     return int(columns[0])
 
 
+def _chosen(compiled: Compiled, symbol: int, choices: Choices, bit: int) -> str:
+    symbols, name = compiled.program.symbols, compiled.problem.catalog.label(symbol)
+    if symbols.steps[symbol] != len(choices) - 1:
+        return f"picks among the values of {name} that tighten left"
+    if symbols.code[symbol] == Code.ONE_HOT:
+        return f"stands for {name} == {quoted(choices[bit])}"
+    return f"stands for whether {name} is one of {listed(choices[bit + 1 :])}"
+
+
 def _meaning(compiled: Compiled, column: int) -> str:
     layout, program = compiled.layout, compiled.program
     symbol, matrix = int(layout.owner[column]), layout.expansion.matrix
     if program.symbols.code[symbol] == Code.BIT:
         return ""
     worth = matrix.data[matrix.indptr[symbol] + column - layout.first[symbol]]
+    if program.symbols.role[symbol] == Role.VARIABLE and (choices := program.problem.catalog.choices(symbol)):
+        return _chosen(compiled, symbol, choices, column - layout.first[symbol])
     start = layout.expansion.constant[symbol] + compiled.shift[symbol]
     base = f" ({start:.15g} with no bit set)" if start else ""
     if program.symbols.role[symbol] == Role.VARIABLE:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from qdsl.ir.arrays import Array, max_by, sum_by
+from qdsl.ir.axes import holding
 from qdsl.ir.symbols import Role
 from qdsl.reports.kinks import missed_kinks
 from qdsl.reports.tightening import outcome, savings, tuning_outcome
@@ -41,7 +42,9 @@ def weights_by_label(compiled: Compiled) -> dict[str, Any]:
             found[name] = float(values[slots[0]])
         elif len(slots):
             with np.errstate(invalid="ignore"):
-                found[name] = max_by(element[slots], values[slots], math.prod(shape)).reshape(shape)
+                found[name] = holding(
+                    max_by(element[slots], values[slots], math.prod(shape)).reshape(shape), shape
+                )
     return found
 
 

@@ -13,7 +13,7 @@ from qdsl.errors import QdslError, require
 from qdsl.ir.arrays import Array, ranges, row_of
 from qdsl.language.expression import Expr
 from qdsl.language.variables import Variables
-from qdsl.results.samples import variable_named
+from qdsl.results.samples import variable_named, variables_of
 from qdsl.tables import clipped, counted, html_paragraph, html_table, table
 from qdsl.targets.qubo.compiled import Compiled
 
@@ -35,6 +35,7 @@ class Term(NamedTuple):
 def columns_of(compiled: Compiled, variable: Any) -> Array:
     """The bits of a variable, of some of its elements, or of a name or a bit's label."""
     layout, catalog = compiled.layout, compiled.problem.catalog
+    variable = variables_of(variable)
     if not isinstance(variable, Variables):
         if isinstance(variable, Expr):
             raise QdslError(f"{variable} is not a variable, a part of one, or a bit's label")
@@ -46,7 +47,7 @@ def columns_of(compiled: Compiled, variable: Any) -> Array:
                 f"the model has no bit or variable {variable!r}; its bits start {layout.labels[:4]}"
             )
         variable = named
-    ids = np.ravel(catalog.locate(variable.declaration)[variable.index])
+    ids = np.ravel(catalog.locate(variable.declaration)[variable.places])
     if (ids < 0).all():
         raise QdslError(f"{variable} is not a variable of the model")
     return ranges(layout.first[ids[ids >= 0]], layout.widths[ids[ids >= 0]])

@@ -14,7 +14,7 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.language.data import numbers_of
 from qdsl.language.variables import Variables
-from qdsl.results.samples import bits_of, full_assignment, grid_index, is_spin, variable_named
+from qdsl.results.samples import bits_of, full_assignment, grid_index, is_spin, variable_named, variables_of
 from qdsl.targets.labels import step_labels
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.typing import Vartype
@@ -107,7 +107,7 @@ class Reader:
     def _is_variable_key(self, key: object) -> bool:
         """Whether it is a variable itself, or the name of an array of them."""
         if not isinstance(key, str) or key in self.layout.columns or key in self._known:
-            return isinstance(key, Variables)
+            return isinstance(variables_of(key), Variables)
         named = variable_named(self.compiled.problem.catalog, key)
         return named is not None and bool(named.shape)
 
@@ -168,7 +168,12 @@ class Reader:
         for name, label in zip(self._names, labels, strict=True):
             if label not in columns:
                 raise QdslError(f"{name!r} is given no value")
-        given = numbers_of(values[:, columns.of(labels)], "samples").T
+        values = values[:, columns.of(labels)]
+        for at in np.searchsorted(ids, problem.catalog.chosen(ids)).tolist():
+            if labels[at] == self._names[at]:  # by value, where a CQM gives the position
+                values = values if values.dtype == object else values.astype(object)
+                values[:, at] = problem.catalog.choices(ids[at]).positions(values[:, at], repr(labels[at]))
+        given = numbers_of(values, "samples").T
         stepped = np.array([name not in columns for name in self._names], dtype=bool)
         given[stepped] = problem.symbols.value_at(ids[stepped], given[stepped])
         return self.compiled.encode(grid_index(problem.catalog, ids, given), self.nearest)

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qdsl.errors import QdslError, require, warn
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, subscript
+from qdsl.ir.axes import holding, key_at
 from qdsl.ir.catalog import Declaration
 from qdsl.ir.program import Purpose
 from qdsl.ir.symbols import Role
+from qdsl.language.choice import Choice, as_declared
 from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr, as_expr
@@ -263,6 +265,8 @@ class Result(Sequence["Solution"]):
         whole = np.array([each.kind != "Real" for each in problem.catalog.declarations], dtype=bool)[owners]
         values = pandas.concat([values.loc[:, whole].astype(np.int64), values.loc[:, ~whole]], axis=1)
         values = values.sort_index(axis=1)
+        for at in np.searchsorted(ids, problem.catalog.chosen(ids)).tolist():
+            values[at] = problem.catalog.choices(ids[at]).at(values[at])
         values.columns = pandas.Index([labels[each] for each in ids], tupleize_cols=False)
         taken = set(values.columns)
         judged = {unused(name, taken): each[order] for name, each in self._fields().items()}
@@ -363,7 +367,9 @@ class Solution:
 
     @property
     def broken(self) -> dict[str, list[Any]]:
-        """The positions that fail under each label: tuples for two or more axes, and ``()`` for a scalar.
+        """The elements that fail under each label, by position or, where they have labels, by those.
+
+        Each is a tuple for two or more axes, and ``()`` for a scalar.
 
         >>> from qdsl import Binary, Const, OneHot
         >>> q = Binary("q", shape=(2, 2))
@@ -385,8 +391,7 @@ class Solution:
             found.append((encoding_label(declared.name), declared.shape, symbol - start))
         broken: dict[str, list[Any]] = {}
         for label, shape, element in found:
-            position = tuple(map(int, np.unravel_index(element, shape)))
-            broken.setdefault(label, []).append(position[0] if len(shape) == 1 else position)
+            broken.setdefault(label, []).append(key_at(element, shape))
         return broken
 
     def __iter__(self) -> NoReturn:
@@ -401,17 +406,23 @@ class Solution:
         """The value of a variable, of its name or of an expression, or where a condition holds.
 
         It is an array of the key's shape, or a NumPy scalar: integers for binaries, spins and integers.
+        Where the key has labels, it is a Series or DataFrame.
         """
         if isinstance(key, Condition):
-            return self._holds(key)[()]
+            return holding(self._holds(key)[()], key.shape)  # type: ignore[no-any-return]
         if isinstance(key, str):
             if (named := variable_named(self._compiled.problem.catalog, key)) is None:
                 raise QdslError(f"the model has no variable named {key!r}")
-            key = named
+            key = as_declared(named)
         expr = as_expr(key)
+        return holding(self._value(expr)[()], expr.shape)  # type: ignore[no-any-return]
+
+    def _value(self, expr: Expr) -> Array:
+        if isinstance(expr, Choice):
+            return expr._choices.at(self._value(expr._position))  # type: ignore[no-any-return]
         value = evaluate(expr, self._declared, self._weight, self._holds)[expr]
         is_whole = isinstance(expr, Variables) and expr.declaration.kind in ("Binary", "Spin", "Integer")
-        return np.array(np.broadcast_to(value, expr.shape), np.int64 if is_whole else None)[()]
+        return np.array(np.broadcast_to(value, expr.shape), np.int64 if is_whole else None)
 
     def _holds(self, condition: Condition) -> Array:
         return holds(condition, self._declared, on_grid=not self._result._is_refined)
@@ -430,7 +441,7 @@ class Solution:
         program, name = self._compiled.program, const._name({})
         slots, labels = program.slots, program.labels
         if const.weight is not None and name not in self._compiled.overrides:
-            return self[const.weight]
+            return self._value(const.weight)
         is_own = labels.of_origin[slots.origin] == labels.position(name)
         weights = self._compiled.weights.value[is_own & (slots.purpose == Purpose.CONDITION)]
         return weights.reshape(const.residual.shape) if len(weights) == const.residual.size else weights.max()
@@ -441,12 +452,20 @@ class Solution:
     def _repr_html_(self) -> str:
         catalog = self._compiled.problem.catalog
         declared = [each for each in catalog.declarations if each.kind != "Placeholder"]
-        rows = [
-            (each.name, np.array2string(np.asarray(self[Variables(each)]), threshold=24, precision=6))
-            for each in declared[: 2 * _SHOWN]
-        ]
+        rows = [(each.name, self._shown(each)) for each in declared[: 2 * _SHOWN]]
         rows += [("...", "")] * (len(declared) > len(rows))
         return html_paragraph(repr(self)) + html_table(("variable", "value"), rows)
+
+    def _shown(self, declaration: Declaration) -> str:
+        values = self._value(as_declared(Variables(declaration)))
+        if not declaration.is_labelled:
+            return np.array2string(values, threshold=24, precision=6)
+        first = enumerate(values.ravel()[:_SHOWN].tolist())
+        items = [
+            f"{subscript(at, declaration.shape)} {value:{'.6g' * isinstance(value, float)}}"
+            for at, value in first
+        ]
+        return ", ".join(items + ["..."] * (values.size > _SHOWN))
 
     def _status(self) -> str:
         if self.feasible:

@@ -11,9 +11,12 @@ import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape, first_true
+from qdsl.ir.axes import LabelledShape, quoted
 from qdsl.ir.catalog import Catalog
 from qdsl.ir.problem import Problem
 from qdsl.ir.symbols import Role
+from qdsl.language.alignment import fitted
+from qdsl.language.choice import Choice
 from qdsl.language.data import decimals_of, numbers_of
 from qdsl.language.variables import Variables
 from qdsl.targets.qubo.layout import Layout
@@ -55,15 +58,40 @@ def bits_of(samples: Any, vartype: Vartype | None, layout: Layout) -> Array:
 
 def variable_named(catalog: Catalog, name: str) -> Variables | None:
     """A declaration by its name, or some of its elements by a label such as ``q[3]`` or ``q[3][0]``."""
+    if (element := _labelled_element(catalog, name)) is not None:
+        return element
     index: tuple[int, ...] = ()
     while (declaration := catalog.named(name)) is None:
         if (match := _SUBSCRIPTED.fullmatch(name)) is None:
             return None
         name, index = match[1], (int(match[2]), *index)
     shape = declaration.shape
+    if index and declaration.is_labelled:
+        return None
     if len(index) > len(shape) or any(at >= length for at, length in zip(index, shape, strict=False)):
         return None
     return cast(Variables, Variables(declaration)[index]) if index else Variables(declaration)
+
+
+def _labelled_element(catalog: Catalog, name: str) -> Variables | None:
+    """``works[north]`` or ``works[north][night]``."""
+    for bracket in re.finditer(r"\[", name[1:]):
+        declaration, rest = catalog.named(name[: bracket.end()]), name[bracket.end() :]
+        if declaration is None or not isinstance(shape := declaration.shape, LabelledShape):
+            continue
+        for row, text in enumerate(shape.subscripts[0]):
+            if rest == text:
+                return cast(Variables, Variables(declaration)[row])
+            if len(shape) > 1 and rest.startswith(text) and rest[len(text) :] in shape.subscripts[1]:
+                return cast(
+                    Variables, Variables(declaration)[row, shape.subscripts[1].index(rest[len(text) :])]
+                )
+    return None
+
+
+def variables_of(key: object) -> object:
+    """A choice's positions, and anything else as it is."""
+    return key._position if isinstance(key, Choice) else key
 
 
 def checked_mapping(values: object, keys: str) -> Mapping[Any, Any]:
@@ -73,7 +101,7 @@ def checked_mapping(values: object, keys: str) -> Mapping[Any, Any]:
 
 
 def spread(value: object, shape: Shape, what: str, read: Callable[[Any, str], Array] = numbers_of) -> Array:
-    values = read(value, what)
+    values = fitted(value, shape, what, read)
     try:
         return np.broadcast_to(values, shape).ravel()
     except ValueError:
@@ -86,18 +114,24 @@ def assignment(problem: Problem, values: Assignment, strict: bool = True) -> tup
     all_ids, all_values = [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
     for key, value in checked_mapping(values, "variables").items():
         named = variable_named(catalog, key) if isinstance(key, str) else None
-        key = key if named is None else named
+        key = variables_of(key) if named is None else named
         if not isinstance(key, Variables) or key.declaration.kind == "Placeholder":
             raise QdslError(f"{key!r} is not a variable of the model, or a part of one")
-        ids = np.ravel(catalog.locate(key.declaration)[key.index])
+        ids = np.ravel(catalog.locate(key.declaration)[key.places])
         if strict and len(ids) and (ids < 0).all():
             raise QdslError(f"{key} is not a variable of the model")
         all_ids.append(ids[ids >= 0])
-        all_values.append(spread(value, key.shape, f"the value of {key}", decimals_of)[ids >= 0])
+        all_values.append(_values_of(key, value)[ids >= 0])
     ids = np.concatenate(all_ids)
     index = grid_index(catalog, ids, np.concatenate(all_values)[:, None])[:, 0]
     _check_agreement(catalog, ids, index)
     return ids, index
+
+
+def _values_of(key: Variables, value: object) -> Array:
+    choices = key.declaration.choices
+    read = (lambda given, _: choices.positions(given, str(key))) if choices else decimals_of
+    return spread(value, key.shape, f"the value of {key}", read)
 
 
 def grid_index(catalog: Catalog, ids: Array, given: Array) -> Array:
@@ -128,7 +162,9 @@ def check_fixed(problem: Problem, held: Array, ids: Array, given: Array) -> None
     """Refuse another value for a symbol that is ``held``."""
     values = problem.symbols.lower[ids]
     if (at := first_true(np.isin(ids, held) & (given != values))) is not None:
-        raise QdslError(f"{problem.catalog.label(ids[at])!r} is already fixed at {values[at]:g}")
+        choices = problem.catalog.choices(ids[at])
+        shown = quoted(choices[int(values[at])]) if choices else f"{values[at]:g}"
+        raise QdslError(f"{problem.catalog.label(ids[at])!r} is already fixed at {shown}")
 
 
 def full_assignment(problem: Problem, layout: Layout, values: Assignment, held: Array | None = None) -> Array:

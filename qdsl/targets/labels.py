@@ -18,9 +18,13 @@ def unused(name: str, taken: set[Hashable]) -> str:
 
 
 def step_labels(problem: Problem) -> dict[int, str]:
-    """What a CQM calls each ``Real``, which it holds as a count of steps."""
+    """What a CQM calls each ``Real`` and ``Choice``, which it holds as a count of steps or a position."""
     catalog, numbers = problem.catalog, np.flatnonzero(problem.symbols.is_number)
     declared = catalog.labels()
     taken = set(declared[1:])
-    reals = catalog.reals(numbers).tolist()
-    return {symbol: unused(f"{declared[symbol]}.step", taken) for symbol in reals}
+    counted = (catalog.reals(numbers), "step"), (catalog.chosen(numbers), "position")
+    return {
+        symbol: unused(f"{declared[symbol]}.{unit}", taken)
+        for ids, unit in counted
+        for symbol in ids.tolist()
+    }

@@ -11,13 +11,15 @@ from typing import Any, ClassVar, Literal, TypeVar, Unpack
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, Shape, positions
 from qdsl.ir.curves import Curve, Polyline
 from qdsl.ir.symbols import Code
 from qdsl.language import latex, text
+from qdsl.language.alignment import met
 from qdsl.language.constraints import checked_label
 from qdsl.language.data import as_decimals, broadcast, numbers_of
-from qdsl.language.expression import Expr, as_expr
+from qdsl.language.expression import Constant, Expr, as_expr
+from qdsl.language.frames import is_pandas, shape_of
 from qdsl.language.variables import slack_options
 from qdsl.typing import AtomOptions, Data, Operand, SlackEncoding
 
@@ -55,7 +57,11 @@ class Atom(Expr):
         self._cast = tuple(map(self._parameter, parameters))  # as the default label shows them
         self.parameters = tuple(map(_as_decimals, parameters, self._cast))
         shapes = [each.shape for each in (*self.args, *self.parameters) if type(each) is not float]
+        if len(shapes) > 1 and any(shapes):
+            shapes = self._meet(parameters)
         self.shape = shapes[0] if len(shapes) == 1 else broadcast(*shapes)
+        for arg in self.args:
+            arg._require_number()
         self.code, self.bits = slack_options(encoding, bits, self._kind)
         self.weight = math.nan if weight is None else self._parameter(weight)
         if weight is not None and (np.ndim(self.weight) or self.weight <= 0):
@@ -63,6 +69,17 @@ class Atom(Expr):
         if method not in ("auto", "wolfe"):
             raise QdslError(f'the method of {self._kind} is "auto" or "wolfe", not {method!r}')
         self.wolfe = method == "wolfe"
+
+    def _meet(self, given: Sequence[Data]) -> list[Shape]:
+        """Put the arguments and parameters in one order of labels, and give their shapes."""
+        tables = [at for at, each in enumerate(given) if is_pandas(each)]
+        places = [Constant(positions(shape := shape_of(given[at])), shape) for at in tables]
+        found = met(*self.args, *places)
+        self.args, cast, read = tuple(found[: len(self.args)]), list(self._cast), list(self.parameters)
+        for at, order in zip(tables, found[len(self.args) :], strict=True):
+            cast[at], read[at] = cast[at].flat[order.numbers], read[at].flat[order.numbers]
+        self._cast, self.parameters = tuple(cast), tuple(read)
+        return [*(each.shape for each in found), *(each.shape for each in read if type(each) is not float)]
 
     @property
     def _kind(self) -> str:

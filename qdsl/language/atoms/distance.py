@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError, check_size, check_terms
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, Shape
+from qdsl.ir.axes import is_declared, rearranged
 from qdsl.language import latex, text
+from qdsl.language.alignment import fitted
 from qdsl.language.constraints import checked_label
 from qdsl.language.data import numbers_of
 from qdsl.language.expression import Expr, as_expr
+from qdsl.language.frames import is_pandas
 from qdsl.typing import Data, Metric, Operand
 
 _MEASURED_AT_ONCE = 2048  # more points wait for compile(), which knows max_terms
@@ -49,7 +52,7 @@ class Distance(Expr):
                 f"Distance needs binaries of shape (N, K) or spins of shape (N,), and {self.q} is "
                 f"{kind or 'an expression'} of shape {self.q.shape}"
             )
-        points = numbers_of(points, "the points of Distance")
+        points = _in_order(points, self.q, is_square=isinstance(metric, str) and metric == "precomputed")
         if points.ndim not in (1, 2) or len(points) != len(self.q):
             raise QdslError(
                 f"the points have shape {points.shape} and {self.q} has {self.q.shape}: one row each"
@@ -95,6 +98,14 @@ class Distance(Expr):
 
     def _content(self) -> tuple[Any, ...]:
         return (self.distances,)
+
+
+def _in_order(points: Any, q: Expr, is_square: bool) -> Array:
+    """With a row for each label of q's first axis, and for precomputed distances a column too."""
+    shape: Shape = ()
+    if is_pandas(points) and is_declared(q.shape):
+        shape = rearranged(q.shape, [0, 0 if is_square else None][: points.ndim])
+    return fitted(points, shape, "the points of Distance", numbers_of)
 
 
 def _distances(points: Array, metric: Metric, normalize: bool) -> Array:

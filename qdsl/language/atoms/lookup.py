@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from qdsl.errors import QdslError, check_size
 from qdsl.ir import discrete
-from qdsl.ir.arrays import Array, Shape
+from qdsl.ir.arrays import Array, Shape, positions
 from qdsl.language import latex, text
 from qdsl.language.array_methods import ArrayMethods
 from qdsl.language.atoms.base import Atom
@@ -18,58 +18,86 @@ from qdsl.language.atoms.indicator import Indicator
 from qdsl.language.conditions import Condition, symbolic_items
 from qdsl.language.data import decimals_of, shape_error
 from qdsl.language.dispatch import call, implements
-from qdsl.language.expression import Expr, as_expr
-from qdsl.language.operations import picked, positions, shown_as
+from qdsl.language.expression import Constant, Expr, as_expr
+from qdsl.language.frames import as_table, is_pandas, shape_of
+from qdsl.language.keys import listed_by_value, met_with_keys, own_rows
+from qdsl.language.operations import picked, shown_as
+from qdsl.language.tracing import axes_taken
 from qdsl.typing import Key, Operand
 
 
-def Lookup(table: Operand, *index: Expr | Key, label: str | None = None) -> Expr:
+def Lookup(table: Operand | Mapping[Any, Any], *index: Expr | Key, label: str | None = None) -> Expr:
     """``table[index]``, as NumPy would pick it, where any part of the index may be a whole-valued expression.
 
     The table holds numbers or expressions; for the latter, ``table[index]`` is the same. An index that may
     leave the table, or be negative, is an error when H is compiled. ``label`` names it in reports.
+
+    A ``Choice`` picks by its position, or by its value from a dict, a Series or an axis with labels. Where
+    a table's rows are the labels of a ``Choice`` and its columns the values, each picks from its own row.
 
     >>> from qdsl import Integer
     >>> n = Integer("n", 0, 4)
     >>> int(Lookup([7, 3, 9, 1, 8], n).compile().solve(seed=0).best[n])
     3
     """
-    is_symbolic = symbolic_items(table) is not None
-    source: Any = as_expr(table) if is_symbolic else decimals_of(table, "the table of Lookup")
-    parts = [
-        as_expr(each) if symbolic_items(each) and not isinstance(each, Condition) else each for each in index
-    ]
-    if any(isinstance(each, Condition) for each in parts):
+    parts = _parts(index)
+    source = _table(as_table(listed_by_value(table, parts) if isinstance(table, Mapping) else table))
+    if len(parts) == 1 and (rows := own_rows(source.shape, parts[0])) is not None:
+        return _looked_up(source, [rows, parts[0]], label, key=str(parts[0]))
+    return _looked_up(source, parts, label)
+
+
+def by_position(table: Array, *index: Expr) -> Expr:
+    return _looked_up(Constant(np.asarray(table, dtype=float)), list(index), None)
+
+
+@implements(ArrayMethods.__getitem__)
+def _by_variable(table: Expr, parts: tuple[Any, ...]) -> Expr:
+    return _looked_up(table, _parts(parts), None)
+
+
+def _table(table: Any) -> Expr:
+    if symbolic_items(table) is not None:
+        return as_expr(table)
+    values = decimals_of(table, "the table of Lookup")
+    return Constant(values, shape_of(table) if is_pandas(table) else None)
+
+
+def _parts(index: Sequence[Any]) -> list[Any]:
+    if any(isinstance(each, Condition) for each in index):
         raise QdslError(
             "a condition is no index, as the variables would set its size: write np.where(condition, x, 0)"
         )
+    return [as_expr(each) if symbolic_items(each) else each for each in index]
+
+
+def _looked_up(source: Expr, parts: list[Any], label: str | None, key: str = "") -> Expr:
     if not any(isinstance(each, Expr) for each in parts):
-        return as_expr(source)[tuple(parts)]
-    shown = str(source) if is_symbolic else text.array(source)
-    key = ", ".join(str(each) if isinstance(each, Expr) else text.key(each) for each in parts)
-    written = f"{text.bracketed(shown)}[{key}]" if is_symbolic else f"Lookup({shown}, {key})"
+        return source[tuple(parts)]
+    key = key or ", ".join(str(each) if isinstance(each, Expr) else text.key(each) for each in parts)
+    name = text.bracketed(str(source))
     try:
+        source, parts, shape = met_with_keys(source, parts)
         cells, indices = _candidates(source.shape, parts)
+    except QdslError:
+        raise
     except (IndexError, ValueError) as error:
-        raise shape_error(as_expr(source), error) from None
-    if not is_symbolic:
-        return Entry(source.ravel()[cells], [picked(*each) for each in indices], written, label)
+        raise shape_error(source, error) from None
+    if isinstance(source, Constant):
+        args = [picked(*each, shape) for each in indices]
+        return Entry(source.numbers.ravel()[cells], args, f"Lookup({source}, {key})", label)
+    source._require_number()
+    written = f"{name}[{key}]"
     chosen: Expr = picked(source, cells)
-    label = label or text.label(
-        written, call(np.concatenate, [source.ravel(), *(e.ravel() for e, _ in indices)]), {}
-    )
+    everything = [each.to_numpy().ravel() for each in (source, *(each for each, _ in indices))]
+    label = label or text.label(written, call(np.concatenate, everything), {})
     for axis, (each, where) in enumerate(indices):
         length, others = cells.shape[where.ndim + axis], tuple(set(range(len(indices))) - {axis})
         place = np.expand_dims(
             where[..., None] * length + np.arange(length), [where.ndim + k for k in others]
         )
         chosen = chosen * picked(_matches(each, length, label), place)
-    return shown_as(chosen.sum(tuple(range(-len(indices), 0))), written)
-
-
-@implements(ArrayMethods.__getitem__)
-def _by_variable(table: Expr, parts: tuple[Any, ...]) -> Expr:
-    return Lookup(table, *parts)
+    return shown_as(chosen.sum(tuple(range(-len(indices), 0))), written)._relabelled(shape)
 
 
 def _matches(index: Expr, length: int, label: str) -> Expr:
@@ -85,11 +113,10 @@ def _candidates(shape: Shape, parts: Sequence[Any]) -> tuple[Array, list[tuple[E
     With them come those indices, each with the element of it that each result reads.
     """
     key = [np.zeros(each.shape, dtype=np.intp) if isinstance(each, Expr) else each for each in parts]
-    cells, taken, indices = np.asarray(positions(shape)[tuple(key)]), list(map(_axes_taken, key)), []
+    cells, taken, indices = np.asarray(positions(shape)[tuple(key)]), axes_taken(len(shape), key), []
     for at, each in enumerate(parts):
         if isinstance(each, Expr):
-            is_late = any(part is Ellipsis for part in parts[:at])
-            axis = len(shape) - sum(taken[at:]) if is_late else sum(taken[:at])
+            axis = taken[at].start
             # An axis that counts the index's own elements shows where NumPy's rules send them.
             counter = np.arange(each.size).reshape(-1, *[1] * (len(shape) - axis - 1))
             probe = np.broadcast_to(counter, (*shape[:axis], each.size, *shape[axis + 1 :]))
@@ -97,12 +124,6 @@ def _candidates(shape: Shape, parts: Sequence[Any]) -> tuple[Array, list[tuple[E
             check_size(4.0 * cells.size * shape[axis], "a look-up")
             cells = cells[..., None] + np.arange(shape[axis]) * math.prod(shape[axis + 1 :])
     return cells, indices
-
-
-def _axes_taken(part: Any) -> int:
-    if part is None or part is Ellipsis:
-        return 0
-    return 1 if isinstance(part, slice) or np.asarray(part).dtype != np.bool_ else int(np.ndim(part))
 
 
 class Entry(Atom):

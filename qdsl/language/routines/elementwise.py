@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from qdsl.errors import QdslError
+from qdsl.ir.axes import LOST, is_declared, labelled
 from qdsl.language.dispatch import NUMPY, check_dtype, implements
 from qdsl.language.expression import Expr, as_expr
+from qdsl.language.frames import is_pandas
 
 
 @implements(np.astype)
@@ -20,7 +23,25 @@ def _astype(expr: Expr, dtype: Any, *, copy: bool = True) -> Expr:
 
 
 def _operator(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    return lambda left, right: function(as_expr(left), right)
+    def apply(left: Any, right: Any) -> Any:
+        if function in (operator.eq, operator.ne) and getattr(right, "_choices", ()):
+            return function(right, left)  # the left may be text
+        return function(as_expr(left), right)
+
+    return apply
+
+
+def _expressions(value: Any) -> list[Any]:
+    """The expressions and pandas objects in nested lists."""
+    if type(value) in (list, tuple):
+        return [found for item in value for found in _expressions(item)]
+    return [value] if isinstance(value, Expr) or is_pandas(value) else []
+
+
+def _refuse_labels(name: str, args: Any) -> None:
+    found = [each for each in _expressions(args) if is_pandas(each) or type(each.shape) is not tuple]
+    if len(found) > 1 and any(is_declared(each.shape) for each in found):
+        raise QdslError(f"np.{name} goes by position, and its operands have labels: take .values of them")
 
 
 def _by_elements(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -32,11 +53,26 @@ def _by_elements(function: Callable[..., Any]) -> Callable[..., Any]:
         return np.asarray(value) if isinstance(value, Expr) else value
 
     def apply(*args: Any, **options: Any) -> Any:
+        if function is np.linalg.multi_dot and any(is_declared(each.shape) for each in _expressions(args)):
+            return reduce(operator.matmul, map(as_expr, args[0]))
+        if function in (np.cross, np.convolve, np.correlate, np.block):
+            _refuse_labels(function.__name__, args)
         try:
             result = function(*unpacked(args), **{name: unpacked(each) for name, each in options.items()})
         except ValueError as error:
             raise QdslError(f"np.{function.__name__} cannot take that: {error}") from error
-        return type(result)(map(as_expr, result)) if isinstance(result, list | tuple) else as_expr(result)
+        is_labelled = any(is_declared(each.shape) for each in _expressions([args, list(options.values())]))
+
+        def packed(elements: Any) -> Expr:
+            expr, shapes = (
+                as_expr(elements),
+                [each.shape for each in _expressions(args[-1:] if function is np.polyval else args)],
+            )
+            if function in (np.cumprod, np.polyval) and shapes == [expr.shape]:
+                return expr._relabelled(shapes[0])
+            return expr._relabelled(labelled(expr.shape, [LOST] * expr.ndim, True)) if is_labelled else expr
+
+        return type(result)(map(packed, result)) if isinstance(result, list | tuple) else packed(result)
 
     return apply
 

@@ -12,7 +12,9 @@ from scipy import sparse
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
+from qdsl.ir.axes import LOST, PLAIN, is_declared, labelled, labels_in
 from qdsl.language import text
+from qdsl.language.alignment import met
 from qdsl.language.data import decimals_of, numbers_of, sparse_of
 from qdsl.language.dispatch import NUMPY, implements
 from qdsl.language.expression import Expr, Restated, as_expr
@@ -64,12 +66,15 @@ def _matmul(left: Any, right: Any) -> Expr:
     if sparse.issparse(left) or sparse.issparse(right):
         return _sparse_matmul(left, right)
     a, b = as_expr(left), as_expr(right)
-    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-min(2, b.ndim)]:
+    if not a.ndim or not b.ndim:
         raise contraction_error([a, b])
     if a is b and a.ndim == 1:
         return (a * a).sum()
     rows, columns = ["i"] * (a.ndim > 1), ["k"] * (b.ndim > 1)
     inputs = [[*range(2 - a.ndim, 0), *rows, "j"], [*range(2 - b.ndim, 0), "j", *columns]]
+    a, b = met(a, b, names=inputs)
+    if a.shape[-1] != b.shape[-min(2, b.ndim)]:
+        raise contraction_error([a, b])
     return Einsum([a, b], inputs, [*range(2 - max(a.ndim, b.ndim), 0), *rows, *columns], "{} @ {}")
 
 
@@ -82,6 +87,9 @@ def _sparse_matmul(left: Any, right: Any) -> Expr:
         raise contraction_error([left, right])
     shown = f"[{matrix.shape[0]}x{matrix.shape[1]}{text.CUT}]"
     written, shape = f"{shown} @ {{}}" if on_left else f"{{}} @ {shown}", (*left.shape[:-1], *right.shape[1:])
+    if type(expr.shape) is not tuple:
+        other = labels_in(expr.shape)[on_left:][: expr.ndim - 1]
+        shape = labelled(shape, (PLAIN, *other) if on_left else (*other, PLAIN), is_declared(expr.shape))
 
     def product(read: Callable[[Any, str], Array]) -> Expr:
         data = sparse_of(matrix, f"the data of the sparse matrix {shown}", read)
@@ -129,9 +137,13 @@ def _inner(left: Any, right: Any) -> Expr:
 @implements(np.kron)
 def _kron(left: Any, right: Any) -> Expr:
     a, b = as_expr(left), as_expr(right)
-    repeated = a._rearranged(lambda at: np.kron(at, np.ones(b.shape, int)), f"repeat({{}}, {b.shape})")
-    tiled = b._rearranged(lambda at: np.kron(np.ones(a.shape, int), at), f"tile({{}}, {a.shape})")
-    return repeated * tiled
+    repeated = a._moved(lambda at: np.kron(at, np.ones(b.shape, int)), f"repeat({{}}, {b.shape})")
+    tiled = b._moved(lambda at: np.kron(np.ones(a.shape, int), at), f"tile({{}}, {a.shape})")
+    product = repeated * tiled
+    is_labelled = is_declared(a.shape) or is_declared(b.shape)
+    return (
+        product._relabelled(labelled(product.shape, [LOST] * product.ndim, True)) if is_labelled else product
+    )
 
 
 NUMPY[np.outer] = lambda a, b: as_expr(a).ravel()[:, None] * as_expr(b).ravel()

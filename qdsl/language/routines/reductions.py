@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError, check_size
+from qdsl.ir.axes import rearranged
+from qdsl.language.alignment import fitted
 from qdsl.language.data import numbers_of
 from qdsl.language.dispatch import NUMPY, call, implements
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.operations import Einsum, axes_of
+from qdsl.language.selection import axis_number
 from qdsl.typing import Axis
 
 
@@ -25,8 +28,10 @@ def _count(expr: Expr, axis: Axis = None) -> int:
 
 
 def _kept(expr: Expr, result: Expr, axes: tuple[int, ...], keepdims: bool) -> Expr:
-    shape = tuple(1 if axis in axes else length for axis, length in enumerate(expr.shape))
-    return result.reshape(shape) if keepdims else result
+    """The result of a reduction, under the labels of the other axes."""
+    kept = [None if axis in axes else axis for axis in range(expr.ndim) if keepdims or axis not in axes]
+    shape = rearranged(expr.shape, kept)
+    return (result.reshape(shape) if keepdims else result)._relabelled(shape)
 
 
 @implements(np.sum)
@@ -49,7 +54,9 @@ def _average(values: Any, axis: Axis = None, weights: Any = None) -> Expr:
     expr = as_expr(values)
     if weights is None:
         return expr.mean(axis)
-    weights = numbers_of(weights, "the weights of np.average")
+    along = axes_of(expr, axis if np.ndim(weights) < expr.ndim else None)
+    axis = axis_number(expr, axis)
+    weights = fitted(weights, rearranged(expr.shape, along), "the weights of np.average", numbers_of)
     if weights.shape == expr.shape:
         return as_expr((expr * weights).sum(axis) / weights.sum(axis))
     if not isinstance(axis, int):
@@ -69,9 +76,7 @@ def reduction(
             if empty is None:
                 raise QdslError(f"{expr} has shape {expr.shape}, so there is nothing to reduce")
             return _kept(expr, as_expr(np.full(rest, empty)), axes, keepdims)
-        slices = expr._rearranged(
-            lambda p: np.moveaxis(p, axes, range(len(axes))).reshape(length, *rest), "{}"
-        )
+        slices = expr._moved(lambda p: np.moveaxis(p, axes, range(len(axes))).reshape(length, *rest), "{}")
         written = f"{name}({expr}{'' if axis is None else f', axis={axis}'})"
         return _kept(expr, combine(slices, written), axes, keepdims)
 
@@ -111,7 +116,8 @@ def _diff(expr: Expr, n: int = 1, axis: int = -1) -> Expr:
         raise QdslError(f"the order of np.diff must be at least 0, not {n}")
     before = (slice(None),) * axes_of(expr, axis)[0]
     for _ in range(n):
-        expr = expr[(*before, slice(1, None))] - expr[(*before, slice(None, -1))]
+        later, earlier = expr[(*before, slice(1, None))], expr[(*before, slice(None, -1))]
+        expr = later - earlier._relabelled(later.shape)
     return expr
 
 
@@ -121,7 +127,8 @@ def _cumsum(expr: Expr, axis: int | None = None) -> Expr:
     check_size(expr.shape[along] ** 2, "cumsum")
     output = ["k" if each == along else each for each in range(expr.ndim)]
     earlier = as_expr(np.tri(expr.shape[along]))
-    return Einsum([expr, earlier], [range(expr.ndim), ["k", along]], output, f"cumsum({{}}, axis={along})")
+    inputs: list[Any] = [range(expr.ndim), ["k", along]]
+    return Einsum([expr, earlier], inputs, output, f"cumsum({{}}, axis={along})")._relabelled(expr.shape)
 
 
 NUMPY[np.prod] = reduction("prod", lambda slices, _: reduce(operator.mul, slices), empty=1.0)

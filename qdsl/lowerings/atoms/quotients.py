@@ -82,7 +82,9 @@ class Threshold(AtomLowering):
             bends, k = batch.take(side.index), side.divisor
             n = draft.symbols.from_index(side.n) + (k - 1)
             numbers = _divide(draft, bends, slot[side.index], n, k, np.ones(len(k)), name, f"gap_{name}")
-            self.record(draft, bends, as_kink(np.abs(side.jump)), numbers=numbers, slots={"M": slot[side.index]})
+            self.record(
+                draft, bends, as_kink(np.abs(side.jump)), numbers=numbers, slots={"M": slot[side.index]}
+            )
             values += Rows.of(numbers[name], side.jump).into(side.index, count)
         return Lowered(values, values.bounds(draft.program.relaxed), np.zeros(count))
 

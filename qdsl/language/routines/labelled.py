@@ -1,0 +1,224 @@
+"""pandas' methods on expressions. pandas itself works out the labels, on a table of positions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from qdsl.errors import QdslAttributeError, QdslError, check_size, require
+from qdsl.ir.arrays import Sparse
+from qdsl.ir.axes import has_labels, is_declared, labels_in, quoted, replaced
+from qdsl.language import table_methods, text, tracing
+from qdsl.language.dispatch import NUMPY, call, implements
+from qdsl.language.expression import Expr, as_expr
+from qdsl.language.frames import as_index, is_pandas
+from qdsl.language.operations import SparseProduct, axes_of, shown_as
+from qdsl.language.selection import places_by
+from qdsl.language.table_methods import TableMethods
+from qdsl.language.variables import positive_integer
+
+if TYPE_CHECKING:
+    pass
+
+
+@implements(table_methods._arithmetic)
+def _along(function: Callable[[Any, Any], Any], expr: Expr, other: Any, axis: Any) -> Any:
+    later = expr.ndim - 1 - axes_of(expr, axis)[0] if expr.shape else 0
+    if not later or np.ndim(other) != 1:
+        return function(expr, other)
+    if expr._choices and not isinstance(other, Expr):  # the other may be text, which is no expression
+        return np.moveaxis(function(np.moveaxis(expr, -1 - later, -1), other), -1, -1 - later)
+    return function(expr, as_expr(other)[(slice(None), *[None] * later)])
+
+
+class _Sums:
+    """Weighted sums along one axis."""
+
+    def __init__(self, expr: Expr, axis: int, members: Sparse, labels: Any, shown: str) -> None:
+        self._expr, self._axis, self._members, self._shown = expr, axis, members, shown.replace("{}", "{ }")
+        self._shape = replaced(expr.shape, axis, members.shape[0], labels)
+
+    def __repr__(self) -> str:
+        return f"{text.as_factor(self._expr, text.DEPTH)}.{self._shown}"
+
+    def sum(self) -> Expr:
+        """The total of each."""
+        expr, axis = self._expr, self._axis
+        before, after = (
+            sparse.eye_array(math.prod(part)) for part in (expr.shape[:axis], expr.shape[axis + 1 :])
+        )
+        matrix = sparse.csr_array(sparse.kron(sparse.kron(before, self._members, "csr"), after, "csr"))
+        return SparseProduct(matrix, expr, self._shape, f"{{}}.{self._shown}.sum()")
+
+    def mean(self) -> Expr:
+        """The mean of each."""
+        counts = self._members.sum(axis=1)
+        return self.sum() / counts.reshape(-1, *[1] * (self._expr.ndim - 1 - self._axis))  # type: ignore[no-any-return]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise QdslAttributeError(
+            f"{self} has .sum() and .mean(), but no .{name}: loop over it, as in `for label, part in …`"
+        )
+
+    def __iter__(self) -> Iterator[tuple[Hashable, Expr]]:
+        """Each one's label, and its elements."""
+        labels: Any = labels_in(self._shape)[self._axis]
+        members, starts = self._members.indices, self._members.indptr
+        for at, label in enumerate(labels.tolist() if has_labels(labels) else range(len(starts) - 1)):
+            yield label, self._expr[(*[slice(None)] * self._axis, members[starts[at] : starts[at + 1]])]
+
+
+class Groups(_Sums):
+    """What ``groupby`` gives."""
+
+
+class Windows(_Sums):
+    """What ``rolling`` gives."""
+
+
+@implements(TableMethods.groupby)
+def _groupby(expr: Expr, by: Any, level: Any, axis: Any) -> Groups:
+    if by is None and level is None:
+        raise QdslError("groupby needs by=, such as a Series from labels to groups, or level=")
+    keys = [
+        each
+        for given in (by, level)
+        for each in (given if isinstance(given, list) else [given])
+        if each is not None
+    ]
+    if any(isinstance(key, Expr) for key in keys):
+        raise QdslError(
+            "groupby takes known groups: for those of a variable c, write x @ Indicator(c[:, None] == groups)"
+        )
+    along = _axis_with(expr, keys) if axis is None else axes_of(expr, axis)[0]
+    index: Any = labels_in(expr.shape)[along] if expr.shape else None
+    if not is_declared(expr.shape) or not has_labels(index):
+        raise QdslError(f"{expr} has no labels to group: declare its variables with index=")
+    for key in filter(is_pandas, keys):
+        if not key.index.is_unique and not key.index.equals(index):
+            twice = quoted(key.index[key.index.duplicated()].tolist()[0])
+            raise QdslError(f"the groups of {expr} have the label {twice} twice")
+    places = require("pandas", "pandas").Series(np.arange(len(index)), index)
+    try:
+        grouped = places.groupby(by, level=level, observed=True)
+        firsts, own_first = grouped.min(), grouped.transform("min")
+    except (KeyError, ValueError, TypeError, IndexError, AssertionError) as error:
+        raise QdslError(
+            f"{expr}, whose levels are {list(index.names)}, cannot be grouped so: {error}"
+        ) from None
+    if not own_first.index.equals(index):  # a Grouper sorts by time
+        own_first = own_first.reindex(index)
+    own_first = own_first.to_numpy(float, na_value=np.nan)
+    if (alone := np.isnan(own_first)).any():
+        raise QdslError(f"the label {quoted(index[alone].tolist()[0])} of {expr} is in no group")
+    group_of = np.zeros(len(index), dtype=np.int64)
+    group_of[firsts.dropna().to_numpy(np.int64)] = np.flatnonzero(firsts.notna())
+    cells = group_of[own_first.astype(np.int64)], np.arange(len(index))
+    members = sparse.csr_array((np.ones(len(index)), cells), shape=(len(firsts), len(index)))
+    shown = [quoted(key) if isinstance(key, str | int) else text.CUT for key in keys[:3]]
+    shown += [f"axis={along}"] * bool(along)
+    return Groups(expr, along, members, firsts.index, f"groupby({'level=' * (by is None)}{', '.join(shown)})")
+
+
+def _axis_with(expr: Expr, keys: list[Any]) -> int:
+    """The first axis that has a level which the first key names."""
+    name = keys[0].index.name if keys and is_pandas(keys[0]) else next(iter(keys), None)
+    has_level = (
+        isinstance(name, str) and name in getattr(each, "names", ()) for each in labels_in(expr.shape)
+    )
+    return next((axis for axis, found in enumerate(has_level) if found), 0)
+
+
+@implements(TableMethods.rolling)
+def _rolling(expr: Expr, window: Any, axis: Any) -> Windows:
+    (along,), width = axes_of(expr, axis), positive_integer(window, "the window of rolling")
+    length, labels = expr.shape[along], labels_in(expr.shape)[along]
+    count = max(length - width + 1, 0)
+    check_size(count * width * expr.size / max(length, 1), "rolling")
+    columns = (np.arange(count)[:, None] + np.arange(min(width, length))).ravel()
+    members = sparse.csr_array(
+        (np.ones(len(columns)), columns, np.arange(count + 1) * width), (count, length)
+    )
+    shown = f"rolling({width}{f', axis={along}' * bool(along)})"
+    return Windows(expr, along, members, labels[width - 1 :] if has_labels(labels) else labels, shown)  # type: ignore[index]
+
+
+@implements(TableMethods.shift)
+def _shift(expr: Expr, periods: Any, axis: Any, fill_value: Any) -> Expr:
+    (along,) = axes_of(expr, axis)
+    if not isinstance(periods, int | np.integer):
+        raise QdslError(f"shift moves by a whole number of labels, not {periods!r}")
+    source = np.arange(expr.shape[along]) - periods
+    is_kept = ((source >= 0) & (source < len(source))).reshape(-1, *[1] * (expr.ndim - 1 - along))
+    rolled = expr._rearranged(lambda at: np.roll(at, periods, along), "{}", tracing.in_place)
+    if not expr._choices and (fill := as_expr(fill_value)).ndim == expr.ndim - 1 > 0:
+        fill_value = call(np.expand_dims, fill, along)  # such as each row's opening stock
+    is_zero = isinstance(fill_value, int | float) and fill_value == 0
+    shown = f"{periods}{f', axis={along}' * bool(along)}{f', {text.CUT}' * (not is_zero)}"
+    return shown_as(
+        call(np.where, is_kept, rolled, fill_value), f"{text.as_factor(expr, text.DEPTH)}.shift({shown})"
+    )
+
+
+@implements(TableMethods.diff)
+def _diff(expr: Expr, periods: Any, axis: Any) -> Expr:
+    before, lag = (slice(None),) * axes_of(expr, axis)[0], positive_integer(periods, "the periods of diff")
+    return expr[(*before, slice(lag, None))] - expr[(*before, slice(None, -lag))].to_numpy()
+
+
+@implements(TableMethods.reindex)
+def _reindex(expr: Expr, index: Any, columns: Any, fill_value: Any) -> Expr:
+    given = {"index": index, "columns": columns}
+    wanted = {
+        side: as_index(labels, f"{side}= of reindex") for side, labels in given.items() if labels is not None
+    }
+    for axis, labels in zip(
+        labels_in(expr.shape), (wanted.get("index"), wanted.get("columns")), strict=False
+    ):
+        if (
+            labels is not None
+            and has_labels(axis)
+            and not any(labels.names)
+            and labels.nlevels == axis.nlevels
+        ):  # type: ignore[union-attr]
+            labels.names = axis.names  # type: ignore[union-attr]
+    return _filled(
+        expr, lambda places: places.reindex(**wanted, fill_value=-1), fill_value, f"reindex({text.CUT})"
+    )
+
+
+@implements(TableMethods.unstack)
+def _unstack(expr: Expr, level: Any, fill_value: Any) -> Expr:
+    shown = f"unstack({quoted(level) * (level != -1)}{f', {text.CUT}' * (fill_value != 0)})"
+    return _filled(expr, lambda places: places.unstack(level, fill_value=-1), fill_value, shown)
+
+
+def _filled(expr: Expr, pick: Callable[[Any], Any], fill_value: Any, shown: str) -> Expr:
+    """``pick`` gives −1 for an element that is missing."""
+    places, shape = places_by(expr, pick, shown)
+    found = (
+        expr._fitted(np.maximum(places, 0), shape, f"{{}}.{shown.replace('{}', '{ }')}")
+        if expr.size
+        else None
+    )
+    if found is not None and (places >= 0).all():
+        return found
+    filled = call(np.where, places >= 0, 0 if found is None else found, fill_value)._relabelled(shape)
+    return shown_as(filled, f"{text.as_factor(expr, text.DEPTH)}.{shown}")
+
+
+@implements(TableMethods.stack)
+def _stack(expr: Expr) -> Expr:
+    if expr.ndim != 2:
+        raise QdslError(f"stack needs a table, and {expr} has shape {expr.shape}")
+    return expr._rearranged(np.ravel, "{}.stack()", tracing.raveled)
+
+
+NUMPY[TableMethods.where] = lambda *args: call(np.where, *args)
+NUMPY[TableMethods.isin] = lambda *args: call(np.isin, *args)
