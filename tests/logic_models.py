@@ -28,7 +28,6 @@ class LogicWriter(Writer):
     def __init__(self, random, data):
         super().__init__(random, data)
         self.lines.append(PREAMBLE)
-        self.bits, self.wholes, self.arrays_of = [], [], {}
 
     def variables(self):
         size = self.pick([2, 3, 3])
@@ -70,7 +69,9 @@ class LogicWriter(Writer):
             lambda: f"(~bit({self.pick(self.bits)}))",
             lambda: f"(~~bit({self.pick(self.bits)}))",
             lambda: f"np.isin(near({name}), near({[self.pick(self.grids[name]) for _ in range(2)]}))",
-            lambda: f"AllDifferent(np.stack([{', '.join(self.pick(self.wholes) for _ in range(3))}]) + [0, 0, 1])",
+            lambda: (
+                f"AllDifferent(np.stack([{', '.join(self.pick(self.wholes) for _ in range(3))}]) + [0, 0, 1])"
+            ),
         ]
         nests = [
             lambda: self.joined(inner(), inner()),
@@ -100,6 +101,7 @@ class LogicWriter(Writer):
     def number_of(self, depth):
         inner = lambda: self.number_of(depth - 1) if depth and self.chance(0.4) else self.expression(0)  # noqa: E731
         name = self.pick(self.scalars)
+        clear = self.pick([1, -1]) * (1 + max(map(abs, self.grids[name])))  # of 0
         whole = lambda: f"({self.pick([1, 1, 3, -2])}*{self.index()[0]} - {self.pick(self.wholes)})"  # noqa: E731
         return self.pick(
             [
@@ -112,7 +114,7 @@ class LogicWriter(Writer):
                 self.looked_up,
                 self.looked_up,
                 lambda: f"({whole()} {self.pick(['//', '%'])} {self.pick([2, 3, 4, 5, 1])})",
-                lambda: f"({self.number()} / ({name} + {self.pick([1, -1]) * (1 + max(map(abs, self.grids[name])))}))",
+                lambda: f"({self.number()} / ({name} + {clear}))",
                 lambda: f"abs({inner()} - {self.number()})",
                 lambda: f"({inner()} + {self.number()}*{inner()})",
             ]
@@ -133,8 +135,13 @@ class LogicWriter(Writer):
             name = self.pick(self.scalars)
             steps.insert(self.random.randrange(len(steps) + 1), ("fix", {name: self.pick(self.grids[name])}))
         # Without the forms for few bits, small models take the routes of large ones.
-        patches = {"qdsl.lowerings.atoms.multilinear._MAX_BITS": 0, "qdsl.lowerings.conditions.tables._MAX_TERMS": 0}
-        case = Case(self.data, source, steps, patches if self.chance(0.5) else {}, self.chance(0.4), self.plain)
+        patches = {
+            "qdsl.lowerings.atoms.multilinear._MAX_BITS": 0,
+            "qdsl.lowerings.conditions.tables._MAX_TERMS": 0,
+        }
+        case = Case(
+            self.data, source, steps, patches if self.chance(0.5) else {}, self.chance(0.4), self.plain
+        )
         case.grids = self.grids | {name: [value] for name, value in self.bound.items()}
         return case
 
@@ -171,7 +178,9 @@ def on_numbers(case):
 
 def agree_with_numpy(case, model):
     """Returns the optimum, or None if nothing is feasible."""
-    held = {name for _, values in case.steps for name in values} | {name for name in case.grids if name[0] == "p"}
+    held = {name for _, values in case.steps for name in values} | {
+        name for name in case.grids if name[0] == "p"
+    }
     optimum = None
     for point, objective, broken in on_numbers(case):
         flat = {f"{name}[{k}]": v for name in "qu" for k, v in enumerate(point.get(name, ()))}

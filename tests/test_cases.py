@@ -13,7 +13,9 @@ from qdsl import (
     Binary,
     Const,
     Distance,
+    Indicator,
     Integer,
+    Lookup,
     OneHot,
     Placeholder,
     QdslError,
@@ -236,3 +238,23 @@ def test_constraints_alone_have_weight_one():
     found = check(Const(OneHot(q), "rows") + Const(0.5 * q.sum(axis=0) <= 0.5, "columns"))
     assert found.model.weights == {"rows": 1, "columns": 1}
     assert found.ground_states_feasible
+
+
+def test_logic_needs_no_big_m():
+    n, m = Integer("n", 0, 9), Integer("m", 0, 7, shape=2)
+    assert check((n - 4.2) ** 2 + Const((n <= 2) | (n >= 7))).ground_states == [{"n": 2}]
+    found = check(m @ [-2, -1] - 9 * a + Const(a.implies(m.sum() <= 8)))
+    assert (found.optimum, found.ground_states) == (-24, [{"a": 1, "m[0]": 7, "m[1]": 1}])
+    assert check(3 * a + 2 * b + 4 * c - 5 * d + Const(d == (a | b | c))).optimum == -3
+    assert check(n**2 - 14 * n + 20 * Indicator(n >= 5)).ground_states == [{"n": 4}]
+
+
+def test_look_ups_and_division_need_no_variables_of_the_users():
+    n = Integer("n", 0, 4)
+    assert check(Lookup([7, 3, 9, 1, 8], n) + n).ground_states == [{"n": 1}, {"n": 3}]
+    n = Integer("n", -4, 7)
+    assert check(5 * (n // 3) - 1.5 * n).ground_states == [{"n": -4}]
+    n = Integer("n", 1, 7)
+    assert check(24 / n + 2 * n).optimum == 14
+    w = Integer("w", -3, 3, shape=3)
+    assert check(((w - [2, -1, 0.5]) ** 2).sum() + 1.5 * np.count_nonzero(w)).optimum == 2.75

@@ -120,7 +120,7 @@ def as_lookup(problem: Problem, node: Node) -> Node:
     bounds, step, start = m.bounds(problem.ranges), lattice.spacing(m), lattice.counted(m)[0].constants()
     reach = (bounds + -start) * (1 / step)
     reach = Interval(np.ceil(reach.lower - NEARLY), np.floor(reach.upper + NEARLY))
-    if not (reach.width < _MAX_DIVISORS).all():
+    if not (bounds.width / step < _MAX_DIVISORS).all():
         raise QdslError(
             f"cannot divide by {divisor}, which has no grid of {_MAX_DIVISORS:,} values or fewer: multiply "
             "through by it, or write Function(m, np.reciprocal, tolerance)"

@@ -42,10 +42,11 @@ class Jumps:
         single, rest = np.flatnonzero(is_single), np.flatnonzero(~is_single)
         which, values, chosen = self.levels(m.take(single))
         is_zero = np.abs(values) <= curve.tolerance(parameters)[single[which]]
-        value: Rows = Rows.of(chosen, (at - below)[single[which]]).only(is_zero).into(single[which], m.count)
+        value = Rows.of(chosen, (at - below)[single[which]]).only(is_zero).into(single[which], m.count)
         sides = self._sides(m.take(rest), curve, parameters[rest], selected(stems, rest))
-        value += sides.into(rest, m.count) + np.where(is_single, below, at)
-        return value
+        return Rows.total(
+            [value, sides.into(rest, m.count), Rows.constant(np.where(is_single, below, at))], m.count
+        )
 
     def short_numbers(self, rows: Rows) -> Array:
         """How many variables each row has, if it is linear in short ones; otherwise 0."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from qdsl import Abs, Binary, Const, Huber, Integer, QLoss, ReLU
+from qdsl import Abs, Binary, Const, Huber, Indicator, Integer, Lookup, QLoss, ReLU
 from qdsl.ir.symbols import Role
 from qdsl.lowerings import atoms
 from qdsl.lowerings.base import Lowering, cheapest
@@ -14,6 +14,7 @@ from qdsl.testing import check
 x, n = Binary("x", shape=3), Integer("n", -2, 3)
 hot, wall = (Integer(name, 1, 4, shape=2, encoding=name) for name in ("one_hot", "domain_wall"))
 m, pay = x @ [3, -2, 1] + Binary("y"), x @ [1, -2, -1]
+wide = Integer("wide", 0, 15, shape=2) @ [1, -1]
 LOWERINGS = [*atoms.LOWERINGS, *at_most_zero.LOWERINGS, *disequality.LOWERINGS, equality.LOWERINGS[0]]
 EXAMPLES = {
     "Square": lambda k: (k * m - k) ** 2 + (k * k) * pay,
@@ -28,6 +29,12 @@ EXAMPLES = {
     "Maximum": lambda k: k * pay - Abs(k * m - k),
     "Value": lambda k: ReLU(k * m - k) * (x[1] + 1) + k * pay,
     "Pinned": lambda k: Const(Abs(k * (m + n) - k) >= 2 * k) + k * pay,
+    "Multilinear": lambda k: 3 * k * Indicator(k * (x[0] - 2 * x[1]) == -k) + k * pay,
+    "Switch": lambda k: 3 * k * Indicator(k * (x.sum() + n + 2) > 0) + k * (pay - n),
+    "Threshold": lambda k: k * (4 * np.sign(k * wide - 2 * k) - 0.5 * wide),
+    "Quotient": lambda k: k * (3 * (wide // 4) - 2 * (wide % 3) - 0.7 * wide),
+    "Indexed": lambda k: Lookup(k * np.array([2, -1, 3, 0.5]), x @ Binary("z", shape=3)) + k * pay,
+    "Cases": lambda k: Const(k * x[Integer("site", 0, 2, encoding="one_hot")] >= k) + k * x.sum(),
     "NeverNegative": lambda k: Const(k * x[1] + k * x[2] <= 0) + k * pay,
     "TwoValues": lambda k: Const(k * x.sum() <= k) + k * pay,
     "Thermometer": lambda k: Const(k * wall[0] < k * wall[1]) + k * (wall @ [-2, 1]),

@@ -22,6 +22,7 @@ from qdsl.lowerings.base import width
 from qdsl.lowerings.bits import by_encoding, in_bits
 
 _MAX_BITS = 12
+_MAX_PLANNED = 50_000  # monomials
 
 
 class Multilinear(AtomLowering):
@@ -32,10 +33,13 @@ class Multilinear(AtomLowering):
         return np.asarray(_bits_read(draft, batch.m) <= _MAX_BITS)
 
     def bits(self, draft: Draft, batch: Bends) -> Array:
-        """Its share of the products."""
-        first, last = numbers_in(batch.m, 1)[0][0], _bits_read(draft, batch.m).astype(np.int64)
-        _, kind, sharing = np.unique(first << 8 | last, return_inverse=True, return_counts=True)
-        return np.asarray(_products(last, batch.is_direct) / sharing[kind])
+        """Its share of the products. Planning very many is slow, so any other form is then preferred."""
+        first, count = numbers_in(batch.m, 1)[0][0], _bits_read(draft, batch.m).astype(np.int64)
+        _, kind, sharing = np.unique(first << 8 | count, return_inverse=True, return_counts=True)
+        is_slow = not isinstance(batch.curve, Lookup) and (2.0 ** count[count > 2]).sum() > _MAX_PLANNED
+        return np.where(
+            is_slow & (count > 2), _MAX_PLANNED, _products(count, batch.is_direct) / sharing[kind]
+        )
 
     def emit(self, draft: Draft, batch: Bends) -> Lowered:
         self.record(draft, batch, {}, numbers={})

@@ -160,8 +160,8 @@ def _no_grid(draft: Draft, bends: Bends, at: int) -> QdslError:
     label = draft.program.origins[bends.origin[at]].label
     return QdslError(
         f"{label!r} must tell where its condition fails as well as where it holds, and its values lie on no "
-        f"grid of {MAX_STEPS:,} steps or fewer: round its data. With no grid it can still be implied, "
-        "as in Const(b.implies(condition))"
+        f"grid of {MAX_STEPS:,} steps or fewer: round its data, or narrow its range. With no grid it "
+        "can still be implied, as in Const(b.implies(condition))"
     )
 
 

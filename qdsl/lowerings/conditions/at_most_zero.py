@@ -25,6 +25,7 @@ from qdsl.lowerings.conditions.base import (
     penalise_unsquared,
     whole_bounds,
 )
+from qdsl.lowerings.conditions.cases import Cases
 from qdsl.lowerings.conditions.encoded import Indicators, Thermometer, is_bit
 from qdsl.lowerings.conditions.equivalents import equivalents
 from qdsl.lowerings.conditions.ranges import merge_ranges
@@ -110,6 +111,7 @@ LOWERINGS: list[Lowering[Whole]] = [
     NeverNegative(),
     Thermometer(),
     Indicators(),
+    Cases(),
     TwoValues(),
     Switched(),
     HalfSlack(),

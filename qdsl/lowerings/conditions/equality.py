@@ -22,6 +22,7 @@ from qdsl.lowerings.conditions.base import (
     penalise_unsquared,
     whole_bounds,
 )
+from qdsl.lowerings.conditions.cases import Cases
 from qdsl.lowerings.conditions.encoded import Indicators, Thermometer
 from qdsl.lowerings.conditions.signs import never_negative
 from qdsl.reductions.infeasibility import off_the_grid
@@ -39,7 +40,12 @@ class OneSigned(Lowering[Whole]):
         penalise_unsquared(draft, batch, draft.symbols.from_index(n), most)
 
 
-LOWERINGS: list[Lowering[Whole]] = [OneSigned(), Thermometer(equal=True), Indicators(equal=True)]
+LOWERINGS: list[Lowering[Whole]] = [
+    OneSigned(),
+    Thermometer(equal=True),
+    Indicators(equal=True),
+    Cases(equal=True),
+]
 
 
 class Equality(Lowering[Residuals]):

@@ -14,6 +14,7 @@ from qdsl.solve.loop.space import Centre, Space
 
 _MAX_PAIRS = 600_000  # of changed cells, in the rearrangements on offer: pricing them costs this much
 _MAX_SWAPS = 4_000
+_MAX_LABELS = 16  # other values on offer for one variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,8 @@ def offer(space: Space, centre: Centre, reach: float, choices: int, rng: Generat
         parts.append(_relabellings(space, point))
     if len(space.numbers):
         parts.append(_steps(space, centre, reach, choices, rng))
+    if len(space.labels):
+        parts += [_other_labels(space, point, rng), _trades(space, point, rng)]
     parts += [_rearrangements(cells, point, len(space.squares), rng) for cells in space.squares]
     lengths, ids, steps = map(np.concatenate, zip(*parts, strict=True))
     matrix = sparse.csr_array((steps, ids, offsets(lengths)), shape=(len(lengths), space.size))
@@ -83,6 +86,24 @@ def _relabellings(space: Space, point: Array) -> tuple[Array, Array, Array]:
     held[group[space.members[is_held]]] = space.members[is_held]
     ids = np.column_stack([held[group[others]], others]).ravel()
     return np.full(len(others), 2), ids, np.tile([-1.0, 1.0], len(others))
+
+
+def _other_labels(space: Space, point: Array, rng: Generator) -> tuple[Array, Array, Array]:
+    """No value of a label is nearer than another, so all are on offer, or a draw of them."""
+    counts = space.symbols.steps[space.labels] + 1
+    offered = np.minimum(counts - 1, _MAX_LABELS)
+    ids, first = space.labels.repeat(offered), (rng.random(len(counts)) * (counts - offered)).astype(int)
+    targets = (point[ids] + 1 + ranges(first, offered)) % counts.repeat(offered)
+    return np.ones(len(ids), dtype=int), ids, targets - point[ids]
+
+
+def _trades(space: Space, point: Array, rng: Generator) -> tuple[Array, Array, Array]:
+    """Two labels that must differ exchange their values."""
+    (u, w), symbols = space.apart[:, rng.permutation(space.apart.shape[1])[:_MAX_SWAPS]], space.symbols
+    gap = np.rint((symbols.lower[w] - symbols.lower[u]) / symbols.step[u]) + point[w] - point[u]
+    ids, steps = np.column_stack([u, w]), np.column_stack([gap, -gap])
+    fits = (gap != 0) & ((point[ids] + steps >= 0) & (point[ids] + steps <= symbols.steps[ids])).all(axis=1)
+    return np.full(fits.sum(), 2), ids[fits].ravel(), steps[fits].ravel()
 
 
 def _steps(

@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from qdsl.ir.arrays import Array
-from qdsl.ir.problem import fail
+from qdsl.ir.arrays import Array, any_by
+from qdsl.ir.curves import Discrete
+from qdsl.ir.problem import Sense, fail
 from qdsl.solve.loop.space import Space
 
 _FIRST = (
@@ -46,16 +47,26 @@ class Prices:
     def measure(self, widths: Array, gains: Array) -> None:
         """``widths`` are how far this call's moves shift each row, and ``gains`` the quadratic objective."""
         self.width = np.where(widths > 0, widths, self.width)
+        unequal = np.flatnonzero(self.terms.conditions.sense == Sense.UNEQUAL)
+        self.width[unequal] = self.kinks.finest[unequal]  # it fails by no more, however far a move takes it
         if len(self.weight):
             return
         atoms = np.flatnonzero(np.isfinite(self.kinks.highest) & (self.kinks.lowest != self.kinks.highest))
         turns = np.abs(self.kinks.highest - self.kinks.lowest)[atoms] * self.width[atoms]
+        gains = np.append(gains, self._jumps())
         sizes = next((each for each in (np.abs(gains[gains != 0]), turns) if len(each)), np.ones(1))
         duals = (np.abs(self.multiplier) * self.width)[self.is_condition & (self.multiplier != 0)]
         typical = min(np.median(each) for each in (sizes, duals) if len(each))
         first = np.minimum(_FIRST * typical / self.width, self.most)
         self.weight = np.where(self.is_smoothed, self.most, first)
         self._least, self._ample = self.weight / 100, _AMPLE * np.append(sizes, turns).max() / self.width
+
+    def _jumps(self) -> Array:
+        """About what a move gains in each term of the objective that jumps."""
+        problem, rest = self.space.problem, self.terms.rest
+        jumping = [node.uses.ids for node in problem.nodes if isinstance(node.curve, Discrete)]
+        marked = problem.above(any_by(np.concatenate([[0], *jumping])[1:], len(problem.symbols)))
+        return np.asarray(rest.only(rest.holding(marked) > 0).monomial_bounds(problem.ranges).width / 2)
 
     def price(self, term: Array) -> Array:
         """Of each unit by which a short condition fails."""

@@ -13,6 +13,7 @@ from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.quadratic import split_objective
 from qdsl.solve.loop.couplings import Couplings
 from qdsl.solve.loop.kinks import Kinks, relaxed_duals
+from qdsl.solve.loop.labels import labels, pairs_apart
 from qdsl.solve.loop.terms import Terms, pattern
 from qdsl.solve.structure import find_structure, longest_absorbed_square
 
@@ -52,7 +53,9 @@ class Space:
         group, groups = self.structure.group, len(self.structure.permutation)
         free = self.variables[group[self.variables] < 0]
         is_bit = (self.symbols.steps[free] == 1) & ~refined[free]
-        self.bits, self.numbers = free[is_bit], free[~is_bit]
+        self.apart = pairs_apart(problem, any_by(free[~is_bit], size) & ~refined)
+        is_label = (labels(problem, self.apart) & ~refined)[free] & ~is_bit
+        self.bits, self.labels, self.numbers = free[is_bit], free[is_label], free[~is_bit & ~is_label]
         site = group.copy()
         site[free] = groups + np.arange(len(free))
         self.sites: Sparse = pattern(self.variables, site[self.variables], (size, groups + len(free)))
@@ -89,8 +92,9 @@ class Space:
         return np.flatnonzero((self.structure.group >= 0) & (self.structure.cross < 0))
 
     def trivial_point(self) -> Array:
-        """Numbers nearest to 0, groups that take their labels in turn, and identity permutations."""
+        """Numbers nearest to 0, labels and groups that take their values in turn, and no permuting."""
         point, symbols, free = np.zeros(self.size), self.symbols, self.numbers
+        point[self.labels] = np.arange(len(self.labels)) % (symbols.steps[self.labels] + 1)
         point[free] = np.clip(np.rint(-symbols.lower[free] / symbols.step[free]), 0, symbols.steps[free])
         start, groups = self.structure.start, np.unique(self.structure.group[self.members])
         point[self.structure.members[start[groups] + groups % np.diff(start)[groups]]] = 1
