@@ -9,6 +9,8 @@ nav:
   - Home: index.md
   - tutorial.md
   - Language: language.md
+  - Logic: logic.md
+  - Labels: labels.md
   - Pipeline: pipeline.md
   - Guarantees: guarantees.md
   - Good answers from a sampler: samplers.md

@@ -122,7 +122,7 @@ class Model:
 
     @property
     def weights(self) -> dict[str, Value]:
-        """Each label's weight in force, as an array where its elements differ. NaN waits for ``bind``.
+        """Each label's weight in force, or one for each element where they differ. NaN waits for ``bind``.
 
         >>> from qdsl import Binary, Const, OneHot
         >>> q = Binary("q", shape=(2, 2))
@@ -130,6 +130,18 @@ class Model:
         {'rows': array([3., 6.])}
         """
         return weights_by_label(self._compiled)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The label of each part of H, by the title that reports show. They differ where a label has a hash.
+
+        Methods that take a label take its title too.
+
+        >>> from qdsl import Binary, Const
+        >>> Const(Binary("x", shape=9) @ np.arange(9) <= 20).compile().labels
+        {'objective': 'objective', 'x @ [9...] <= 20': 'x @ [9...] <= 20#...'}
+        """
+        return dict(self._compiled.program.labels.titles.labels)
 
     @property
     def guarantee(self) -> Guarantee:
@@ -359,7 +371,8 @@ class Model:
     def to_cqm(self, *, feed_dict: Feed = None) -> dimod.CQM:
         """A dimod CQM: constraints as constraints and integers as integers, with no weight or slack.
 
-        A ``Real`` named ``w`` becomes the integer ``w.step``, which counts steps from its lower bound.
+        A ``Real`` named ``w`` becomes the integer ``w.step``, which counts steps from its lower bound, and a
+        ``Choice`` named ``c`` the integer ``c.position``.
 
         >>> from qdsl import Const, Integer
         >>> n = Integer("n", 0, 9)

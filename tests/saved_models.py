@@ -9,15 +9,19 @@ from pathlib import Path
 
 import neal
 import numpy as np
+import pandas as pd
 
 from qdsl import (
     Abs,
     Binary,
+    Choice,
     Const,
     Distance,
     Function,
     Huber,
+    Indicator,
     Integer,
+    Lookup,
     Max,
     Min,
     OneHot,
@@ -53,7 +57,16 @@ def models():
     cover = x @ [40, 50, 30] + k + Const(x.sum() >= 1, "cover") + Const(k >= 2, "floor")
     y, (worth, size) = Binary("y", shape=20), np.random.default_rng(0).integers(1, 500, (2, 20))
     knapsack = (Const(size @ y <= 2000, "cap") - worth @ y).compile()
+    jumps = 3 * Indicator(k >= 5) + Lookup([[7, 3], [9, 1]], x[0], x[1]) + k // 3 - k % 4 + np.sign(m)
+    days, arcs = pd.date_range("2024-03-30", periods=2, tz="Europe/Paris", name="day"), [("a", 1), ("b", 2.5)]
+    works, paint = Binary("works", index=["north", 7], columns=days), Choice("paint", ["red", 2], index=arcs)
+    width = Choice("width", [10, 22, 47.5], encoding="domain_wall")
+    rota = Const(OneHot(works), "one") + Const(paint != "red", "plain") + Const(works.sum(axis=0) <= 1, "few")
     return {
+        "logic": (
+            jumps + Const((k <= 2) | (k >= 7) & x[2], "either") + Const(y[:9] @ range(9) <= 20)
+        ).compile(),
+        "labels": (width + rota + ReLU(works.reshape(4) - 0.5, label="flat").sum()).compile(),
         "atoms": (curves + kinks).compile(),
         "constraints": plain.reweight({"cap": 40}).fix({s[3]: -1}),
         "placeholders": (lam * Const(OneHot(x), "one") + p[0] * ReLU(m - p[1])).compile(),
@@ -75,9 +88,13 @@ def decodings(model, samples):
     seen = []
     for sample in samples:
         solution = model.decode([list(map(int, sample))])[0]
-        values = {name: solution[name].tolist() for name in names}
+        values = {name: np.asarray(solution[name]).tolist() for name in names}
         seen.append(
-            [solution.objective, solution.energy, json.dumps([values, solution.broken], sort_keys=True)]
+            [
+                solution.objective,
+                solution.energy,
+                json.dumps([values, solution.broken], sort_keys=True, default=str),
+            ]
         )
     return seen
 

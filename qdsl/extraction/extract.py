@@ -182,17 +182,19 @@ class _Extraction:
         stated = [self.polynomials.stated[const] for const in self.polynomials.consts]
         parts = list(chain.from_iterable(stated))
         sizes = [part.residual.size for part in parts]
-        if any(part.element is not None for part in parts):
-            places = [
+        rows = self.polynomials.rows([p.residual for p in parts], [p.residual.shape for p in parts])
+        sense = np.repeat(np.array([part.sense for part in parts], np.int8), sizes)
+        if all(part.element is None for part in parts):
+            return replace(elements, rows=rows, sense=sense)
+        places = np.concatenate(
+            [
                 start + (np.arange(part.residual.size) if part.element is None else part.element.ravel())
                 for start, own in zip(starts, stated, strict=False)
                 for part in own
             ]
-            elements = elements.take(np.concatenate(places))
-        rows = self.polynomials.rows([p.residual for p in parts], [p.residual.shape for p in parts])
-        return replace(
-            elements, rows=rows, sense=np.repeat(np.array([p.sense for p in parts], np.int8), sizes)
         )
+        order = np.argsort(places, kind="stable")
+        return replace(elements.take(places[order]), rows=rows.take(order), sense=sense[order])
 
 
 def _parameters(atoms: Sequence[Atom], sizes: Array) -> Array:

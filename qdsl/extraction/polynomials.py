@@ -205,7 +205,7 @@ class Polynomials:
     def _distance(self, node: Distance) -> Tensor:
         points, clusters = len(node.q), math.prod(node.q.shape[1:])
         space, q = (clusters, points, points), self.tensor(node.q)
-        detail = {"largest": float(node.distances.max(initial=0.0)), "shape": node.q.shape}
+        detail = {"largest": float(node.distances.max(initial=0.0)), "shape": tuple(node.q.shape)}
         self.origins.append(Origin("distance", node._name(), (), detail))
         halves = Term(0.5, data=(Factor.of(node.distances),), origin=len(self.origins) - 1)
         left, right = (q.placed([axis, 2][: node.q.ndim], space) for axis in (1, 0))

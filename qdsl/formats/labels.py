@@ -31,11 +31,11 @@ def _ticks(label: Any) -> list[Any]:
     return [int(label.astype(np.int64)), unit if multiple == 1 else f"{multiple}{unit}"]
 
 
-def _pandas() -> Any:
+def needed_pandas() -> Any:
     try:
         import pandas
     except ImportError:
-        raise ImportError("has a pandas Timestamp or Timedelta as a label: install pandas") from None
+        raise ImportError("has a pandas index, time or interval among its labels: install pandas") from None
     return pandas
 
 
@@ -49,8 +49,16 @@ _TAGGED: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Hashable]]] = {
     "timedelta": (lambda it: [it.days, it.seconds, it.microseconds], lambda it: timedelta(*it)),
     "datetime64": (_ticks, lambda it: np.datetime64(*_members(it))),
     "timedelta64": (_ticks, lambda it: np.timedelta64(*_members(it))),
-    "Timestamp": (_moment, lambda it: _from_moment(_pandas().Timestamp, it)),
-    "Timedelta": (lambda it: _ticks(it.asm8), lambda it: _pandas().Timedelta(np.timedelta64(*_members(it)))),
+    "Timestamp": (_moment, lambda it: _from_moment(needed_pandas().Timestamp, it)),
+    "Timedelta": (
+        lambda it: _ticks(it.asm8),
+        lambda it: needed_pandas().Timedelta(np.timedelta64(*_members(it))),
+    ),
+    "Period": (lambda it: [str(it), it.freqstr], lambda it: needed_pandas().Period(*_members(it))),
+    "Interval": (
+        lambda it: to_json((it.left, it.right, it.closed)),
+        lambda it: needed_pandas().Interval(*_members(it)),
+    ),
 }
 
 

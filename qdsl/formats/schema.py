@@ -1,4 +1,4 @@
-"""Version 3 of the saved format: every name in a file, beside the attribute that it stands for.
+"""Version 4 of the saved format: every name in a file, beside the attribute that it stands for.
 
 docs/files.md says what each means. Renaming an attribute changes its entry here, and no file. Any change to
 the names or their types needs a new version.
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from qdsl.formats.shapes import StoredAxis, shape_from, stored_axes
 from qdsl.formats.types import (
     BOOLEAN,
     BOOLEANS,
@@ -26,6 +27,8 @@ from qdsl.formats.types import (
     Type,
     choice,
     column_of,
+    converted,
+    integer_or,
     known,
     list_of,
     map_of,
@@ -37,13 +40,14 @@ from qdsl.formats.types import (
 )
 from qdsl.ir import curves, discrete, problem, program
 from qdsl.ir.arrays import Array, Sparse
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.catalog import Choices, Declaration
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Origin
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Role, Symbols
+from qdsl.ir.titles import Abridged
 from qdsl.lowerings.atoms import LOWERINGS
 from qdsl.reductions.affine import Affine
 from qdsl.reductions.base import Keeps
@@ -55,13 +59,17 @@ from qdsl.targets.qubo.tuned import Tuning
 from qdsl.weights.duality import GapProof
 from qdsl.weights.guarantee import Guarantee
 
-FORMAT, VERSION = "qdsl model", 3
+FORMAT, VERSION = "qdsl model", 4
 
 
 def _square_matrix(data: Array, indices: Array, indptr: Array) -> Sparse:
     matrix = sparse.csr_array((data, indices, indptr), shape=(len(indptr) - 1,) * 2)
     matrix.check_format()
     return matrix
+
+
+def _origin(label: str, caption: str | None, **fields: Any) -> Origin:
+    return Origin(label=label if caption is None else Abridged(label, caption), **fields)
 
 
 ROLE = choice(
@@ -104,7 +112,9 @@ PURPOSE = choice(
     order=Purpose.ORDER,
 )
 LOWERING = Type("text", TEXT.write, lambda it, _: known(it, [each.name for each in LOWERINGS], "lowering"))
-SHAPE, BOUND = list_of(INTEGER), one_or_each(NUMBER, NUMBERS)
+AXIS = record("axis", StoredAxis, length=INTEGER, levels=list_of(list_of(LABEL)), names=list_of(LABEL))
+SHAPE = converted(list_of(integer_or(AXIS)), stored_axes, shape_from)
+BOUND = one_or_each(NUMBER, NUMBERS)
 PLACE: dict[str, Any] = {"origin": INTEGERS, "element": INTEGERS}
 POLYNOMIALS = record(
     "polynomials", Rows, count=INTEGER, row=INTEGERS, symbols=("ids", INTEGERS), coefficient=("coef", NUMBERS)
@@ -124,9 +134,12 @@ DECLARATION = record(
     steps=one_or_each(INTEGER, INTEGERS),
     encoding=("code", ENCODING),
     parameter=INTEGER,
+    choices=converted(list_of(LABEL), tuple, Choices),
 )
-DETAIL = some_of("detail", relation=TEXT, largest=NUMBER, shape=SHAPE)
-ORIGIN = record("origin", Origin, kind=TEXT, label=TEXT, shape=SHAPE, detail=optional(DETAIL))
+DETAIL = some_of("detail", relation=TEXT, largest=NUMBER, shape=list_of(INTEGER))
+ORIGIN = record(
+    "origin", _origin, kind=TEXT, label=TEXT, caption=optional(TEXT), shape=SHAPE, detail=optional(DETAIL)
+)
 SYMBOLS = record(
     "symbols",
     Symbols,

@@ -16,7 +16,7 @@ from qdsl.formats.atomic import PathLike, replacing
 from qdsl.formats.schema import FORMAT, MODEL, VERSION
 from qdsl.formats.types import TooNew, within
 from qdsl.ir.arrays import Array, offsets
-from qdsl.ir.catalog import Catalog
+from qdsl.ir.catalog import Catalog, Declaration
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, Table
 from qdsl.results.result import Result
@@ -25,8 +25,6 @@ from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.layout import Layout
 
 MAX_BYTES = 2**34
-
-_SINCE_VERSION_2 = {"factor": 1.0, "tuning": None}
 
 
 def save(compiled: Compiled, path: PathLike) -> None:
@@ -84,7 +82,7 @@ def _read(source: archive.Reader) -> Compiled:
         raise TooNew(f"has format version {version}, and this qdsl reads up to {VERSION}: upgrade it")
     if version == 1:
         document = version1.convert(document, source.array)
-    model = MODEL.read(document | _SINCE_VERSION_2 if version <= 2 else document, source)
+    model = MODEL.read(_upgraded(document, version), source)
     catalog = Catalog(model.declarations, keep_order=True)
     compiled = replace(_assembled(model, catalog, model), factor=model.factor, tuning=model.tuning)
     if not 0 < model.factor < np.inf:
@@ -108,6 +106,17 @@ def _read(source: archive.Reader) -> Compiled:
     if np.isnan(Result(compiled, np.zeros((1, compiled.layout.size), dtype=np.int8))[0].energy):
         raise ValueError("a coefficient is NaN")
     return compiled
+
+
+def _upgraded(document: dict[str, Any], version: int) -> dict[str, Any]:
+    """With the fields that later versions added."""
+    if version <= 2:
+        document |= {"factor": 1.0, "tuning": None}
+    if version <= 3:
+        document["declarations"] = [each | {"choices": []} for each in document["declarations"]]
+        for model in (document, *([document["tightening"]["source"]] if document["tightening"] else [])):
+            model["origins"] = [each | {"caption": None} for each in model["origins"]]
+    return document
 
 
 def _assembled(fields: Any, catalog: Catalog, model: Any) -> Compiled:
@@ -150,6 +159,9 @@ def _check(item: Any, size: int, symbols: int) -> None:
             raise ValueError("a polynomial's arrays do not fit each other")
         if not within(item.ids, symbols):
             raise ValueError("a polynomial mentions a symbol that the model lacks")
+    elif isinstance(item, Declaration) and item.choices:
+        if (item.lower, item.upper) != (0, len(set(item.choices)) - 1) or item.steps != len(item.choices) - 1:
+            raise ValueError("a choice does not have a value for each position")
     elif isinstance(item, Table):
         columns = (each for each in item.columns.values() if not isinstance(each, str | dict))
         if any((each.count if isinstance(each, Rows) else len(each)) != len(item) for each in columns):

@@ -123,6 +123,23 @@ def one_or_each(one: Type, each: Type) -> Type:
     )
 
 
+def integer_or(each: Type) -> Type:
+    return Type(
+        f"integer or {each.name}",
+        lambda item, archive: (each if isinstance(item, tuple) else INTEGER).write(item, archive),
+        lambda stored, archive: (each if type(stored) is dict else INTEGER).read(stored, archive),
+        {"": each},
+    )
+
+
+def converted(each: Type, write: Callable[[Any], Any], read: Callable[[Any], Any]) -> Type:
+    """Stored as ``each`` is, for a value that has another form in memory."""
+    return each._replace(
+        write=lambda item, archive: each.write(write(item), archive),
+        read=lambda stored, archive: read(each.read(stored, archive)),
+    )
+
+
 def choice(name: str, **members: Any) -> Type:
     names = {member: key for key, member in members.items()}
     return Type(name, lambda item, _: names[item], lambda it, _: members[known(it, members, name)], members)

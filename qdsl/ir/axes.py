@@ -26,7 +26,7 @@ class Unlabelled(Enum):
 
 
 PLAIN, LOST = Unlabelled.PLAIN, Unlabelled.LOST
-AxisLabels: TypeAlias = "Index | Unlabelled"
+AxisLabels: TypeAlias = Any  # a pandas Index, or Unlabelled
 
 
 class LabelledShape(tuple[int, ...]):
@@ -138,7 +138,7 @@ def chained(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
     parts = []
     for shape in shapes:
         places = np.unravel_index(np.arange(math.prod(shape)), shape)
-        parts.append(zipped([axis.take(at) for axis, at in zip(labels_in(shape), places, strict=True)]))  # type: ignore[union-attr]
+        parts.append(zipped([axis.take(at) for axis, at in zip(labels_in(shape), places, strict=True)]))
     if len({part.nlevels for part in parts}) > 1 or not (joined := parts[0].append(parts[1:])).is_unique:
         return (size,)
     return LabelledShape((size,), (joined,), True)

@@ -51,7 +51,7 @@ class Choices(tuple[str | float, ...]):
             return self._by_value[value]
         if isinstance(value, float | np.floating):  # 0.1 + 0.2, or a float32, still names 0.3
             gaps = [np.inf if isinstance(each, str) else abs(each - float(value)) for each in self]
-            if min(gaps) <= _ROUNDING * abs(value) and not float(value).is_integer():
+            if min(gaps) <= _ROUNDING * abs(float(value)) and not float(value).is_integer():
                 return gaps.index(min(gaps))
         raise QdslError(f"{owner} cannot be {quoted(value):.80}: its values are {listed(self, 12)}")
 
@@ -119,7 +119,7 @@ class Declaration:
             details += [f"{np.min(self.lower):g}", f"{np.max(self.upper):g}"]
         if isinstance(self.shape, LabelledShape):
             sides = zip(("index", "columns"), self.shape.axes, strict=False)
-            details += [f"{side}={listed(axis[:3].tolist(), 2)}" for side, axis in sides]  # type: ignore[index]
+            details += [f"{side}={listed(axis[:3].tolist(), 2)}" for side, axis in sides]
         elif self.shape:
             details.append(f"shape={self.shape}")
         if self.kind == "Real":

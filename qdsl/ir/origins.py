@@ -13,6 +13,7 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape, subscript
 from qdsl.ir.axes import as_reported, chained
+from qdsl.ir.titles import Titles
 
 LOGIC = "logic"  # the relation of a constraint whose rows are not what the user wrote
 
@@ -33,12 +34,25 @@ class Origin:
 
     @property
     def label(self) -> str:
+        return str(self._resolved)
+
+    @property
+    def caption(self) -> str | None:
+        """The formula that reports show, where the label is abridged."""
+        return getattr(self._resolved, "caption", None)
+
+    @property
+    def _resolved(self) -> str:
         if not isinstance(self._label, str):
             self._label = self._label()
         return self._label
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Origin, (self.kind, self.label, self.shape, self.detail)
+        return Origin, (self.kind, self._resolved, self.shape, self.detail)
+
+
+def titles_of(origins: Sequence[Origin]) -> Titles:
+    return Titles({origin.label: origin.caption for origin in origins})
 
 
 class Labels:
@@ -63,7 +77,7 @@ class Labels:
                 self.shapes[position] = (offsets[-1] + math.prod(origin.shape),)
         for position, shapes in shared.items():
             self.shapes[position] = chained(shapes)
-        self._positions = positions
+        self._positions, self._origins = positions, origins
         self.of_origin: Array = np.array(of_origin, dtype=np.int64)
         self._offsets = np.array(offsets, dtype=np.int64)
 
@@ -71,9 +85,17 @@ class Labels:
     def names(self) -> list[str]:
         return list(self._positions)
 
+    @cached_property
+    def titles(self) -> Titles:
+        return titles_of(self._origins)
+
     def position(self, label: str) -> int:
-        if label not in self._positions:
-            near = difflib.get_close_matches(str(label), self.names, n=6, cutoff=0)
+        """Of a label, or of its title."""
+        if (
+            label not in self._positions
+            and (label := self.titles.labels.get(label, label)) not in self._positions
+        ):
+            near = difflib.get_close_matches(str(label), list(self.titles.labels), n=6, cutoff=0)
             raise QdslError(f"no part of the model is labelled {label!r}; the nearest labels are {near}")
         return self._positions[label]
 

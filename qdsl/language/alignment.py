@@ -36,7 +36,7 @@ _BY_POSITION = "To go by position, take .values of one"
 class Fit(NamedTuple):
     """The flat positions of an operand's elements in the order that they meet in, and its shape then."""
 
-    places: Array | None
+    places: Array
     shape: Shape
 
 
@@ -48,12 +48,18 @@ class _Member(NamedTuple):
 
 def met(*operands: Any, names: Names | None = None, first_leads: bool = False) -> Sequence[Any]:
     """Expressions or conditions, with equal labels at equal positions. By default they meet elementwise."""
+    for each in operands:
+        if type(each.shape) is not tuple:
+            return _met(operands, names, first_leads)
+    return operands
+
+
+def _met(operands: Sequence[Any], names: Names | None, first_leads: bool) -> Sequence[Any]:
     shapes = [each.shape for each in operands]
-    if LabelledShape not in map(type, shapes):
-        return operands
     if not any(map(is_declared, shapes)):
         # An element of a labelled variable is a scalar, so its shape cannot say where it came from.
-        if not any(_holds_labelled(each) for each in operands if type(each.shape) is tuple):
+        matters = _disagree(shapes, names)
+        if not any(_holds_labelled(each) for each in operands if matters or type(each.shape) is tuple):
             return operands
         operands = tuple(each._relabelled(_declared(each.shape)) for each in operands)
     try:
@@ -75,7 +81,7 @@ def fitted(data: Any, shape: Shape, what: str, read: Callable[[Any, str], Array]
         fit = fits([shape, shape_of(data)], None, first_leads=True)[1]
     except Mismatch as error:
         raise error.between("what it is for", what) from None
-    return values if fit is None or fit.places is None else values.ravel()[fit.places]
+    return values if fit is None else values.ravel()[fit.places]
 
 
 def merged(shapes: Sequence[Shape], lengths: Shape, names: Names | None = None, kept: Any = None) -> Shape:
@@ -92,7 +98,7 @@ def merged(shapes: Sequence[Shape], lengths: Shape, names: Names | None = None, 
 
 def fits(shapes: Sequence[Shape], names: Names | None, first_leads: bool) -> list[Fit | None]:
     """None for an operand that needs no change."""
-    orders: dict[int, dict[int, tuple[Array | None, Index]]] = defaultdict(dict)
+    orders: dict[int, dict[int, tuple[Array, Index]]] = defaultdict(dict)
     for group in _members(shapes, names).values():
         if len(group) < 2 or all(each.labels is LOST for each in group):
             continue
@@ -230,7 +236,7 @@ def _along_rows(a: Shape, b: Shape) -> str:
         has_labels(vector[0])
         and has_labels(rows)
         and vector[0].to_flat_index().isin(rows.to_flat_index()).any()
-    ):  # type: ignore[union-attr]
+    ):
         return (
             ". One axis meets a table's columns: for its rows, write x.mul(s, axis=0), or .add, .le, .eq, …"
         )
@@ -241,10 +247,18 @@ def _same(a: Any, b: Any) -> bool:
     return a is b or (has_labels(a) and has_labels(b) and bool(a.equals(b)))
 
 
-def _fit(shape: Shape, orders: dict[int, tuple[Array | None, Index]]) -> Fit:
+def _disagree(shapes: Sequence[Shape], names: Names | None) -> bool:
+    groups = (
+        [each.labels for each in group if has_labels(each.labels)]
+        for group in _members(shapes, names).values()
+    )
+    return any(not _same(labels[0], other) for labels in groups for other in labels[1:])
+
+
+def _fit(shape: Shape, orders: dict[int, tuple[Array, Index]]) -> Fit:
     places, axes = positions(shape), list(labels_in(shape))
     for axis, (order, labels) in orders.items():
-        places, axes[axis] = places.take(order, axis), labels  # type: ignore[arg-type]
+        places, axes[axis] = places.take(order, axis), labels
     return Fit(places, LabelledShape(places.shape, axes, True))
 
 

@@ -18,6 +18,7 @@ from qdsl.language.conditions import SYMBOLIC, symbolic_items
 from qdsl.language.connectives import Connectives
 from qdsl.language.dispatch import NUMPY, call, to_array
 from qdsl.language.node import Node
+from qdsl.language.refusals import check_pandas_caller, no_number
 from qdsl.language.selection import Selection
 from qdsl.language.table_methods import TableMethods
 from qdsl.typing import Axis, Key, Operand, ShapeLike
@@ -69,12 +70,14 @@ class ArrayMethods(Node, Connectives, Selection["Expr"], TableMethods):
 
     def __len__(self) -> int:
         if not self.shape:
+            check_pandas_caller(self, sys._getframe(1))
             raise QdslTypeError(
                 f"{self} is a scalar, and has no length: .size is 1, and .reshape(1) is an array"
             )
         return self.shape[0]
 
     def __iter__(self) -> Iterator[Expr]:
+        check_pandas_caller(self, sys._getframe(1))
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Key) -> Expr:
@@ -189,6 +192,23 @@ class ArrayMethods(Node, Connectives, Selection["Expr"], TableMethods):
     argmax, argmin, argsort = map(_method, (np.argmax, np.argmin, np.argsort))
     nonzero, round, sort, std, __round__ = map(_method, (np.nonzero, np.round, np.sort, np.std, np.round))
     argpartition, compress, searchsorted = map(_method, (np.argpartition, np.compress, np.searchsorted))
+
+    __lshift__, __rshift__, __floor__, __ceil__, __trunc__ = map(
+        _method, (np.left_shift, np.right_shift, np.floor, np.ceil, np.trunc)
+    )
+    __rlshift__, __rrshift__ = map(_reflected, (np.left_shift, np.right_shift))
+
+    if not TYPE_CHECKING:  # or a checker would take an expression for a number
+
+        def __float__(self) -> NoReturn:
+            raise no_number(self)
+
+        __int__ = __index__ = __float__
+
+    def __format__(self, spec: str) -> str:
+        if spec:
+            raise no_number(self)
+        return str(self)
 
     def __setitem__(self, key: object, value: object) -> NoReturn:
         raise QdslError(f"{self} cannot be changed: build a new array with np.where or np.concatenate")

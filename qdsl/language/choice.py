@@ -22,6 +22,8 @@ from qdsl.language.frames import shape_of
 from qdsl.language.variables import Variables, checked_shape, encoding_code
 from qdsl.typing import Labels, Operand, ShapeLike
 
+_VALUES: tuple[type, ...] = (str, numbers.Real, np.bool_)
+
 
 class Choice(Expr):
     """Variables that each take one of ``values``, which are numbers or strings.
@@ -55,10 +57,10 @@ class Choice(Expr):
     ) -> None:
         shape, choices = checked_shape(name, shape, index, columns), _checked(name, values)
         code, last = encoding_code(repr(name), encoding, ("one_hot", "domain_wall")), len(choices) - 1
-        self._hold(
-            Variables(Declaration(name, shape, "Integer", *np.array([0.0, last]), last, code, 0, choices)),
-            choices,
+        declaration = Declaration(
+            name, shape, "Integer", np.float64(0), np.float64(last), last, code, 0, choices
         )
+        self._hold(Variables(declaration), choices)
 
     def _hold(self, position: Expr, choices: Choices) -> None:
         self._position, self._choices, self.shape = position, choices, position.shape
@@ -206,11 +208,12 @@ def _checked(name: Hashable, values: Any) -> Choices:
         raise QdslError(f"{what} must be a list of one or more numbers or strings, not {values!r:.80}")
     found: dict[str | float, None] = {}
     for each in given:
-        if not isinstance(each, str | numbers.Real | np.bool_):
+        if not isinstance(each, _VALUES):
             raise QdslError(f"{what} must be numbers or strings, not {each!r:.80}")
+        plain: Any = each
         is_whole = isinstance(each, numbers.Integral | np.bool_)
         value = (
-            str(each) if isinstance(each, str) else int(each) if is_whole else float(decimals_of(each, what))
+            str(each) if isinstance(each, str) else int(plain) if is_whole else float(decimals_of(each, what))
         )
         if value in found:
             raise QdslError(f"{what} have {quoted(value)} twice")

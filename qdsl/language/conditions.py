@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import numbers
+import sys
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
@@ -11,13 +13,14 @@ import numpy as np
 
 from qdsl.errors import QdslError, QdslTypeError
 from qdsl.ir.arrays import Array, Shape
-from qdsl.language import dispatch, latex, text
+from qdsl.language import dispatch, latex, text, tracing
 from qdsl.language.alignment import met
 from qdsl.language.connectives import Connectives
 from qdsl.language.data import broadcast
 from qdsl.language.node import Node
+from qdsl.language.refusals import check_caller, check_pandas_caller
 from qdsl.language.selection import Selection
-from qdsl.typing import Key
+from qdsl.typing import Key, ShapeLike
 
 if TYPE_CHECKING:
     from qdsl.language.expression import Expr
@@ -32,9 +35,12 @@ _LOGIC = (
     np.all,
     np.where,
     np.count_nonzero,
+    np.select,
 )
 _LOGIC += (np.logical_and, np.logical_or, np.logical_xor, np.logical_not)  # type: ignore[assignment]
 _MOVES = (np.transpose, np.reshape, np.roll, np.flip, np.swapaxes, np.moveaxis, np.broadcast_to, np.diagonal)
+_PICKS = (np.ravel, np.squeeze, np.expand_dims, np.take, np.delete, np.repeat, np.tile)
+STACKING = (np.stack, np.concatenate, np.hstack, np.vstack, np.dstack, np.column_stack)
 
 
 class Conjunct(NamedTuple):
@@ -70,20 +76,27 @@ class Condition(Connectives, Selection["Condition"]):
     def __bool__(self) -> bool:
         raise QdslError(
             f"the condition {self} has no truth value: pass it to Const. Write &, | and ~ for and, or and "
-            "not, with parentheses round each comparison, so 0 <= x <= 1 is (0 <= x) & (x <= 1). Write Max "
-            "or Min for the builtin max or min. NumPy and pandas cannot compare an array a of expressions: "
-            "compare np.stack(np.ravel(a)).reshape(a.shape)"
+            "not, with parentheses round each comparison, so 0 <= x <= 1 is (0 <= x) & (x <= 1). Write "
+            "np.where for if, np.isin for in, Max or Min for the builtin max or min, and "
+            "np.stack(conditions).any(axis=0) or .all for any or all of a list. NumPy and pandas cannot "
+            "compare an array a of expressions: compare np.stack(np.ravel(a)).reshape(a.shape)"
         )
 
     def _refuse(self, *args: object, **options: object) -> NoReturn:
-        raise QdslError(
+        raise QdslTypeError(
             f"the condition {self} is not a number: write Const({self}) to enforce it, or Indicator({self}) "
             "for 1 where it holds and 0 elsewhere"
         )
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __matmul__ = __rmatmul__ = _refuse
-    __truediv__ = __rtruediv__ = __pow__ = __neg__ = __abs__ = __int__ = __float__ = _refuse
-    __lt__ = __le__ = __gt__ = __ge__ = sum = mean = astype = _refuse
+    __truediv__ = __rtruediv__ = __pow__ = __rpow__ = __neg__ = __pos__ = __abs__ = __round__ = _refuse
+    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __lshift__ = __rlshift__ = __int__ = __float__ = (
+        _refuse
+    )
+    __lt__ = __le__ = __gt__ = __ge__ = sum = mean = astype = max = min = prod = cumsum = dot = groupby = (
+        _refuse
+    )
+    __index__ = _refuse
     __hash__ = object.__hash__
     __pandas_priority__ = 5000
 
@@ -111,6 +124,59 @@ class Condition(Connectives, Selection["Condition"]):
         """
         return len(self.shape)
 
+    @property
+    def size(self) -> int:
+        """The number of elements.
+
+        >>> from qdsl import Binary
+        >>> (Binary("q", shape=(2, 3)) == 1).size
+        6
+        """
+        return math.prod(self.shape)
+
+    def reshape(self, *shape: ShapeLike) -> Condition:
+        """The same elements, row by row, in another shape.
+
+        >>> from qdsl import Binary
+        >>> (Binary("q", shape=(2, 3)) == 1).reshape(-1).shape
+        (6,)
+        """
+        return self._rearranged(lambda positions: positions.reshape(*shape), f"{{}}.reshape{shape}")
+
+    def ravel(self) -> Condition:
+        """The elements along one axis; also ``flatten``.
+
+        >>> from qdsl import Binary
+        >>> (Binary("q", shape=(2, 3)) == 1).ravel().shape
+        (6,)
+        """
+        return self._rearranged(np.ravel, "{}.ravel()", tracing.raveled)
+
+    flatten = ravel
+
+    def tolist(self) -> list[Any] | Condition:
+        """The elements, as nested lists."""
+        return [each.tolist() for each in self] if self.shape else self
+
+    def __len__(self) -> int:
+        check_pandas_caller(self, sys._getframe(1))
+        # With a length, NumPy would take a list of conditions apart.
+        raise QdslTypeError(f"the condition {self} has no len: read its .shape or .size")
+
+    def __rshift__(self, other: object) -> NoReturn:
+        raise QdslTypeError(f">> is not defined on {self}: for if and then, write a.implies(b)")
+
+    __rrshift__ = __rshift__
+
+    def __setitem__(self, key: object, value: object) -> NoReturn:
+        raise QdslTypeError(f"{self} cannot be changed: build another with &, | or np.stack")
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        check_caller(self, sys._getframe(1))
+        boxed = np.empty((), dtype=object)
+        boxed[()] = self
+        return boxed
+
     def _moved(self, move: Callable[[Any], Any], written: str, shape: Shape | None = None) -> Condition:
         return dispatch.NUMPY[Condition._moved](self, move, written, shape)  # type: ignore[no-any-return]
 
@@ -120,6 +186,7 @@ class Condition(Connectives, Selection["Condition"]):
         return self._indexed(key)
 
     def __iter__(self) -> Iterator[Condition]:
+        check_pandas_caller(self, sys._getframe(1))
         if not self.shape:
             raise QdslTypeError(f"{self} is a scalar, and has no elements: pass it to Const as it is")
         return map(self.__getitem__, range(self.shape[0]))
@@ -135,11 +202,14 @@ class Condition(Connectives, Selection["Condition"]):
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function in (np.shape, np.ndim, np.size):
             return function(np.broadcast_to(False, self.shape), *args[1:], **options)
-        if function in (np.stack, np.hstack, np.append, np.atleast_1d, np.ravel):  # they only collect it
-            return np.empty(0).__array_function__(function, (np.ndarray,), args, options)
-        if function in _LOGIC:
+        # These only collect conditions in an array of objects, as stacking does where their shapes differ.
+        if function in (np.append, np.atleast_1d):
+            return function(*map(np.asarray, args[:2]), *args[2:], **options)
+        if function is np.stack and len(set(map(np.shape, args[0]))) > 1:
+            return np.array(args[0], dtype=object)
+        if function in _LOGIC or function in STACKING:
             return dispatch.call(function, *args, **options)
-        if function in _MOVES and args[0] is self:
+        if function in _MOVES + _PICKS and args[0] is self:
             written = f"{function.__name__}({{}}{f', {text.CUT}' * bool(args[1:] or options)})"
             return self._moved_by(function, args[1:], options, written)
         self._refuse()

@@ -155,7 +155,7 @@ class Const(Expr):
     def _met(self, weight: Operand) -> Expr:
         shape = self.residual.shape
         given = as_expr(as_table(weight) if is_declared(shape) else weight)
-        return met(self.residual, given, first_leads=True)[1] if shape and given.shape else given  # type: ignore[no-any-return]
+        return met(self.residual, given, first_leads=True)[1] if shape and given.shape else given
 
     def _checked(self, weight: Expr) -> Expr:
         shape = self.residual.shape
@@ -252,6 +252,7 @@ Constraint = Const
 
 def _check_penalty(penalty: Expr) -> None:
     """A penalty holds where it is 0, which is the opposite of what a truth value suggests."""
+    penalty._require_number()
     if penalty._is_truth:
         raise QdslError(f"Const({penalty}) would forbid the condition: write Const(condition) to ask for it")
     if isinstance(penalty, Variables) and penalty.declaration.kind == "Binary":

@@ -75,8 +75,10 @@ def refuse_masked(data: Any, what: str) -> None:
 
 def broadcast(*shapes: Shape) -> Shape:
     """The shape of a result, from those of operands that have met."""
-    if len(shapes) == 2 and (not shapes[1] or (type(shapes[1]) is tuple and shapes[0] == shapes[1])):
-        return shapes[0]
+    if len(shapes) == 2:
+        first, second = shapes
+        if not first or not second or (type(second) is tuple and first == second):
+            return first or second
     try:
         lengths = np.broadcast_shapes(*shapes)
     except ValueError:

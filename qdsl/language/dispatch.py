@@ -14,6 +14,7 @@ from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array
 from qdsl.ir.axes import is_declared
 from qdsl.language.node import Node
+from qdsl.language.refusals import check_caller, no_number, refuse_pandas, undefined
 
 if TYPE_CHECKING:
     from qdsl.language.array_methods import ArrayMethods
@@ -24,16 +25,6 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 # The modules that define an operation register it here, which keeps imports running one way.
 NUMPY: dict[Any, Callable[..., Any]] = {}
 
-_INSTEAD = {
-    name: advice
-    for names, advice in {
-        "std hypot": "write the square, such as (e**2).sum() or e.var(), or abs(e).sum()",
-        "nonzero": "count with np.count_nonzero(e), or compare: e != 0",
-        "compress extract": "index with a known mask, as in e[mask]",
-        "argmax argmin": "for one-hot rows, the position is e @ np.arange(n)",
-    }.items()
-    for name in names.split()
-}
 _OPERATOR = re.compile(r"__r?(add|sub|mul|matmul|truediv|eq|ne|lt|le|gt|ge)__")
 _ELEMENT_COST = 100  # of an element as a Python object, in terms
 _ITEMS_SEEN = 32  # NumPy converts each item of a list in turn, so a look at all would take quadratic time
@@ -47,11 +38,6 @@ def implements(*functions: Any) -> Callable[[_Function], _Function]:
     return register
 
 
-def undefined(name: str) -> QdslError:
-    advice = "Function(e, f, tolerance) applies a curve to each element, and solution[e] gives numbers"
-    return QdslError(f"{name} is not defined on expressions: {_INSTEAD.get(name.split('.')[-1], advice)}")
-
-
 def call(function: Callable[..., Any], *args: Any, **options: Any) -> Expr:
     """NumPy's ``function``, where some argument is an expression."""
     name = function.__name__
@@ -62,6 +48,8 @@ def call(function: Callable[..., Any], *args: Any, **options: Any) -> Expr:
     check_dtype(options.pop("dtype", None))
     try:
         return NUMPY[function](*args, **options)  # type: ignore[no-any-return]
+    except QdslError:
+        raise
     except TypeError as error:
         raise QdslError(f"np.{name} cannot take that with an expression: {error}") from error
 
@@ -110,12 +98,10 @@ class Elements(np.ndarray[Any, Any]):
 def to_array(expr: ArrayMethods, dtype: Any, caller: FrameType) -> Array:
     """The elements as scalar expressions, on which NumPy's own loops then do the right thing."""
     if dtype is not None and np.dtype(dtype) != object:
-        raise QdslError(f"{expr} has no numbers until the model is solved: solution[e] gives them")
-    if is_declared(expr.shape) and _is_from_pandas(caller):
-        raise QdslError(
-            f"pandas would read {expr} by position: use an operator, or put the expression first, as in "
-            "x.mul(table, axis=0) or np.where(condition, table, 0). Its .values go by position"
-        )
+        raise no_number(expr)
+    check_caller(expr, caller)
+    if is_declared(expr.shape):
+        refuse_pandas(expr, caller)
     if not expr.shape or _is_sparse_operand(expr, caller) or _is_summed_whole(caller):
         boxed = np.empty((), dtype=object)
         boxed[()] = expr
@@ -125,10 +111,6 @@ def to_array(expr: ArrayMethods, dtype: Any, caller: FrameType) -> Array:
     # Masked arrays compare their data themselves, and expect booleans.
     kind = np.ndarray if caller.f_globals.get("__package__") == "numpy.ma" else Elements
     return elements.reshape(expr.shape).view(kind)
-
-
-def _is_from_pandas(caller: FrameType) -> bool:
-    return str(caller.f_globals.get("__name__")).startswith("pandas.")
 
 
 def _is_sparse_operand(expr: Node, caller: FrameType) -> bool:

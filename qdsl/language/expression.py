@@ -24,6 +24,7 @@ from qdsl.language.array_methods import ArrayMethods
 from qdsl.language.conditions import Condition, Incomparable, symbolic_items
 from qdsl.language.data import as_decimals, broadcast, numbers_of, refuse_masked
 from qdsl.language.frames import is_pandas, shape_of
+from qdsl.language.refusals import refuse_operand
 from qdsl.typing import Data, Operand
 
 if TYPE_CHECKING:
@@ -279,7 +280,7 @@ class Product(Expr):
         return Product(self.coef * coef, self.factors, self.shape)
 
     def __mul__(self, other: Operand) -> Expr:
-        if isinstance(other, Expr) and other._is_leaf and not other.shape and type(self.shape) is tuple:
+        if isinstance(other, Expr) and other._is_leaf and not other.shape:
             new = _blank(Product)
             new.coef, new.factors, new.shape = self.coef, self.factors + (other,), self.shape  # noqa: RUF005
             return new
@@ -551,7 +552,7 @@ def _may_cancel(monomials: list[tuple[float, Factors]]) -> bool:
 def _compare(left: Expr, relation: str, other: Operand) -> Condition:
     if isinstance(other, Condition) and relation in ("==", "!="):
         return dispatch.NUMPY[Condition.__eq__](left, relation, other)  # type: ignore[no-any-return]
-    right = other if isinstance(other, Expr) else _operand(other)
+    right = other if isinstance(other, Expr) else _operand(other, may_be_any=relation in ("==", "!="))
     if left._choices or (right is not None and right._choices):
         left._require_number()
         as_expr(other)._require_number()
@@ -562,7 +563,7 @@ def number_in(expr: Expr) -> float | None:
     return expr.coef if type(expr) is Product and not expr.factors and not expr.shape else None
 
 
-def _operand(value: Any) -> Expr | None:
+def _operand(value: Any, may_be_any: bool = False) -> Expr | None:
     """An expression, or None for a type that arithmetic does not know."""
     if isinstance(value, (float, int)) and math.isfinite(value):
         return Product(float(value), (), ())
@@ -573,10 +574,13 @@ def _operand(value: Any) -> Expr | None:
     if isinstance(value, str | bytes) or not (
         isinstance(value, numbers.Number | Sequence) or hasattr(value, "shape")
     ):
+        if not may_be_any:
+            refuse_operand(value)
         return None
     if found := symbolic_items(value):
         refuse_masked(value, "an array in the expression")
-        stacked = dispatch.call(np.stack, found[0])
+        if isinstance(stacked := dispatch.call(np.stack, found[0]), Condition):
+            stacked._refuse()
         if type(stacked.shape) is tuple and not is_pandas(value):
             return stacked.reshape(found[1] + stacked.shape[1:])
         return _unstacked(stacked, shape_of(value) if is_pandas(value) else found[1])

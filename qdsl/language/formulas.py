@@ -7,8 +7,9 @@ also knows the simpler conditions that a ``Const`` can ask for in its place, whi
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from qdsl.language.atoms.indicator import indicator
 from qdsl.language.conditions import Condition, Conjunct
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.literals import Literal
-from qdsl.language.operations import picked
+from qdsl.language.operations import Join, picked
 
 _OPPOSITES = {"==": "!=", "!=": "==", "<=": ">", ">": "<=", ">=": "<", "<": ">="}
 _MAX_DEPTH = 12  # deeper logic is left to its indicators, which keeps recursion and growth in check
@@ -38,7 +39,7 @@ class Formula(Condition):
         written, *pieces = self._written.split("{}")
         for operand, piece in zip(self._shown, pieces, strict=False):
             inner = operand._text(depth - 1) if depth > 0 else text.CUT
-            is_enclosed = written.endswith(("(", ", ")) and piece.startswith((")", ","))
+            is_enclosed = written.endswith(("(", "[", ", ")) and piece.startswith((")", "]", ","))
             written += (inner if is_enclosed else text.bracketed(inner)) + piece
         return written
 
@@ -99,6 +100,47 @@ class Taken(Formula):
             source = np.argsort(element, None, "stable")[ranges(offsets(counts)[index], counts[index])]
             found.append(Conjunct(Taken(part, source), np.repeat(np.arange(len(index)), counts[index])))
         return found
+
+
+class Stacked(Formula):
+    """Conditions in one array. ``places`` counts through the elements of each operand in turn."""
+
+    __slots__ = ("operands", "places", "starts")
+
+    def __init__(self, operands: Sequence[Condition], places: Array, shape: Shape) -> None:
+        self.operands, self.places = operands, places
+        self.starts = offsets(np.array([each.size for each in operands]))
+        super().__init__(picked(Join(list(map(truth, operands))), places, shape), "==", as_expr(1))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def _moved(self, move: Callable[[Any], Any], written: str, shape: Shape | None = None) -> Condition:
+        """The very operand, if that is what is picked."""
+        with suppress(IndexError, ValueError):
+            places = np.asarray(move(self.places))
+            at = int(np.searchsorted(self.starts, places.flat[0], side="right")) - 1
+            own = self.operands[at]
+            if (
+                shape is None
+                and type(own.shape) is tuple
+                and np.array_equal(places, positions(own.shape) + self.starts[at])
+            ):
+                return own
+        return super()._moved(move, written, shape)
+
+    def _count(self, wanted: bool) -> Expr:
+        return picked(Join([count(each, wanted) for each in self.operands]), self.places, self.shape)
+
+    def _split(self, wanted: bool, depth: int) -> list[Conjunct] | None:
+        if self.places.size != self.starts[-1]:  # an operand was spread over the labels of another
+            return None
+        owner = np.argsort(self.places, axis=None)
+        return [
+            Conjunct(part, np.asarray(owner[start + element]))
+            for operand, start in zip(self.operands, self.starts, strict=False)
+            for part, element in conjuncts(operand, wanted, depth)
+        ]
 
 
 class Junction(Formula):
@@ -199,7 +241,7 @@ def truth(condition: Condition) -> Expr:
 def _truth(condition: Condition, wanted: bool) -> Expr:
     while isinstance(condition, Not):
         condition, wanted = condition.operand, not wanted
-    holds = condition._left if isinstance(condition, Literal) else indicator(condition)
+    holds = condition._left if isinstance(condition, Literal | Stacked) else indicator(condition)
     return holds if wanted else 1 - holds
 
 

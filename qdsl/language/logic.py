@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from qdsl.errors import QdslError, check_size
-from qdsl.ir.arrays import Array, Shape, positions
+from qdsl.ir.arrays import Array, Shape, offsets, positions
 from qdsl.ir.axes import PLAIN, listed, replaced
 from qdsl.language import text
 from qdsl.language.alignment import met
 from qdsl.language.atoms.indicator import Indicator
-from qdsl.language.conditions import Condition, Incomparable
+from qdsl.language.conditions import STACKING, Condition, Incomparable
 from qdsl.language.connectives import Connectives
 from qdsl.language.data import decimals_of, shape_error
-from qdsl.language.dispatch import NUMPY, implements
-from qdsl.language.expression import Expr, as_expr
-from qdsl.language.formulas import Along, Formula, Joined, Not, Parity, Taken, chain, truth
-from qdsl.language.literals import as_condition
-from qdsl.language.operations import axes_of, picked, shown_as
+from qdsl.language.dispatch import NUMPY, call, implements
+from qdsl.language.expression import Constant, Expr, as_expr
+from qdsl.language.formulas import Along, Formula, Joined, Not, Parity, Stacked, Taken, chain, truth
+from qdsl.language.literals import as_condition, one_of
+from qdsl.language.operations import axes_of, picked
 from qdsl.typing import Axis, Operand
 
 _PAIR_COST = 20  # of one disequality, in terms
@@ -35,7 +35,8 @@ def AllDifferent(e: Operand, axis: int | str = -1) -> Condition:
     >>> (n @ [1, 2, 3] + Const(AllDifferent(n))).compile().solve(seed=0).best[n]
     array([3, 2, 1])
     """
-    expr = as_expr(e)
+    is_flat = isinstance(e, list | tuple) and e and all(isinstance(each, Expr) for each in e)
+    expr = call(np.stack, e) if is_flat else as_expr(e)
     if not expr.shape or not isinstance(axis, int | str | np.integer):
         raise QdslError(f"AllDifferent needs an array and one of its axes, not {expr} and axis={axis}")
     (along,) = axes_of(expr, axis)
@@ -138,10 +139,38 @@ def _taken(operand: Condition, move: Callable[[Array], Any], written: str, shape
         raise shape_error(operand, error) from None
 
 
+@implements(STACKING)
+def _stacked(join: Callable[[list[Expr]], Any], items: list[Any], name: str) -> Condition:
+    """``join`` lays out the elements' numbers, and meets their labels, as it would any expressions."""
+    operands = [as_condition(item, f"np.{name}") for item in items]
+    starts = offsets(np.array([each.size for each in operands]))
+    taken = join(
+        [
+            Constant(np.asarray(positions(each.shape) + start), each.shape)
+            for each, start in zip(operands, starts, strict=False)
+        ]
+    )
+    places = np.concatenate([each.numbers.ravel() for each in taken.operands[0].operands])[taken.places]
+    written, *shown = chain(", ", operands)
+    is_plain = np.array_equal(places.ravel(), np.arange(places.size))
+    return Stacked(operands, places, taken.shape).shown_as(
+        f"{name}{text.CUT * (not is_plain)}([{written}])", *shown
+    )
+
+
+@implements(np.select)
+def _select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Expr:
+    if len(condlist) != len(choicelist):
+        raise QdslError(f"np.select has {len(condlist)} conditions and {len(choicelist)} choices")
+    for condition, choice in zip(reversed(condlist), reversed(choicelist), strict=True):
+        default = call(np.where, condition, choice, default)
+    return as_expr(default)
+
+
 @implements(Condition)
 def _where(condition: Any, if_true: Any, if_false: Any) -> Expr:
     chosen, a, b = met(truth(as_condition(condition, "np.where")), as_expr(if_true), as_expr(if_false))
-    return shown_as(chosen * a + (1 - chosen) * b, f"where({condition}, {a}, {b})")
+    return one_of(chosen * a + (1 - chosen) * b, [a, b], f"where({condition}, {a}, {b})")
 
 
 @implements(np.count_nonzero)

@@ -27,6 +27,11 @@ class Node:
     _compares: ClassVar[bool] = False  # whether it reads its operands as a condition does
 
     @property
+    def _is_binary(self) -> bool:
+        """Whether it is 0 or 1 whatever its operands are."""
+        return self._is_truth
+
+    @property
     def _is_far(self) -> bool:
         """Whether it is a variable whose range lies far from 0."""
         return False

@@ -103,7 +103,7 @@ class Einsum(Operation):
         self.inputs = tuple(tuple(order.index(name) for name in names) for names in inputs)
         self.space = tuple(lengths[name] for name in order)
         self.shape = tuple(lengths[name] for name in output)
-        if LabelledShape in map(type, shapes := [operand.shape for operand in operands]):
+        if output and LabelledShape in map(type, shapes := [operand.shape for operand in operands]):
             self.shape = merged(shapes, self.shape, inputs, output)
 
     def _contract(self, values: list[Array], optimize: bool) -> Any:
@@ -168,8 +168,10 @@ def shown_as(expr: Expr, written: str) -> Expr:
 
 
 def axes_of(expr: Expr | Condition, axis: Axis) -> tuple[int, ...]:
+    if axis is None:
+        return tuple(range(len(expr.shape)))
     numbers = axis_number(expr, axis)
     try:
-        return tuple(range(expr.ndim)) if axis is None else normalize_axis_tuple(numbers, expr.ndim)
+        return normalize_axis_tuple(numbers, expr.ndim)
     except (ValueError, TypeError):
         raise QdslError(f"{expr} has shape {expr.shape}, and no axis {axis}") from None

@@ -107,7 +107,7 @@ class Selection(Generic[_Kind]):
         axes = labels_in(self.shape)[axis : axis + 1]
         if not (is_declared(self.shape) and axes and has_labels(axes[0])):
             raise QdslAttributeError(f"{self} has no {name}: labels come from a variable's {name}=")
-        return axes[0].copy()  # type: ignore[union-attr]
+        return axes[0].copy()
 
     @property
     def index(self) -> Index:
@@ -216,7 +216,7 @@ def places_by(owner: Selection[Any], pick: Callable[[Any], Any], shown: str) -> 
     try:
         found = pick(shape.places)
     except KeyError as error:
-        known = " and ".join(listed(axis[:7].tolist()) for axis in shape.axes if has_labels(axis))  # type: ignore[union-attr, index]
+        known = " and ".join(listed(axis[:7].tolist()) for axis in shape.axes if has_labels(axis))
         raise QdslKeyError(f"{owner}.{shown} finds no label {error!s:.200}: it has {known}") from None
     except QdslError:
         raise
@@ -256,6 +256,6 @@ def _key_text(key: Any) -> str:
     if isinstance(key, slice):
         ends = ":".join("" if end is None else quoted(end) for end in (key.start, key.stop))
         return ends if key.step is None else f"{ends}:{key.step}"
-    if callable(key) or getattr(key, "shape", ()):
+    if callable(key) or getattr(key, "ndim", 0) > 0:
         return text.CUT
     return listed(key) if isinstance(key, list) else quoted(key)

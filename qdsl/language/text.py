@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qdsl.ir.arrays import Array
+from qdsl.ir.titles import Abridged
 from qdsl.language import graph
 
 if TYPE_CHECKING:
@@ -20,6 +22,8 @@ MAX_TERMS = 8
 _MAX_LINE = 400
 _MAX_LABEL = 48
 _MAX_START = 36
+_MAX_CAPTION = 43  # with a number to tell equal ones apart, it fits a table's cell
+_JOINT = re.compile(r", |. (?:[-+@|&^<>%]|[=!<>]=|//) ")
 
 
 def number(value: float) -> str:
@@ -91,7 +95,28 @@ def label(written: str, expr: Expr, digests: dict[Expr, bytes], salt: int = 0) -
     if len(written) <= _MAX_LABEL and CUT not in written:
         return written
     start = written if len(written) <= _MAX_START else written[: _MAX_START - len(CUT)].rstrip(". ") + CUT
-    return f"{start}#{graph.digest(expr, digests, salt)}"
+    return Abridged(f"{start}#{graph.digest(expr, digests, salt)}", _caption(written))
+
+
+def _caption(written: str) -> str:
+    """The start and the end, which holds the comparison. It is cut between terms, and brackets still pair."""
+    if len(written) <= _MAX_CAPTION:
+        return written
+    spaces: dict[str, list[int]] = {}  # by the brackets that are open there
+    nesting = ""
+    for at, character in enumerate(written):
+        nesting = nesting + character if character in "([" else nesting[:-1] if character in ")]" else nesting
+        if character == " " and _JOINT.match(written, at - 1):
+            spaces.setdefault(nesting, []).append(at)
+    room, cuts = _MAX_CAPTION - len(CUT) - 2, []
+    for places in spaces.values():
+        ends = [at for at in places if len(written) - at <= room // 2] or places[-1:]
+        if starts := [at for at in places if at < ends[0] and at + len(written) - ends[0] <= room]:
+            cuts.append((starts[-1], ends[0]))
+    if not cuts:
+        return f"{written[: room // 2]}{CUT}{written[-room // 2 :]}"
+    start, end = max(cuts, key=lambda cut: cut[0] - cut[1])
+    return f"{written[:start]} {CUT}{written[end:].removeprefix(f' + {CUT}')}"
 
 
 def exact(values: Array) -> Array:

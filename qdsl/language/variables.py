@@ -88,6 +88,13 @@ class Variables(Expr):
         return column[self.places] if isinstance(column, np.ndarray) and column.ndim else column
 
     @property
+    def _is_binary(self) -> bool:
+        declared = self.declaration
+        if declared.kind != "Integer":
+            return declared.kind == "Binary"
+        return bool(np.all(self._own(declared.lower) >= 0) and np.all(self._own(declared.upper) <= 1))
+
+    @property
     def _is_far(self) -> bool:
         declared = self.declaration
         return declared.code != Code.BIT and bool(

@@ -9,14 +9,16 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, subscript
 from qdsl.ir.grids import NEARLY, spacing
-from qdsl.ir.origins import LOGIC
+from qdsl.ir.origins import LOGIC, titles_of
 from qdsl.ir.problem import Problem
 from qdsl.ir.rows import Rows
 
 
 def condition_name(problem: Problem, row: int) -> str:
     origin = problem.origins[int(problem.conditions.origin[row])]
-    return origin.label + subscript(int(problem.conditions.element[row]), origin.shape)
+    return titles_of(problem.origins).shown(origin.label) + subscript(
+        int(problem.conditions.element[row]), origin.shape
+    )
 
 
 def reals_beneath(problem: Problem, rows: Rows) -> Array:

@@ -112,7 +112,7 @@ class Derivation:
 
     def __init__(self, compiled: Compiled, label: str | None) -> None:
         wanted = None if label is None else compiled.program.labels.position(label)
-        self._parts = list(_parts(compiled, wanted))
+        self._parts, self._shown = list(_parts(compiled, wanted)), compiled.program.labels.titles.shown
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -132,21 +132,22 @@ class Derivation:
             height += len(heading) + sum(len(step._text()) for step in steps) + 1
             if sections and height > _MAX_LINES:
                 break
-            sections.append((clipped(part.label), heading, steps))
+            sections.append((clipped(self._shown(part.label)), heading, steps))
         return sections
 
     def _omitted(self) -> list[str]:
         rest = self._parts[len(self._sections) :]
         if not rest:
             return [] if self._parts else [_NOTHING]
-        return [f"... and {counted(len(rest), 'more part')}, such as derivation({rest[0].label!r:.60})"]
+        title = self._shown(rest[0].label)
+        return [f"... and {counted(len(rest), 'more part')}, such as derivation({title!r:.60})"]
 
     def __repr__(self) -> str:
         sections = []
         for label, (title, *more), steps in self._sections:
             lines = [f"{label}: {title.text}", *(f"    {each.text}" for each in more)]
             sections.append("\n  ".join(lines + [each for step in steps for each in step._text()]))
-        return "\n\n".join(sections + self._omitted())
+        return self._shown("\n\n".join(sections + self._omitted()))
 
     def to_latex(self) -> str:
         r"""An ``aligned`` environment, for use in maths mode. It shows the same parts as ``print``.

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from textwrap import fill
 from typing import Any
 
@@ -58,6 +58,7 @@ class Explanation:
     v: Hashable
     parts: dict[str, float]
     meanings: dict[Hashable, str]
+    _shown: Callable[[object], str] = field(default=str, compare=False)
 
     @property
     def coefficient(self) -> float:
@@ -65,7 +66,7 @@ class Explanation:
         return float(sum(self.parts.values()))
 
     def _lines(self) -> list[str]:
-        u, v = clipped(self.u, 80), clipped(self.v, 80)
+        u, v = clipped(self._shown(self.u), 80), clipped(self._shown(self.v), 80)
         what = f"linear term of {u}" if self.u == self.v else f"coupling of {u} and {v}"
         lines = [f"The {what} is {self.coefficient:.10g}{':' if self.parts else ''}"]
         shares = (
@@ -73,10 +74,12 @@ class Explanation:
             if len(self.parts) > _SHOWN
             else list(self.parts.items())
         )
-        lines += [f"  {share:+.10g} from {clipped(origin)}" for origin, share in shares[:_SHOWN]]
+        lines += [f"  {share:+.10g} from {clipped(self._shown(origin))}" for origin, share in shares[:_SHOWN]]
         if rest := [share for _, share in shares[_SHOWN:]]:
             lines.append(f"  {sum(rest):+.10g} from {len(rest):,} more")
-        return lines + [f"{clipped(label, 80)} {meaning}" for label, meaning in self.meanings.items()]
+        return lines + [
+            f"{clipped(self._shown(label), 80)} {meaning}" for label, meaning in self.meanings.items()
+        ]
 
     def __repr__(self) -> str:
         return "\n".join(fill(each, _WIDTH, subsequent_indent="    ") for each in self._lines())
@@ -95,7 +98,7 @@ def explain(compiled: Compiled, u: Any, v: Any, spin: bool) -> Explanation:
         names[origin]: share for origin, share in zip(label[copies], shares.tolist(), strict=True) if share
     }
     meanings = {labels[column]: text for column in (first, second) if (text := _meaning(compiled, column))}
-    return Explanation(labels[first], labels[second], parts, meanings)
+    return Explanation(labels[first], labels[second], parts, meanings, compiled.program.labels.titles.shown)
 
 
 def _column(compiled: Compiled, bit: Any) -> int:
@@ -141,7 +144,9 @@ def _meaning(compiled: Compiled, column: int) -> str:
         )
     else:
         subject = program.labels.describe(added.origin[0], added.element[0])
-    meaning = _MEANINGS.get(name, "an auxiliary of {}").format(clipped(subject, 100))
+    meaning = _MEANINGS.get(name, "an auxiliary of {}").format(
+        clipped(program.labels.titles.shown(subject), 100)
+    )
     if name == "slack" and program.symbols.step[symbol] > 1:
         meaning += ", to within a step"
     if program.symbols.is_binary[symbol]:

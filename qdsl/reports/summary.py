@@ -67,9 +67,8 @@ def _wrapped(lines: list[str]) -> str:
 
 
 def _lists(compiled: Compiled) -> list[list[str]]:
-    return [
-        lines for lines in (outcome(compiled), tuning_outcome(compiled), _guarantee_lines(compiled)) if lines
-    ]
+    found = outcome(compiled), tuning_outcome(compiled), _guarantee_lines(compiled)
+    return [list(map(compiled.program.labels.titles.shown, lines)) for lines in found if lines]
 
 
 def html_summary(compiled: Compiled) -> str:
@@ -138,7 +137,13 @@ def _part_rows(compiled: Compiled) -> list[Row]:
         kind, elements = labels.kinds[parts[0]], sum(math.prod(labels.shapes[at]) for at in parts)
         weight = _weight(compiled, np.concatenate([slots[at] for at in parts]))
         has_elements = kind in ("constraint", "atom", "encoding")
-        return name, kind, f"{elements:,}" * has_elements, f"{int(bits[parts].sum()):,}", weight
+        return (
+            labels.titles.shown(name),
+            kind,
+            f"{elements:,}" * has_elements,
+            f"{int(bits[parts].sum()):,}",
+            weight,
+        )
 
     rest: dict[str, list[int]] = {}
     for at in positions[_SHOWN:]:

@@ -42,6 +42,10 @@ def columns_of(compiled: Compiled, variable: Any) -> Array:
         if isinstance(variable, Hashable) and variable in layout.columns:
             return np.array([layout.columns[variable]])
         named = variable_named(catalog, variable) if isinstance(variable, str) else None
+        if named is None and isinstance(variable, str):
+            titled = list(map(compiled.program.labels.titles.shown, layout.labels))
+            if variable in titled and isinstance(layout.labels[column := titled.index(variable)], str):
+                return np.array([column])
         if named is None:
             raise QdslError(
                 f"the model has no bit or variable {variable!r}; its bits start {layout.labels[:4]}"
@@ -124,6 +128,7 @@ class Terms:
     def _sample(self) -> list[tuple[object, ...]]:
         """All rows if they are few, or else the first linear and quadratic rows of the first origins."""
         u, v, _, origin = self._arrays
+        shown = self._compiled.program.labels.titles.shown
         positions = np.arange(min(len(self), _SHOWN))
         if len(self) > _SHOWN:
             starts = np.flatnonzero(np.diff(2 * origin + (u == v), prepend=-1))[:_RUNS]
@@ -131,14 +136,17 @@ class Terms:
             positions = np.unique(np.minimum(starts[:, None] + each, len(self) - 1))
         rows: list[tuple[object, ...]] = []
         for term, gap in zip(self._rows(positions), np.diff(positions, append=len(self)), strict=True):
-            rows.append((term.u, term.v, f"{term.coefficient:.6g}", clipped(term.origin)))
+            rows.append(
+                (shown(term.u), shown(term.v), f"{term.coefficient:.6g}", clipped(shown(term.origin)))
+            )
             rows += [("...", "", "", "")] * bool(gap > 1)
         return rows
 
     def _by_origin(self) -> list[tuple[object, ...]]:
         u, v, values, origin = self._arrays
         starts = np.flatnonzero(np.diff(origin, prepend=-1)).tolist()
-        names = [self._compiled.program.labels.names[origin[start]] for start in starts[:_ORIGINS]]
+        labels = self._compiled.program.labels
+        names = [labels.titles.shown(labels.names[origin[start]]) for start in starts[:_ORIGINS]]
         names += [f"... and {len(starts) - _ORIGINS:,} more"] * (len(starts) > _ORIGINS)
         rows: list[tuple[object, ...]] = []
         for name, (start, stop) in zip(names, pairwise([*starts[: len(names)], len(self)]), strict=True):

@@ -194,7 +194,7 @@ class Result(Sequence["Solution"]):
                 cause = "The weights are proven, so the search failed or no assignment is feasible"
             else:
                 cause = f"The weights are unproven: {guarantee.reasons[0]}"
-            warn(f"no sample is feasible; the best breaks {list(self[0].broken)[:_SHOWN]}. {cause}")
+            warn(f"no sample is feasible; the best breaks {self[0]._titles()[:_SHOWN]}. {cause}")
         return self[0]
 
     @property
@@ -467,8 +467,12 @@ class Solution:
         ]
         return ", ".join(items + ["..."] * (values.size > _SHOWN))
 
+    def _titles(self) -> list[str]:
+        """Those of the broken constraints."""
+        return list(map(self._result._written.program.labels.titles.shown, self.broken))
+
     def _status(self) -> str:
         if self.feasible:
             return "feasible"
-        labels = list(self.broken)
+        labels = self._titles()
         return f"breaks {clipped(labels[0])!r}" + f" and {len(labels) - 1:,} more" * (len(labels) > 1)

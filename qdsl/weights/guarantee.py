@@ -104,6 +104,8 @@ def assess(
         elif rounded:
             found.append(f"float64 may round an energy by {rounded:.3g}, which could hide a difference in H")
         found += reasons_by_label(program, weights)
-        return [*found, *promises] or ["the objective is written in bits as it stands"]
+        return list(map(program.labels.titles.shown, [*found, *promises])) or [
+            "the objective is written in bits as it stands"
+        ]
 
     return Guarantee(error, proven, reasons)

@@ -64,7 +64,8 @@ class WeightTable:
     def refuse(self, faulty: Array, fault: str) -> None:
         if (slot := first_true(faulty)) is not None:
             slots, weight = self.program.slots, self.weight.upper[slot]
-            name = self.program.labels.describe(slots.origin[slot], slots.element[slot])
+            labels = self.program.labels
+            name = labels.titles.shown(labels.describe(slots.origin[slot], slots.element[slot]))
             raise QdslError(f"{name!r} has the {'negative ' * int(weight < 0)}weight {weight:g}, {fault}")
 
     def slots_for(self, purpose: Purpose) -> Array:

@@ -40,6 +40,8 @@ LABELS = [
     pd.Timestamp("2024-10-27 01:30:00.000000001", tz="UTC").tz_convert(PARIS),
     pd.Timedelta(1, "ns"),
     pd.Timedelta(days=3),
+    pd.Period("2024-03-04", "W"),
+    pd.Interval(0.5, 2, "left"),
     ("shift", date(2024, 3, 1), frozenset({np.datetime64(1, "ns"), np.datetime64(2, "ns")})),
 ]
 
@@ -116,6 +118,6 @@ def test_a_timestamp_without_pandas(tmp_path, monkeypatch):
 def test_the_manual_spells_each_kind_of_label():
     page = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(.+)` \| `([\[{].+)` \|$", page, re.MULTILINE)
-    assert len(rows) == 11
+    assert len(rows) == 13
     for source, text in rows:
         assert to_json(eval(source)) == json.loads(text)

@@ -51,7 +51,8 @@ def on_numbers(spelling):
 def value(result):
     """Numbers in place of the expressions, with NaN for what is masked."""
     if isinstance(result, Expr):
-        known = evaluate(result, lambda declared: np.ravel(NUMBERS[declared.name]), None)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            known = evaluate(result, lambda declared: np.ravel(NUMBERS[declared.name]), None)
         return np.broadcast_to(known[result], result.shape)
     if isinstance(result, Condition):
         return eval(f"a {result._relation} b", {"a": value(result._left), "b": value(result._right)})
@@ -177,6 +178,7 @@ def test_every_operator_with_a_container(container):
         for sign in ("+", "-", "*", "@", "/", "//", "<=", "==")
         for left, right in ((container, expr), (expr, container))
     ]
+    spellings.remove(f"({container}) / (q)")  # q holds a 0, and only SciPy takes 0 / 0 for 0
     assert len(sweep(spellings, QdslError)) >= 6
 
 
@@ -215,8 +217,8 @@ def test_a_spelling_that_must_work(spelling):
         ("np.ravel(r.T + 1, 'K')", '"C" or "F"'),
         ("np.diff(x, -1)", "at least 0"),
         ("np.linalg.norm(x)", r"\(e\*\*2\)\.sum\(\)"),
-        ("x % 2", "Const"),
-        ("x[[b, b]]", "one-hot"),
+        ("x % b", "Const"),
+        ("x[:b]", "Indicator"),
         ("np.repeat(y, x)", "one-hot"),
         ("np.sum(x >= 1)", "not a number"),
         ("np.max(x >= 1)", "not a number"),

@@ -56,7 +56,7 @@ class Reciprocal(Atom):
         super().__init__(discrete.Reciprocal(str(m)), (m,))
 
     def _compute(self, values: list[Array]) -> Any:
-        return values[0] ** -1
+        return (values[0] if values[0].dtype == object else values[0].astype(float)) ** -1
 
     _symbolic = _compute
 

@@ -21,7 +21,8 @@ from qdsl.language.dispatch import call, implements
 from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.language.frames import as_table, is_pandas, shape_of
 from qdsl.language.keys import listed_by_value, met_with_keys, own_rows
-from qdsl.language.operations import picked, shown_as
+from qdsl.language.literals import one_of
+from qdsl.language.operations import picked
 from qdsl.language.tracing import axes_taken
 from qdsl.typing import Key, Operand
 
@@ -97,7 +98,7 @@ def _looked_up(source: Expr, parts: list[Any], label: str | None, key: str = "")
             where[..., None] * length + np.arange(length), [where.ndim + k for k in others]
         )
         chosen = chosen * picked(_matches(each, length, label), place)
-    return shown_as(chosen.sum(tuple(range(-len(indices), 0))), written)._relabelled(shape)
+    return one_of(chosen.sum(tuple(range(-len(indices), 0))), [source], written)._relabelled(shape)
 
 
 def _matches(index: Expr, length: int, label: str) -> Expr:
@@ -135,6 +136,10 @@ class Entry(Atom):
         lengths = tables.shape[tables.ndim - len(indices) :]
         super().__init__(discrete.Lookup(lengths), indices, label=label)
         self.tables, self.written = tables.reshape(self.size, math.prod(lengths)), written
+
+    @property
+    def _is_binary(self) -> bool:
+        return bool(np.isin(self.tables, (0, 1)).all())
 
     def _compute(self, values: list[Array]) -> Any:
         args = [each.astype(float).reshape(-1, 1) for each in values]

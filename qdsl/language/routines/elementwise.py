@@ -24,7 +24,7 @@ def _astype(expr: Expr, dtype: Any, *, copy: bool = True) -> Expr:
 
 def _operator(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     def apply(left: Any, right: Any) -> Any:
-        if function in (operator.eq, operator.ne) and getattr(right, "_choices", ()):
+        if function in (operator.eq, operator.ne) and isinstance(right, Expr) and right._choices:
             return function(right, left)  # the left may be text
         return function(as_expr(left), right)
 

@@ -31,7 +31,7 @@ def _along(function: Callable[[Any, Any], Any], expr: Expr, other: Any, axis: An
     if not later or np.ndim(other) != 1:
         return function(expr, other)
     if expr._choices and not isinstance(other, Expr):  # the other may be text, which is no expression
-        return np.moveaxis(function(np.moveaxis(expr, -1 - later, -1), other), -1, -1 - later)
+        return np.moveaxis(function(call(np.moveaxis, expr, -1 - later, -1), other), -1, -1 - later)
     return function(expr, as_expr(other)[(slice(None), *[None] * later)])
 
 
@@ -146,7 +146,7 @@ def _rolling(expr: Expr, window: Any, axis: Any) -> Windows:
         (np.ones(len(columns)), columns, np.arange(count + 1) * width), (count, length)
     )
     shown = f"rolling({width}{f', axis={along}' * bool(along)})"
-    return Windows(expr, along, members, labels[width - 1 :] if has_labels(labels) else labels, shown)  # type: ignore[index]
+    return Windows(expr, along, members, labels[width - 1 :] if has_labels(labels) else labels, shown)
 
 
 @implements(TableMethods.shift)
@@ -186,8 +186,8 @@ def _reindex(expr: Expr, index: Any, columns: Any, fill_value: Any) -> Expr:
             and has_labels(axis)
             and not any(labels.names)
             and labels.nlevels == axis.nlevels
-        ):  # type: ignore[union-attr]
-            labels.names = axis.names  # type: ignore[union-attr]
+        ):
+            labels.names = axis.names
     return _filled(
         expr, lambda places: places.reindex(**wanted, fill_value=-1), fill_value, f"reindex({text.CUT})"
     )

@@ -29,6 +29,8 @@ def _count(expr: Expr, axis: Axis = None) -> int:
 
 def _kept(expr: Expr, result: Expr, axes: tuple[int, ...], keepdims: bool) -> Expr:
     """The result of a reduction, under the labels of the other axes."""
+    if type(expr.shape) is tuple and not keepdims:
+        return result
     kept = [None if axis in axes else axis for axis in range(expr.ndim) if keepdims or axis not in axes]
     shape = rearranged(expr.shape, kept)
     return (result.reshape(shape) if keepdims else result)._relabelled(shape)

@@ -12,7 +12,7 @@ from qdsl.ir.arrays import Array, Shape, positions
 from qdsl.ir.axes import LOST, PLAIN, LabelledShape, is_declared, labelled, labels_in
 from qdsl.language import text
 from qdsl.language.alignment import Names, merged, met
-from qdsl.language.conditions import SYMBOLIC, Condition
+from qdsl.language.conditions import STACKING, SYMBOLIC, Condition
 from qdsl.language.data import broadcast, refuse_masked
 from qdsl.language.dispatch import NUMPY, implements
 from qdsl.language.expression import Constant, Expr, as_expr
@@ -42,6 +42,9 @@ def _joined(items: Sequence[Any], arrange: Callable[[list[Array]], Any], name: s
 def _joining(function: Callable[..., Any]) -> Callable[..., Expr]:
     def join(items: Any, *args: Any, **options: Any) -> Expr:
         items = list(items)
+        if any(isinstance(item, Condition) for item in items):
+            stacked = NUMPY[STACKING]
+            return stacked(lambda numbers: join(numbers, *args, **options), items, function.__name__)  # type: ignore[no-any-return]
         if (choice := _as_choice(items, lambda positions: join(positions, *args, **options))) is not None:
             return choice
         exprs, name = list(map(as_expr, items)), _called(function, args or options)
@@ -96,16 +99,16 @@ def _joined_shape(shapes: list[Shape], names: Names, lengths: Shape, along: int)
 def _as_choice(items: Sequence[Any], arrange: Callable[[list[Any]], Expr]) -> Expr | None:
     """Choices that are only moved are still one."""
     first: Any = next((item for item in items if isinstance(item, Expr)), None)
-    return first._arranged_with(items, arrange) if first is not None and first._choices else None  # type: ignore[no-any-return]
+    return first._arranged_with(items, arrange) if first is not None and first._choices else None
 
 
 def _moving(function: Callable[..., Any]) -> Callable[..., Expr]:
     def move(expr: Expr, *args: Any, **options: Any) -> Expr:
         given = [*args, *options.values()]
-        if not isinstance(expr, Expr) or any(isinstance(each, Expr) for each in given):
+        if not isinstance(expr, Expr) or any(isinstance(each, SYMBOLIC) for each in given):
             raise QdslError(
-                f"np.{function.__name__} needs known positions: to pick by a variable, multiply by a "
-                "one-hot array and sum"
+                f"np.{function.__name__} needs known positions: to pick by a variable, write "
+                "Lookup(table, index), or multiply by a one-hot array and sum"
             )
         if any(isinstance(each, str) and each.upper() in ("A", "K") for each in given):
             raise QdslError('an expression has no layout in memory: the order is "C" or "F"')
@@ -140,12 +143,14 @@ def _called(function: Callable[..., Any], has_arguments: object) -> str:
 
 
 @implements(np.where)
-def _where(mask: Any, if_true: Any, if_false: Any) -> Expr:
+def _where(mask: Any, if_true: Any = None, if_false: Any = None) -> Expr:
+    if if_true is None or if_false is None:
+        raise QdslError("np.where needs the values of both sides: for positions, take np.where(solution[e])")
+    if (choice := _as_choice([if_true, if_false], lambda positions: _where(mask, *positions))) is not None:
+        return choice
     if isinstance(mask, SYMBOLIC):
         return NUMPY[Condition](mask, if_true, if_false)  # type: ignore[no-any-return]
     refuse_masked(mask, "the mask of np.where")
-    if (choice := _as_choice([if_true, if_false], lambda positions: _where(mask, *positions))) is not None:
-        return choice
     known, *sides = met(
         Constant(np.asarray(mask, dtype=bool), shape_of(mask)), as_expr(if_true), as_expr(if_false)
     )

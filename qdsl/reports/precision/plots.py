@@ -85,7 +85,7 @@ def _blocks(compiled: Compiled) -> tuple[Array, list[str]]:
     declared, labels = len(program.problem.symbols), program.labels
     # Scalars that are named x[0], x[1], ... make one block.
     roots = [str(each.path[0]) for each in catalog.declarations]
-    auxiliaries = [f"{name} (auxiliary)" for name in labels.names]
+    auxiliaries = [f"{labels.titles.shown(name)} (auxiliary)" for name in labels.names]
     names, number = np.unique(roots + auxiliaries, return_inverse=True)
     own = catalog.owner(layout.owner[layout.owner < declared])
     added = labels.of_origin[program.added.origin[layout.owner[layout.owner >= declared] - declared]]

@@ -47,6 +47,7 @@ class PrecisionReport:
     def __init__(self, compiled: Compiled, device: Device) -> None:
         compiled.require_bound()
         self._compiled, self._names = compiled, compiled.program.labels.names
+        self._titled = compiled.program.labels.titles.shown
         self._actual = Programmed.of(compiled, device)
         self._verdicts = Verdicts(compiled, self._actual)
 
@@ -126,7 +127,7 @@ class PrecisionReport:
                 found.append(f"{cause} moves the ground state to one that is worse by {verdicts.regret:.3g}")
         elif self.error and not found and self.error > TOLERANCE * verdicts.objective_range:
             found.append(f"the energy error is more than {TOLERANCE:.1%} of the objective's range")
-        return found
+        return list(map(self._titled, found))
 
     def _losses(self) -> Iterator[str]:
         actual, names = self._actual, self._names
@@ -214,12 +215,14 @@ class PrecisionReport:
         if self.ok:
             return []
         with silenced():  # about models that the user has not asked for
-            return list(Adviser(self._verdicts, lambda *case: PrecisionReport(*case).ok).remedies())
+            return list(
+                map(self._titled, Adviser(self._verdicts, lambda *case: PrecisionReport(*case).ok).remedies())
+            )
 
     def plot(self, ax: Axes | None = None) -> Figure:
         """The sizes of each part's terms against the machine's resolution, as a matplotlib figure."""
         labels = self._compiled.program.labels
-        shown = {labels.position(name): name for name, _ in self._shown()}
+        shown = {labels.position(name): self._titled(name) for name, _ in self._shown()}
         figure: Figure = magnitudes(self._actual, shown, ax)
         return figure
 
@@ -255,14 +258,14 @@ class PrecisionReport:
         if machine.source:
             unchecked = f" Second-hand: {', '.join(machine.second_hand)}." if machine.second_hand else ""
             lines.append(f"Figures: {machine.source}.{unchecked}")
-        return lines
+        return list(map(self._titled, lines))
 
     def _rows(self) -> list[tuple[str, ...]]:
         checked, rows = self._verdicts.slacks | self._verdicts.constraints, []
         for name, each in self._shown():
             sizes = f"{each.terms:,}", f"{each.smallest:.4g}", f"{each.largest:.4g}"
             verdict = _VERDICTS[each.holds] if name in checked else ""
-            rows.append((name, *sizes, f"{each.lost:,}", f"{each.error:.3g}", verdict))
+            rows.append((self._titled(name), *sizes, f"{each.lost:,}", f"{each.error:.3g}", verdict))
         more = len(self._origins) - _SHOWN
         return [*rows, *[(f"... and {more:,} more", *[""] * 6)] * (more > 0)]
 

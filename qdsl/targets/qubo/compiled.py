@@ -77,15 +77,17 @@ class Compiled:
                 raise too_large(terms, "the QUBO")
             return compiled.checked()
 
+    def _title(self, slot: int) -> str:
+        return self.program.labels.titles.shown(self.program.origins[self.program.slots.origin[slot]].label)
+
     def checked(self) -> Compiled:
         if (
             not len(self.problem.unbound)
             and (slot := first_true(~np.isfinite(self.weights.value))) is not None
         ):
-            label = self.program.origins[self.program.slots.origin[slot]].label
-            raise QdslError(f"the weight of {label!r} overflows float64: rescale the data")
+            raise QdslError(f"the weight of {self._title(slot)!r} overflows float64: rescale the data")
         if self._swamped:
-            label = self.program.origins[self.program.slots.origin[self._swamped[0]]].label
+            label = self._title(self._swamped[0])
             warn(
                 f"float64 cannot hold both the finest differences in H and the terms of {label!r}, "
                 f"whose weight is {self.weights.value[self._swamped[0]]:.3g}: lower the weight, or use a "

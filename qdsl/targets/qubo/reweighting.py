@@ -19,10 +19,15 @@ def keys_by_label(program: Program, keys: Iterable[Any]) -> dict[str, Any]:
     labels, slots = program.labels, program.slots
     names, patterns, found = set(labels.names), [], {}
     for key in keys:
-        if isinstance(key, str) and key.endswith("*") and key not in names:
+        if (
+            isinstance(key, str)
+            and key.endswith("*")
+            and key not in names
+            and key not in labels.titles.labels
+        ):
             patterns.append(key)
         elif labels.kinds[labels.position(key)] in ("constraint", "atom", "encoding"):
-            found[key] = key
+            found[labels.names[labels.position(key)]] = key
         else:
             raise QdslError(f"{key!r} has no weight: only constraints, atoms and encodings do")
     if not patterns:

@@ -91,25 +91,27 @@ def assert_same(found, expected):
 
 AS_PANDAS = """
 x + y; y - x; x * y; cost * x; x * cost; cost - x; x / cost; cost / (x + 1); x + need; need * x; d - x
-(cost * x).sum(axis=0); (x + y).sum(axis="columns"); x.mean(axis="index") - need; x.max(axis=1) + wage; y.min(axis=0) * d
-x.prod(axis=1) - s; x.T + y.T; cost.T * x.T; -x + 2 * y; (x - y) ** 2; abs(x - cost); x // cost; y % need
-x @ need; wage @ x; s @ cost; cost @ d; s @ square @ s; square @ s; wage @ s; cost.dot(d); x @ y.T; x.T @ square
-square @ x; x.dot(d) + wage; t * need + d; need - t - d; d + t * need; x.cumsum(axis=1) + y; x.cumprod(axis=0) + y
-x.astype(float) + cost.astype("float32") / 4; x + cost.astype("Int64"); x.clip(2, 3) + y; np.sign(x - y)
-x.mul(wage, axis=0); x.sub(s, axis="index"); x.div(wage, axis=0); x.add(need); x.le(s, axis=0); x.ne(y)
-x.loc["ann"] + d; x.loc[:, "2024-03-30"] * wage; x.loc[["bo", "cy"], DAYS[1:]]; x.loc["ann", DAYS[2]]
-x.loc["ann":"bo"]; x.loc[:, "2024-04"]; x.loc[wage > wage.min()]; s[wage > wage.min()]; x.at["bo", DAYS[0]]
-x.iloc[:, 1:]; x.iloc[[0, 2], [1, 3]]; x.iloc[:1].T; x.iloc[:, :1]; x.iloc[::-1] + y; s.iloc[[0, 0, 1]]
-x.iloc[:, 1:] + x.iloc[:, :-1].values; x.values + y; x.shift(1, axis=1, fill_value=0) + y; d.shift(-2, fill_value=3)
-f.loc["a"]; f.loc[("a", "c")]; f.loc[pd.IndexSlice[:, "b"]]; f.xs("b", level="v"); f * toll; toll @ f
-f.groupby(level="u").sum(); f.groupby(level=1).mean(); (toll * f).groupby("v").sum(); f.groupby(level=[1, 0]).sum()
+(cost * x).sum(axis=0); (x + y).sum(axis="columns"); x.mean(axis="index") - need; x.max(axis=1) + wage
+y.min(axis=0) * d; x.prod(axis=1) - s; x.T + y.T; cost.T * x.T; -x + 2 * y; (x - y) ** 2; abs(x - cost)
+x // cost; y % need; x @ need; wage @ x; s @ cost; cost @ d; s @ square @ s; square @ s; wage @ s; cost.dot(d)
+x @ y.T; x.T @ square; square @ x; x.dot(d) + wage; t * need + d; need - t - d; d + t * need
+x.cumsum(axis=1) + y; x.cumprod(axis=0) + y; x.astype(float) + cost.astype("float32") / 4
+x + cost.astype("Int64"); x.clip(2, 3) + y; np.sign(x - y); x.mul(wage, axis=0); x.sub(s, axis="index")
+x.div(wage, axis=0); x.add(need); x.le(s, axis=0); x.ne(y); x.loc["ann"] + d; x.loc[:, "2024-03-30"] * wage
+x.loc[["bo", "cy"], DAYS[1:]]; x.loc["ann", DAYS[2]]; x.loc["ann":"bo"]; x.loc[:, "2024-04"]
+x.loc[wage > wage.min()]; s[wage > wage.min()]; x.at["bo", DAYS[0]]; x.iloc[:, 1:]; x.iloc[[0, 2], [1, 3]]
+x.iloc[:1].T; x.iloc[:, :1]; x.iloc[::-1] + y; s.iloc[[0, 0, 1]]; x.iloc[:, 1:] + x.iloc[:, :-1].values
+x.values + y; x.shift(1, axis=1, fill_value=0) + y; d.shift(-2, fill_value=3); f.loc["a"]; f.loc[("a", "c")]
+f.loc[pd.IndexSlice[:, "b"]]; f.xs("b", level="v"); f * toll; toll @ f; f.groupby(level="u").sum()
+f.groupby(level=1).mean(); (toll * f).groupby("v").sum(); f.groupby(level=[1, 0]).sum()
 f.groupby(level="u").sum() - f.groupby(level="v").sum(); x.groupby(team).sum(); s.groupby(len).sum()
 s.groupby(team.to_dict()).sum(); d.groupby(lambda day: day.month).sum(); d.groupby(pd.Grouper(freq="W")).sum()
 d.groupby(pd.Grouper(freq="12h")).sum(); x.T.groupby(DAYS.day_of_week > 4).sum(); s.groupby([1, 2, 1]).sum()
-f.unstack(fill_value=0); f.unstack("u", fill_value=7); x.stack() * cost.stack(); s.reindex(["bo", "di"], fill_value=0)
-x.where(mask, y); x.where(b == 1, cost); x.isin([1, 3]); x.abs(); np.maximum(s, wage); np.minimum(wage, s)
-np.multiply(cost, x); np.add(x, cost); (x >= 2) & (y <= 2); (x >= 2) | mask; mask ^ (y > 1); (b == 1) ^ (a == 1)
-~(x > 2) | (d > 2); (x > 2).any(axis=1) & (s > 1); (y > 1).all(axis="index"); (x > 2).loc["ann"]; (x > 2).T
+f.unstack(fill_value=0); f.unstack("u", fill_value=7); x.stack() * cost.stack()
+s.reindex(["bo", "di"], fill_value=0); x.where(mask, y); x.where(b == 1, cost); x.isin([1, 3]); x.abs()
+np.maximum(s, wage); np.minimum(wage, s); np.multiply(cost, x); np.add(x, cost); (x >= 2) & (y <= 2)
+(x >= 2) | mask; mask ^ (y > 1); (b == 1) ^ (a == 1); ~(x > 2) | (d > 2); (x > 2).any(axis=1) & (s > 1)
+(y > 1).all(axis="index"); (x > 2).loc["ann"]; (x > 2).T
 (x > 2).iloc[:2, 1:] | (y > 2).loc[["ann", "cy"], DAYS[1:]]; ((x > 1) ^ (y > 1)) ^ (d > 1); (f > 2).xs("a")
 ((x > 2) | (y > 2)).loc[:, DAYS[1]] & (s > 1); (x > 2).values & (y > 2)
 """
@@ -174,6 +176,7 @@ BY_HAND = {
     "x[1:, b[0, 0]]": "x.iloc[1:, b.iat[0, 0]]",
     "d[b] + y": "b.map(d.iloc.__getitem__) + y",
     "sum(cost.loc[who] * s.loc[who] for who in STAFF) - need": "s @ cost - need",
+    "wage * t * s.loc['bo'] - wage.sort_index()": "wage * (2 * s['bo'] - 1)",
     "wage * t + s.loc['bo'] - wage.sort_index()": "wage + s['bo']",
     "pd.Series({who: s.loc[who] for who in ['bo', 'ann', 'cy']}) + s": "2 * s",
 }
