@@ -39,6 +39,10 @@ def drawn(seed, kind):
         return kind, linear_models.draw(seed), lambda _: Verdict(linear_models.outcome(seed))
     from random_models import DATA, audit, draw_case
 
+    if kind == "logic":
+        from logic_models import draw_logic, outcome
+
+        return (case := draw_logic(seed)).data, case, lambda case: Verdict(outcome(case))
     data = DATA[seed % len(DATA)]
     return data, draw_case(random.Random(seed), data), lambda case: Verdict(audit(case))
 
@@ -55,7 +59,7 @@ def trial(seed, kind):
 def show(seed, kind):
     family, verdict = trial(seed, kind)
     case = drawn(seed, kind)[1]
-    print(case if kind in ("nested", "linear") else case.source + "\nprint(model.guarantee)")
+    print(case if kind in ("nested", "linear", "logic") else case.source + "\nprint(model.guarantee)")
     for line in ": ".join(filter(None, [family, *verdict])).splitlines():
         print("#", line)
 
@@ -65,7 +69,7 @@ def main():
     parser.add_argument("count", type=int, nargs="?", default=2000, help="how many models to draw")
     parser.add_argument("--seed", type=int, default=0, help="the first model's seed")
     parser.add_argument("--jobs", type=int, default=1, help="how many processes to use")
-    for kind in ("nested", "tightened", "linear"):
+    for kind in ("nested", "tightened", "linear", "logic"):
         parser.add_argument(f"--{kind}", action="store_const", const=kind, dest="kind", help="see above")
     parser.add_argument("--family", choices=exact_models.FAMILIES, help="skip the other families' seeds")
     parser.add_argument("--list", choices=OUTCOMES, help="list the seeds of this outcome too")

@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from random_models import DATA, Case, Writer, compile_case, run
+from random_models import DATA, Case, Writer, audit, compile_case, run
 
 from qdsl import QdslError
 from qdsl.errors import silenced
@@ -191,3 +191,11 @@ def agree_with_numpy(case, model):
         if not broken and (optimum is None or objective < optimum):
             optimum = objective
     return optimum
+
+
+def outcome(case):
+    """That of ``audit``, once NumPy agrees too."""
+    if (model := compiled(case)) is not None:
+        with silenced():
+            agree_with_numpy(case, model)
+    return audit(case)
