@@ -6,6 +6,7 @@ The labels travel in the shape, so whatever passes a shape on passes them on, an
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Hashable, Iterable, Sequence
 from datetime import datetime, time
 from enum import Enum
@@ -62,6 +63,18 @@ class LabelledShape(tuple[int, ...]):
     @cached_property
     def _listed(self) -> list[list[Hashable] | None]:
         return [axis.tolist() if has_labels(axis) else None for axis in self.axes]
+
+    def position(self, key: Any) -> tuple[int, ...] | None:
+        """Of the one element that has exactly these labels. In a loop, pandas would be slow."""
+        try:
+            return tuple(map(operator.getitem, self._by_label, key if len(self) > 1 else (key,)))
+        except (KeyError, TypeError):
+            return None
+
+    @cached_property
+    def _by_label(self) -> list[dict[Hashable, int]]:
+        found = [{label: at for at, label in enumerate(labels or ())} for labels in self._listed]
+        return [each if len(each) == length else {} for each, length in zip(found, self, strict=True)]
 
     @cached_property
     def places(self) -> Series | DataFrame:

@@ -118,8 +118,8 @@ class Declaration:
         elif self.kind not in ("Binary", "Spin"):
             details += [f"{np.min(self.lower):g}", f"{np.max(self.upper):g}"]
         if isinstance(self.shape, LabelledShape):
-            sides = zip(("index", "columns"), self.shape.axes, strict=False)
-            details += [f"{side}={listed(axis[:3].tolist(), 2)}" for side, axis in sides]
+            sides = zip(("index", "columns"), self.shape, strict=False)
+            details += [f"{side}=[{length}...]" for side, length in sides]
         elif self.shape:
             details.append(f"shape={self.shape}")
         if self.kind == "Real":
@@ -178,7 +178,9 @@ def _labelled_alike(a: Declaration, b: Declaration) -> bool:
 
 
 def _declared_twice(name: Hashable, a: Declaration, b: Declaration) -> QdslError:
-    return QdslError(f"{name!r} is declared in two ways, as {a} and as {b}: rename one, or make them equal")
+    differ = a.is_labelled and b.is_labelled and not _labelled_alike(a, b)
+    ways = f"as {a} and as {b}" + ", whose labels or their order differ" * differ
+    return QdslError(f"{name!r} is declared in two ways, {ways}: rename one, or make them equal")
 
 
 def _natural_order(path: Path) -> tuple[int, Any, tuple[int, ...]]:

@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 Names = Sequence[Sequence[Hashable]]  # of each operand's axes; those with one name meet
 
 _BY_POSITION = "To go by position, take .values of one"
+_ALONG_ROWS = (
+    "One axis meets a table's columns: for its rows, write x.mul(s, axis=0), or .add, .le, .eq, …",
+    "A Series meets a table's columns: for its rows, pass s.loc[index].values[:, None]",
+)
 
 
 class Fit(NamedTuple):
@@ -65,7 +69,7 @@ def _met(operands: Sequence[Any], names: Names | None, first_leads: bool) -> Seq
     try:
         found = fits([each.shape for each in operands], names, first_leads)
     except Mismatch as error:
-        raise error.between(*(f"{each!s:.80}" for each in operands)) from None
+        raise error.between(*map(_named, operands)) from None
     return [each if fit is None else each._fitted(*fit) for each, fit in zip(operands, found, strict=True)]
 
 
@@ -80,7 +84,7 @@ def fitted(data: Any, shape: Shape, what: str, read: Callable[[Any, str], Array]
     try:
         fit = fits([shape, shape_of(data)], None, first_leads=True)[1]
     except Mismatch as error:
-        raise error.between("what it is for", what) from None
+        raise error.between("the elements that it is for", what) from None
     return values if fit is None else values.ravel()[fit.places]
 
 
@@ -109,11 +113,8 @@ def fits(shapes: Sequence[Shape], names: Names | None, first_leads: bool) -> lis
                     _check_direction(lead, each, shapes, is_elementwise=names is None)
                     order = _order(lead, each)
                 except Mismatch as error:
-                    is_row = names is None and {len(shapes[lead.operand]), len(shapes[each.operand])} == {
-                        1,
-                        2,
-                    }
-                    error.advice += _along_rows(shapes[lead.operand], shapes[each.operand]) if is_row else ""
+                    if names is None and _is_for_rows(shapes[lead.operand], shapes[each.operand]):
+                        error.advice = _ALONG_ROWS[first_leads]
                     raise
                 if order is not None:
                     orders[each.operand][each.axis] = order, lead.labels
@@ -229,18 +230,12 @@ def _other_ways(a: Index, b: Index) -> str:
     )
 
 
-def _along_rows(a: Shape, b: Shape) -> str:
+def _is_for_rows(a: Shape, b: Shape) -> bool:
+    """Whether one is a table, and the other has one axis with labels of the table's rows."""
     vector, table = map(labels_in, sorted((a, b), key=len))
-    rows: Any = table[0]
-    if (
-        has_labels(vector[0])
-        and has_labels(rows)
-        and vector[0].to_flat_index().isin(rows.to_flat_index()).any()
-    ):
-        return (
-            ". One axis meets a table's columns: for its rows, write x.mul(s, axis=0), or .add, .le, .eq, …"
-        )
-    return ""
+    if (len(vector), len(table)) != (1, 2) or not (has_labels(vector[0]) and has_labels(table[0])):
+        return False
+    return bool(vector[0].to_flat_index().isin(table[0].to_flat_index()).any())
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -260,6 +255,12 @@ def _fit(shape: Shape, orders: dict[int, tuple[Array, Index]]) -> Fit:
     for axis, (order, labels) in orders.items():
         places, axes[axis] = places.take(order, axis), labels
     return Fit(places, LabelledShape(places.shape, axes, True))
+
+
+def _named(operand: Any) -> str:
+    if hasattr(operand, "numbers"):
+        return "the Series" if operand.ndim == 1 else "the DataFrame"
+    return f"{operand!s:.80}"
 
 
 def _declared(shape: Shape) -> Shape:

@@ -19,6 +19,7 @@ from qdsl.language.conditions import Condition, symbolic_items
 from qdsl.language.data import decimals_of
 from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.language.frames import shape_of
+from qdsl.language.operations import shown_as
 from qdsl.language.variables import Variables, checked_shape, encoding_code
 from qdsl.typing import Labels, Operand, ShapeLike
 
@@ -71,6 +72,9 @@ class Choice(Expr):
 
     def _moved(self, move: Callable[[Any], Any], written: str, shape: Shape | None = None) -> Expr:
         return choice_at(self._position._moved(move, written, shape), self._choices)
+
+    def _shown_as(self, written: str) -> Expr:
+        return choice_at(shown_as(self._position, written), self._choices)
 
     def _arranged_with(self, items: Sequence[Any], arrange: Callable[[list[Any]], Expr]) -> Expr | None:
         """What ``arrange`` makes of choices and values. None leaves it to their numbers."""

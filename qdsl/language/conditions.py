@@ -20,6 +20,7 @@ from qdsl.language.data import broadcast
 from qdsl.language.node import Node
 from qdsl.language.refusals import check_caller, check_pandas_caller
 from qdsl.language.selection import Selection
+from qdsl.language.table_methods import TableMethods
 from qdsl.typing import Key, ShapeLike
 
 if TYPE_CHECKING:
@@ -93,9 +94,7 @@ class Condition(Connectives, Selection["Condition"]):
     __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __lshift__ = __rlshift__ = __int__ = __float__ = (
         _refuse
     )
-    __lt__ = __le__ = __gt__ = __ge__ = sum = mean = astype = max = min = prod = cumsum = dot = groupby = (
-        _refuse
-    )
+    __lt__ = __le__ = __gt__ = __ge__ = sum = mean = astype = max = min = prod = cumsum = dot = _refuse
     __index__ = _refuse
     __hash__ = object.__hash__
     __pandas_priority__ = 5000
@@ -153,6 +152,18 @@ class Condition(Connectives, Selection["Condition"]):
         return self._rearranged(np.ravel, "{}.ravel()", tracing.raveled)
 
     flatten = ravel
+
+    groupby, rolling = TableMethods.groupby, TableMethods.rolling
+
+    def shift(self, periods: int = 1, *, axis: int | str = 0, fill_value: bool = False) -> Condition:
+        """Each element moved ``periods`` labels on. ``fill_value`` takes the places that are left empty.
+
+        >>> from qdsl import Choice
+        >>> duty = Choice("duty", ["day", "night"], index=["mon", "tue"])
+        >>> (duty == "night").shift().implies(duty != "day")
+        (duty == 'night').shift(1).implies(duty != 'day')
+        """
+        return dispatch.NUMPY[TableMethods.shift](self, periods, axis, fill_value)  # type: ignore[no-any-return]
 
     def tolist(self) -> list[Any] | Condition:
         """The elements, as nested lists."""

@@ -281,6 +281,10 @@ def read_by_conditions(root: Expr) -> set[Expr]:
 
 
 def checked_label(label: Any) -> str | None:
+    if isinstance(label, Condition):
+        raise QdslError(
+            f"{label} stands where the label goes: join two conditions with &, as in Const(a & b)"
+        )
     if label is not None and not (isinstance(label, str) and label):
         raise QdslError(f"a label is a non-empty string, not {label!r}")
     return label

@@ -100,7 +100,7 @@ def _defer_products() -> None:
 def _deferring(dot: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     @wraps(dot)
     def deferring(self: Any, other: Any) -> Any:
-        is_ours = isinstance(other, Node) and is_declared(other.shape)
+        is_ours = hasattr(other, "_relabelled") and is_declared(other.shape)
         return other.__rmatmul__(self) if is_ours else dot(self, other)
 
     return deferring

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.errors import QdslError, require
+from qdsl.errors import QdslError, QdslIndexError, require
 from qdsl.ir.arrays import Array, Shape, positions
 from qdsl.ir.axes import LOST, PLAIN, has_labels, is_declared, labelled, labels_in, listed, quoted, replaced
 from qdsl.language.alignment import met, places_of
@@ -19,6 +19,11 @@ from qdsl.language.tracing import axes_taken, layout
 
 def met_with_keys(table: Expr, parts: list[Any]) -> tuple[Expr, list[Any], Shape]:
     """The table and the key, ready to go by position, and the shape of the result."""
+    if any(
+        isinstance(each, str) or getattr(getattr(each, "dtype", None), "kind", "i") in "OUMT"
+        for each in parts
+    ):
+        raise QdslIndexError("the known parts of an index are positions: pick by label first, with .loc[...]")
     positions(table.shape)[
         tuple(np.zeros((), int) if isinstance(each, Expr) else each for each in parts)
     ]  # or raise
@@ -64,19 +69,36 @@ def listed_by_value(table: Mapping[Any, Any], choices: list[Any]) -> Any:
     return entries(table, (), choices)
 
 
-def own_rows(table: Shape, choice: Any) -> Array | None:
-    """The row of each element of a choice, if the rows are its labels and the columns are its values."""
-    if not (
-        getattr(choice, "_choices", ()) and choice.ndim == 1 and is_declared(choice.shape) and len(table) == 2
-    ):
+def own_entries(table: Shape, choice: Any) -> list[Any] | None:
+    """The key by which each element of a choice picks from its own row, or its own column.
+
+    It is None unless one axis of the table has the choice's values, and the other has its labels.
+    """
+    if not (getattr(choice, "_choices", ()) and is_declared(choice.shape) and len(table) == 2):
         return None
-    axes: list[Any] = [*labels_in(table), *labels_in(choice.shape)]
-    if not all(map(has_labels, axes)):
+    if not all(map(has_labels, sides := labels_in(table))):
         return None
-    rows, columns, own = axes
     values = _as_labels(choice)
-    is_by_row = values.isin(rows).all() and not (values.isin(columns).all() and own.isin(rows).all())
-    return None if is_by_row or not values.isin(columns).any() else _places(own, rows, f"of {choice}")
+    for of_values in sorted((1, 0), key=lambda side: -values.isin(sides[side]).sum()):
+        others = sides[1 - of_values]
+        if values.isin(sides[of_values]).any() and (axis := _axis_like(others, choice)) is not None:
+            places = _places(labels_in(choice.shape)[axis], others, f"of {choice}")
+            own = places.reshape(-1, *[1] * (choice.ndim - 1 - axis))
+            return [own, choice] if of_values else [choice, own]
+    return None
+
+
+def _axis_like(labels: Any, choice: Expr) -> int | None:
+    """The axis of the choice that shares some of these labels. Names settle a tie."""
+    own = labels_in(choice.shape)
+    found = [
+        at
+        for at, each in enumerate(own)
+        if has_labels(each) and each.to_flat_index().isin(labels.to_flat_index()).any()
+    ]
+    if len(found) > 1 and len(found := [at for at in found if own[at].names == labels.names]) != 1:
+        raise QdslError(f"the table's labels fit two axes of {choice}: give its index the name of one")
+    return found[0] if found else None
 
 
 def _in_order_of(table: Expr, axis: int, index: Expr) -> Expr:

@@ -64,7 +64,11 @@ def as_condition(value: Any, user: str) -> Condition:
             stacked: Any = call(np.stack, found[0])
             return stacked.reshape(found[1] + stacked.shape[1:]) if len(found[1]) > 1 else stacked  # type: ignore[no-any-return]
         return as_condition(as_expr(value), user)
-    if np.asarray(value).dtype != np.bool_:
+    if (given := np.asarray(value)).dtype != np.bool_:
+        if given.ndim:
+            raise QdslError(
+                f"{user} takes data as True and False, not {given.dtype}: compare them, as in data == 1"
+            )
         raise QdslError(f"{user} takes conditions or binaries, not {value!r:.60}. {_BRACKETS}")
     return Literal(as_expr(value))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array, Shape, offsets, positions
-from qdsl.ir.axes import PLAIN, listed, replaced
+from qdsl.ir.axes import PLAIN, listed, rearranged, replaced
 from qdsl.language import text
 from qdsl.language.alignment import met
 from qdsl.language.atoms.indicator import Indicator
@@ -27,8 +28,8 @@ from qdsl.typing import Axis, Operand
 _PAIR_COST = 20  # of one disequality, in terms
 
 
-def AllDifferent(e: Operand, axis: int | str = -1) -> Condition:
-    """The condition that no two elements along ``axis`` are equal.
+def AllDifferent(e: Operand, axis: Axis = -1) -> Condition:
+    """The condition that no two elements along ``axis`` are equal. It may be several axes, or None for all.
 
     >>> from qdsl import Const, Integer
     >>> n = Integer("n", 1, 3, shape=3, encoding="one_hot")
@@ -37,15 +38,18 @@ def AllDifferent(e: Operand, axis: int | str = -1) -> Condition:
     """
     is_flat = isinstance(e, list | tuple) and e and all(isinstance(each, Expr) for each in e)
     expr = call(np.stack, e) if is_flat else as_expr(e)
-    if not expr.shape or not isinstance(axis, int | str | np.integer):
-        raise QdslError(f"AllDifferent needs an array and one of its axes, not {expr} and axis={axis}")
-    (along,) = axes_of(expr, axis)
-    check_size(_PAIR_COST * expr.size * (expr.shape[along] - 1) / 2, "AllDifferent")
-    pairs = np.triu_indices(expr.shape[along], 1)
-    shape = replaced(expr.shape, along, len(pairs[0]), PLAIN)
-    first, second = (picked(expr, positions(expr.shape).take(each, along), shape) for each in pairs)
-    shown = "" if along == expr.ndim - 1 else f", axis={axis}"
-    return Along(False, first != second, (along,)).shown_as(f"AllDifferent({{}}{shown})", expr)
+    if not expr.shape:
+        raise QdslError(f"AllDifferent needs an array, such as [a, b, c], and {expr} is a scalar")
+    axes = axes_of(expr, axis)
+    kept = [each for each in range(expr.ndim) if each not in axes]
+    length = math.prod(expr.shape[each] for each in axes)
+    check_size(_PAIR_COST * expr.size * (length - 1) / 2, "AllDifferent")
+    pairs, shape = np.triu_indices(length, 1), rearranged(expr.shape, [*kept, None])
+    groups = positions(expr.shape).transpose(*kept, *axes).reshape(*shape[:-1], length)
+    shape = replaced(shape, -1, len(pairs[0]), PLAIN)
+    first, second = (picked(expr, groups[..., each], shape) for each in pairs)
+    shown = "" if axes == (expr.ndim - 1,) else f", axis={axis}"
+    return Along(False, first != second, (len(kept),)).shown_as(f"AllDifferent({{}}{shown})", expr)
 
 
 class _Member(Formula):

@@ -128,6 +128,7 @@ class SparseProduct(Operation):
     __slots__ = ("matrix",)
 
     def __init__(self, matrix: Sparse, operand: Expr, shape: Shape, written: str) -> None:
+        operand._require_number()
         self.matrix, self.operands, self.shape, self.written = matrix, (operand,), shape, written
 
     def _compute(self, values: list[Array]) -> Any:
@@ -163,7 +164,7 @@ def picked(expr: Expr, index: Array, shape: Shape | None = None) -> Expr:
 def shown_as(expr: Expr, written: str) -> Expr:
     """The same values under another text, for an operation that is built from many nodes."""
     if expr._choices:
-        return expr
+        return expr._shown_as(written)  # type: ignore[attr-defined, no-any-return]
     return Take(expr, positions(expr.shape), written.replace("{}", "{ }"), expr.shape)
 
 

@@ -179,6 +179,10 @@ class Selection(Generic[_Kind]):
         """``to_numpy()``."""
         return self.to_numpy()
 
+    def _at_labels(self, key: Any) -> _Kind | None:
+        """A quick way to one element, where there is one."""
+        return None
+
     def _by_pandas(self, pick: Callable[[Any], Any], shown: str) -> _Kind:
         return self._fitted(*places_by(self, pick, shown), "{}." + shown.replace("{}", "{ }"))
 
@@ -191,6 +195,12 @@ class Locator(Generic[_Kind]):
 
     def __getitem__(self, key: object) -> _Kind:
         owner, parts = self._owner, key if isinstance(key, tuple) else (key,)
+        if self._name == "loc" and (element := owner._at_labels(key)) is not None:
+            return element
+        if any(is_pandas(part) and part.ndim == 2 for part in parts):
+            raise QdslError(
+                f".{self._name} takes a key for each axis: for a mask over a table, write x[mask]"
+            )
         if any(isinstance(part, Selection) for part in parts):
             raise QdslError(
                 f".{self._name} takes known keys: to pick by a variable, write Lookup({owner}, index)"

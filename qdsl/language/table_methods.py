@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
+from qdsl.errors import QdslAttributeError
 from qdsl.language.dispatch import NUMPY
 from qdsl.typing import Labels, Operand
 
@@ -29,6 +30,18 @@ def _comparison(function: Callable[[Any, Any], Any], sign: str) -> Callable[...,
     return _arithmetic(function, sign)  # type: ignore[return-value]
 
 
+class _Lacking:
+    """A name that pandas or NumPy has, and what to write for it."""
+
+    def __init__(self, advice: str) -> None:
+        self._advice = advice
+
+    def __get__(self, instance: object, owner: type) -> _Lacking:
+        if instance is None:
+            return self
+        raise QdslAttributeError(f"that is not defined on an expression such as {instance}: {self._advice}")
+
+
 class TableMethods:
     __slots__ = ()
 
@@ -39,7 +52,7 @@ class TableMethods:
     ge, gt = _comparison(operator.ge, ">="), _comparison(operator.gt, ">")
 
     def groupby(self, by: object = None, level: object = None, *, axis: int | str | None = None) -> Groups:
-        """Groups of labels, as pandas forms them, with ``.sum()``, ``.mean()`` and iteration.
+        """Groups of labels, as pandas forms them, with ``.sum() .mean() .any() .all()`` and iteration.
 
         ``axis`` is by default the one that has the level, or else the first. Every label needs a group.
 
@@ -51,7 +64,7 @@ class TableMethods:
         return NUMPY[TableMethods.groupby](self, by, level, axis)  # type: ignore[no-any-return]
 
     def rolling(self, window: int, *, axis: int | str = 0) -> Windows:
-        """Each full run of ``window`` neighbours, under its last label, with ``.sum()`` and ``.mean()``.
+        """Each full run of ``window`` neighbours, under its last label, with the methods of a group.
 
         >>> from qdsl import Binary
         >>> Binary("x", index=["mon", "tue", "wed"]).rolling(2).sum().index.tolist()
@@ -122,6 +135,22 @@ class TableMethods:
         isin(n, [2, 7])
         """
         return NUMPY[TableMethods.isin](self, values)  # type: ignore[no-any-return]
+
+    def between(self, left: Operand, right: Operand) -> Condition:
+        """The condition that it is at least ``left`` and at most ``right``.
+
+        >>> from qdsl import Integer
+        >>> Integer("n", 0, 9).between(2, 7)
+        (n >= 2) & (n <= 7)
+        """
+        return self.ge(left) & self.le(right)
+
+    value_counts = nunique = _Lacking("count each value, as in Indicator(e == value).sum()")
+    resample = _Lacking("write .groupby(pd.Grouper(freq=...))")
+    sel = isel = _Lacking("write .loc[...], .xs(label, axis, level) or .iloc[...]")
+    apply = map = _Lacking("write Lookup(table, e) or Function(e, f, tolerance)")
+    fillna = dropna = _Lacking("it has no gaps, and .shift, .reindex and .unstack take fill_value=")
+    flat = _Lacking("write .ravel()")
 
     def abs(self) -> Expr:
         """``Abs(self)``."""

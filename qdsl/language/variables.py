@@ -11,7 +11,7 @@ import numpy as np
 
 from qdsl.errors import DEFAULT_MAX_TERMS, QdslError, SizeError
 from qdsl.ir.arrays import Array, Shape, subscript
-from qdsl.ir.axes import is_declared
+from qdsl.ir.axes import LabelledShape, is_declared
 from qdsl.ir.catalog import Declaration, printable
 from qdsl.ir.grids import MAX_STEPS, denominators
 from qdsl.ir.symbols import Code, is_far
@@ -83,6 +83,14 @@ class Variables(Expr):
     def index(self) -> Index:
         """The labels of the first axis, or the flat positions of variables that were declared without any."""
         return super().index if self.declaration.is_labelled else self.places
+
+    def _at_labels(self, key: Any) -> Expr | None:
+        shape = self.shape
+        if isinstance(shape, LabelledShape) and (
+            len(shape) == 1 or (type(key) is tuple and len(key) == len(shape))
+        ):
+            return None if (position := shape.position(key)) is None else self[position]
+        return None
 
     def _own(self, column: Any) -> Any:
         return column[self.places] if isinstance(column, np.ndarray) and column.ndim else column

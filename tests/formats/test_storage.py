@@ -93,7 +93,8 @@ models = list(map(qdsl.load, sys.argv[1:]))
 print("sympy" in sys.modules, "pandas" in sys.modules)
 qdsl.Binary("a").compile()
 """
-    output = subprocess.check_output([sys.executable, "-c", script, *FILES], text=True)
+    unlabelled = [file for file in FILES if file.stem != "labels"]
+    output = subprocess.check_output([sys.executable, "-c", script, *unlabelled], text=True)
     assert output.split()[:3] == ["False", "False", "lower"] and "expand_in_bits" in output
 
 

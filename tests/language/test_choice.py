@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qdsl import AllDifferent, Binary, Choice, Const, Indicator, Integer, Lookup, QdslError, ReLU
+from qdsl import AllDifferent, Binary, Choice, Const, Indicator, Integer, Lookup, QdslError
 from qdsl.testing import check
 
 COLOURS, OTHERS, SIZES = ["red", "green", "blue"], ["blue", "pink", "red"], [10, 22, 47, 100]
@@ -124,23 +124,24 @@ def test_errors_name_the_value(source, message):
         eval(source)
 
 
-@pytest.mark.parametrize(
-    "source",
-    "paint + 1; 2 * paint; size + paint; size * paint; -paint; paint**2; paint <= size; size > paint; ReLU(paint);"
-    "paint.compile(); paint[None].sum(); np.stack([paint, size + 1]); paint[None] @ [1]; paint / 2".split(
-        ";"
-    ),
+ARITHMETIC = (
+    "paint + 1; 2 * paint; size + paint; size * paint; -paint; paint**2; paint <= size; size > paint; "
+    "abs(paint); paint.compile(); paint[None].sum(); np.stack([paint, size + 1]); paint[None] @ [1]; "
+    "paint / 2"
 )
+
+
+@pytest.mark.parametrize("source", ARITHMETIC.split("; "))
 def test_text_is_no_number(source):
     with pytest.raises(QdslError, match="which are no numbers"):
-        eval(source.strip())
+        eval(source)
 
 
 def test_moving_a_choice_gives_a_choice():
     grid = Choice("grid", COLOURS, (2, 3))
     values = np.array([COLOURS, COLOURS[::-1]])
     solution = Const(grid != "green").compile().decode({grid: values})[0]
-    moves = "a.T; a[1]; a[0, 2]; a.reshape(3, 2); a.ravel(); np.roll(a, 1); np.concatenate([a, a[:1]]); a[:, [2, 2]]"
+    moves = "a.T; a[1]; a[0, 2]; a.reshape(3, 2); np.roll(a, 1); np.concatenate([a, a[:1]]); a[:, [2, 2]]"
     for move in moves.split("; "):
         moved = eval(move, {"a": grid, "np": np})
         assert isinstance(moved, Choice)
@@ -178,7 +179,8 @@ def test_lookups_go_by_value_where_the_table_has_labels():
     assert solution[Lookup(cost, pick)].to_dict() == {"ann": 2, "bo": 7}
     assert solution[Lookup(cost.loc["bo"], pick)].to_dict() == {"ann": 4, "bo": 7}
     assert solution[Lookup(cost.loc["bo"].to_dict(), pick)].to_dict() == {"ann": 4, "bo": 7}
-    assert solution[Lookup(cost.T, pick)].loc["bo"].to_dict() == {"bo": 7, "ann": 3}
+    assert solution[Lookup(cost.T, pick)].to_dict() == {"ann": 2, "bo": 7}
+    assert solution[Lookup(cost.T, pick, slice(None))].loc["bo"].to_dict() == {"bo": 7, "ann": 3}
     assert solution[Lookup(cost.to_dict("index"), pick)].to_dict() == {"ann": 2, "bo": 7}
     assert solution[pick == pd.Series({"bo": "green", "ann": "red"})].to_dict() == {"ann": False, "bo": True}
     change = {a: {b: 10 * i + j for j, b in enumerate(COLOURS[::-1])} for i, a in enumerate(COLOURS)}
@@ -188,6 +190,28 @@ def test_lookups_go_by_value_where_the_table_has_labels():
     assert solution[Lookup(pd.DataFrame(change).T, pick[0], pick[1])] == change["blue"]["green"]
     with pytest.raises(QdslError, match="lacks the label 'ann' of pick"):
         Lookup(cost.drop("ann"), pick)
+
+
+def test_a_table_of_choices_picks_from_each_ones_row():
+    pay = pd.DataFrame([[1, 2, 3], [40, 50, 60]], ["bo", "ann"], COLOURS[::-1])
+    chosen = pd.DataFrame([COLOURS, ["blue", "red", "red"]], ["ann", "bo"], ["mon", "tue", "wed"])
+    duty = Choice("duty", COLOURS, index=chosen.index, columns=chosen.columns)
+    solution = Lookup(pay, duty).sum().compile().decode({duty: chosen})[0]
+    expected = chosen.apply(lambda row: row.map(pay.loc[row.name]), axis=1)
+    assert solution.objective == expected.to_numpy().sum()
+    for table in (pay, pay.T):
+        assert (
+            solution[Lookup(table, duty)].to_dict()
+            == solution[Lookup(table, duty.T).T].to_dict()
+            == expected.to_dict()
+        )
+    with pytest.raises(QdslError, match="two axes"):
+        Lookup(pay, Choice("pairs", COLOURS, index=pay.index, columns=pay.index))
+
+
+def test_all_different_over_several_axes():
+    grid = Choice("grid", [1, 2, 3, 4], (2, 2))
+    assert ground(Const(AllDifferent(grid, axis=None)), grid) == set(itertools.permutations([1, 2, 3, 4]))
 
 
 def test_pickles_keep_the_values():

@@ -1,6 +1,7 @@
 """Labelled expressions give what pandas gives on the numbers, whatever order the data come in."""
 
 import copy
+import itertools
 import operator
 import pickle
 import subprocess
@@ -28,6 +29,7 @@ from qdsl import (
     Spin,
     einsum,
 )
+from qdsl.ir.axes import has_labels, labels_in, subscripts_of
 
 STAFF = pd.Index(["cy", "ann", "bo"], name="staff")
 DAYS = pd.date_range("2024-03-29", periods=4, name="day")
@@ -78,7 +80,7 @@ def solution():
 
 
 def ours(source):
-    return eval(source, DATA | NAMES | VARIABLES | {"t": t})
+    return eval(source, DATA | NAMES | VARIABLES | {"t": t, "Const": Const})
 
 
 def assert_same(found, expected):
@@ -120,6 +122,15 @@ BY_HAND = {
     "need >= x": "need - x >= 0",
     "x == y": "x - y == 0",
     "(x > 2) == (y > 2)": "~((x > 2) ^ (y > 2))",
+    "(x > 2).shift(axis=1) | (y > 3)": "(x > 2).shift(axis=1, fill_value=False) | (y > 3)",
+    "(s > 1).shift(-1, fill_value=True)": "(s > 1).shift(-1, fill_value=True)",
+    "(x > 2).rolling(2, axis='day').any()": "(x > 2).T.rolling(2).sum().dropna().T > 0",
+    "b.rolling(2).all()": "b.rolling(2).sum().dropna() == 2",
+    "((x > 1) | (y > 3)).groupby(team).all()": "((x > 1) | (y > 3)).groupby(team).all()",
+    "(f > 2).groupby('u').any()": "(f > 2).groupby('u').any()",
+    "s.between(2, wage)": "(s >= 2) & (wage - s >= 0)",
+    "x.clip(lower=2)": "x.clip(lower=2)",
+    "AllDifferent(np.stack([x, 9 + x])[..., :2], (0, 2))": "x[DAYS[0]] != x[DAYS[1]]",
     "b.implies(a)": "(b == 0) | (a == 1)",
     "b | ~a & mask": "(b == 1) | (a == 0) & mask",
     "Indicator(x >= y) * cost": "(x - y >= 0) * cost",
@@ -239,6 +250,15 @@ def at_point(H):
         ("x.loc['di']", "no label 'di': it has .'cy', 'ann', 'bo'."),
         ("x.loc[['ann', 'di']]", "'di'"),
         ("x.loc[t]", "Lookup"),
+        ("wage @ (s > 0)", "Indicator"),
+        ("(x > 2).implies(1 * mask)", "data == 1"),
+        ("(x > 2).rolling(2).sum()", "Indicator"),
+        ("d.resample('W')", "Grouper"),
+        ("Const(s >= 1, s <= 2)", "&"),
+        ("Lookup(cost, cost.index, t)", r"\.loc"),
+        ("x.loc[mask]", r"x\[mask\]"),
+        ("s * wage.drop('bo')", "the Series lacks"),
+        ("Const(x <= 0, weight=wage)", "for its rows"),
         ("x.iloc[7]", "out-of-bounds"),
         ("x.sum('week')", "no axis 'week'"),
         ("f.sum('u')", r"groupby\(level=\['v'\]\)"),
@@ -427,6 +447,40 @@ def test_copies_keep_the_labels(clone, solution):
 def test_groups_can_be_looped_over(solution):
     found = {key: solution[part.max()] for key, part in f.groupby(level="u")}
     assert found == POINT["f"].groupby(level="u").max().to_dict()
+
+
+def test_labels_stay_with_their_elements_under_any_key():
+    parts = [
+        0,
+        -1,
+        slice(None),
+        slice(1, 2),
+        slice(None, None, -1),
+        slice(0),
+        [1],
+        [2, 0],
+        [[0], [1]],
+        None,
+        ...,
+    ]
+    checked = 0
+    for key in (key for length in (1, 2, 3) for key in itertools.product(parts, repeat=length)):
+        try:
+            shape = np.zeros(x.shape)[key].shape
+        except IndexError:
+            continue
+        picked = x[key]
+        assert picked.shape == shape
+        for axis, labels in enumerate(labels_in(picked.shape)):
+            for at in np.ndindex(shape) if has_labels(labels) else ():
+                checked += 1
+                assert subscripts_of(labels)[at[axis]] in repr(picked[at])
+    assert checked > 2000
+
+
+def test_different_groups_have_different_default_labels():
+    H = sum(Const(d.groupby(keys).sum() <= 5) for keys in ([1, 1, 2, 1], [1, 1, 2, 2]))
+    assert len(H.compile().weights) == 2
 
 
 def test_empty_selections_keep_their_labels():

@@ -90,8 +90,19 @@ class Min(_Extremum):
 
 
 @implements(np.clip)
-def _clip(m: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Expr:
-    a_min, a_max = min if a_min is None else a_min, max if a_max is None else a_max
+def _clip(
+    m: Any,
+    a_min: Any = None,
+    a_max: Any = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+    lower: Any = None,
+    upper: Any = None,
+) -> Expr:
+    """Each end has two names in NumPy, and a third in pandas."""
+    ends = (a_min, min, lower), (a_max, max, upper)
+    a_min, a_max = (next((each for each in names if each is not None), None) for names in ends)
     raised = as_expr(m) if a_min is None else Max(m, a_min)
     return raised if a_max is None else Min(raised, a_max)
 

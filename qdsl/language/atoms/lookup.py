@@ -20,7 +20,7 @@ from qdsl.language.data import decimals_of, shape_error
 from qdsl.language.dispatch import call, implements
 from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.language.frames import as_table, is_pandas, shape_of
-from qdsl.language.keys import listed_by_value, met_with_keys, own_rows
+from qdsl.language.keys import listed_by_value, met_with_keys, own_entries
 from qdsl.language.literals import one_of
 from qdsl.language.operations import picked
 from qdsl.language.tracing import axes_taken
@@ -34,7 +34,7 @@ def Lookup(table: Operand | Mapping[Any, Any], *index: Expr | Key, label: str | 
     leave the table, or be negative, is an error when H is compiled. ``label`` names it in reports.
 
     A ``Choice`` picks by its position, or by its value from a dict, a Series or an axis with labels. Where
-    a table's rows are the labels of a ``Choice`` and its columns the values, each picks from its own row.
+    a table's other axis has the labels of the ``Choice``, each element picks from its own row or column.
 
     >>> from qdsl import Integer
     >>> n = Integer("n", 0, 4)
@@ -43,8 +43,8 @@ def Lookup(table: Operand | Mapping[Any, Any], *index: Expr | Key, label: str | 
     """
     parts = _parts(index)
     source = _table(as_table(listed_by_value(table, parts) if isinstance(table, Mapping) else table))
-    if len(parts) == 1 and (rows := own_rows(source.shape, parts[0])) is not None:
-        return _looked_up(source, [rows, parts[0]], label, key=str(parts[0]))
+    if len(parts) == 1 and (own := own_entries(source.shape, parts[0])) is not None:
+        return _looked_up(source, own, label, key=str(parts[0]))
     return _looked_up(source, parts, label)
 
 

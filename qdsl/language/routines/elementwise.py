@@ -44,6 +44,16 @@ def _refuse_labels(name: str, args: Any) -> None:
         raise QdslError(f"np.{name} goes by position, and its operands have labels: take .values of them")
 
 
+def _packed(function: Any, elements: Any, given: list[Any]) -> Expr:
+    """Only a function that is elementwise, or runs along an axis, can keep its one operand's labels."""
+    expr, shapes = as_expr(elements), [each.shape for each in given]
+    if function in (np.cumprod, np.polyval) and shapes == [expr.shape]:
+        return expr._relabelled(shapes[0])
+    if any(map(is_declared, shapes)):
+        return expr._relabelled(labelled(expr.shape, [LOST] * expr.ndim, True))
+    return expr
+
+
 def _by_elements(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function that only moves, adds and multiplies: NumPy's own code, on arrays of elements."""
 
@@ -55,24 +65,16 @@ def _by_elements(function: Callable[..., Any]) -> Callable[..., Any]:
     def apply(*args: Any, **options: Any) -> Any:
         if function is np.linalg.multi_dot and any(is_declared(each.shape) for each in _expressions(args)):
             return reduce(operator.matmul, map(as_expr, args[0]))
-        if function in (np.cross, np.convolve, np.correlate, np.block):
+        if function in (np.cross, np.convolve, np.correlate, np.block, np.polyval):
             _refuse_labels(function.__name__, args)
         try:
             result = function(*unpacked(args), **{name: unpacked(each) for name, each in options.items()})
         except ValueError as error:
             raise QdslError(f"np.{function.__name__} cannot take that: {error}") from error
-        is_labelled = any(is_declared(each.shape) for each in _expressions([args, list(options.values())]))
-
-        def packed(elements: Any) -> Expr:
-            expr, shapes = (
-                as_expr(elements),
-                [each.shape for each in _expressions(args[-1:] if function is np.polyval else args)],
-            )
-            if function in (np.cumprod, np.polyval) and shapes == [expr.shape]:
-                return expr._relabelled(shapes[0])
-            return expr._relabelled(labelled(expr.shape, [LOST] * expr.ndim, True)) if is_labelled else expr
-
-        return type(result)(map(packed, result)) if isinstance(result, list | tuple) else packed(result)
+        given = _expressions(args[-1:] if function is np.polyval else args)
+        if isinstance(result, list | tuple):
+            return type(result)(_packed(function, each, given) for each in result)
+        return _packed(function, result, given)
 
     return apply
 

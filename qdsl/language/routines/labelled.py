@@ -10,12 +10,15 @@ import numpy as np
 from scipy import sparse
 
 from qdsl.errors import QdslAttributeError, QdslError, check_size, require
-from qdsl.ir.arrays import Sparse
+from qdsl.ir.arrays import Sparse, positions
 from qdsl.ir.axes import has_labels, is_declared, labels_in, quoted, replaced
 from qdsl.language import table_methods, text, tracing
+from qdsl.language.conditions import Condition
 from qdsl.language.dispatch import NUMPY, call, implements
 from qdsl.language.expression import Expr, as_expr
+from qdsl.language.formulas import Junction, Taken, count
 from qdsl.language.frames import as_index, is_pandas
+from qdsl.language.literals import as_condition
 from qdsl.language.operations import SparseProduct, axes_of, shown_as
 from qdsl.language.selection import places_by
 from qdsl.language.table_methods import TableMethods
@@ -31,23 +34,41 @@ def _along(function: Callable[[Any, Any], Any], expr: Expr, other: Any, axis: An
     if not later or np.ndim(other) != 1:
         return function(expr, other)
     if expr._choices and not isinstance(other, Expr):  # the other may be text, which is no expression
+        if expr.ndim == 2:
+            return function(expr.T, other).T
         return np.moveaxis(function(call(np.moveaxis, expr, -1 - later, -1), other), -1, -1 - later)
     return function(expr, as_expr(other)[(slice(None), *[None] * later)])
 
 
 class _Sums:
-    """Weighted sums along one axis."""
+    """Sets of elements along one axis of an expression or a condition."""
 
-    def __init__(self, expr: Expr, axis: int, members: Sparse, labels: Any, shown: str) -> None:
+    def __init__(self, expr: Any, axis: int, members: Sparse, labels: Any, shown: str) -> None:
         self._expr, self._axis, self._members, self._shown = expr, axis, members, shown.replace("{}", "{ }")
         self._shape = replaced(expr.shape, axis, members.shape[0], labels)
 
     def __repr__(self) -> str:
-        return f"{text.as_factor(self._expr, text.DEPTH)}.{self._shown}"
+        return f"{text.bracketed(str(self._expr))}.{self._shown}"
 
     def sum(self) -> Expr:
         """The total of each."""
-        expr, axis = self._expr, self._axis
+        return self._totals(as_expr(self._expr))
+
+    def any(self) -> Condition:
+        """The condition that some element of each holds, or is 1."""
+        return self._junction("any")
+
+    def all(self) -> Condition:
+        """The condition that every element of each holds, or is 1."""
+        return self._junction("all")
+
+    def _junction(self, name: str) -> Condition:
+        operand, decisive = as_condition(self._expr, name), name == "any"
+        totals = self._totals(count(operand, decisive))
+        return Junction(decisive, totals).shown_as(f"{{}}.{self._shown}.{name}()", operand)
+
+    def _totals(self, expr: Expr) -> Expr:
+        axis = self._axis
         before, after = (
             sparse.eye_array(math.prod(part)) for part in (expr.shape[:axis], expr.shape[axis + 1 :])
         )
@@ -63,7 +84,7 @@ class _Sums:
         if name.startswith("_"):
             raise AttributeError(name)
         raise QdslAttributeError(
-            f"{self} has .sum() and .mean(), but no .{name}: loop over it, as in `for label, part in …`"
+            f"{self} has .sum(), .mean(), .any() and .all(), but no .{name}: loop over it"
         )
 
     def __iter__(self) -> Iterator[tuple[Hashable, Expr]]:
@@ -121,7 +142,8 @@ def _groupby(expr: Expr, by: Any, level: Any, axis: Any) -> Groups:
     group_of[firsts.dropna().to_numpy(np.int64)] = np.flatnonzero(firsts.notna())
     cells = group_of[own_first.astype(np.int64)], np.arange(len(index))
     members = sparse.csr_array((np.ones(len(index)), cells), shape=(len(firsts), len(index)))
-    shown = [quoted(key) if isinstance(key, str | int) else text.CUT for key in keys[:3]]
+    are_levels = by is None or all(isinstance(key, str) and key in index.names for key in keys)
+    shown = list(map(quoted, keys)) if are_levels else [text.CUT]
     shown += [f"axis={along}"] * bool(along)
     return Groups(expr, along, members, firsts.index, f"groupby({'level=' * (by is None)}{', '.join(shown)})")
 
@@ -139,24 +161,30 @@ def _axis_with(expr: Expr, keys: list[Any]) -> int:
 def _rolling(expr: Expr, window: Any, axis: Any) -> Windows:
     (along,), width = axes_of(expr, axis), positive_integer(window, "the window of rolling")
     length, labels = expr.shape[along], labels_in(expr.shape)[along]
-    count = max(length - width + 1, 0)
-    check_size(count * width * expr.size / max(length, 1), "rolling")
-    columns = (np.arange(count)[:, None] + np.arange(min(width, length))).ravel()
-    members = sparse.csr_array(
-        (np.ones(len(columns)), columns, np.arange(count + 1) * width), (count, length)
-    )
+    runs = max(length - width + 1, 0)
+    check_size(runs * width * expr.size / max(length, 1), "rolling")
+    columns = (np.arange(runs)[:, None] + np.arange(min(width, length))).ravel()
+    members = sparse.csr_array((np.ones(len(columns)), columns, np.arange(runs + 1) * width), (runs, length))
     shown = f"rolling({width}{f', axis={along}' * bool(along)})"
     return Windows(expr, along, members, labels[width - 1 :] if has_labels(labels) else labels, shown)
 
 
 @implements(TableMethods.shift)
-def _shift(expr: Expr, periods: Any, axis: Any, fill_value: Any) -> Expr:
+def _shift(expr: Any, periods: Any, axis: Any, fill_value: Any) -> Any:
     (along,) = axes_of(expr, axis)
     if not isinstance(periods, int | np.integer):
         raise QdslError(f"shift moves by a whole number of labels, not {periods!r}")
     source = np.arange(expr.shape[along]) - periods
     is_kept = ((source >= 0) & (source < len(source))).reshape(-1, *[1] * (expr.ndim - 1 - along))
     rolled = expr._rearranged(lambda at: np.roll(at, periods, along), "{}", tracing.in_place)
+    if isinstance(expr, Condition):
+        if not isinstance(fill_value, bool | np.bool_):
+            raise QdslError(f"the fill_value of a condition is True or False, not {fill_value!r:.60}")
+        shown = f"{periods}{f', axis={along}' * bool(along)}{', fill_value=True' * bool(fill_value)}"
+        moved = Taken(
+            rolled | ~is_kept if fill_value else rolled & is_kept, positions(expr.shape), expr.shape
+        )
+        return moved.shown_as(f"{{}}.shift({shown})", expr)
     if not expr._choices and (fill := as_expr(fill_value)).ndim == expr.ndim - 1 > 0:
         fill_value = call(np.expand_dims, fill, along)  # such as each row's opening stock
     is_zero = isinstance(fill_value, int | float) and fill_value == 0
