@@ -32,7 +32,7 @@ from qdsl.language.choice import Choice
 from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const, Constraint, OneHot
 from qdsl.language.expression import Expr
-from qdsl.language.logic import AllDifferent
+from qdsl.language.logic import AllDifferent, NoOverlap
 from qdsl.language.routines.products import einsum
 from qdsl.language.variables import Binary, Integer, Placeholder, Real, Spin
 from qdsl.model import Model, load
@@ -65,6 +65,7 @@ __all__ = [
     "Max",
     "Min",
     "Model",
+    "NoOverlap",
     "OneHot",
     "Piecewise",
     "PiecewiseLinear",

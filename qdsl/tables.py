@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from html import escape
 
-_MAX_CELL = 48
+MAX_CELL = 48
 _NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'  # or a notebook would typeset a label with dollars in it
 
 
-def clipped(text: object, width: int = _MAX_CELL) -> str:
+def clipped(text: object, width: int = MAX_CELL) -> str:
     """On one line, with the middle cut out if it is long."""
     line = " ".join(str(text).splitlines())
     return line if len(line) <= width else f"{line[: width - 15]}...{line[-12:]}"

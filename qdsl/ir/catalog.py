@@ -114,7 +114,7 @@ class Declaration:
     def __str__(self) -> str:
         details = [repr(self.name)]
         if self.choices:
-            details.append(listed(self.choices, 4))
+            details.append(listed(self.choices, 3 if len(self.choices) <= 3 else 2))
         elif self.kind not in ("Binary", "Spin"):
             details += [f"{np.min(self.lower):g}", f"{np.max(self.upper):g}"]
         if isinstance(self.shape, LabelledShape):

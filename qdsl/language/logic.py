@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from qdsl.errors import QdslError, check_size
-from qdsl.ir.arrays import Array, Shape, offsets, positions
+from qdsl.ir.arrays import Array, Shape, is_whole, offsets, positions
 from qdsl.ir.axes import PLAIN, listed, rearranged, replaced
+from qdsl.ir.symbols import Code
 from qdsl.language import text
 from qdsl.language.alignment import met
 from qdsl.language.atoms.indicator import Indicator
+from qdsl.language.atoms.lookup import Lookup
 from qdsl.language.conditions import STACKING, Condition, Incomparable
 from qdsl.language.connectives import Connectives
 from qdsl.language.data import decimals_of, shape_error
@@ -23,6 +26,7 @@ from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.language.formulas import Along, Formula, Joined, Not, Parity, Stacked, Taken, chain, truth
 from qdsl.language.literals import as_condition, one_of
 from qdsl.language.operations import axes_of, picked
+from qdsl.language.variables import Variables
 from qdsl.typing import Axis, Operand
 
 _PAIR_COST = 20  # of one disequality, in terms
@@ -40,16 +44,46 @@ def AllDifferent(e: Operand, axis: Axis = -1) -> Condition:
     expr = call(np.stack, e) if is_flat else as_expr(e)
     if not expr.shape:
         raise QdslError(f"AllDifferent needs an array, such as [a, b, c], and {expr} is a scalar")
+    first, second = (picked(expr, *side) for side in _pairs(expr, axis, "AllDifferent"))
+    return _all_pairs(first != second).shown_as(f"AllDifferent({{}}{_axis_text(expr, axis)})", expr)
+
+
+def NoOverlap(start: Operand, duration: Operand, axis: Axis = -1) -> Condition:
+    """The condition that of any two tasks along ``axis``, one ends by the time that the other starts.
+
+    >>> from qdsl import Const, Integer
+    >>> start = Integer("start", 0, 7, shape=3)
+    >>> (start.sum() + Const(NoOverlap(start, [4, 1, 2]))).compile().solve("highs").best[start]
+    array([3, 0, 1])
+    """
+    begins, length = met(as_expr(start), as_expr(duration))
+    if (ends := begins + length).shape != begins.shape or not begins.shape:
+        raise QdslError(
+            f"NoOverlap needs an array of starts with a duration for each, not the shapes "
+            f"{begins.shape} and {length.shape}"
+        )
+    a, b = _pairs(ends, axis, "NoOverlap")
+    apart = (picked(ends, *a) <= picked(begins, *b)) | (picked(ends, *b) <= picked(begins, *a))
+    return _all_pairs(apart).shown_as(f"NoOverlap({{}}, {{}}{_axis_text(ends, axis)})", begins, length)
+
+
+def _pairs(expr: Expr, axis: Axis, what: str) -> list[tuple[Array, Shape]]:
+    """The flat positions, and the shape, of each side of all pairs along some axes. Those become the last."""
     axes = axes_of(expr, axis)
     kept = [each for each in range(expr.ndim) if each not in axes]
     length = math.prod(expr.shape[each] for each in axes)
-    check_size(_PAIR_COST * expr.size * (length - 1) / 2, "AllDifferent")
-    pairs, shape = np.triu_indices(length, 1), rearranged(expr.shape, [*kept, None])
+    check_size(_PAIR_COST * expr.size * (length - 1) / 2, what)
+    sides, shape = np.triu_indices(length, 1), rearranged(expr.shape, [*kept, None])
     groups = positions(expr.shape).transpose(*kept, *axes).reshape(*shape[:-1], length)
-    shape = replaced(shape, -1, len(pairs[0]), PLAIN)
-    first, second = (picked(expr, groups[..., each], shape) for each in pairs)
-    shown = "" if axes == (expr.ndim - 1,) else f", axis={axis}"
-    return Along(False, first != second, (len(kept),)).shown_as(f"AllDifferent({{}}{shown})", expr)
+    return [(groups[..., side], replaced(shape, -1, len(side), PLAIN)) for side in sides]
+
+
+def _all_pairs(holds: Condition) -> Formula:
+    return Along(False, holds, (holds.ndim - 1,))
+
+
+def _axis_text(expr: Expr, axis: Axis) -> str:
+    return "" if axes_of(expr, axis) == (expr.ndim - 1,) else f", axis={axis}"
 
 
 class _Member(Formula):
@@ -81,9 +115,44 @@ def _isin(element: Any, test_elements: Any, assume_unique: bool = False, invert:
         values = values[~np.isclose(values, np.append(np.nan, values[:-1]), rtol=1e-14, atol=0)]
         shown = text.array(values)
     written = f"isin({{}}, {shown})"
-    matches = Indicator(compared[..., None] == values, label=_label(written, compared, values))
-    member = _Member(matches.sum(axis=-1)).shown_as(written, expr)
+    if (runs := _runs(compared, values)) is not None:
+        member: Formula = Not(Not(reduce(operator.or_, runs)))  # one of its own, to carry the text
+    else:
+        matches = Indicator(compared[..., None] == values, label=_label(written, compared, values))
+        member = _Member(matches.sum(axis=-1))
+    member.shown_as(written, expr)
     return Not(member) if invert else member
+
+
+def _runs(expr: Expr, values: Array) -> list[Any] | None:
+    """A condition for each run of values, where that is cheaper: for integers whose bits do not show them."""
+    if not isinstance(expr, Variables) or expr.declaration.kind != "Integer":
+        return None
+    declared = expr.declaration
+    least, most = np.min(declared.lower), np.max(declared.upper)
+    inside = values[is_whole(values) & (values >= least) & (values <= most)]
+    runs = np.split(inside, np.flatnonzero(np.diff(inside) > 1) + 1)
+    if declared.code in (Code.ONE_HOT, Code.DOMAIN_WALL) or len(inside) < 2 * len(runs):
+        return None
+    return [
+        expr == a if a == b else expr <= b if a == least else expr >= a if b == most else expr.between(a, b)
+        for a, b in ((run[0], run[-1]) for run in runs)
+    ]
+
+
+@implements(np.bincount)
+def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Expr:
+    """With exactly ``minlength`` bins, as the largest value is not known."""
+    if np.ndim(x) != 1 or minlength < 1:
+        raise QdslError("np.bincount of an expression needs one axis, and the number of bins as minlength=")
+    if not isinstance(x, Expr):
+        return as_expr(weights) @ np.eye(max(minlength, int(np.max(x)) + 1))[x]
+    if x._choices:
+        raise QdslError(
+            f"{x} has values, not bins: count them with Indicator(c[:, None] == values).sum(axis=0)"
+        )
+    hits = Lookup(np.eye(minlength), x, slice(None))
+    return hits.sum(axis=0) if weights is None else as_expr(weights) @ hits
 
 
 def _label(written: str, expr: Expr, values: Array) -> str:

@@ -30,7 +30,7 @@ _INSTEAD = {
         "choose": "write Lookup(choices, e)",
         "isclose allclose": "write abs(a - b) <= tolerance",
         "array_equal array_equiv": "write (a == b).all()",
-        "unique bincount": "write AllDifferent(e), or count with Indicator(e[:, None] == values).sum(axis=0)",
+        "unique": "write AllDifferent(e), or count with Indicator(e[:, None] == values).sum(axis=0)",
         "sort argsort partition median": "ask for an order with Const(np.diff(e) >= 0), or use e.max()",
     }.items()
     for name in names.split()

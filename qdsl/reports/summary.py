@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from textwrap import fill
 from typing import Any
 
@@ -13,7 +14,7 @@ from qdsl.ir.axes import holding
 from qdsl.ir.symbols import Role
 from qdsl.reports.kinks import missed_kinks
 from qdsl.reports.tightening import outcome, savings, tuning_outcome
-from qdsl.tables import clipped, counted, html_lines, html_paragraph, html_table, table
+from qdsl.tables import MAX_CELL, clipped, counted, html_lines, html_paragraph, html_table, table
 from qdsl.targets.qubo.assembly import estimate_terms
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.weights.derive import ADJUSTABLE
@@ -117,10 +118,18 @@ def _variable_rows(compiled: Compiled) -> list[Row]:
     for declared, start, count in zip(catalog.declarations[:_SHOWN], catalog.starts, bits, strict=False):
         waiting = symbols.is_open[start : start + declared.size].any()
         state = f"{count:,}" if declared.kind != "Placeholder" else "unbound" if waiting else "bound"
-        rows.append((str(declared), state))
+        rows.append((_fitted(str(declared)), state))
     return rows + [(f"... and {len(bits) - _SHOWN:,} more", f"{bits[_SHOWN:].sum():,}")] * (
         len(bits) > _SHOWN
     )
+
+
+def _fitted(declaration: str) -> str:
+    """Without its last arguments, if they would not fit a cell."""
+    if len(declaration) <= MAX_CELL:
+        return declaration
+    ends = [found.start() for found in re.finditer(r", \w+=", declaration) if found.start() <= MAX_CELL - 6]
+    return f"{declaration[: ends[-1]]}, ...)" if ends else declaration
 
 
 def _part_rows(compiled: Compiled) -> list[Row]:
@@ -145,10 +154,12 @@ def _part_rows(compiled: Compiled) -> list[Row]:
             weight,
         )
 
+    # If there are too many, constraints come before the atoms, and those before the atoms that cost nothing.
+    ranked = sorted(positions, key=lambda at: (labels.kinds[at] == "atom") * (1 + (not bits[at])))
     rest: dict[str, list[int]] = {}
-    for at in positions[_SHOWN:]:
+    for at in sorted(ranked[_SHOWN:]):
         rest.setdefault(labels.kinds[at], []).append(at)
-    rows = [row(labels.names[at], [at]) for at in positions[:_SHOWN]]
+    rows = [row(labels.names[at], [at]) for at in sorted(ranked[:_SHOWN])]
     return rows + [
         row(f"... and {len(parts):,} more" if parts[1:] else labels.names[parts[0]], parts)
         for parts in rest.values()

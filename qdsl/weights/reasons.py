@@ -64,14 +64,15 @@ def reasons_by_label(program: Program, weights: Weights) -> list[str]:
     labels, findings = program.labels, _Findings(program, weights)
     obstacles: list[str] = []
     grounds: list[str] = []
+    unweighted: list[str] = []  # these say the least, and a summary shows only the first few
     in_doubt = {each.label for each in program.problem.caveats}
     for position, slots in enumerate(slots_by_label(program)):
         name = labels.names[position]
         if found := list(findings.obstacles(position, slots)):
             obstacles += (f"{name!r}: {each}" for each in found)
         elif name not in in_doubt and (ground := findings.ground(position, slots)):
-            grounds.append(f"{name!r}: {ground}")
-    return obstacles + grounds
+            (unweighted if ground in _UNWEIGHTED.values() else grounds).append(f"{name!r}: {ground}")
+    return obstacles + grounds + unweighted
 
 
 class _Findings:
@@ -132,4 +133,5 @@ class _Findings:
         if (weights.argument[hard] == Argument.DOMAIN_WALL).all() and not weights.needed[hard].any():
             return "any positive weight is enough, as an invalid pattern still counts to a number in range"
         why = " and ".join(ARGUMENTS[argument] for argument in np.unique(weights.argument[hard]))
-        return f"weight {span(weights.value[hard])} is above {span(weights.needed[hard])}, from {why}"
+        weight, needed = span(weights.value[hard]), span(weights.needed[hard])
+        return f"weight {weight} is {'just ' * (weight == needed)}above {needed}, from {why}"

@@ -66,6 +66,11 @@ def test_a_title_is_short_and_keeps_the_end(term):
     assert title.count("(") == title.count(")")
 
 
+def test_free_atoms_give_way_to_constraints():
+    free = sum(qdsl.Indicator(n == value, label=f"is {value} ({k})") for value in range(4) for k in range(3))
+    assert "my rule" in repr((free + Const(x[0] <= x[1], "my rule")).compile()).partition("Guarantee")[0]
+
+
 def test_a_file_keeps_the_titles(model, tmp_path):
     model.save(tmp_path / "model")
     assert qdsl.load(tmp_path / "model").labels == model.labels
