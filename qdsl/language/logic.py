@@ -146,7 +146,7 @@ def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Expr:
     if np.ndim(x) != 1 or minlength < 1:
         raise QdslError("np.bincount of an expression needs one axis, and the number of bins as minlength=")
     if not isinstance(x, Expr):
-        return as_expr(weights) @ np.eye(max(minlength, int(np.max(x)) + 1))[x]
+        return as_expr(weights).dot(np.eye(max(minlength, int(np.max(x)) + 1))[x])
     if x._choices:
         raise QdslError(
             f"{x} has values, not bins: count them with Indicator(c[:, None] == values).sum(axis=0)"
