@@ -11,6 +11,7 @@ import pytest
 from qdsl import (
     Abs,
     Binary,
+    Choice,
     Const,
     Distance,
     Indicator,
@@ -258,3 +259,25 @@ def test_look_ups_and_division_need_no_variables_of_the_users():
     assert check(24 / n + 2 * n).optimum == 14
     w = Integer("w", -3, 3, shape=3)
     assert check(((w - [2, -1, 0.5]) ** 2).sum() + 1.5 * np.count_nonzero(w)).optimum == 2.75
+
+
+def test_a_choice_of_numbers_is_a_number():
+    assert check((Choice("c", [10, 22, 47, 100]) - 30) ** 2).optimum == 64
+
+
+def test_a_forgotten_const_and_forgotten_parentheses_are_named():
+    n = Integer("n", 0, 9)
+    with pytest.raises(QdslError, match=r"Const\(n >= 5\).*Indicator\(n >= 5\)"):
+        n**2 + (n >= 5)
+    with pytest.raises(QdslError, match="need parentheses"):
+        Const(n <= 2 | n >= 7)
+
+
+def test_tables_meet_by_label_in_any_order():
+    pd = pytest.importorskip("pandas")
+    cost = pd.DataFrame([[4, 1], [2, 6]], ["north", "south"], ["day", "night"])
+    extra = pd.DataFrame([[9, 0], [0, 0]], ["south", "north"], cost.columns)
+    works = Binary("works", index=cost.index, columns=cost.columns)
+    H = (cost * works + extra * works).sum() + Const(OneHot(works, axis=0)) + Const(OneHot(works, axis=1))
+    found = check(H)
+    assert found.optimum == 10 and found.ground_states[0]["works[north][day]"] == 1

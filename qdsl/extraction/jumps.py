@@ -136,4 +136,4 @@ def as_lookup(problem: Problem, node: Node) -> Node:
 
 
 def _name(problem: Problem, node: Node, use: int) -> str:
-    return repr(problem.origins[node.uses.origin[use]].label)
+    return repr(problem.title(node.uses.origin[use]))

@@ -71,7 +71,7 @@ def _source_again(
     if source is None and table.complete and by_fraction[node.uses.ids].any():
         cause = "its function has changed" if table.source else "a saved or pickled model has no function"
         raise QdslError(
-            f"{problem.origins[node.uses.origin[0]].label!r} was tabulated for whole values of its "
+            f"{problem.title(node.uses.origin[0])!r} was tabulated for whole values of its "
             f"placeholders, and {cause}: compile H again, and bind the fraction first"
         )
     return source
@@ -99,14 +99,14 @@ def _tabulated(
     xs = np.unique(points)
     xs = xs[np.diff(xs, prepend=-np.inf) > _resolution(xs)]
     ys = source.function(xs)
-    label = earlier.origins[node.uses.origin[0]].label
+    title = earlier.title(node.uses.origin[0])
     if not np.isfinite(ys).all():
         where = xs[~np.isfinite(ys)][0]
-        raise QdslError(f"{label!r} is not finite at {where:g}, in its argument's range {xs[0]:g}…{xs[-1]:g}")
+        raise QdslError(f"{title!r} is not finite at {where:g}, in its argument's range {xs[0]:g}…{xs[-1]:g}")
 
     # Part of the tolerance is kept for what the function does between samples.
     between = 0.0 if complete else min(np.abs(np.diff(ys, 2)).max(initial=0.0), source.tolerance / 2)
-    knots = _knots(xs, ys, source.tolerance - between, label)
+    knots = _knots(xs, ys, source.tolerance - between, title)
     error = float(np.abs(np.interp(xs, xs[knots], ys[knots]) - ys).max())
     if not complete:
         error = source.tolerance
@@ -149,12 +149,12 @@ def _grid_points(problem: Problem, arg: Rows) -> Array | None:
     return np.asarray(np.repeat(start, counts) + np.repeat(step, counts) * index)
 
 
-def _knots(xs: Array, ys: Array, tolerance: float, label: str) -> list[int]:
+def _knots(xs: Array, ys: Array, tolerance: float, title: str) -> list[int]:
     """From each knot, the longest chord that stays within the tolerance of the points that it passes."""
     knots = [0]
     while (start := knots[-1]) < len(xs) - 1:
         if len(knots) > _MAX_KNOTS:
-            raise QdslError(f"{label!r} needs more than {_MAX_KNOTS} pieces: raise its tolerance")
+            raise QdslError(f"{title!r} needs more than {_MAX_KNOTS} pieces: raise its tolerance")
         run, rise = xs[start + 1 :] - xs[start], ys[start + 1 :] - ys[start]
         least = np.maximum.accumulate((rise - tolerance) / run)
         most = np.minimum.accumulate((rise + tolerance) / run)

@@ -114,7 +114,8 @@ class _Writer:
         slots, weights = self.program.slots, self.compiled.weights
         symbolic = slots.given & weights.pending
         if (slot := first_true(~symbolic & ~np.isfinite(weights.value))) is not None:
-            name = self.program.labels.describe(slots.origin[slot], slots.element[slot])
+            labels = self.program.labels
+            name = labels.titles.shown(labels.describe(slots.origin[slot], slots.element[slot]))
             raise QdslError(
                 f"the weight of {name!r} depends on a placeholder that has no upper or lower bound: declare "
                 "its bounds, bind() it, or give the weight"

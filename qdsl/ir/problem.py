@@ -16,7 +16,7 @@ from qdsl.ir.catalog import Catalog
 from qdsl.ir.curves import Curve, Discrete, Square
 from qdsl.ir.grids import common_unit
 from qdsl.ir.intervals import Interval
-from qdsl.ir.origins import Origin
+from qdsl.ir.origins import Origin, titles_of
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Symbols, Table
 
@@ -163,6 +163,10 @@ class Problem:
     nodes: tuple[Node, ...]
     conditions: Conditions
     caveats: tuple[Caveat, ...] = ()
+
+    def title(self, origin: int) -> str:
+        """What a message calls a part of H."""
+        return titles_of(self.origins).shown(self.origins[origin].label)
 
     def beneath(self, *roots: Rows) -> Array:
         """Which symbols the rows depend on, directly or through atoms."""

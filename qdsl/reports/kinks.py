@@ -10,7 +10,6 @@ import numpy as np
 from qdsl.ir.arrays import Array, run_starts
 from qdsl.ir.curves import Polyline, Tabulated
 from qdsl.ir.grids import denominators
-from qdsl.ir.origins import titles_of
 from qdsl.ir.problem import Problem
 from qdsl.tables import clipped
 
@@ -40,7 +39,7 @@ def missed_kinks(problem: Problem) -> list[str]:
         first, better = off[np.abs(value[off]).argmin()], _steps_through(place[run], slack[run], steps[run])
         if better or value[first] == 0:
             remedy = f"steps={better} puts it on" if better else "bounds in a simple ratio would put it on"
-            title = titles_of(problem.origins).shown(problem.origins[origin[first]].label)
+            title = problem.title(origin[first])
             notes.append(
                 f"{value[first]:.12g} is off the grid of {clipped(repr(variable.name), 40)}, so it never "
                 f"reaches the kink of {clipped(repr(title))}: {remedy}"

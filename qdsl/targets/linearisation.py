@@ -18,7 +18,7 @@ from qdsl.ir.arrays import Array, first_true, is_whole
 from qdsl.ir.curves import Discrete, Polyline
 from qdsl.ir.grids import spacing
 from qdsl.ir.intervals import Interval
-from qdsl.ir.origins import Labels
+from qdsl.ir.origins import Labels, titles_of
 from qdsl.ir.problem import Node, Problem, Sense
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role, Symbols
@@ -189,7 +189,7 @@ class Linearisation:
         return np.nan_to_num(negative), np.nan_to_num(positive), np.nan_to_num(step)
 
     def _off_grid(self, names: Names) -> None:
-        (name,) = names()
+        name = titles_of(self.problem.origins).shown(*names())
         raise QdslError(f"{name!r} is strict and on no grid, so a CQM cannot state it: use <= or >=")
 
     def _reduced(self, rows: Rows) -> Rows:

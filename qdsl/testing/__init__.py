@@ -190,7 +190,7 @@ def _objective(nodes: list[Expr], in_conditions: set[Expr], point: Point) -> flo
     known: dict[Expr, Array] = {}
     for node in nodes:
         if isinstance(node, Variables):
-            value = point(node.declaration)[node.index]
+            value = point(node.declaration)[node.places]
         elif isinstance(node, Restated) and node in in_conditions:
             value = known[node.meant]
         elif isinstance(node, Const):

@@ -156,7 +156,7 @@ def evaluate(nodes: Sequence[Expr], values_of: Callable[[Declaration], Array]) -
         if isinstance(node, Variables):
             if node.declaration not in declared:
                 declared[node.declaration] = on_grid(node.declaration, values_of(node.declaration))
-            value = declared[node.declaration][node.index]
+            value = declared[node.declaration][node.places]
         elif not isinstance(node, Const):
             value = _computed(node, [known[operand] for operand in node._operands()])
         known[node] = _numbers(value)

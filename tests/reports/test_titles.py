@@ -74,3 +74,22 @@ def test_free_atoms_give_way_to_constraints():
 def test_a_file_keeps_the_titles(model, tmp_path):
     model.save(tmp_path / "model")
     assert qdsl.load(tmp_path / "model").labels == model.labels
+
+
+@pytest.mark.parametrize(
+    "fail",
+    [
+        lambda: qdsl.Indicator(Binary("y", shape=20) @ np.sqrt(np.arange(20) + 2) <= 9).compile(),
+        lambda: qdsl.Indicator(qdsl.Function(qdsl.Real("r", 0, 9), np.sin, 0.1) + x @ A <= 9).compile(),
+        lambda: qdsl.Lookup(A, x @ B).compile(),
+        lambda: qdsl.Function(x @ A, lambda m: np.where(m == 3, np.inf, m), 0.1).compile(),
+        lambda: (-ReLU(x @ A - 9, method="wolfe")).compile(),
+        lambda: (-Const(x @ A <= 20)).compile(),
+        lambda: Const(x @ B <= 2000).compile().quantize(3, seed=0),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_no_message_shows_a_hash(fail):
+    with pytest.raises((qdsl.QdslError, QdslWarning), match=r"\.\.\.") as raised:
+        fail()
+    assert not HASH.search(str(raised.value))

@@ -19,7 +19,8 @@ def assess(exact: ExactPenalties, found: Candidate, weights: Array, bits: int) -
     enough = ExactPenalties(penalties, wanted).least_bits if (wanted & ~kept).any() else 0
     warnings: list[str] = []
     obstacles, grounds = [], []
-    for name, slots in zip(program.labels.names, slots_by_label(program), strict=True):
+    titles = map(program.labels.titles.shown, program.labels.names)
+    for name, slots in zip(titles, slots_by_label(program), strict=True):
         slots = slots[penalties.live[slots]]
         too_wide = slots[~kept[slots] & whole[slots]]
         if essential[too_wide].any():

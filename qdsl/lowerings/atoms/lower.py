@@ -96,7 +96,7 @@ def _jumps(program: Program, node: Node, curve: Discrete, exposure: Exposure) ->
     arg, parameters = program.symbols.simplify(curve.operand(node.args)), node.uses.parameters
     if (use := first_true(arg.sensitivity(program.ranges, program.drift) > 0)) is not None:
         raise QdslError(
-            f"{program.origins[node.uses.origin[use]].label!r} jumps, so it needs its argument exactly, "
+            f"{program.problem.title(node.uses.origin[use])!r} jumps, so it needs its argument exactly, "
             "and an atom in that is only approximated: round that atom's data, or write it with Lookup"
         )
     bends = replace(_whole(program, node, arg, exposure), curve=curve.flat)

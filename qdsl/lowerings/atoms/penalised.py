@@ -100,7 +100,7 @@ class Wolfe(_Penalised):
     def applies(self, draft: Draft, batch: Bends) -> Array:
         for origin in np.unique(batch.origin[batch.wolfe & ~batch.is_convex])[:3]:
             warn(
-                f'method="wolfe" is unsound for {draft.program.origins[origin].label!r}, which is '
+                f'method="wolfe" is unsound for {draft.program.problem.title(origin)!r}, which is '
                 "not simply added to H as a convex term: it takes the cheapest sound form instead"
             )
         return np.asarray(batch.is_convex & batch.wolfe)

@@ -157,9 +157,9 @@ def _sides(draft: Draft, bends: Bends) -> dict[str, _Side]:
 
 
 def _no_grid(draft: Draft, bends: Bends, at: int) -> QdslError:
-    label = draft.program.origins[bends.origin[at]].label
+    title = draft.program.problem.title(bends.origin[at])
     return QdslError(
-        f"{label!r} must tell where its condition fails as well as where it holds, and its values lie on no "
+        f"{title!r} must tell where its condition fails as well as where it holds, and its values lie on no "
         f"grid of {MAX_STEPS:,} steps or fewer: round its data, or narrow its range. With no grid it "
         "can still be implied, as in Const(b.implies(condition))"
     )
@@ -170,8 +170,8 @@ def in_whole_numbers(draft: Draft, bends: Bends) -> tuple[Rows, Interval]:
     indexed = draft.symbols.to_index(bends.m)
     misfit = any_by(indexed.row[np.abs(indexed.coef - np.rint(indexed.coef)) > NEARLY], len(bends))
     if (at := first_true(misfit | (bends.bounds.width > MAX_STEPS))) is not None:
-        label = draft.program.origins[bends.origin[at]].label
-        raise QdslError(f"the argument of {label!r} must be whole, and have {MAX_STEPS:,} steps or fewer")
+        title = draft.program.problem.title(bends.origin[at])
+        raise QdslError(f"the argument of {title!r} must be whole, and have {MAX_STEPS:,} steps or fewer")
     lower = np.ceil(bends.bounds.lower - NEARLY)
     bounds = Interval(lower, np.maximum(np.floor(bends.bounds.upper + NEARLY), lower))
     return draft.symbols.from_index(replace(indexed, coef=np.rint(indexed.coef))), bounds

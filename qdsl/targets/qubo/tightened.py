@@ -110,7 +110,7 @@ class Tightening:
             name = layout.program.labels.describe(
                 problem.conditions.origin[row], problem.conditions.element[row]
             )
-            fault = f"it leaves too much room in {name!r}"
+            fault = f"it leaves too much room in {layout.program.labels.titles.shown(name)!r}"
         else:
             return
         centred = self.source.centred
