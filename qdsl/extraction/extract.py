@@ -136,18 +136,14 @@ class _Extraction:
         factors = self.symbols.simplify(replace(terms.without(self.is_const), count=count, row=const))
         for position in np.flatnonzero(factors.bounds(self.symbols.box).lower < 0):
             if factors.take(np.array([position])).bounds(self.symbols.box).upper[0] <= 0:
-                name = self._title(position)
+                name = self.polynomials.consts[position]._title
                 raise QdslError(f"{name!r} has a negative factor, which would reward breaking it")
         return factors, objective.only(held == 0)
-
-    def _title(self, const: int) -> str:
-        label = self.polynomials.consts[const]._name({})
-        return getattr(label, "caption", label)
 
     def _refuse_consts(self, ids: Array, fault: str) -> None:
         found = ids[self.is_const[ids]]
         if len(found):
-            name = self._title(int(np.searchsorted(self.const_ids, found[0])))
+            name = self.polynomials.consts[int(np.searchsorted(self.const_ids, found[0]))]._title
             raise QdslError(f"the constraint {name!r} {fault}: a Const can only be added to H, or scaled")
 
     def _conditions(self, factors: Rows) -> Conditions:

@@ -23,7 +23,7 @@ from qdsl.ir.axes import (
     quoted,
 )
 from qdsl.language import graph
-from qdsl.language.frames import as_table, is_pandas, shape_of
+from qdsl.language.frames import as_table, is_from_data, is_pandas, shape_of
 
 if TYPE_CHECKING:
     from pandas import Index
@@ -73,6 +73,17 @@ def _met(operands: Sequence[Any], names: Names | None, first_leads: bool) -> Seq
     return [each if fit is None else each._fitted(*fit) for each, fit in zip(operands, found, strict=True)]
 
 
+def squared_up(table: Any, first: int, second: int) -> Any:
+    """Two axes that have the same labels, in one order, so that the diagonal pairs equal ones."""
+    names, axes = list(range(table.ndim)), labels_in(table.shape)
+    if not is_declared(table.shape) or not all(-table.ndim <= axis < table.ndim for axis in (first, second)):
+        return table
+    names[second], a, b = names[first], axes[first], axes[second]
+    if has_labels(a) and has_labels(b) and len(a) == len(b) == len(set(a) & set(b)):
+        return met(table, names=[names])[0]
+    return table
+
+
 def fitted(data: Any, shape: Shape, what: str, read: Callable[[Any, str], Array]) -> Array:
     """Numbers that are given for the elements of a shape, in its order."""
     if not is_declared(shape):
@@ -93,9 +104,8 @@ def merged(shapes: Sequence[Shape], lengths: Shape, names: Names | None = None, 
     members, declared = _members(shapes, names), any(map(is_declared, shapes))
     axes: list[AxisLabels] = []
     for name, length in zip(range(-len(lengths), 0) if kept is None else kept, lengths, strict=True):
-        first, *others = [
-            each.labels for each in members[name] if shapes[each.operand][each.axis] == length
-        ] or [PLAIN]
+        found = [each.labels for each in members[name] if shapes[each.operand][each.axis] == length]
+        first, *others = sorted(found, key=is_from_data) or [PLAIN]
         axes.append(first if declared or all(_same(first, other) for other in others) else LOST)
     return labelled(lengths, axes, declared)
 
@@ -153,7 +163,11 @@ def _lead(group: list[_Member], shapes: Sequence[Shape], first_leads: bool) -> _
         raise Mismatch(fault, lost[0], with_labels[0])
     if first_leads and group[0].operand == 0:
         return group[0]
-    return max(group, key=lambda each: (each.labels.nlevels, is_declared(shapes[each.operand])))
+
+    def rank(each: _Member) -> tuple[int, bool, bool]:
+        return each.labels.nlevels, is_declared(shapes[each.operand]), not is_from_data(each.labels)
+
+    return max(group, key=rank)
 
 
 def _check_direction(a: _Member, b: _Member, shapes: Sequence[Shape], is_elementwise: bool) -> None:

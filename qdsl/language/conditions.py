@@ -13,14 +13,14 @@ import numpy as np
 
 from qdsl.errors import QdslError, QdslTypeError
 from qdsl.ir.arrays import Array, Shape
-from qdsl.language import dispatch, latex, text, tracing
+from qdsl.language import dispatch, graph, latex, text, tracing
 from qdsl.language.alignment import met
 from qdsl.language.connectives import Connectives
 from qdsl.language.data import broadcast
 from qdsl.language.node import Node
 from qdsl.language.refusals import check_caller, check_pandas_caller
 from qdsl.language.selection import Selection
-from qdsl.language.table_methods import TableMethods
+from qdsl.language.table_methods import Lacking, TableMethods
 from qdsl.typing import Key, ShapeLike
 
 if TYPE_CHECKING:
@@ -73,6 +73,9 @@ class Condition(Connectives, Selection["Condition"]):
             left, right = met(left, right)
         self._left, self._relation, self._right = left, relation, right
         self.shape: Shape = left.shape if not right.shape else broadcast(left.shape, right.shape)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return graph.rebuild, (graph.records(self),)
 
     def __bool__(self) -> bool:
         raise QdslError(
@@ -154,6 +157,8 @@ class Condition(Connectives, Selection["Condition"]):
     flatten = ravel
 
     groupby, rolling = TableMethods.groupby, TableMethods.rolling
+    transpose = take = squeeze = swapaxes = diagonal = Lacking("call NumPy's function of that name on it")
+    stack = unstack = reindex = where = Lacking("do it to the expressions, and compare them afterwards")
 
     def shift(self, periods: int = 1, *, axis: int | str = 0, fill_value: bool = False) -> Condition:
         """Each element moved ``periods`` labels on. ``fill_value`` takes the places that are left empty.

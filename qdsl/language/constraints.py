@@ -160,13 +160,11 @@ class Const(Expr):
     def _checked(self, weight: Expr) -> Expr:
         shape = self.residual.shape
         if weight.shape and broadcast(weight.shape, shape) != shape:
-            raise QdslError(
-                f"the weight of {self._name({})!r} has shape {weight.shape}, which is not {shape}"
-            )
+            raise QdslError(f"the weight of {self._title!r} has shape {weight.shape}, which is not {shape}")
         least = number_in(weight) or np.min(getattr(weight, "numbers", 0.0), initial=0.0)
         if least < 0:
             raise QdslError(
-                f"{self._name({})!r} has a negative weight or factor, which would reward breaking it"
+                f"{self._title!r} has a negative weight or factor, which would reward breaking it"
             )
         return weight
 
@@ -187,6 +185,10 @@ class Const(Expr):
         if self.label is not None:
             return self.label
         return text.label(self._subject(text.DEPTH), self.residual, digests, self.sense)
+
+    @property
+    def _title(self) -> str:
+        return getattr(label := self._name({}), "caption", label)
 
     def _subject(self, depth: int) -> str:
         if self.condition is None:

@@ -50,6 +50,9 @@ def decimals_of(data: Any, what: str) -> Array:
 
 def as_decimals(data: Any, values: Array) -> Array:
     """``values`` are ``data`` cast to float64, and come back as the same object if that is what they mean."""
+    if is_pandas(data) and data.ndim == 2 and data.shape == values.shape and data.dtypes.nunique() > 1:
+        columns = [as_decimals(column, values[:, at]) for at, (_, column) in enumerate(data.items())]
+        return values if np.array_equal(read := np.stack(columns, axis=1), values) else read
     items: Any = data[:1] if isinstance(data, list | tuple) else data
     dtype = (items if sparse.issparse(items) else np.asarray(items)).dtype
     if dtype.kind != "f" or dtype.itemsize >= 8 or not values.size:

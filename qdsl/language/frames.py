@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cache, wraps
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from qdsl.language.node import Node
 if TYPE_CHECKING:
     from pandas import Index
 
+# Operations pass an axis's labels on as one object, so its identity tells where its order came from.
+_DATA_AXES: WeakValueDictionary[int, Index] = WeakValueDictionary()
+
 
 def is_pandas(value: object) -> bool:
     """Whether it is a Series or a DataFrame."""
@@ -27,7 +31,15 @@ def is_pandas(value: object) -> bool:
 
 
 def shape_of(data: Any) -> Shape:
-    return LabelledShape(data.shape, data.axes, False) if is_pandas(data) else np.shape(data)
+    if not is_pandas(data):
+        return np.shape(data)
+    _DATA_AXES.update({id(axis): axis for axis in data.axes})
+    return LabelledShape(data.shape, data.axes, False)
+
+
+def is_from_data(labels: object) -> bool:
+    """Whether an axis has the order of some data, as that of ``x @ table`` does, and not a variable's."""
+    return id(labels) in _DATA_AXES
 
 
 def as_table(value: Any) -> Any:

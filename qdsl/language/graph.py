@@ -93,36 +93,38 @@ def copied(node: Expr) -> Any:
     return copy
 
 
-def records(root: Expr) -> list[Record]:
-    """The graph as a flat list, for pickle."""
-    nodes = postorder(root, lambda node: (*_as_shown(node), *node._operands()))
-    position = {id(node): _Reference(index) for index, node in enumerate(nodes)}
+def records(root: Any) -> list[Record]:
+    """The expressions and conditions of a graph as a flat list, for pickle. The root is last."""
+    nodes, position = [root], {id(root): _Reference(-1)}
 
     def flat(value: Any) -> Any:
         if type(value) in (list, tuple):
             return type(value)(map(flat, value))
+        if id(value) not in position and hasattr(type(value), "_text"):
+            nodes.append(value)
+            position[id(value)] = _Reference(-len(nodes))
         return position.get(id(value), value)
 
     listed = []
-    for node in nodes:
+    for node in nodes:  # which grows
         kind: Any = type(node)
-        state = {name: getattr(node, name) for name in _slots(kind)} | getattr(node, "__dict__", {})
+        state = {name: getattr(node, name) for name in _slots(kind) if hasattr(node, name)}
+        state |= getattr(node, "__dict__", {})
         if "length" in state:  # a sum owns only the start of its lists
             state |= {name: state[name][: state["length"]] for name in ("_coefs", "_terms")}
         listed.append((kind, {name: flat(value) for name, value in state.items()}))
-    return listed
+    return listed[::-1]
 
 
 def rebuild(listed: list[Record]) -> Any:
-    nodes: list[Any] = []
+    nodes: list[Any] = [object.__new__(kind) for kind, _ in listed]
 
     def linked(value: Any) -> Any:
         if isinstance(value, _Reference):
             return nodes[value.position]
         return type(value)(map(linked, value)) if type(value) in (list, tuple) else value
 
-    for kind, state in listed:
-        node: Any = object.__new__(kind)
+    for node, (kind, state) in zip(nodes, listed, strict=True):
         for name, value in state.items():
             setattr(node, _RENAMED[name] if _RENAMED.get(name) in _slots(kind) else name, linked(value))
         if "parameters" in state and "_cast" not in state:  # an atom that 0.1.0 pickled
@@ -131,5 +133,4 @@ def rebuild(listed: list[Record]) -> Any:
             node.code, node.bits = Code.AUTO, state.get("bits", 0)
         if hasattr(kind, "_cache"):
             node._cache = None
-        nodes.append(node)
     return nodes[-1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,7 @@ from qdsl.ir.axes import LOST, PLAIN, has_labels, is_declared, labelled, labels_
 from qdsl.language.alignment import met, places_of
 from qdsl.language.data import broadcast
 from qdsl.language.expression import Constant, Expr
-from qdsl.language.frames import is_pandas, shape_of
+from qdsl.language.frames import is_from_data, is_pandas, shape_of
 from qdsl.language.tracing import axes_taken, layout
 
 
@@ -109,15 +110,16 @@ def _in_order_of(table: Expr, axis: int, index: Expr) -> Expr:
             f"{table} lost its labels, so {index} cannot pick by value: take .values of the table"
         )
     if not index._choices:
-        is_numbered = isinstance(table, Constant) and has_labels(labels) and labels.dtype.kind in "iu"
-        if not is_numbered or np.array_equal(labels, np.arange(len(labels))):
+        is_data = isinstance(table, Constant) or (is_declared(table.shape) and is_from_data(labels))
+        keys = labels.tolist() if has_labels(labels) and is_data else []
+        if not all(isinstance(key, numbers.Real) for key in keys) or keys == list(range(len(keys))):
             return table
-        if not np.array_equal(np.sort(labels), np.arange(len(labels))):
+        if sorted(keys) != list(range(len(keys))):
             raise QdslError(
                 f"{index} is a position, and the table has the labels {listed(labels[:7].tolist())}: take "
                 ".values of the table, or declare a Choice of its labels"
             )
-        order = np.argsort(labels)
+        order = np.argsort(keys)
     elif has_labels(labels) and (is_declared(table.shape) or isinstance(table, Constant)):
         order = _places(_as_labels(index), labels, f"that {index} may be")
     elif table.shape[axis] != len(index._choices):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set, ValuesView
 from functools import partial, reduce
 from typing import Any
 
@@ -24,12 +24,14 @@ from qdsl.language.data import decimals_of, shape_error
 from qdsl.language.dispatch import NUMPY, call, implements
 from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.language.formulas import Along, Formula, Joined, Not, Parity, Stacked, Taken, chain, truth
+from qdsl.language.frames import shape_of
 from qdsl.language.literals import as_condition, one_of
 from qdsl.language.operations import axes_of, picked
 from qdsl.language.variables import Variables
 from qdsl.typing import Axis, Operand
 
 _PAIR_COST = 20  # of one disequality, in terms
+_SAME_VALUE = 2.0**-49  # each may be four units in the last place from the decimal that it stands for
 
 
 def AllDifferent(e: Operand, axis: Axis = -1) -> Condition:
@@ -105,14 +107,13 @@ class _Member(Formula):
 def _isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Condition:
     if isinstance(test_elements, Expr):
         raise QdslError("np.isin takes known values: for expressions, write (e[..., None] == others).any(-1)")
-    given = list(test_elements) if isinstance(test_elements, set | frozenset) else test_elements
+    given = list(test_elements) if isinstance(test_elements, Set | ValuesView | Iterator) else test_elements
     compared = expr = as_expr(element)
     if choices := expr._choices:
         compared, values = expr._position, np.unique(choices.positions(given, str(expr)))  # type: ignore[attr-defined]
         shown = listed(choices.at(values).tolist()).replace("{}", "{ }")
     else:
-        values = np.unique(decimals_of(given, "the values of np.isin"))
-        values = values[~np.isclose(values, np.append(np.nan, values[:-1]), rtol=1e-14, atol=0)]
+        values = _distinct(decimals_of(given, "the values of np.isin"))
         shown = text.array(values)
     written = f"isin({{}}, {shown})"
     if (runs := _runs(compared, values)) is not None:
@@ -122,6 +123,14 @@ def _isin(element: Any, test_elements: Any, assume_unique: bool = False, invert:
         member = _Member(matches.sum(axis=-1))
     member.shown_as(written, expr)
     return Not(member) if invert else member
+
+
+def _distinct(values: Array) -> Array:
+    """In order, and once each where they differ only by rounding, as 0.1 + 0.2 and 0.3 do."""
+    whole, noise = np.rint(values), 4 * np.spacing(np.abs(values))
+    values = np.unique(np.where(np.abs(values - whole) <= noise, whole, values))
+    is_apart = np.diff(values, prepend=-np.inf) > _SAME_VALUE * np.abs(values)
+    return np.asarray(values[is_apart | is_whole(values)])
 
 
 def _runs(expr: Expr, values: Array) -> list[Any] | None:
@@ -143,10 +152,15 @@ def _runs(expr: Expr, values: Array) -> list[Any] | None:
 @implements(np.bincount)
 def _bincount(x: Any, weights: Any = None, minlength: int = 0) -> Expr:
     """With exactly ``minlength`` bins, as the largest value is not known."""
-    if np.ndim(x) != 1 or minlength < 1:
+    if np.ndim(x) != 1 or (isinstance(x, Expr) and minlength < 1):
         raise QdslError("np.bincount of an expression needs one axis, and the number of bins as minlength=")
     if not isinstance(x, Expr):
-        return as_expr(weights).dot(np.eye(max(minlength, int(np.max(x)) + 1))[x])
+        bins = decimals_of(x, "the bins of np.bincount")
+        if not (is_whole(bins) & (bins >= 0)).all():
+            raise QdslError("the bins of np.bincount must be whole numbers of 0 or more")
+        known = bins[:, None] == np.arange(max(minlength, bins.max(initial=-1) + 1))
+        shape = replaced(rearranged(shape_of(x), [0, None]), 1, known.shape[1], PLAIN)
+        return as_expr(weights).dot(Constant(1.0 * known, shape))
     if x._choices:
         raise QdslError(
             f"{x} has values, not bins: count them with Indicator(c[:, None] == values).sum(axis=0)"

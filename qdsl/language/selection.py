@@ -22,9 +22,9 @@ from qdsl.ir.axes import (
     rearranged,
 )
 from qdsl.language import text, tracing
-from qdsl.language.alignment import fitted
+from qdsl.language.alignment import fitted, squared_up
 from qdsl.language.data import shape_error
-from qdsl.language.frames import is_pandas, shape_of
+from qdsl.language.frames import is_from_data, is_pandas
 
 if TYPE_CHECKING:
     from pandas import Index
@@ -60,7 +60,11 @@ class Selection(Generic[_Kind]):
         def move(positions: Array) -> Any:
             return function(positions, *args, **options)
 
-        return self._rearranged(move, written, tracing.rule_for(function, move))
+        source = self
+        if function is np.diagonal and is_declared(self.shape):
+            given = dict(zip(("offset", "axis1", "axis2"), args, strict=False)) | options
+            source = squared_up(self, given.get("axis1", 0), given.get("axis2", 1))
+        return source._rearranged(move, written, tracing.rule_for(function, move))
 
     def _fitted(self, places: Array, shape: Shape, written: str = "{}") -> _Kind:
         """The elements at some flat positions."""
@@ -236,7 +240,9 @@ def places_by(owner: Selection[Any], pick: Callable[[Any], Any], shown: str) -> 
     if not is_pandas(found):
         return np.asarray(found), ()
     axes = [axis.name if isinstance(axis.name, Unlabelled) else axis for axis in found.axes]
-    return found.to_numpy(), labelled(shape_of(found), axes, True)
+    kept = [own for own in shape.axes if is_from_data(own)]  # pandas gave copies, which would not say so
+    axes = [next((own for own in kept if has_labels(axis) and own.identical(axis)), axis) for axis in axes]
+    return found.to_numpy(), labelled(found.shape, axes, True)
 
 
 def axis_number(owner: Selection[Any], axis: Any) -> Any:

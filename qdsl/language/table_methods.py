@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import operator
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from qdsl.errors import QdslAttributeError
+from qdsl.errors import QdslAttributeError, QdslTypeError
 from qdsl.language.dispatch import NUMPY
 from qdsl.typing import Labels, Operand
 
@@ -16,7 +18,28 @@ if TYPE_CHECKING:
     from qdsl.language.routines.labelled import Groups, Windows
 
 
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _or_else(advice: str) -> Callable[[_Method], _Method]:
+    """What to say of a keyword that pandas' method has and ours lacks."""
+
+    def decorate(method: _Method) -> _Method:
+        known = inspect.signature(method).parameters.keys()
+
+        @wraps(method)
+        def checked(*args: Any, **options: Any) -> Any:
+            if unknown := options.keys() - known:
+                raise QdslTypeError(f"an expression's method takes no {min(unknown)}=: {advice}")
+            return method(*args, **options)
+
+        return cast(_Method, checked)
+
+    return decorate
+
+
 def _arithmetic(function: Callable[[Any, Any], Any], sign: str) -> Callable[..., Expr]:
+    @_or_else("fill in missing labels with .reindex, and meet a level by giving an index its name")
     def method(self: Expr, other: Operand, axis: int | str = -1) -> Expr:
         return NUMPY[_arithmetic](function, self, other, axis)  # type: ignore[no-any-return]
 
@@ -30,16 +53,16 @@ def _comparison(function: Callable[[Any, Any], Any], sign: str) -> Callable[...,
     return _arithmetic(function, sign)  # type: ignore[return-value]
 
 
-class _Lacking:
+class Lacking:
     """A name that pandas or NumPy has, and what to write for it."""
 
     def __init__(self, advice: str) -> None:
         self._advice = advice
 
-    def __get__(self, instance: object, owner: type) -> _Lacking:
+    def __get__(self, instance: object, owner: type) -> Lacking:
         if instance is None:
             return self
-        raise QdslAttributeError(f"that is not defined on an expression such as {instance}: {self._advice}")
+        raise QdslAttributeError(f"that is not defined on {instance}: {self._advice}")
 
 
 class TableMethods:
@@ -63,6 +86,7 @@ class TableMethods:
         """
         return NUMPY[TableMethods.groupby](self, by, level, axis)  # type: ignore[no-any-return]
 
+    @_or_else("windows count labels and are full, so add up .shift(k) for others")
     def rolling(self, window: int, *, axis: int | str = 0) -> Windows:
         """Each full run of ``window`` neighbours, under its last label, with the methods of a group.
 
@@ -72,6 +96,7 @@ class TableMethods:
         """
         return NUMPY[TableMethods.rolling](self, window, axis)  # type: ignore[no-any-return]
 
+    @_or_else("shift counts labels, so .reindex first if some are missing")
     def shift(self, periods: int = 1, *, axis: int | str = 0, fill_value: Operand = 0) -> Expr:
         """Each element moved ``periods`` labels on. ``fill_value`` takes the places that are left empty.
 
@@ -136,6 +161,7 @@ class TableMethods:
         """
         return NUMPY[TableMethods.isin](self, values)  # type: ignore[no-any-return]
 
+    @_or_else("write (e > left) & (e < right)")
     def between(self, left: Operand, right: Operand) -> Condition:
         """The condition that it is at least ``left`` and at most ``right``.
 
@@ -145,12 +171,16 @@ class TableMethods:
         """
         return self.ge(left) & self.le(right)
 
-    value_counts = nunique = _Lacking("count each value, as in Indicator(e == value).sum()")
-    resample = _Lacking("write .groupby(pd.Grouper(freq=...))")
-    sel = isel = _Lacking("write .loc[...], .xs(label, axis, level) or .iloc[...]")
-    apply = map = _Lacking("write Lookup(table, e) or Function(e, f, tolerance)")
-    fillna = dropna = _Lacking("it has no gaps, and .shift, .reindex and .unstack take fill_value=")
-    flat = _Lacking("write .ravel()")
+    value_counts = nunique = Lacking("count each value, as in Indicator(e == value).sum()")
+    resample = Lacking("write .groupby(pd.Grouper(freq=...))")
+    sel = isel = Lacking("write .loc[...], .xs(label, axis, level) or .iloc[...]")
+    apply = map = Lacking("write Lookup(table, e) or Function(e, f, tolerance)")
+    fillna = dropna = Lacking("it has no gaps, and .shift, .reindex and .unstack take fill_value=")
+    sort_index = drop = head = tail = get = Lacking("pick the labels that you want, in order, with .loc[...]")
+    rename = set_axis = droplevel = swaplevel = Lacking("take .values, which meets other labels by position")
+    items = iterrows = to_frame = to_dict = idxmax = idxmin = Lacking("read .index, or ask it of solution[e]")
+    mask = Lacking("write np.where(condition, other, e)")
+    flat = Lacking("write .ravel()")
 
     def abs(self) -> Expr:
         """``Abs(self)``."""

@@ -53,12 +53,10 @@ def on_diagonal(shape: Shape, places: Array) -> Shape:
     moved = followed(shape, places)
     *others, last = labels_in(moved)
     pairs: Any = last
-    if (
-        has_labels(pairs)
-        and pairs.nlevels == 2
-        and pairs.get_level_values(0).equals(pairs.get_level_values(1))
-    ):
-        last = pairs.get_level_values(0)
+    if has_labels(pairs) and pairs.nlevels % 2 == 0:
+        half = pairs.nlevels // 2
+        rows, columns = (pairs.droplevel([*range(start, start + half)]) for start in (half, 0))
+        last = rows if rows.equals(columns) else last
     return labelled(moved, [*others, last], is_declared(shape))
 
 

@@ -161,6 +161,18 @@ BY_HAND = {
     "x.ravel() + y.stack()": "x.stack() + y.stack()",
     "np.swapaxes(x[:1], 0, 1)": "x.iloc[:1].T",
     "np.diagonal(s[:, None] * s) + wage": "s**2 + wage",
+    "np.diagonal(x @ cost.T) + np.diag(cost @ x.T)": "2 * (x * cost).sum(axis=1)",
+    "np.trace(cost.T @ x)": "(x * cost).sum().sum()",
+    "np.diagonal(f[:, None] * toll)": "f * toll",
+    "np.triu(x @ cost.T, 1).sum()": "np.triu((x @ cost.T)[x.index], 1).sum()",
+    "(s @ cost - d).cumsum()": "(s @ cost - d)[d.index].cumsum()",
+    "(cost * s[:, None] - x).cumsum(axis=1)": "(cost.mul(s, axis=0) - x)[DAYS].cumsum(axis=1)",
+    "((cost * d).loc[:, DAYS[1]] + s).cumsum()": "((cost * d)[DAYS[1]] + s)[STAFF].cumsum()",
+    "(square * s).where(wage > wage.min())": "(square * s).where(wage > wage.min(), 0)",
+    "x.where(s > 1, y)": "x.where(s > 1, y)",
+    "np.bincount(wage, s) @ np.arange(wage.max() + 1)": "wage @ s",
+    "Lookup(pd.Series([5, 7, 2], [2.0, 0.0, 1.0]), s % 3)": "s.map({2: 5, 0: 7, 1: 2})",
+    "Lookup(pd.Series([5, 7, 2], pd.Categorical([2, 0, 1])), s % 3)": "s.map({2: 5, 0: 7, 1: 2})",
     "np.take(x, [2, 0], axis='day')": "x.iloc[:, [2, 0]]",
     "np.roll(x, 1, axis=1) + y": "np.roll(x, 1, axis=1) + 0 * x + y",
     "np.diff(x)": "x.diff(axis=1).iloc[:, 1:]",
@@ -502,3 +514,25 @@ str(model), model.decode({x: 0, c: "a"}).best[c]
 assert "pandas" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    "source, message",
+    [
+        ("x.isin(cost)", "label by label"),
+        ("x.add(cost, fill_value=0)", "reindex"),
+        ("d.shift(1, freq='D')", "counts labels"),
+        ("s.sort_index()", r"\.loc"),
+        ("(x > 1).stack()", "compare them afterwards"),
+        ("Max([s, wage], axis=0)", r"e\.max\(axis\)"),
+    ],
+)
+def test_what_pandas_has_and_we_lack_names_what_works(source, message):
+    with pytest.raises(QdslError, match=message):
+        ours(source)
+
+
+def test_a_float32_column_beside_others_is_read_as_its_decimals():
+    r = Real("r", 0, 1, steps=10, index=[0], columns=["p", "q"])
+    target = pd.DataFrame({"q": np.float32([0.3]), "p": [0.7]})
+    assert Const(r == target).compile().decode({r: [[0.7, 0.3]]})[0].feasible

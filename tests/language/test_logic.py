@@ -190,6 +190,8 @@ def test_logic_survives_pickling_and_sympy():
         ("(a / qdsl.Placeholder('p')).compile()", "placeholder"),
         ("np.linalg.norm(n)", r"\(e\*\*2\).sum"),
         ("AllDifferent(a)", "needs an array"),
+        ("np.bincount([-1, 0, 1], n)", "0 or more"),
+        ("MODEL.decode({x: 0, n: -1})[0][Lookup([4, 5], n)]", "is -1, and the table runs from 0 to 1"),
     ],
 )
 def test_a_mistake_names_what_works(source, message):
@@ -200,3 +202,32 @@ def test_a_mistake_names_what_works(source, message):
 def test_a_bare_binary_as_a_constraint_warns_and_still_means_zero():
     with pytest.warns(QdslWarning, match="a == 1"):
         assert (Const(a, weight=5) - a).compile().solve(seed=0).best[a] == 0
+
+
+def test_a_solution_divides_fractions_as_python_does():
+    solution = MODEL.decode({x: 0, n: [-1, 1, 2]})[0]
+    assert solution[(n + 0.75) // 1].tolist() == [-1, 1, 2]
+    assert solution[(n + 0.75) % 2].tolist() == [1.75, 1.75, 0.75]
+
+
+@pytest.mark.parametrize(
+    "start, values, members",
+    [
+        (10**15, [10**15 + 3, 10**15 + 4, 10**15 + 8], [3, 4, 8]),
+        (0, np.arange(1, 5) * 0.1 * 10, [1, 2, 3, 4]),
+    ],
+)
+def test_isin_agrees_with_equality_at_any_size(start, values, members):
+    m = Integer("m", start, start + 9)
+    model = Const(np.isin(m, values)).compile()
+    assert [k for k in range(10) if model.decode({m: start + k})[0].feasible] == members
+
+
+def test_deep_logic_is_pickled_once():
+    def pickled(depth):
+        formula = a == 1
+        for bit in Binary("z", shape=depth):
+            formula = ~formula | bit
+        return pickle.dumps(Const(formula))
+
+    assert len(pickled(200)) < 2.2 * len(pickled(100))

@@ -9,6 +9,7 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir import discrete
 from qdsl.ir.arrays import Array, is_whole
+from qdsl.ir.grids import NEARLY
 from qdsl.language import latex, text
 from qdsl.language.atoms.base import Atom
 from qdsl.language.dispatch import NUMPY
@@ -34,7 +35,9 @@ class Division(Atom):
         return "%" if self.curve.remainder else "//"
 
     def _compute(self, values: list[Array]) -> Any:
-        return self.curve.value([values[0].astype(float)], self.parameters[0])
+        m = values[0].astype(float)  # a fraction only if the expression is no part of H
+        m = np.where(np.abs(m - np.rint(m)) <= NEARLY, np.rint(m), m)
+        return np.asarray(np.divmod(m, self.parameters[0])[int(self.curve.remainder)])
 
     def _formula(self, *args: Any) -> Any:
         import sympy

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Unpack
 
 import numpy as np
 
-from qdsl.errors import QdslError
+from qdsl.errors import QdslError, QdslTypeError
 from qdsl.ir.arrays import Array
 from qdsl.ir.curves import Extremum
 from qdsl.language import text
@@ -26,6 +26,8 @@ class _Extremum(Atom):
 
     @takes_options
     def __init__(self, *args: Operand | Iterable[Operand], **options: Unpack[AtomOptions]) -> None:
+        if "axis" in options:
+            raise QdslTypeError(f"{self._kind} is elementwise: write e.{self._kind.lower()}(axis)")
         is_list = len(args) == 1 and not isinstance(args[0], Expr)
         items: tuple[Any, ...] = tuple(args[0]) if is_list and np.iterable(args[0]) else args
         if len(items) < 2:

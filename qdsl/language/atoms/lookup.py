@@ -11,6 +11,7 @@ import numpy as np
 from qdsl.errors import QdslError, check_size
 from qdsl.ir import discrete
 from qdsl.ir.arrays import Array, Shape, positions
+from qdsl.ir.grids import NEARLY
 from qdsl.language import latex, text
 from qdsl.language.array_methods import ArrayMethods
 from qdsl.language.atoms.base import Atom
@@ -143,6 +144,12 @@ class Entry(Atom):
 
     def _compute(self, values: list[Array]) -> Any:
         args = [each.astype(float).reshape(-1, 1) for each in values]
+        # Compiling checks this, but a solution can be asked for an expression that is no part of H.
+        for index, length in zip(args, self.curve.lengths, strict=True):  # type: ignore[attr-defined]
+            if len(stray := index[np.abs(index - np.rint(index).clip(0, length - 1)) > NEARLY]):
+                raise QdslError(
+                    f"an index of {self} is {stray[0]:g}, and the table runs from 0 to {length - 1}"
+                )
         return self.curve.value(args, self.tables).reshape(self.shape)
 
     def _symbolic(self, values: list[Array]) -> Any:

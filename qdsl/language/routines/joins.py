@@ -11,7 +11,7 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape, positions
 from qdsl.ir.axes import LOST, PLAIN, LabelledShape, is_declared, labelled, labels_in
 from qdsl.language import text
-from qdsl.language.alignment import Names, merged, met
+from qdsl.language.alignment import Names, merged, met, squared_up
 from qdsl.language.conditions import STACKING, SYMBOLIC, Condition
 from qdsl.language.data import broadcast, refuse_masked
 from qdsl.language.dispatch import NUMPY, implements
@@ -105,6 +105,7 @@ def _padding(function: Callable[..., Any]) -> Callable[..., Expr]:
     """For a function that fills with zeros: position 0 of the joined array is a zero."""
 
     def pad(expr: Expr, k: int = 0) -> Expr:
+        expr = squared_up(expr, -2, -1)
         padded = _joined([0, expr], lambda blocks: function(blocks[1], k), _called(function, k))
         if type(expr.shape) is tuple:
             return padded

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +14,7 @@ from qdsl.ir.arrays import Sparse, positions
 from qdsl.ir.axes import has_labels, is_declared, labels_in, quoted, replaced
 from qdsl.language import table_methods, text, tracing
 from qdsl.language.conditions import Condition
-from qdsl.language.dispatch import NUMPY, call, implements
+from qdsl.language.dispatch import call, implements
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.formulas import Junction, Taken, count
 from qdsl.language.frames import as_index, is_pandas
@@ -23,9 +23,6 @@ from qdsl.language.operations import SparseProduct, axes_of, shown_as
 from qdsl.language.selection import places_by
 from qdsl.language.table_methods import TableMethods
 from qdsl.language.variables import positive_integer
-
-if TYPE_CHECKING:
-    pass
 
 
 @implements(table_methods._arithmetic)
@@ -248,5 +245,20 @@ def _stack(expr: Expr) -> Expr:
     return expr._rearranged(np.ravel, "{}.stack()", tracing.raveled)
 
 
-NUMPY[TableMethods.where] = lambda *args: call(np.where, *args)
-NUMPY[TableMethods.isin] = lambda *args: call(np.isin, *args)
+@implements(TableMethods.where)
+def _where(condition: Any, expr: Expr, other: Any) -> Expr:
+    is_labelled = is_pandas(condition) or is_declared(getattr(condition, "shape", ()))
+    if is_labelled and is_declared(expr.shape) and (condition.ndim, expr.ndim) == (1, 2):
+        # Unlike its operators, pandas runs this along the rows.
+        condition = as_condition(condition, "where")[:, None]
+    return call(np.where, condition, expr, other)
+
+
+@implements(TableMethods.isin)
+def _isin(expr: Expr, values: Any) -> Expr:
+    if is_pandas(values) and expr.ndim == 2 and is_declared(expr.shape):
+        raise QdslError(
+            f"pandas would match {expr} with these values label by label: write == or .eq(s, axis=0) for "
+            "that, or pass their .values"
+        )
+    return call(np.isin, expr, values)
