@@ -26,3 +26,9 @@ def keyboard():
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, previous)
+
+
+@pytest.fixture
+def no_enumeration(monkeypatch):
+    """So that small models reach the annealer."""
+    monkeypatch.setattr("qdsl.solve.enumeration.MAX_WORK", 0)

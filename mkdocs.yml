@@ -18,6 +18,7 @@ nav:
   - Tuning: tuning.md
   - Precision: precision.md
   - Solving: solving.md
+  - Answers: answers.md
   - Clustering: clustering.md
   - pyqubo.md
   - Files: files.md

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -30,6 +30,7 @@ from qdsl.reports.terms import Terms
 from qdsl.results import samples
 from qdsl.results.history import History
 from qdsl.results.result import Result, Solution
+from qdsl.solve.conflict import find_conflict
 from qdsl.solve.driver import solve
 from qdsl.targets.cqm import Cqm
 from qdsl.targets.qubo.compiled import Compiled
@@ -497,12 +498,15 @@ class Model:
         max_bits: int | None = None,
         precision: int | None = None,
         refine: bool | None = None,
+        distinct: int | None = None,
+        exclude: Result | Solution | Sequence[Solution] | Assignment | Samples | None = None,
         **sampler_args: object,
     ) -> Result:
         """Minimise, with the built-in annealer, any dimod sampler, or HiGHS.
 
-        - ``"highs"`` solves the problem as written, and gives the result's ``bound`` and ``optimal``. It
-          raises ``InfeasibleError`` if nothing is feasible.
+        - A small model is enumerated, unless ``num_reads``, ``sweeps`` or ``initial`` is given.
+        - ``"highs"`` solves the problem as written, and proves its answer. It raises ``InfeasibleError`` if
+          nothing is feasible.
         - ``seed`` makes the result repeatable, where the sampler takes one.
         - ``num_reads`` is the number of independent runs, and ``time_limit`` is in seconds.
         - ``initial`` is where to start: a solution, a result, a dict of variables' values, or samples.
@@ -512,6 +516,8 @@ class Model:
           built from the samples before it, and ``num_reads`` reads. See the result's ``history``.
         - ``max_bits`` caps the variables of each QUBO, and ``precision`` the width of its Ising h and J.
         - ``refine=True`` lets a ``Real`` leave its grid, for ever finer ones round the best point.
+        - ``distinct`` asks for that many of the best feasible solutions, no two with the same values.
+        - ``exclude`` holds assignments that are not to be returned, given as ``initial`` is.
         - Other keywords go to the sampler. The built-in annealer takes ``sweeps``.
 
         >>> from qdsl import Integer
@@ -520,8 +526,22 @@ class Model:
         7
         """
         loop = {"calls": calls, "max_bits": max_bits, "precision": precision, "refine": refine}
-        extra = sampler_args | {name: value for name, value in loop.items() if value is not None}
+        ours = loop | {"distinct": distinct, "exclude": exclude}
+        extra = sampler_args | {name: value for name, value in ours.items() if value is not None}
         return solve(self._compiled, sampler, seed, num_reads, time_limit, initial, polish, executor, extra)
+
+    def conflict(self, time_limit: float | None = None) -> dict[str, list[Any]] | None:
+        """Conditions that cannot hold together, none of them spare, or None if an assignment is feasible.
+
+        They come as in ``Solution.broken``. It is an error if there is no answer in ``time_limit`` seconds.
+
+        >>> from qdsl import Binary, Const
+        >>> x = Binary("x", shape=4)
+        >>> H = Const(x.sum() >= 3, "three") + Const(x[::2] + x[1::2] <= 1, "pair") + Const(x[0] <= x[2])
+        >>> H.compile().conflict()
+        {'three': [()], 'pair': [0, 1]}
+        """
+        return find_conflict(self._compiled.written, time_limit)
 
     def decode(self, samples: Samples, vartype: Vartype | None = None) -> Result:
         """A ``Result`` from samples, whose bits are left as they are.

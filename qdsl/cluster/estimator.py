@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from qdsl.cluster import geometry
@@ -16,7 +16,7 @@ from qdsl.cluster.rules import Links, Rules
 from qdsl.cluster.search import minimise_inertia
 from qdsl.cluster.solver import Solver
 from qdsl.cluster.split import PairwiseSplitter
-from qdsl.cluster.tree import ClusterTree, grow, leaf_labels, route
+from qdsl.cluster.tree import ClusterTree, grow, leaf_labels, restate, route
 from qdsl.errors import DEFAULT_MAX_TERMS, QdslError, SizeError
 from qdsl.ir.arrays import Array
 from qdsl.typing import Data, Metric, Sampler
@@ -25,9 +25,10 @@ MAX_DENSE_POINTS = 10_000  # where a fit holds the distances between all the poi
 MAX_CLUSTERS = 1_000
 MAX_CELLS = 20_000_000  # points × clusters
 _MAX_COORDINATE = 1e140  # its square, summed over every pair, stays within float64
+_LEAST_SHARE = 1e-12  # of the largest weight: a cluster's must never be 0
 
 
-class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+class QuboClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
     """Clustering by QUBOs, as a scikit-learn estimator.
 
     Parameters
@@ -85,27 +86,49 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
 
-    def fit(self, X: Data, y: object = None, *, must_link: Links = None, cannot_link: Links = None) -> Self:
+    def fit(
+        self,
+        X: Data,
+        y: object = None,
+        sample_weight: Data | None = None,
+        *,
+        must_link: Links = None,
+        cannot_link: Links = None,
+    ) -> Self:
         """Cluster the rows of X. ``must_link`` and ``cannot_link`` are pairs of row numbers; y is ignored.
+
+        A row with a ``sample_weight`` of 2 counts as two in the objective, and as one in a cluster's size.
 
         >>> QuboClustering(2, random_state=0).fit([[0], [1], [9], [11]], cannot_link=[(0, 1)]).labels_
         array([0, 1, 1, 1])
+        >>> QuboClustering(2, random_state=0).fit([[0], [2], [5]], sample_weight=[9, 9, 0.1]).labels_
+        array([0, 1, 1])
         """
         self._check_parameters()
         X = np.asarray(validate_data(self, X, dtype=np.float64, order="C"))
+        weights = _checked_weights(sample_weight, X)
         if self.n_clusters > len(X):
             raise QdslError(f"n_clusters={self.n_clusters} is more than the n_samples={len(X)} points")
-        bounds = self.min_cluster_size, self.max_cluster_size
-        rules = Rules(len(X), int(self.n_clusters), must_link, cannot_link, *bounds)
+        count, bounds = int(self.n_clusters), (self.min_cluster_size, self.max_cluster_size)
+        rules = Rules(len(X), count, must_link, cannot_link, *bounds)
         if rules.binding and self.method == "binary":
             raise QdslError('links and bounds on cluster sizes need method="one_hot"')
         self._check_size(X, rules)
+        # A row of no weight is only labelled afterwards, unless a rule or an empty cluster may need it.
+        is_held = (weights > 0) | rules.binding | (np.count_nonzero(weights) < count)
+        if not is_held.all():
+            rules = Rules(int(is_held.sum()), count, None, None, None, None)
+        shares = np.maximum(weights / weights.max(), _LEAST_SHARE) * is_held
+        points = geometry.Points(X, shares)[np.flatnonzero(is_held)]
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         solver = Solver(self.sampler, self.solve_args or {}, rng)
 
         metric = geometry.Metric(self.metric, X) if self.objective == "pairwise" else None
         distances = None if metric is None else metric.within(X)
-        labels, tree = self._search(X, distances, rules, solver)
+        weighted = distances
+        if distances is not None and (shares != 1).any():
+            weighted = distances[np.ix_(is_held, is_held)] * np.outer(points.weights, points.weights)
+        labels, tree = self._search(points, weighted, rules, solver)
         self.model_, self.n_qubos_ = solver.model, solver.count
         if labels is None:
             cause = "the links and sizes may contradict each other, or " * rules.binding
@@ -115,14 +138,31 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             )
         if tree is None or distances is None:  # number the clusters as they first appear
             labels = np.argsort(np.argsort(np.unique(labels, return_index=True)[1]))[labels]
+        if tree is not None:
+            restate(tree, np.flatnonzero(is_held), weights.max() ** (1 if distances is None else 2))
 
-        self.labels_, self.tree_, self._metric = labels, tree, metric
+        self.labels_, self.tree_, self._metric, self._shares = (
+            np.zeros(len(X), np.int64),
+            tree,
+            metric,
+            shares,
+        )
+        self.labels_[is_held], self._n_features_out = labels, count
         if distances is not None and self.metric == "precomputed":
-            self.cluster_centers_ = None
-            self.inertia_ = geometry.pair_sum(distances**2 / np.bincount(labels)[labels], labels)
+            members = self._members()
+            # The mean squared distance to a cluster's points is that to its mean, plus this.
+            self.cluster_centers_, self._spread = None, ((distances**2 @ members) * members).sum(axis=0) / 2
         else:
-            self.cluster_centers_, self.inertia_ = geometry.means(X, labels)[0], geometry.inertia(X, labels)
-        self.objective_ = self.inertia_ if distances is None else geometry.pair_sum(distances, labels)
+            self.cluster_centers_ = geometry.means(points, labels)[0]
+        if not is_held.all():
+            self.labels_[~is_held] = self._in_chunks(self._predicted, X[~is_held])
+        if self.cluster_centers_ is None:
+            self.inertia_ = float(self._spread @ np.bincount(self.labels_, weights))
+        else:
+            self.inertia_ = float(weights @ ((X - self.cluster_centers_[self.labels_]) ** 2).sum(axis=1))
+        self.objective_ = self.inertia_
+        if distances is not None:
+            self.objective_ = geometry.pair_sum(distances, self.labels_, weights)
         return self
 
     def predict(self, X: Data) -> Array:
@@ -133,23 +173,56 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         >>> QuboClustering(2, random_state=0).fit([[0], [1], [8], [9]]).predict([[2], [7]])
         array([0, 1])
         """
+        return self._in_chunks(self._predicted, self._checked(X))
+
+    def transform(self, X: Data) -> Array:
+        """Each point's Euclidean distance to each cluster's mean, which precomputed distances imply.
+
+        >>> QuboClustering(2, random_state=0).fit([[0], [2], [8], [10]]).transform([[3]])
+        array([[2., 6.]])
+        """
+        return np.asarray(np.sqrt(self._in_chunks(self._squared, self._checked(X))))
+
+    def score(self, X: Data, y: object = None, sample_weight: Data | None = None) -> float:
+        """Minus the sum of squared distances to the nearest means, so that higher is better; y is ignored.
+
+        >>> QuboClustering(2, random_state=0).fit([[0], [2], [8], [10]]).score([[3], [9]])
+        -4.0
+        """
+        X = self._checked(X)
+        nearest = self._in_chunks(lambda rows: self._squared(rows).min(axis=1), X)
+        return -float(_checked_weights(sample_weight, X) @ nearest)
+
+    def _checked(self, X: Data) -> Array:
         check_is_fitted(self, "labels_")
-        X = np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
-        step = max(1, 2**22 // (int(self.n_clusters) if self._metric is None else len(self.labels_)))
-        return np.concatenate([self._predicted(X[at : at + step]) for at in range(0, len(X), step)])
+        return np.asarray(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def _in_chunks(self, function: Callable[[Array], Array], X: Array) -> Array:
+        step = max(1, 2**22 // (self._n_features_out if self._metric is None else len(self.labels_)))
+        return np.concatenate([function(X[at : at + step]) for at in range(0, len(X), step)])
+
+    def _members(self, normalised: bool = True) -> Array:
+        """Each fitted point's weight in each cluster, or its share of the cluster's."""
+        members = geometry.indicator(self.labels_, self._n_features_out) * self._shares[:, None]
+        return np.asarray(members / members.sum(axis=0) if normalised else members)
+
+    def _squared(self, X: Array) -> Array:
+        if self.cluster_centers_ is not None:
+            return geometry.squared(X, self.cluster_centers_)
+        assert self._metric is not None
+        return np.asarray(np.maximum(self._metric.to_fitted(X) ** 2 @ self._members() - self._spread, 0.0))
 
     def _predicted(self, X: Array) -> Array:
         if self._metric is None:
-            assert self.cluster_centers_ is not None
-            costs = geometry.squared(X, self.cluster_centers_)
+            costs = self._squared(X)
         elif self.tree_ is not None:
-            return route(self.tree_, self._metric.to_fitted(X))
+            return route(self.tree_, self._metric.to_fitted(X) * self._shares)
         else:
-            costs = self._metric.to_fitted(X) @ geometry.indicator(self.labels_, self.labels_.max() + 1)
+            costs = self._metric.to_fitted(X) @ self._members(normalised=False)
         return np.asarray(costs.argmin(axis=1))
 
     def _search(
-        self, X: Array, distances: Array | None, rules: Rules, solver: Solver
+        self, X: geometry.Points, distances: Array | None, rules: Rules, solver: Solver
     ) -> tuple[Array | None, ClusterTree | None]:
         if self.method == "binary" and distances is not None:
             tree = grow(PairwiseSplitter(distances, solver), len(X), rules.count)
@@ -159,7 +232,7 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         if rules.count in (1, len(X)):
             return np.arange(len(X)) % rules.count, None
         if distances is not None:
-            return OneHotQubo(distances, rules, solver).pairwise(), None
+            return OneHotQubo(distances, X.weights, rules, solver).pairwise(), None
         return minimise_inertia(X, rules, solver, one_hot=True)[0], None
 
     def _check_parameters(self) -> None:
@@ -199,3 +272,12 @@ class QuboClustering(ClusterMixin, BaseEstimator):  # type: ignore[misc]
                     f"limits are {MAX_DENSE_POINTS:,} points and {DEFAULT_MAX_TERMS:,} terms (about "
                     'points² × clusters / 2): use fewer points, or objective="inertia" with no constraint'
                 )
+
+
+def _checked_weights(given: Data | None, X: Array) -> Array:
+    weights = np.asarray(1.0 if given is None else given, dtype=float)
+    if weights.shape not in ((), (len(X),)):
+        raise QdslError(f"sample_weight has shape {weights.shape}, and there are {len(X):,} points")
+    if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
+        raise QdslError("sample_weight must be finite and at least 0, and some weight must not be zero")
+    return np.broadcast_to(weights, len(X))

@@ -25,24 +25,38 @@ def indicator(labels: Array, count: int) -> Array:
     return np.asarray(labels[:, None] == np.arange(count), dtype=float)
 
 
-def means(points: Array, labels: Array) -> tuple[Array, Array]:
-    """Each cluster's mean and size. No cluster may be empty."""
-    sizes = np.bincount(labels)
-    ordered = points[np.argsort(labels, kind="stable")]
-    return np.add.reduceat(ordered, np.cumsum(sizes) - sizes) / sizes[:, None], sizes
+class Points:
+    """Coordinates, a row each, with positive weights. A point of weight 2 counts as two in one place."""
+
+    def __init__(self, at: Array, weights: Array) -> None:
+        self.at, self.weights = at, weights
+
+    def __len__(self) -> int:
+        return len(self.at)
+
+    def __getitem__(self, rows: Array) -> Points:
+        return Points(self.at[rows], self.weights[rows])
 
 
-def inertia(points: Array, labels: Array) -> float:
-    offsets = points - means(points, labels)[0][labels]
-    return float(np.vdot(offsets, offsets))
+def means(points: Points, labels: Array) -> tuple[Array, Array]:
+    """Each cluster's mean and weight. No cluster may be empty."""
+    counts, sizes = np.bincount(labels), np.bincount(labels, points.weights)
+    ordered = (points.at * points.weights[:, None])[np.argsort(labels, kind="stable")]
+    return np.add.reduceat(ordered, np.cumsum(counts) - counts) / sizes[:, None], sizes
+
+
+def inertia(points: Points, labels: Array) -> float:
+    offsets = points.at - means(points, labels)[0][labels]
+    return float(np.vdot(offsets * points.weights[:, None], offsets))
 
 
 def squared(left: Array, right: Array) -> Array:
     return np.asarray(cdist(left, right, "sqeuclidean"))
 
 
-def pair_sum(distances: Array, labels: Array) -> float:
-    return float(np.sum(distances, where=labels[:, None] == labels) / 2)
+def pair_sum(distances: Array, labels: Array, weights: Array) -> float:
+    within = np.einsum("ij,ij,j->i", distances, labels[:, None] == labels, weights)
+    return float(weights @ within / 2)
 
 
 def largest(*arrays: Array) -> float:

@@ -38,7 +38,7 @@ def _proposals(splitter: InertiaSplitter, labels: Array, trials: int) -> Iterato
     cheapest = np.argsort(ward, kind="stable")[:trials]
     moves: list[tuple[float, int, int, int]] = []
     halves = {}
-    for cut in np.flatnonzero(sizes > 1).tolist():
+    for cut in np.flatnonzero(np.bincount(labels) > 1).tolist():
         members = np.flatnonzero(labels == cut)
         sides, gain = splitter.cut(members)
         halves[cut] = members[sides == 1]

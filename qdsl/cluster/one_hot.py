@@ -17,8 +17,9 @@ _DESCEND = {"sweeps": 0, "num_reads": 1}
 class OneHotQubo:
     """Takes and gives labels of points; inside, a row is a must-link group."""
 
-    def __init__(self, distances: Array, rules: Rules, solver: Solver) -> None:
-        self.rules, self.solver = rules, solver
+    def __init__(self, distances: Array, weights: Array, rules: Rules, solver: Solver) -> None:
+        """Each distance has been multiplied by the ``weights`` of both its points."""
+        self.rules, self.solver, self.weights = rules, solver, np.bincount(rules.group, weights)
         self.distances = rules.summed(distances).copy()
         self.inner = np.diagonal(self.distances) / 2
         np.fill_diagonal(self.distances, 0.0)
@@ -52,7 +53,7 @@ class OneHotQubo:
         member = indicator(labels, self.rules.count)
         to_cluster = self.distances @ member
         within = (member * to_cluster).sum(axis=0) / 2 + self.inner @ member
-        return to_cluster, within, self.rules.weights @ member
+        return to_cluster, within, self.weights @ member
 
     def _inertia(self, labels: Array) -> float:
         _, within, sizes = self._sums(labels)
@@ -61,10 +62,12 @@ class OneHotQubo:
     def _linearised(self, labels: Array, single_move: bool) -> Expr:
         """Σ W/n to first order in n: exact while the sizes stay or, if asked, for any single move."""
         to_cluster, within, sizes = self._sums(labels)
-        inner, weights = self.inner[:, None], self.rules.weights[:, None]
+        inner, weights = self.inner[:, None], self.weights[:, None]
         if single_move:
             sign = 1 - 2 * indicator(labels, self.rules.count)
-            after = (within + sign * (to_cluster + inner)) / np.maximum(sizes + sign * weights, 1)
+            after = (within + sign * (to_cluster + inner)) / np.maximum(
+                sizes + sign * weights, self.weights.min()
+            )
             linear = sign * (after - within / sizes) - to_cluster / sizes
         else:
             linear = inner / sizes - weights * within / sizes**2

@@ -1,6 +1,6 @@
 """Lower the inertia by a sequence of QUBOs, each weighted by the current clusters' sizes.
 
-Let δ_i be +1 for a point that joins a cluster of mean μ and −1 for one that leaves, and v_i = x_i − μ. The
+Let δ_i be the weight of a point that joins a cluster of mean μ, negated if it leaves, and v_i = x_i − μ. The
 cluster's inertia changes by exactly Σ δ_i |v_i|² − |Σ δ_i v_i|² / n, with n its new size. Holding n fixed in
 the cross terms leaves a QUBO that is exact for any one move, and rewards neighbours that move together.
 """
@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from qdsl import Binary, Const, OneHot
-from qdsl.cluster.geometry import ROUNDING, improves, inertia, largest, means, squared
+from qdsl.cluster.geometry import ROUNDING, Points, improves, inertia, largest, means, squared
 from qdsl.cluster.solver import Solver
 from qdsl.ir.arrays import Array
 
@@ -23,15 +23,17 @@ _PATIENCE = 4  # a trial ends when this many more steps like its last would not 
 class _Offers:
     """For each point its own cluster and the cheapest others, and the exact change from each lone move."""
 
-    def __init__(self, points: Array, labels: Array, choices: int) -> None:
+    def __init__(self, points: Points, labels: Array, choices: int) -> None:
         self.points, self.labels = points, labels
         self.centres, self.sizes = means(points, labels)
         sizes, own = self.sizes, (np.arange(len(points)), labels)
-        radii = squared(points, self.centres)
-        stay = radii[own] * (sizes / np.maximum(sizes - 1, 1))[labels]
-        self.costs = radii * (sizes / (sizes + 1)) - stay[:, None]
+        weights = points.weights
+        radii, rest = squared(points.at, self.centres) * weights[:, None], sizes[labels] - weights
+        can_leave = (np.bincount(labels)[labels] > 1) & (rest > 0)
+        stay = radii[own] * (sizes[labels] / np.where(can_leave, rest, sizes[labels]))
+        self.costs = radii * (sizes / (sizes + weights[:, None])) - stay[:, None]
         self.costs[own] = np.inf
-        self.margin = np.where(sizes[labels] > 1, self.costs.min(axis=1), np.inf)
+        self.margin = np.where(can_leave, self.costs.min(axis=1), np.inf)
         self.choices = min(choices, len(sizes))
 
     def window(self, count: int) -> tuple[Array, Array, Array, Array]:
@@ -42,12 +44,15 @@ class _Offers:
         mover, target = np.repeat(moving, others.shape[1]), others.ravel()
         source = self.labels[mover]
         # The size after the step is unknown. Too small a guess would reward a stampede into a small cluster.
-        size = self.sizes + np.bincount(others[:, 0], minlength=len(self.sizes)) / 2
+        size = (
+            self.sizes + np.bincount(others[:, 0], self.points.weights[moving], minlength=len(self.sizes)) / 2
+        )
         cross = np.zeros((len(mover), len(mover)))
         for cluster in np.union1d(source, target):
             sign = (target == cluster).astype(float) - (source == cluster)
             touched = np.flatnonzero(sign)
-            shifts = sign[touched, None] * (self.points[mover[touched]] - self.centres[cluster])
+            points = self.points[mover[touched]]
+            shifts = (sign[touched] * points.weights)[:, None] * (points.at - self.centres[cluster])
             cross[np.ix_(touched, touched)] -= shifts @ shifts.T / size[cluster]
         cross[mover[:, None] == mover] = 0.0
         linear = self.costs[mover, target]
@@ -56,7 +61,7 @@ class _Offers:
 
 
 def reweight(
-    points: Array, labels: Array, solver: Solver, one_hot: bool, cutoff: float = np.inf, anneal: bool = False
+    points: Points, labels: Array, solver: Solver, one_hot: bool, cutoff: float = np.inf, anneal: bool = False
 ) -> tuple[Array, float]:
     """Labels that are no worse, and their inertia. It gives up on labels that seem unable to pass ``cutoff``.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from qdsl.cluster.geometry import squared
+from qdsl.cluster.geometry import Points, squared
 from qdsl.cluster.moves import merge_and_split
 from qdsl.cluster.one_hot import OneHotQubo
 from qdsl.cluster.reweight import reweight
@@ -19,7 +19,7 @@ _RULED_TRIALS = 6  # each of these takes QUBOs over all the points
 
 
 def minimise_inertia(
-    points: Array, rules: Rules, solver: Solver, one_hot: bool
+    points: Points, rules: Rules, solver: Solver, one_hot: bool
 ) -> tuple[Array | None, ClusterTree]:
     """The labels, or None if no sample obeyed the rules, and the tree of splits that they started from."""
     splitter = InertiaSplitter(points, solver)
@@ -37,7 +37,8 @@ def minimise_inertia(
         return labels, tree
 
     # Rules can put the best clusters far from the free ones, so the paper's QUBO gives a second start.
-    qubo = OneHotQubo(squared(points, points), rules, solver)
+    weights = points.weights
+    qubo = OneHotQubo(squared(points.at, points.at) * np.outer(weights, weights), weights, rules, solver)
     starts = [labels, qubo.pairwise(sweeps=200, num_reads=2)]
     labels, cost = min((qubo.reweight(start) for start in starts if start is not None), key=lambda r: r[1])
     if cost == np.inf:

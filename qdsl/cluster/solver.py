@@ -10,6 +10,8 @@ from numpy.random import Generator
 
 from qdsl import Expr, Model
 from qdsl.ir.arrays import Array
+from qdsl.solve.options import LOOP, Loop
+from qdsl.solve.parameters import Parameters
 from qdsl.typing import Sampler
 
 
@@ -23,8 +25,13 @@ class Solver:
 
     def _moves(self, model: Model) -> bool:
         """Whether the sampler gets QUBOs of moves, which start anywhere. Its own starts may be costly."""
-        size = model.num_variables
-        return self.arguments.get("calls") not in (None, 1) or (self.arguments.get("max_bits") or size) < size
+        takes = Parameters(self.sampler)
+        asked = {
+            name: value
+            for name, value in self.arguments.items()
+            if name in LOOP and name not in takes and value is not None
+        }
+        return not Loop.checked(**asked).sends_whole(model.num_variables)
 
     def solve(self, model: Model, variable: Expr, start: Array | None = None, **effort: int) -> Array | None:
         """The variable in the best feasible sample, if any. ``effort`` is for the built-in annealer alone."""

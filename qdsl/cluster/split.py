@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qdsl import Distance, Placeholder, Spin
-from qdsl.cluster.geometry import inertia, largest, means, squared
+from qdsl.cluster.geometry import Points, inertia, largest, means, squared
 from qdsl.cluster.reweight import reweight
 from qdsl.cluster.solver import Solver
 from qdsl.ir.arrays import Array
@@ -48,7 +48,7 @@ class PairwiseSplitter:
 class InertiaSplitter:
     """Remembers its cuts, since a move changes only a few clusters by much."""
 
-    def __init__(self, points: Array, solver: Solver) -> None:
+    def __init__(self, points: Points, solver: Solver) -> None:
         self.points, self.solver = points, solver
         self._known: list[tuple[Array, Array]] = []  # members and their sides
 
@@ -57,7 +57,7 @@ class InertiaSplitter:
 
     def cut(self, members: Array) -> Cut:
         points = self.points[members]
-        if len(members) == 2 or not np.ptp(points, axis=0).any():
+        if len(members) == 2 or not np.ptp(points.at, axis=0).any():
             sides = _peeled(len(members))
         elif (recalled := self._recalled(members)) is not None:
             sides = recalled
@@ -78,18 +78,20 @@ class InertiaSplitter:
                 return reweight(points, sides, self.solver, one_hot=False)[0] if changed else sides
         return None
 
-    def _annealed(self, points: Array) -> Array:
+    def _annealed(self, points: Points) -> Array:
         """With W the sums of squared distances, W₁/p + W₂/(1 − p) is the paper's form plus a field."""
         sample = np.sort(self.solver.rng.permutation(len(points))[:MAX_SPINS])
-        distances = squared(points[sample], points[sample])
+        at, weights = points.at[sample], points.weights[sample]
+        distances = squared(at, at) * np.outer(weights, weights)
         distances /= largest(distances)
         s, tilt = Spin("s", shape=len(sample)), Placeholder("tilt")
         model = (Distance(distances, s, "precomputed") + tilt * (distances.sum(axis=1) @ s)).compile()
         # A lone outlier is a share that no QUBO here aims at, and a sample may miss it.
-        farthest = squared(points, points.mean(axis=0, keepdims=True)).argmax()
+        centre, _ = means(points, np.zeros(len(points), dtype=np.int64))
+        farthest = (squared(points.at, centre)[:, 0] * points.weights).argmax()
         starts = [(np.arange(len(points)) == farthest).astype(np.int64)]
         for share in _SHARES:
-            if share == _SHARES[0] or share * len(sample) > 1:
+            if share == _SHARES[0] or share * weights.sum() > weights.min():
                 spins = self.solver.solve(model.bind(tilt=1 - 2 * share), s, sweeps=50, num_reads=2)
                 if spins is not None and np.ptp(spins):
                     starts.append(_extended(points, sample, (spins != spins[0]).astype(np.int64)))
@@ -102,8 +104,8 @@ class InertiaSplitter:
         return best
 
 
-def _extended(points: Array, known: Array, sides: Array) -> Array:
+def _extended(points: Points, known: Array, sides: Array) -> Array:
     """Points that the QUBO did not hold start on the side of the nearer mean."""
-    extended: Array = squared(points, means(points[known], sides)[0]).argmin(axis=1)
+    extended: Array = squared(points.at, means(points[known], sides)[0]).argmin(axis=1)
     extended[known] = sides
     return extended

@@ -72,6 +72,12 @@ def grow(splitter: InertiaSplitter | PairwiseSplitter, size: int, count: int) ->
     return root
 
 
+def restate(tree: ClusterTree, rows: Array, unit: float) -> None:
+    """In the user's row numbers and units of weight."""
+    for node, _ in tree._walk():
+        node.points, node.cost = rows[node.points], float(node.cost * unit)
+
+
 def leaf_labels(tree: ClusterTree) -> Array:
     labels = np.empty(len(tree.points), dtype=np.int64)
     for label, leaf in enumerate(tree.leaves):

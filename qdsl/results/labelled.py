@@ -17,7 +17,7 @@ from qdsl.language.variables import Variables
 from qdsl.results.samples import bits_of, full_assignment, grid_index, is_spin, variable_named, variables_of
 from qdsl.targets.labels import step_labels
 from qdsl.targets.qubo.compiled import Compiled
-from qdsl.typing import Vartype
+from qdsl.typing import Assignment, Vartype
 
 
 class Bits(NamedTuple):
@@ -58,7 +58,16 @@ class Reader:
             shared = [name for name in vectors_by_row[0] if all(name in each for each in vectors_by_row)]
             vectors = {name: np.concatenate([each[name] for each in vectors_by_row]) for name in shared}
             return Bits(np.concatenate(bits), vectors)
-        return Bits(bits_of(samples, self.vartype, self.layout), {})
+        return Bits(self._of_bits(samples), {})
+
+    def _of_bits(self, samples: Any) -> Array:
+        return bits_of(samples, self.vartype, self.layout)
+
+    def _of_index(self, index: Array) -> Array:
+        return self.compiled.encode(index, self.nearest)
+
+    def _of_mapping(self, values: Assignment) -> Array:
+        return self._of_index(full_assignment(self.written.problem, self.written.layout, values))
 
     def _is_row(self, sample: object) -> bool:
         """A dict, a Series, a row of a SampleSet, or a named tuple of bits."""
@@ -79,10 +88,10 @@ class Reader:
         if self.vartype is not None and (not of_bits or is_spin(self.vartype) != spin):
             raise QdslError(f"the SampleSet is {samples.vartype.name}, but vartype is {self.vartype!r}")
         if not len(values):
-            return np.zeros((0, self.layout.size), dtype=np.int8)
+            return self._of_bits(np.zeros((0, self.layout.size)))
         if not of_bits:  # a CQM's
             return self._completed(values, _Columns(labels))
-        return Reader(self.compiled, samples.vartype, self.nearest)._table(values, labels)
+        return type(self)(self.compiled, samples.vartype, self.nearest)._table(values, labels)
 
     def _frame(self, frame: Any) -> Bits:
         labels = list(frame.columns)
@@ -99,8 +108,7 @@ class Reader:
                 return Bits(bits, {name: np.array([value]) for name, value in row.items()})
         labels = list(row.keys())
         if any(map(self._is_variable_key, labels)):
-            chosen = full_assignment(self.written.problem, self.written.layout, dict(row.items()))
-            return Bits(self.compiled.encode(chosen, self.nearest), {})
+            return Bits(self._of_mapping(dict(row.items())), {})
         values = np.fromiter((value for _, value in row.items()), object, len(labels))[None]
         return Bits(self._table(values, labels), self._counts(row, labels))
 
@@ -137,7 +145,7 @@ class Reader:
         # Only as values can spins at −1 stand beside binaries at 0.
         if self.vartype is None and (values == -1).any() and (values == 0).any() and self._names == wanted:
             return self._completed(values, _Columns(wanted))
-        return bits_of(values, self.vartype, layout)
+        return self._of_bits(values)
 
     def _holds_removed(self, columns: _Columns) -> bool:
         """Whether they give every variable, with those that ``tighten`` took out."""
@@ -176,7 +184,7 @@ class Reader:
         given = numbers_of(values, "samples").T
         stepped = np.array([name not in columns for name in self._names], dtype=bool)
         given[stepped] = problem.symbols.value_at(ids[stepped], given[stepped])
-        return self.compiled.encode(grid_index(problem.catalog, ids, given), self.nearest)
+        return self._of_index(grid_index(problem.catalog, ids, given))
 
     @cached_property
     def _names(self) -> list[Hashable]:
@@ -190,6 +198,19 @@ class Reader:
     @cached_property
     def _known(self) -> set[Hashable]:
         return {*self.layout.labels, *self._names, *self._steps.values()}
+
+
+class IndexReader(Reader):
+    """In place of bits it gives the written variables' grid indices, even where ``tighten`` removed them."""
+
+    def _of_bits(self, samples: Any) -> Array:
+        return self.compiled.decode(super()._of_bits(samples))[0].T
+
+    def _of_index(self, index: Array) -> Array:
+        return index.T
+
+    def _of_mapping(self, values: Assignment) -> Array:
+        return full_assignment(self.written.problem, self.written.layout, values, self.written.held).T
 
 
 class _Columns(dict[Hashable, int]):

@@ -10,7 +10,7 @@ import dimod
 import numpy as np
 from numpy.typing import NDArray
 
-from qdsl.errors import QdslError, require, warn
+from qdsl.errors import QdslError, QdslIndexError, require, warn
 from qdsl.ir.arrays import Array, subscript
 from qdsl.ir.axes import holding, key_at
 from qdsl.ir.catalog import Declaration
@@ -23,11 +23,12 @@ from qdsl.language.expression import Expr, as_expr
 from qdsl.language.values import evaluate
 from qdsl.language.variables import Variables
 from qdsl.lowerings.validity import encoding_label
+from qdsl.results.bounds import lower_bound
 from qdsl.results.history import WHOLE, History
 from qdsl.results.judging import holds
 from qdsl.results.labelled import Reader
 from qdsl.results.samples import variable_named
-from qdsl.results.violations import Violations
+from qdsl.results.violations import Violations, elements_by_label
 from qdsl.tables import clipped, counted, html_paragraph, html_table, table
 from qdsl.targets.labels import unused
 from qdsl.targets.qubo.compiled import Compiled
@@ -61,16 +62,16 @@ class Result(Sequence["Solution"]):
         occurrences: Array | None = None,
         info: dict[str, Any] | None = None,
         raw: Result | None = None,
-        bound: float = -np.inf,
         *,
         refined: Array | None = None,
         history: History | None = None,
         violations: dict[str, float] | None = None,
     ) -> None:
         compiled.require_bound()
-        self._bound, self._history, self._violations = bound, history or History(), violations
+        self._history, self._violations = history or History(), violations
         self._compiled, self._bits, self._raw, self.info = compiled, bits, raw, info or {}
         self._occurrences = np.ones(len(bits), dtype=np.int64) if occurrences is None else occurrences
+        self._proven = -np.inf  # the solver's own bound
         self._vectors: dict[str, Array] = {}  # the sampler's own fields
         self._index, self._valid = compiled.decode(bits)
         self._is_refined = refined is not None  # then the indices have fractions, which the bits lack
@@ -95,6 +96,12 @@ class Result(Sequence["Solution"]):
         result = Result(compiled, bits, vectors.pop("num_occurrences", None), info)
         result._vectors = vectors
         return result
+
+    def _settle(self, bound: float, reached: bool) -> Result:
+        """With a solver's proof. One that has ``reached`` its bound may have added it up in another order."""
+        if not self._written.problem.caveats:
+            self._proven = self._least if reached else min(bound, self._least)
+        return self
 
     def _values(self, samples: slice | Array) -> Array:
         return self._written.problem.values_at(self._written.layout.variables, self._index[:, samples])
@@ -128,6 +135,8 @@ class Result(Sequence["Solution"]):
             return [Solution(self, row) for row in self._order[position].tolist()]
         if isinstance(position, Expr | str):
             raise QdslError(f"a Result holds many solutions: write result.best[{position!r}]")
+        if not len(self):
+            raise QdslIndexError(self._why_empty())
         return Solution(self, int(self._order[position]))
 
     def __iter__(self) -> Iterator[Solution]:
@@ -185,38 +194,59 @@ class Result(Sequence["Solution"]):
         array([0, 1])
         """
         if not len(self):
-            raise QdslError("; ".join(["the result holds no samples", *self.info.get("unmet", {}).values()]))
+            raise QdslError(self._why_empty())
         if not self[0].feasible:
             guarantee = self._compiled.guarantee
-            if any(call.qubo != WHOLE for call in self.history):
+            if self._proven == np.inf:
+                cause = "No assignment is feasible"
+            elif any(call.qubo != WHOLE for call in self.history):
                 cause = "More calls may find one, unless no assignment is feasible"
             elif guarantee.proven:
                 cause = "The weights are proven, so the search failed or no assignment is feasible"
             else:
                 cause = f"The weights are unproven: {guarantee.reasons[0]}"
-            warn(f"no sample is feasible; the best breaks {self[0]._titles()[:_SHOWN]}. {cause}")
+            warn(
+                f"no sample is feasible; the best breaks {self[0]._titles()[:_SHOWN]}. {cause}. "
+                "model.conflict() names conditions that cannot hold together, if there are any"
+            )
         return self[0]
+
+    def _why_empty(self) -> str:
+        return "; ".join(["the result holds no samples", *self.info.get("unmet", {}).values()])
 
     @property
     def bound(self) -> float:
-        """No feasible assignment has a lower objective. It is −inf unless the solver was HiGHS.
+        """No feasible assignment on the declared grids has a lower objective, excluded ones apart.
 
-        >>> from qdsl import Integer
-        >>> model = ((Integer("n", 0, 9) - 6.5) ** 2).compile()
-        >>> model.solve("highs").bound, model.decode({"n": 6}).bound
-        (0.25, -inf)
+        Unless the solver proved its answer, the linear relaxation is solved when this is first read. It is
+        −inf where nothing is known, and +inf where nothing is feasible.
+
+        >>> from qdsl import Binary, Const
+        >>> x = Binary("x", shape=3)
+        >>> model = (x @ [3, 1, 2] + Const(x.sum() >= 2)).compile()
+        >>> model.decode({x: [1, 1, 0]}).bound
+        3.0
         """
-        return float(self._bound)
+        return float(self._proven if self._proven >= self._least else max(self._proven, self._relaxed))
+
+    @cached_property
+    def _relaxed(self) -> float:
+        return -np.inf if self._is_refined else lower_bound(self._compiled, self._least)
+
+    @property
+    def _least(self) -> float:
+        return float(self._objectives[self._feasible].min(initial=np.inf))
 
     @property
     def optimal(self) -> bool:
-        """Whether the best solution is proven optimal. Only HiGHS proves it.
+        """Whether the best solution is proven optimal: it is feasible, and reaches ``bound``.
 
         >>> from qdsl import Integer
-        >>> Integer("n", 0, 9).compile().solve("highs").optimal
-        True
+        >>> model = Integer("n", 0, 9).compile()
+        >>> model.solve().optimal, model.decode({"n": 0}).optimal, model.decode({"n": 1}).optimal
+        (True, True, False)
         """
-        return bool(len(self) and self[0].feasible and self[0].objective <= self._bound)
+        return bool(self._feasible.any() and self._least <= self.bound)
 
     @property
     def sampleset(self) -> dimod.SampleSet:
@@ -280,8 +310,12 @@ class Result(Sequence["Solution"]):
 
     def _headline(self) -> str:
         counts = f"{counted(len(self), 'solution')}, {np.count_nonzero(self._feasible):,} feasible"
-        if np.isfinite(self._bound):
-            counts += ", proven optimal" if self.optimal else f", with a lower bound of {self._bound:.8g}"
+        if np.isfinite(self._proven):  # printing solves no relaxation
+            counts += (
+                ", proven optimal"
+                if self._least <= self._proven
+                else f", with a lower bound of {self._proven:.8g}"
+            )
         return "; ".join([f"Result: {counts}", *self.info.get("unmet", {}).values()])
 
     def _table(self) -> tuple[list[str], list[list[str]], list[int]]:
@@ -381,17 +415,12 @@ class Solution:
         written = self._result._written
         problem, labels = written.centred, written.program.labels
         values = self._result._centred(slice(self._row, self._row + 1))
-        failing = problem.conditions.take(problem.broken(values)[:, 0])
-        owners, elements = labels.of_origin[failing.origin], labels.element(failing.origin, failing.element)
-        places = dict.fromkeys(zip(owners.tolist(), elements.tolist(), strict=True))
-        found = [(labels.names[label], labels.shapes[label], element) for label, element in places]
+        broken = elements_by_label(labels, problem.conditions.take(problem.broken(values)[:, 0]))
         invalid = written.layout.variables[~self._result._valid[:, self._row]]
         for symbol, owner in zip(invalid, problem.catalog.owner(invalid), strict=True):
             declared, start = problem.catalog.declarations[owner], problem.catalog.starts[owner]
-            found.append((encoding_label(declared.name), declared.shape, symbol - start))
-        broken: dict[str, list[Any]] = {}
-        for label, shape, element in found:
-            broken.setdefault(label, []).append(key_at(element, shape))
+            elements = broken.setdefault(encoding_label(declared.name), [])
+            elements.append(key_at(symbol - start, declared.shape))
         return broken
 
     def __iter__(self) -> NoReturn:

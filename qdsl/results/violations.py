@@ -1,14 +1,29 @@
-"""How often each label's conditions fail, over some samples."""
+"""Conditions that fail, under their labels: which elements, and how often over some samples."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
 from qdsl.ir.arrays import Array
+from qdsl.ir.axes import key_at
+from qdsl.ir.origins import Labels
+from qdsl.ir.problem import Conditions
 from qdsl.lowerings.validity import encoding_label
 from qdsl.targets.qubo.compiled import Compiled
 
 _CHUNK = 1 << 22  # values held at once
+
+
+def elements_by_label(labels: Labels, conditions: Conditions) -> dict[str, list[Any]]:
+    """Each once, though an element of logic may have several rows."""
+    owners = labels.of_origin[conditions.origin].tolist()
+    elements = labels.element(conditions.origin, conditions.element).tolist()
+    found: dict[str, list[Any]] = {}
+    for label, element in dict.fromkeys(zip(owners, elements, strict=True)):
+        found.setdefault(labels.names[label], []).append(key_at(element, labels.shapes[label]))
+    return found
 
 
 class Violations:

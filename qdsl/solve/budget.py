@@ -48,7 +48,6 @@ class Budget:
         started: float | None = None,
     ) -> None:
         self.takes = takes = Parameters(sampler)
-        takes.check(arguments)
         self.calls, self.made, self.options, self.arguments = calls, 0, options, arguments
         self.started = self._resumed = started or time.time()
         self.deadline = self.started + (options.time_limit or math.inf)

@@ -1,193 +1,59 @@
-"""Solving the problem as written with HiGHS, whose every point is judged again by the exact test.
-
-HiGHS gets a relaxation, so its bound holds. A point that is not what it claims is cut off, and it runs again.
-"""
+"""``solve("highs")``: the problem as written, and a proof for each solution that is wanted."""
 
 from __future__ import annotations
 
 import math
 import time
-from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from qdsl.errors import InfeasibleError, SizeError, term_limit
-from qdsl.ir.arrays import Array, sum_by
-from qdsl.ir.curves import Polyline
-from qdsl.ir.grids import common_step
-from qdsl.ir.origins import Labels
-from qdsl.ir.problem import Problem
-from qdsl.ir.rows import ROUNDING, Rows
-from qdsl.reductions.infeasibility import owners, reals_beneath
+from qdsl.errors import term_limit
+from qdsl.ir.arrays import Array
+from qdsl.reductions.exclusion import excluding
 from qdsl.results.result import Result
+from qdsl.solve.conflict import infeasible
 from qdsl.solve.options import Options
-from qdsl.targets import cuts
-from qdsl.targets.milp import Milp, Status, optimise
+from qdsl.solve.proof import CAVEAT, Proof, check_products
+from qdsl.solve.shortlist import Shortlist
+from qdsl.solve.wanted import Wanted
 from qdsl.targets.qubo.compiled import Compiled
-from qdsl.weights.rounding import resolution
 
-_MAX_PRODUCTS = 1_000_000  # each costs HiGHS a column, a row or two, and some kilobytes
-_MAX_ROUNDS = 50
-_MAX_COST = 2.0**36
-_TOLERANCE = 1e-6  # HiGHS's, on rows, whole numbers and the objective
 _CONFLICT_SECONDS = 2.0
-_SHOWN = 8
 
 
-def solve_with_highs(compiled: Compiled, options: Options, starts: Array | None) -> Result:
-    problem, layout, labels = compiled.centred, compiled.layout, compiled.program.labels
+def solve_with_highs(written: Compiled, options: Options, starts: Array | None, wanted: Wanted) -> Result:
+    """Each round finds the best point but for those before it, and starts from the next best known."""
+    problem, ids = written.centred, written.layout.variables
     deadline = time.monotonic() + (options.time_limit or math.inf)
-    _check_products(problem)
-    with term_limit(compiled.max_terms):
-        search = _Search(problem, deadline, options.seed or 0)
-        place = np.searchsorted(search.milp.numbers, layout.variables)
-        if starts is not None:
-            points = np.zeros((len(starts), len(search.milp.numbers)), dtype=np.int64)
-            points[:, place] = layout.decode(starts)[0].T
-            for point in points:
-                search.offer(point)
-        search.run()
-        if search.bound == math.inf and not problem.caveats:
-            raise _infeasible(problem, labels, min(deadline, time.monotonic() + _CONFLICT_SECONDS))
-    unmet = {"optimal": search.shortfall} if search.shortfall else {}
-    if problem.caveats:
-        search.bound, unmet = -math.inf, {"optimal": "the file may not hold the problem as it was written"}
+    check_products(problem)
+    shortlist, proofs = Shortlist(written, wanted), list[Proof]()
+    if starts is not None:
+        shortlist.add(written.decode(starts)[0].T)
+    avoided = shortlist.excluded
+    with term_limit(written.max_terms):
+        while len(proofs) < wanted.count:
+            proofs.append(proof := Proof(excluding(problem, ids, avoided), deadline, options.seed or 0))
+            place = np.searchsorted(proof.numbers, ids)
+            for index in shortlist.index[Wanted(None, avoided).allows(shortlist.index)][:1]:
+                proof.offer(index[np.argsort(place)])
+            proof.run()
+            if proof.best is not None:
+                avoided = np.vstack([avoided, proof.best[place]])
+                shortlist.add(avoided[-1:])
+            if proof.best is None or proof.shortfall:
+                break
+            if wanted.count > 1:
+                shortlist.explore(time.time() + deadline - time.monotonic())
+                if shortlist.bar <= proof.bound:  # the rest of the list ties with this one
+                    break
+        if proofs[0].bound == math.inf and not len(avoided) and not problem.caveats:
+            raise infeasible(written, min(deadline, time.monotonic() + _CONFLICT_SECONDS))
+    unmet = {"optimal" if len(proofs) == 1 else "distinct": proof.shortfall} if proof.shortfall else {}
+    unmet |= {"optimal": CAVEAT} if problem.caveats else {}
     for name in ("num_reads", "executor"):
         if getattr(options, name) is not None:
             unmet[name] = f"HiGHS takes no {name}"
-    info = {"interrupted": search.interrupted} | ({"unmet": unmet} if unmet else {})
-    bits = np.zeros((0, layout.size), dtype=np.int8)
-    if search.best is not None:
-        bits = compiled.complete(search.best[place, None])
-    return Result(compiled, bits, info=info, bound=search.bound)
-
-
-@dataclass(eq=False)
-class _Search:
-    """``bound`` reaches ``least`` only with a proof, and otherwise ``shortfall`` says why it did not."""
-
-    problem: Problem
-    deadline: float
-    seed: int = 0
-    best: Array | None = None
-    least: float = math.inf
-    bound: float = -math.inf
-    shortfall: str = ""
-    interrupted: bool = False
-
-    def __post_init__(self) -> None:
-        milp = Milp.of(self.problem)
-        tolerance = np.append(self.problem.conditions.tolerance, 0.0)  # the last is a helper's
-        self.milp = cuts.loosened(milp, tolerance[milp.condition])
-        self.in_digits: set[int] = set()
-
-    def offer(self, point: Array) -> Array:
-        """Keep a point if it is the best so far, and say which conditions it breaks."""
-        values = self.problem.values_at(self.milp.numbers, point[:, None])
-        objective = float(self.problem.evaluate_objective(values)[0])
-        broken = self.problem.broken(values)[:, 0]
-        if objective < self.least and not broken.any():
-            self.best, self.least = point, objective
-        return broken
-
-    def run(self) -> None:
-        milp, numbers = cuts.loosened(self.milp, cuts.clearance(self.milp)), self.milp.numbers
-        tie, largest = resolution(self.problem) or math.inf, np.abs(milp.cost).max(initial=0.0)
-        unit = max(min(tie, largest), largest / _MAX_COST) or 1.0
-        reach = np.abs(milp.cost) @ np.maximum(-milp.lower, milp.upper) + abs(milp.offset)
-        # How far its bound may be off: by its tolerances on the objective and on a helper, and by rounding.
-        helpers = np.abs(milp.cost[~milp.integer]).max(initial=0.0)
-        margin = _TOLERANCE * (10 * min(unit, largest) + helpers) + ROUNDING * reach
-        settings: dict[str, Any] = {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "random_seed": self.seed % 2**31}
-        for made in range(_MAX_ROUNDS):
-            left = self.deadline - time.monotonic()
-            answer = optimise(milp, time_limit=left, unit=unit, start=self.best, **settings)
-            broken = np.zeros(0, dtype=bool)
-            if answer.x is not None:
-                point = np.rint(answer.x.clip(milp.lower, milp.upper)[: len(numbers)]).astype(np.int64)
-                broken = self.offer(point)
-            if (self.bound if made else answer.bound - margin) > self.least + tie:
-                self.bound, self.shortfall = -math.inf, "a feasible point refutes HiGHS's bound"
-                return
-            # The points that were cut off are infeasible, or no better than the best.
-            self.bound = max(self.bound, min(_raised(answer.bound - margin, milp), self.least))
-            if self.bound == self.least or self.least - self.bound < tie:
-                self.bound = self.least
-                return
-            if answer.status is not Status.OPTIMAL:
-                self.interrupted, self.shortfall = answer.status is Status.INTERRUPTED, answer.status.value
-                if answer.status is Status.STOPPED and time.monotonic() >= self.deadline:
-                    self.shortfall = "HiGHS had no proof within time_limit"
-                return
-            milp = self._cut(milp, point, broken)
-            # On data this fine its presolve loses feasible points, as it does with tighter tolerances.
-            settings["presolve"] = "off"
-        cause = "the data are too fine for HiGHS"
-        if any(isinstance(node.curve, Polyline) and node.curve.error for node in self.problem.nodes):
-            cause = "HiGHS knows a Function only to within its tolerance"
-        self.shortfall = f"{cause}, even after {_MAX_ROUNDS} cuts"
-
-    def _cut(self, milp: Milp, point: Array, broken: Array) -> Milp:
-        """Without the point, and as many others with its fault as can be had."""
-        exact, before = self.milp, milp
-        for at in set(np.flatnonzero(np.append(broken, False)[exact.condition]).tolist()) - self.in_digits:
-            row = exact.matrix[[at]]
-            if row.nnz and exact.integer[row.indices].all():
-                self.in_digits.add(at)
-                for sign, limit in ((1, exact.row_upper[at]), (-1, exact.row_lower[at])):
-                    milp = cuts.with_digits(milp, sign * row, sign * limit) if np.isfinite(limit) else milp
-        if milp is not before:
-            return milp
-        failing = self.problem.conditions.rows.take(np.flatnonzero(broken)[:1])
-        columns = np.flatnonzero(self.problem.beneath(failing)[exact.numbers] | ~broken.any())
-        return cuts.excluding(milp, columns, point[columns])
-
-
-def _raised(bound: float, milp: Milp) -> float:
-    """To the next value that the objective can take, where those are whole steps apart."""
-    costs = milp.cost[milp.cost != 0]
-    (step,) = common_step(np.zeros(len(costs), dtype=np.intp), costs, 1)
-    if milp.cost[~milp.integer].any() or not step > 0:
-        return bound
-    return float(milp.offset + step * np.ceil((bound - milp.offset) / step))
-
-
-def _check_products(problem: Problem) -> None:
-    counts = np.zeros(len(problem.origins))
-    parts = [(problem.objective, np.arange(problem.objective.count))]
-    parts += [(problem.conditions.rows, problem.conditions.origin)]
-    parts += [(arg, node.uses.origin) for node in problem.nodes for arg in node.args]
-    for rows, origin in parts:
-        counts += sum_by(origin[rows.row], np.count_nonzero(rows.ids[1:], axis=0), len(counts))
-    for block in problem.pairwise:
-        counts[block.origin] += len(block.ids) * np.count_nonzero(block.matrix) / 2
-    if counts.sum() > _MAX_PRODUCTS:
-        raise SizeError(
-            f"HiGHS takes only linear models, and {problem.origins[counts.argmax()].label!r} has "
-            f"{int(counts.max()):,} products to linearise, where the limit in all is {_MAX_PRODUCTS:,}: "
-            "use the built-in solver"
-        )
-
-
-def _infeasible(problem: Problem, labels: Labels, deadline: float) -> InfeasibleError:
-    """It leaves out ever smaller runs of conditions, wherever the others still conflict."""
-    conditions = problem.conditions
-    bare = replace(problem, objective=Rows.zeros(problem.objective.count), pairwise=())
-    kept, length = np.arange(len(conditions)), len(conditions)
-    while length > 1 and time.monotonic() < deadline:
-        length = (length + 1) // 2
-        for run in np.split(kept, np.arange(length, len(kept), length)):
-            if time.monotonic() < deadline:
-                others = np.setdiff1d(kept, run)
-                search = _Search(replace(bare, conditions=conditions.take(others)).pruned(), deadline)
-                search.run()
-                kept = others if search.bound == math.inf else kept
-                deadline = 0.0 if search.interrupted else deadline
-    names = list(dict.fromkeys(map(labels.describe, conditions.origin[kept], conditions.element[kept])))
-    listed = ", ".join(map(repr, names[:_SHOWN]))
-    listed += f" and {len(names) - _SHOWN:,} more" * (len(names) > _SHOWN)
-    message = f"no assignment is feasible: {listed} cannot {'all ' * (len(names) > 1)}hold"
-    if len(reals := reals_beneath(problem, conditions.rows.take(kept))):
-        message += f" on the grid of {owners(problem, reals):.200}, though they may with other steps="
-    return InfeasibleError(message)
+    info = {"interrupted": proof.interrupted} | ({"unmet": unmet} if unmet else {})
+    result = Result(written, written.complete(shortlist.index.T), info=info)
+    result._settle(proofs[0].bound, not proofs[0].shortfall)
+    return wanted.reported(result, complete=not proof.shortfall and not problem.caveats)

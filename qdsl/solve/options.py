@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,11 @@ from qdsl.errors import QdslError
 from qdsl.hardware.machines import checked_bits
 from qdsl.language.variables import positive_integer
 
-_MAX_STORED = 2**31  # bits of all the samples together
+# These keywords of solve are ours, unless the sampler takes them.
+LOOP = ("calls", "max_bits", "precision", "refine")
+CHOICE = ("distinct", "exclude")
+
+MAX_STORED = 2**31  # bits of all the samples together
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Options:
             seed = int(seed)
         if num_reads is not None:
             num_reads = positive_integer(num_reads, "num_reads")
-            if num_reads * max(size, 100) > _MAX_STORED:
+            if num_reads * max(size, 100) > MAX_STORED:
                 raise QdslError(f"{num_reads:,} reads of {size:,} bits are too many to hold: lower num_reads")
         if time_limit is not None:
             if not (isinstance(time_limit, numbers.Real) and 0 < float(time_limit) < math.inf):
@@ -40,6 +45,10 @@ class Options:
         if sweeps is not None and sweeps != 0:
             sweeps = positive_integer(sweeps, "sweeps")
         return Options(seed, num_reads, time_limit, sweeps, executor)
+
+    def left(self, started: float) -> float | None:
+        """Of ``time_limit``: at least a tenth, since an earlier step may have used all of it."""
+        return self.time_limit and max(started + self.time_limit - time.time(), self.time_limit / 10)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 from typing import Any
 
@@ -12,7 +12,6 @@ import dimod
 
 from qdsl.errors import QdslError, warn
 
-LOOP = ("calls", "max_bits", "precision", "refine")  # ours, unless the sampler takes them
 MANY_STARTS = "initial_states"
 STARTS = (MANY_STARTS, "initial_state", "initial_sample", "init_sample")  # the last two are dwave-hybrid's
 
@@ -78,9 +77,10 @@ class Parameters:
         """Whether the innermost sampler is of this class. By name, since its package may be absent."""
         return kind in _kinds(self.layers[-1])
 
-    def check(self, arguments: Mapping[str, Any]) -> None:
+    def check(self, arguments: Mapping[str, Any], ours: Iterable[str] = ()) -> None:
+        """``ours`` are the caller's own keywords, which a typo may have been meant for."""
         if unknown := sorted(arguments.keys() - self.accepted):
-            near = difflib.get_close_matches(unknown[0], sorted(self.accepted | {*LOOP}), n=1)
+            near = difflib.get_close_matches(unknown[0], sorted(self.accepted | {*ours}), n=1)
             hint = f"is it {near[0]!r}?" if near else f"it takes {sorted(self.accepted)}"
             raise QdslError(f"{self.name} takes no argument {unknown[0]!r}; {hint}")
 

@@ -16,7 +16,7 @@ import numpy as np
 from qdsl.errors import warn
 from qdsl.ir.arrays import Array
 from qdsl.solve.calls import Request, is_copyable, run_apart
-from qdsl.solve.options import Options
+from qdsl.solve.options import CHOICE, LOOP, Options
 from qdsl.solve.parameters import MANY_STARTS, Clock, Parameters
 from qdsl.solve.workers import Ending, Remote, check_time
 from qdsl.targets.qubo.compiled import Compiled
@@ -46,7 +46,7 @@ def sample(
     Unless it is to be called just ``once``, the reads may be split among calls.
     """
     takes = Parameters(sampler)
-    takes.check(extra)
+    takes.check(extra, LOOP + CHOICE)
     request = _request(compiled, takes, options, starts, extra, share)
     if once:
         starts = request.starts if request.keyword == MANY_STARTS else request.starts[:1]

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from qdsl.ir.arrays import Array, Sparse, any_by, is_whole, max_by, row_of
 from qdsl.ir.grids import common_step
+from qdsl.ir.problem import Problem
 from qdsl.targets.linearisation import HELPER
 from qdsl.targets.milp import Milp
 
@@ -19,6 +20,11 @@ _BASE = 2.0**10
 
 def loosened(milp: Milp, room: Array) -> Milp:
     return replace(milp, row_lower=milp.row_lower - room, row_upper=milp.row_upper + room)
+
+
+def with_tolerances(milp: Milp, problem: Problem) -> Milp:
+    """With the room that the problem's conditions have."""
+    return loosened(milp, np.append(problem.conditions.tolerance, 0.0)[milp.condition])  # a helper has none
 
 
 def clearance(milp: Milp) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor, wait
+import time
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from qdsl.ir.problem import Problem
 from qdsl.ir.rows import Rows
 from qdsl.targets.envelopes import Envelopes
 from qdsl.targets.linearisation import HELPER
+from qdsl.targets.waiting import ends_within, in_thread
 
 _SPAN = 2.0**24  # the largest coefficient that a row is scaled up to
 
@@ -78,6 +79,12 @@ class Milp:
             tuple(names[row] for row in kept.tolist()) if labels else (),
         )
 
+    def priced(self, duals: Array) -> tuple[Array, Array]:
+        """Duals that give a bound, and the limit that each is on: the upper one, if it is positive."""
+        limit = np.where(duals > 0, self.row_upper, self.row_lower)
+        is_valid = np.isfinite(limit) & np.isfinite(duals)
+        return np.where(is_valid, duals, 0.0), np.where(is_valid, limit, 0.0)
+
 
 class Status(Enum):
     OPTIMAL = "HiGHS found an optimum"
@@ -114,6 +121,7 @@ def optimise(
     """
     import highspy
 
+    started = time.monotonic()
     matrix, whole = sparse.csr_array(milp.matrix), milp.integer & (not relaxed)
     (height, size), row = matrix.shape, row_of(matrix)
     costs = milp.cost if unit is None else np.array([unit])
@@ -124,8 +132,7 @@ def optimise(
         return Answer(Status.OPTIMAL, np.zeros(0), np.zeros(height), milp.offset)
 
     highs = highspy.Highs()
-    limit = np.inf if time_limit is None else max(float(time_limit), 0.0)
-    for name, value in {"output_flag": False, "time_limit": limit, **options}.items():
+    for name, value in {"output_flag": False, **options}.items():
         if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
             raise QdslError(f"HiGHS does not take {name}={value!r}")
     by_row, minimise = int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize)
@@ -137,11 +144,15 @@ def optimise(
         return Answer(Status.STOPPED, None, None, -np.inf)
     if start is not None:
         highs.setSolution(len(start), np.arange(len(start), dtype=np.int32), start.astype(float))
+    limit = np.inf if time_limit is None else max(started + float(time_limit) - time.monotonic(), 0.0)
+    highs.setOptionValue("time_limit", limit)
     status = Status.STOPPED
     if relaxed:
         highs.run()
-    elif _interrupted(highs):
-        status = Status.INTERRUPTED
+    else:
+        status = (run := _Run(highs, limit)).status
+        if not run.has_ended:
+            return Answer(status, run.latest, None, -np.inf)
 
     ended, info, found = highs.getModelStatus(), highs.getInfo(), highs.getSolution()
     if ended in (highspy.HighsModelStatus.kInfeasible, highspy.HighsModelStatus.kUnboundedOrInfeasible):
@@ -160,22 +171,33 @@ def optimise(
     )
 
 
-def _interrupted(highs: Any) -> bool:
-    """Run it in a thread, so that this one hears Ctrl-C. highspy's own way prints, and has one lock."""
-    highs.HandleUserInterrupt = True
-    highs.setOptionValue("threads", 1)  # a thread that ends must leave no workers
-    with ThreadPoolExecutor(1) as pool:
+class _Run:
+    """HiGHS in a thread, so that this one hears Ctrl-C. highspy's own way prints, and has one lock.
+
+    Its presolve and its first cuts can run for seconds without a look at the clock. It is then left to stop
+    by itself, and ``latest`` is its best point by then.
+    """
+
+    def __init__(self, highs: Any, seconds: float) -> None:
+        self.latest: Array | None = None
+        self.status, self.has_ended = Status.STOPPED, False
+        highs.HandleUserInterrupt = True
+        highs.setOptionValue("threads", 1)  # a thread that ends must leave no workers
+        highs.cbMipImprovingSolution.subscribe(self._hear)
+        running = None
         try:
-            running = pool.submit(highs.run)
-            while wait([running], 0.1).not_done:  # on Windows, no signal ends a wait
-                pass
-            running.result()
-        except BaseException as error:
+            self.has_ended = ends_within(running := in_thread(highs.run), seconds)
+        except KeyboardInterrupt:
             highs.cancelSolve()
-            if not isinstance(error, KeyboardInterrupt):
-                raise
-            return True
-    return False
+            self.status, self.has_ended = Status.INTERRUPTED, bool(running and ends_within(running, 1.0))
+        finally:
+            if not self.has_ended:
+                highs.cancelSolve()
+        if running and self.has_ended:
+            running.result()
+
+    def _hear(self, event: Any) -> None:
+        self.latest = np.array(event.data_out.mip_solution)
 
 
 def scales(row: Array, values: Array, count: int) -> Array:

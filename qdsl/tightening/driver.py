@@ -15,8 +15,9 @@ from qdsl.ir.program import NO_MULTIPLIERS, Multipliers
 from qdsl.reductions.base import Keeps, Reduced
 from qdsl.reductions.centring import centre
 from qdsl.results.result import Result
-from qdsl.solve.driver import initial_bits, solve
+from qdsl.solve.driver import solve
 from qdsl.solve.options import Options
+from qdsl.solve.starts import initial_bits
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.tightened import Saving, Tightening
 from qdsl.tightening.chain import Chain

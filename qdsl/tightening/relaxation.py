@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from qdsl.errors import QdslError, SizeError, term_limit
 from qdsl.ir.arrays import Array, row_of, sum_by
 from qdsl.ir.problem import Problem
+from qdsl.targets.cuts import with_tolerances
 from qdsl.targets.linearisation import HELPER
 from qdsl.targets.milp import Milp, Status, optimise
 from qdsl.tightening.parts import NONLINEAR, Parts
@@ -72,9 +73,7 @@ class Relaxation:
                 milp = Milp.of(problem)
         except QdslError as error:
             raise NoBound(_TOO_LARGE if isinstance(error, SizeError) else str(error)) from None
-        allowed = np.append(problem.conditions.tolerance, 0.0)[milp.condition]
-        milp = replace(milp, row_lower=milp.row_lower - allowed, row_upper=milp.row_upper + allowed)
-        return Relaxation(milp, parts, incumbent)
+        return Relaxation(with_tolerances(milp, problem), parts, incumbent)
 
     @cached_property
     def part_of_row(self) -> Array:
@@ -97,8 +96,7 @@ class Relaxation:
     def bound(self, duals: Array) -> Bound:
         """Each gap is raised by the most that float64 can have lost in adding it up."""
         milp, row, column, count = self.milp, self.part_of_row, self.part_of_column, self.parts.total
-        limit = np.where(duals > 0, milp.row_upper, milp.row_lower)
-        duals, limit = (np.where(np.isfinite(limit), each, 0.0) for each in (duals, limit))
+        duals, limit = milp.priced(duals)
         reduced = milp.cost + duals @ milp.matrix
         lowest = np.minimum(reduced * milp.lower, reduced * milp.upper)
 

@@ -35,6 +35,7 @@ def tune(model: Compiled, sampler: Any, calls: Any, seed: Any, arguments: dict[s
     reads = arguments.pop("num_reads", _READS if "num_reads" in Parameters(sampler) else None)
     time_limit, executor = arguments.pop("time_limit", None), arguments.pop("executor", None)
     options = Options.checked(seed, reads, time_limit, None, executor, model.layout.size)
+    Parameters(sampler).check(arguments, ("calls", "time_limit", "executor"))
     run = _Run(model, Budget("tune", sampler, calls, options, arguments))
     if not model.layout.size:
         return run.own(None)

@@ -20,6 +20,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from qdsl import Model, QdslError, SizeError
 from qdsl.cluster import QuboClustering, search, split
+from qdsl.cluster.geometry import Points
 from qdsl.cluster.reweight import _Offers
 
 KINDS = list(itertools.product(["one_hot", "binary"], ["inertia", "pairwise"]))
@@ -78,9 +79,11 @@ def test_the_pairwise_sum_favours_equal_sizes_and_inertia_does_not():
 def test_the_reweighted_qubo_is_exact_for_one_move():
     X = np.random.default_rng(0).normal(size=(20, 3))
     labels = np.arange(20) % 4
-    moving, choices, linear, _ = _Offers(X, labels, 3).window(8)
+    copies = np.random.default_rng(1).integers(1, 4, 20)
+    moving, choices, linear, _ = _Offers(Points(X, 1.0 * copies), labels, 3).window(8)
     changes = [
-        inertia(X, np.where(np.arange(20) == point, target, labels)) - inertia(X, labels)
+        inertia(X.repeat(copies, axis=0), np.where(np.arange(20) == point, target, labels).repeat(copies))
+        - inertia(X.repeat(copies, axis=0), labels.repeat(copies))
         for point, offered in zip(moving, choices, strict=True)
         for target in offered[1:]
     ]
@@ -302,7 +305,59 @@ def test_check_estimator(arguments, monkeypatch):
     # Its forty fits test the interface, and need no wide search.
     monkeypatch.setattr(search, "_TRIALS", 1)
     monkeypatch.setattr(split, "_SHARES", (0.5,))
-    check_estimator(QuboClustering(2, **arguments), on_skip=None)
+    # KMeans fails this one too. The tests below make it up to the numbering.
+    expected = {
+        "check_sample_weight_equivalence_on_dense_data": "it shuffles the rows, which number the clusters"
+    }
+    check_estimator(QuboClustering(2, **arguments), on_skip=None, expected_failed_checks=expected)
+
+
+@every_kind
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_a_weight_counts_as_copies(method, objective, unit):
+    X = np.random.default_rng(3).normal(size=(9, 2))
+    X[4], copies = 1e7, np.array([1, 6, 1, 3, 0, 1, 9, 0, 2])
+    weighted = QuboClustering(2, method, objective, random_state=0).fit(X, sample_weight=unit * copies)
+    copied = fit(X.repeat(copies, axis=0), 2, method, objective)
+    assert weighted.labels_.repeat(copies).tolist() == copied.labels_.tolist()
+    assert weighted.labels_[copies == 0].tolist() == copied.predict(X[copies == 0]).tolist()
+    assert weighted.transform(X) == pytest.approx(copied.transform(X))
+    assert weighted.inertia_ / unit == pytest.approx(copied.inertia_)
+    assert weighted.objective_ / unit ** (1 + (objective == "pairwise")) == pytest.approx(copied.objective_)
+    if method == "binary":
+        assert weighted.tree_.points.tolist() == np.flatnonzero(copies).tolist()
+        assert weighted.tree_.cost / unit ** (1 + (objective == "pairwise")) == pytest.approx(
+            copied.tree_.cost
+        )
+
+
+def test_weights_transform_and_score_agree_with_k_means():
+    X = make_blobs(60, centers=CORNERS, cluster_std=4, random_state=0)[0]
+    weights = np.random.default_rng(0).lognormal(sigma=2, size=60)
+    ours = QuboClustering(3, random_state=0).fit(X, None, weights)
+    theirs = KMeans(3, n_init=30, random_state=0).fit(X, None, weights)
+    assert ours.inertia_ == pytest.approx(theirs.inertia_)
+    assert np.sort(ours.transform(X)) == pytest.approx(np.sort(theirs.transform(X)))
+    assert ours.score(X + 1, None, weights) == pytest.approx(theirs.score(X + 1, None, weights))
+    assert len(ours.get_feature_names_out()) == 3
+
+
+def test_precomputed_distances_imply_the_means():
+    X, weights = make_blobs(9, centers=CORNERS, random_state=0)[0], np.arange(9)
+    direct = QuboClustering(3, objective="pairwise").fit(X, sample_weight=weights)
+    D = squareform(pdist(X))
+    given = QuboClustering(3, objective="pairwise", metric="precomputed").fit(D, sample_weight=weights)
+    assert given.transform(D) == pytest.approx(direct.transform(X))
+    assert (given.inertia_, given.score(D)) == pytest.approx((direct.inertia_, direct.score(X)))
+
+
+def test_sizes_count_points_and_not_weights():
+    X, weights = np.array([[0.0], [1], [2], [3], [10], [11]]), np.array([1, 0, 50, 1, 1, 2])
+    found = QuboClustering(2, max_cluster_size=3, random_state=0).fit(X, sample_weight=weights)
+    assert found.labels_.tolist() == [0, 1, 0, 0, 1, 1]  # the point of no weight makes room
+    for wrong in ([1, 2], -weights, 0 * weights, weights * np.nan):
+        with pytest.raises(QdslError, match="sample_weight"):
+            found.fit(X, sample_weight=wrong)
 
 
 def test_without_scikit_learn_the_import_names_the_extra():

@@ -36,6 +36,8 @@ from qdsl.solve.landscape import build_landscape
 from qdsl.solve.state import BROKEN, ENERGY
 from qdsl.solve.sweeps import sweep
 
+pytestmark = pytest.mark.usefixtures("no_enumeration")
+
 
 def models(seed):
     """Small models that between them use every kind of move and unit."""

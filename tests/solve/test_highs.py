@@ -7,7 +7,6 @@ import threading
 
 import exact_models
 import highs_oracle
-import neal
 import numpy as np
 import pytest
 import random_models
@@ -113,15 +112,13 @@ def test_a_conflict_is_named():
         odd_cycle.compile().solve("highs")
 
 
-def test_weights_do_not_matter_and_only_highs_has_a_bound():
+def test_weights_do_not_matter():
     x = Binary("x", shape=3)
     model = (x @ [-3, -5, -4] + Const(x.sum() <= 2, weight=0.1)).compile()
     for each, optimum in [(model, -9), (model.fix({x[1]: 0}), -7), (model.fix({x: [1, 0, 0]}), -3)]:
         result = each.solve("highs")
         assert (result.best.energy, result.bound, result.optimal) == (optimum, optimum, True)
     assert "proven optimal" in repr(result)
-    for result in (model.solve(neal.SimulatedAnnealingSampler()), model.decode({x: [0, 1, 1]})):
-        assert (result.bound, result.optimal) == (-np.inf, False)
 
 
 def market_split():
@@ -136,15 +133,17 @@ def test_out_of_time_it_keeps_the_start_and_claims_no_optimum():
     assert result.best.objective == 25 > result.bound and not result.optimal
     assert result.bound == np.floor(result.bound)
     with pytest.raises(QdslError, match="no samples; HiGHS had no proof within time_limit"):
-        _ = model.solve("highs", time_limit=0.05).best
+        _ = (result := model.solve("highs", time_limit=0.05)).best
+    with pytest.raises(IndexError, match="no samples; HiGHS had no proof within time_limit"):
+        result[0]
 
 
 def test_a_start_refutes_a_false_claim(monkeypatch):
     model, start = market_split()
     infeasible = Answer(Status.INFEASIBLE, None, None, np.inf)
-    monkeypatch.setattr("qdsl.solve.highs.optimise", lambda *args, **options: infeasible)
+    monkeypatch.setattr("qdsl.solve.proof.optimise", lambda *args, **options: infeasible)
     result = model.solve("highs", initial=start)
-    assert (result.best.objective, result.bound, result.optimal) == (25, -np.inf, False)
+    assert result.best.objective == 25 > result.bound and "refutes" in result.info["unmet"]["optimal"]
 
 
 def test_ctrl_c_returns_the_best_so_far(monkeypatch, keyboard):
@@ -157,7 +156,32 @@ def test_ctrl_c_returns_the_best_so_far(monkeypatch, keyboard):
     model, start = market_split()
     monkeypatch.setattr(highspy.Highs, "run", run)
     result = model.solve("highs", time_limit=60, initial=start)
+    monkeypatch.undo()  # the bound calls HiGHS again
     assert result.info["interrupted"] and result.best.objective == 25 and not result.optimal
+
+
+def test_it_does_not_wait_for_a_step_that_ignores_the_clock(monkeypatch):
+    import highspy
+
+    def late(step):
+        def stalled(*args):
+            found = step(*args)
+            assert released.wait(30)
+            return found
+
+        return stalled
+
+    x, released = Binary("x", shape=30), threading.Event()
+    worth, size = np.random.default_rng(0).integers(1, 1000, (2, 30))
+    model = (Const(size @ x <= 5000) - worth @ x).compile()
+    optimum = model.solve("highs").best.objective
+    monkeypatch.setattr(highspy.Highs, "run", late(highspy.Highs.run))
+    solving = model.solve("highs", time_limit=1)
+    monkeypatch.setattr(Milp, "of", late(Milp.of))
+    building = model.solve("highs", time_limit=0.01, initial={x: 0})
+    released.set()
+    assert solving.best.objective == optimum and "time_limit" in solving.info["unmet"]["optimal"]
+    assert building.best.objective == 0 and "being written" in building.info["unmet"]["optimal"]
 
 
 def test_what_it_cannot_take_is_named():
@@ -181,6 +205,6 @@ def test_a_conflict_of_reals_blames_their_grid():
 
 
 def test_a_loose_function_is_named_as_the_reason_for_no_proof(monkeypatch):
-    monkeypatch.setattr("qdsl.solve.highs._MAX_ROUNDS", 3)
+    monkeypatch.setattr("qdsl.solve.proof._MAX_ROUNDS", 3)
     result = Function(Integer("k", 0, 1000) / 100, np.cos, 0.1).compile().solve("highs")
     assert result.bound <= np.cos(3.14) and "tolerance" in result.info["unmet"]["optimal"]

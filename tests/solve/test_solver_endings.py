@@ -16,6 +16,8 @@ from dwave.samplers import TabuSampler
 from qdsl import QdslError, QdslWarning, Spin
 from qdsl.solve import workers
 
+pytestmark = pytest.mark.usefixtures("no_enumeration")
+
 s = Spin("s", shape=12)
 MODEL = (s @ np.random.default_rng(0).normal(size=(12, 12)) @ s).compile()
 MANY = 200_000

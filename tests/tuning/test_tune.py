@@ -154,7 +154,7 @@ def test_a_first_call_that_fails_is_an_error():
 
 
 def test_a_time_limit_covers_every_call():
-    assert len(KNAPSACK.compile().tune(NEAL, time_limit=1e-5).tuning) == 1
+    assert len(KNAPSACK.compile().tune(NEAL, time_limit=1e-5, seed=0).tuning) == 1
 
 
 @pytest.mark.parametrize("sampler", [NEAL, dimod.NullSampler()])

@@ -14,10 +14,14 @@ _MAX_VALUES = 10**7  # of all the points together
 
 
 class Archive:
-    def __init__(self, size: int) -> None:
-        self.size, self.room = size, int(np.clip(_MAX_VALUES // size, 1, _MAX_KEPT))
+    def __init__(self, size: int, wanted: int = 1) -> None:
+        self.size, self.room = size, max(wanted, min(_MAX_VALUES // size, _MAX_KEPT))
         self.scores: dict[bytes, tuple[int, float]] = {}
         self.counts: Counter[bytes] = Counter()
+
+    @property
+    def feasible(self) -> int:
+        return sum(not faults for faults, _ in self.scores.values())
 
     def add(self, found: Found, occurrences: Array) -> None:
         for row in np.lexsort((found.objectives, found.faults))[: self.room]:

@@ -10,6 +10,7 @@ import numpy as np
 from qdsl.errors import term_limit
 from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Sense
+from qdsl.reductions.exclusion import excluding
 from qdsl.reductions.forcing import force
 from qdsl.results.result import Result
 from qdsl.results.violations import Violations
@@ -20,7 +21,8 @@ from qdsl.solve.loop.portfolio import Portfolio
 from qdsl.solve.loop.refinement import refinable
 from qdsl.solve.loop.space import Space
 from qdsl.solve.loop.walk import Question, Walk
-from qdsl.solve.options import Loop, Options
+from qdsl.solve.options import CHOICE, LOOP, Loop, Options
+from qdsl.solve.parameters import Parameters
 from qdsl.targets.qubo.compiled import Compiled
 
 _AT_ONCE = 4  # calls, with an executor. Not its own width, which would change a seeded run.
@@ -30,23 +32,32 @@ _MAX_VALUES = 10**7  # of all those samples together
 
 
 class Run:
-    """``model`` is what the result is given in, and ``searched`` the same or the model as it was written."""
+    """``model`` is what the result is given in, and ``searched`` the same or the model as it was written.
 
-    def __init__(self, model: Compiled, loop: Loop) -> None:
-        self.model, self.loop, self.started = model, loop, time.time()
+    It looks for ``wanted`` solutions, and keeps away from the feasible ones that are ``avoided``: a row of
+    the written variables' grid indices for each.
+    """
+
+    def __init__(self, model: Compiled, loop: Loop, wanted: int = 1, avoided: Array | None = None) -> None:
+        self.model, self.loop, self.wanted, self.started = model, loop, wanted, time.time()
         self.searched = searched = model.written if loop.refine else model
-        refined, self.unrefined = np.zeros(len(searched.centred.symbols), dtype=bool), ""
+        problem = searched.centred
+        if avoided is not None:
+            index = model.tightening.forward(model.layout, avoided.T).T if model.tightening else avoided
+            problem = excluding(problem, model.layout.variables, index)
+        refined, self.unrefined = np.zeros(len(problem.symbols), dtype=bool), ""
         if loop.refine:
             refined, self.unrefined = refinable(searched.problem, searched.centred)
         with term_limit(model.max_terms):
-            self.reduced = force(searched.centred)
+            self.reduced = force(problem)
             self.space = Space(self.reduced.problem, refined)
-        self.archive, self.violations = Archive(self.space.size), Violations(model.written)
+        self.archive, self.violations = Archive(self.space.size, wanted), Violations(model.written)
 
     def solve(self, sampler: Any, options: Options, start: Array | None, arguments: dict[str, Any]) -> Result:
         """``start`` has the bits of one sample."""
         space, point = self.space, self._point(start)
         delivery = Delivery(sampler, self.loop, max(space.sites.shape[1], 1), arguments)
+        Parameters(delivery.sampler).check(arguments, LOOP + CHOICE)
         with Budget("solve", delivery.sampler, self.loop.calls, options, arguments, self.started) as budget:
             if self.unrefined:
                 budget.unmet["refine"] = self.unrefined
@@ -82,13 +93,16 @@ class Run:
 
     def _call(self, portfolio: Portfolio, delivery: Delivery, budget: Budget, share: float) -> None:
         """Until there is a solution and ``share`` of the budget is spent. With no objective, any will do."""
-        while budget.left and (np.isnan(budget.best) or not (self.space.is_flat or budget.spent > share)):
+        while budget.left and (np.isnan(budget.best) or not (self._has_enough() or budget.spent > share)):
             asked = portfolio.ask(min(budget.left, _AT_ONCE if budget.executor else 1))
             bqms = [delivery.bqm(question.qubo, budget.rng) for _, question in asked]
             for position, answer in budget.sample(bqms, delivery.arguments):
                 self._hear(portfolio, *asked[position], answer, budget)
                 if delivery.clique:
                     delivery.clique.learn(answer)
+
+    def _has_enough(self) -> bool:
+        return self.space.is_flat and self.archive.feasible >= self.wanted
 
     def _hear(
         self, portfolio: Portfolio, walk: Walk, question: Question, answer: Answer, budget: Budget
