@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.analysis.conditioning import is_bracket
+from qdsl.analysis.conditioning import badly_scaled, is_bracket, is_ill_conditioned
 from qdsl.analysis.exposure import Exposure
 from qdsl.errors import QdslError, check_size
 from qdsl.extraction.clauses import without_needless_indicators
@@ -20,7 +20,8 @@ from qdsl.extraction.polynomials import Polynomials
 from qdsl.extraction.tabulate import tabulate
 from qdsl.ir.arrays import Array, any_by, first_true, offsets, ranges
 from qdsl.ir.curves import Smooth, Square
-from qdsl.ir.discrete import Reciprocal
+from qdsl.ir.discrete import Reciprocal, Signum
+from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.origins import LOGIC, Origin
 from qdsl.ir.problem import Conditions, Node, Pairwise, Problem, Sense, Uses
 from qdsl.ir.rows import Rows
@@ -74,13 +75,9 @@ class _Extraction:
 
         absent = np.flatnonzero(self.symbols.is_number & ~written.mentioned())
         symbols = self.symbols.fixed(absent, self.symbols.lower[absent]) if len(absent) else self.symbols
-        problem = added_up(replace(written, symbols=symbols))
-        _check_finite(problem)
-        _check_placeholders(problem)
-        problem = tabulate(problem, written=written).covering(written.conditions.rows)
-        if (plain := without_needless_indicators(problem)) is problem:
-            return problem
-        return added_up(plain).covering(plain.conditions.rows)
+        unsummed = replace(written, symbols=symbols)
+        problem = _finished(added_up(unsummed), written)
+        return _finished(unsummed.pruned(), written) if _summed_too_soon(unsummed, problem) else problem
 
     def _nodes(self) -> tuple[Node, ...]:
         batches: dict[tuple[Any, ...], list[Atom]] = defaultdict(list)
@@ -263,6 +260,24 @@ def _with_squares_as_equalities(conditions: Conditions, nodes: Sequence[Node], s
         conditions.take(terms.row), rows=bases, sense=np.full(bases.count, Sense.EQUAL, np.int8)
     )
     return Conditions.joined([conditions.take(~converted), equalities])
+
+
+def _finished(problem: Problem, written: Problem) -> Problem:
+    _check_finite(problem)
+    _check_placeholders(problem)
+    problem = tabulate(problem, written=written).covering(written.conditions.rows)
+    if (plain := without_needless_indicators(problem)) is problem:
+        return problem
+    return added_up(plain).covering(plain.conditions.rows)
+
+
+def _summed_too_soon(written: Problem, finished: Problem) -> bool:
+    """Whether logic made rows that need centring, which would take the rounding in a sum at its word."""
+    compared = [node.args[0] for node in written.nodes if isinstance(node.curve, Signum)]
+    if not compared or not len(finished.conditions) or is_ill_conditioned(written):
+        return False
+    is_far = badly_scaled(Rows.stack(compared), written.symbols, MAX_STEPS)
+    return bool(is_far.any()) or is_ill_conditioned(finished)
 
 
 def _check_finite(problem: Problem) -> None:

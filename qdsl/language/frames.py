@@ -32,7 +32,7 @@ def is_pandas(value: object) -> bool:
 
 def shape_of(data: Any) -> Shape:
     if not is_pandas(data):
-        return np.shape(data)
+        return tuple(np.shape(data))
     _DATA_AXES.update({id(axis): axis for axis in data.axes})
     return LabelledShape(data.shape, data.axes, False)
 

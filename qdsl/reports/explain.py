@@ -32,6 +32,7 @@ _MEANINGS = {
     "negative": "whether the left side of {} is the smaller",
     "above": "whether the argument of {} is above 0",
     "below": "whether the argument of {} is below 0",
+    "nonzero": "whether the argument of {} is other than 0",
     "gap": "where the argument of {} is, on its side of 0",
     "quotient": "the quotient in {}",
     "remainder": "the remainder in {}",

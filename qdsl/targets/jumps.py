@@ -12,17 +12,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qdsl.errors import check_size
-from qdsl.ir.arrays import Array, any_by, offsets
+from qdsl.ir.arrays import Array, any_by, is_whole, offsets
 from qdsl.ir.discrete import Division, Lookup, Signum
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Node
 from qdsl.ir.rows import Rows
+from qdsl.ir.symbols import Code
 from qdsl.targets.naming import Names, counting, numbered, selected, suffixed
 
 if TYPE_CHECKING:
     from qdsl.targets.linearisation import Linearisation
 
 _MAX_LEVELS = 64  # a longer number is cheaper with a binary for each side of a value
+_LEVELS_PER_TEST = 16  # so is one with more values than this for each that it is tested for
+_LEVELS_PER_PAIR = 3  # or for each number that it must differ from
 
 
 class Jumps:
@@ -39,6 +42,7 @@ class Jumps:
         assert isinstance(curve, Signum)
         (m,), (below, at, above) = args, curve.levels(parameters).T
         is_single = (at != below) & (below == above) & (self.short_numbers(m) == 1)
+        is_single &= m.touching(self._worth_levels(m.only(is_single[m.row]), _LEVELS_PER_TEST))
         single, rest = np.flatnonzero(is_single), np.flatnonzero(~is_single)
         which, values, chosen = self.levels(m.take(single))
         is_zero = np.abs(values) <= curve.tolerance(parameters)[single[which]]
@@ -55,6 +59,38 @@ class Jumps:
         is_short[len(self._first) :] = False
         unfit = any_by(terms.row[~is_short[terms.ids[0]] | terms.ids[1:].any(axis=0)], rows.count)
         return np.asarray(terms.lengths * ~unfit)
+
+    def _worth_levels(self, tests: Rows, each: float) -> Array:
+        """The variables that have a binary for each value, here or in the QUBO, or that enough rows read."""
+        symbols = self.form.symbols
+        readers = np.bincount(tests.ids.ravel(), minlength=len(symbols))
+        worth = (symbols.code == Code.ONE_HOT) | (symbols.steps < each * readers)
+        worth[: len(self._first)] |= self._first > 0
+        return np.asarray(worth & symbols.is_number)
+
+    def all_different(self, rows: Rows, name: Names) -> Array | bool:
+        """State ``rows != 0`` by a row for each value, if they keep every two of some numbers apart.
+
+        It marks those that it states. A row of one number keeps it from another that is fixed.
+        """
+        counts, symbols = self.short_numbers(rows), self.form.symbols
+        pairs = rows.take(np.flatnonzero(counts == 2))
+        if pairs.count < 3 or not is_whole(rows.coef).all() or (found := _differences(pairs)) is None:
+            return False
+        ids, shifts = found
+        fits = self._worth_levels(pairs, _LEVELS_PER_PAIR) & is_whole(symbols.lower) & is_whole(symbols.step)
+        if not fits[ids].all():
+            return False
+        _, values, chosen = self.levels(Rows.of(ids) + shifts)
+        distinct, value = np.unique(values, return_inverse=True)
+        takers = Rows.of(chosen).into(value, len(distinct))
+        shared = np.flatnonzero(takers.lengths > 1)
+        self.form.require(takers.take(shared) - 1.0, "<=", numbered(name, 0 * shared, ".at", shared))
+        is_single = (counts == 1) & rows.touching(any_by(ids, len(symbols)))
+        _, values, chosen = self.levels(rows.take(np.flatnonzero(is_single)))
+        if len(barred := np.unique(chosen[values == 0])):
+            self.form.require(Rows.of(barred).into(0 * barred, 1), "==", suffixed(name, ".taken"))
+        return np.asarray((counts == 2) | is_single)
 
     def levels(self, rows: Rows) -> tuple[Array, Array, Array]:
         """For rows of one variable each: every row's position once per value, that value, and its binary."""
@@ -125,3 +161,15 @@ class Jumps:
             past = self.form.either(names, rows - (positive - step), rows - positive)
             value += (past * jump[at]).into(at, m.count)
         return value
+
+
+def _differences(pairs: Rows) -> tuple[Array, Array] | None:
+    """The numbers and their offsets, if the rows are the differences of every two, as on a chessboard."""
+    terms = pairs.only(~pairs.is_constant).merged()
+    ids, place = np.unique(terms.ids[0], return_inverse=True)
+    (i, j), (a, b) = place.reshape(-1, 2).T, terms.coef.reshape(-1, 2).T
+    if pairs.count != math.comb(len(ids), 2) or (a != -b).any() or (np.abs(a) != 1).any():
+        return None
+    gaps = np.where(np.eye(len(ids)), 0.0, np.nan)
+    gaps[i, j], gaps[j, i] = pairs.constants() * a, pairs.constants() * b
+    return (ids, gaps[:, 0]) if (gaps == gaps[:, :1] - gaps[:, 0]).all() else None

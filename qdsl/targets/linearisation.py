@@ -6,7 +6,9 @@ degree gets an integer that constraints tie to a pair of its factors. ``envelope
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,8 +20,8 @@ from qdsl.ir.arrays import Array, first_true, is_whole
 from qdsl.ir.curves import Discrete, Polyline
 from qdsl.ir.grids import spacing
 from qdsl.ir.intervals import Interval
-from qdsl.ir.origins import Labels, titles_of
-from qdsl.ir.problem import Node, Problem, Sense
+from qdsl.ir.origins import LOGIC, Labels, titles_of
+from qdsl.ir.problem import Conditions, Node, Problem, Sense
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role, Symbols
 from qdsl.ir.tolerance import rounding
@@ -158,8 +160,10 @@ class Linearisation:
         conditions = self.problem.conditions
         for sense in np.unique(conditions.sense):
             index = np.flatnonzero(conditions.sense == sense)
+            if sense == Sense.UNEQUAL:
+                index = index[~self._all_different(conditions.take(index))]
             chosen = conditions.take(index)
-            rows, names = self._whole(chosen.rows), self._described(chosen.origin, chosen.element)
+            rows, names = self._whole(chosen.rows), selected(self._condition_names, index)
             if sense not in (Sense.BELOW, Sense.UNEQUAL):
                 self.require(rows, "<=" if sense == Sense.AT_MOST else "==", names, index)
                 continue
@@ -167,6 +171,29 @@ class Linearisation:
                 self.require(rows - self.beside_zero(rows, chosen.tolerance, names)[0], "<=", names, index)
             else:
                 self._unequal(rows, chosen.tolerance, names)
+
+    def _condition_names(self) -> list[str]:
+        """The clauses of one element are numbered."""
+        conditions = self.problem.conditions
+        names = list(self._described(conditions.origin, conditions.element)())
+        counts, places = Counter(names), defaultdict[str, Iterator[int]](itertools.count)
+        is_logic = [(each.detail or {}).get("relation") == LOGIC for each in self.problem.origins]
+        return [
+            f"{name}.{next(places[name])}" if counts[name] > 1 and is_logic[origin] else name
+            for name, origin in zip(names, conditions.origin.tolist(), strict=True)
+        ]
+
+    def _all_different(self, unequal: Conditions) -> Array:
+        """State the elements that keep every two of some numbers apart, a row to a value, and mark them."""
+        stated = np.zeros(len(unequal), dtype=bool)
+        key = unequal.origin.astype(np.int64) << 32 | unequal.element
+        _, group, sizes = np.unique(key, return_inverse=True, return_counts=True)
+        order, ends = np.argsort(group, kind="stable"), np.cumsum(sizes)
+        for size, end in zip(sizes[sizes > 2], ends[sizes > 2], strict=True):
+            if not (pairs := unequal.take(own := order[end - size : end])).tolerance.any():
+                name = self._described(pairs.origin[:1], pairs.element[:1])
+                stated[own] = self.jumps.all_different(self._whole(pairs.rows), name)
+        return stated
 
     def _unequal(self, rows: Rows, tolerance: Array, names: Names) -> None:
         negative, positive, _ = self.beside_zero(rows, tolerance, names)

@@ -7,6 +7,7 @@ import numpy as np
 from qdsl.analysis.facts import Analysis
 from qdsl.analysis.noise import RESIDUE
 from qdsl.ir.arrays import Array, times
+from qdsl.ir.problem import Sense
 from qdsl.weights.local import Argument, repair_costs
 from qdsl.weights.table import WeightTable
 
@@ -32,7 +33,10 @@ def weigh_conditions(table: WeightTable) -> None:
     slots, least = np.flatnonzero(live) + 1, enforcement.least[live]
     is_free = not problem.pairwise and problem.objective.is_constant.all() and not cost.any()
     padded = cost + table.proof.margin[live] if table.proof else cost
-    table.settle(slots, cost / least, 1.0 if is_free else _tidy(table.above(padded) / least))
+    # With nothing to outweigh, a tabulated equality loses the scale that only a given weight needs.
+    is_tabulated = enforcement.restated & (problem.conditions.sense == Sense.EQUAL)
+    plain = 1 / np.where(is_tabulated[live], least, 1.0).clip(1)
+    table.settle(slots, cost / least, plain if is_free else _tidy(table.above(padded) / least))
     table.rely_on(slots, argument)
     paid = times(table.condition_weights.upper, enforcement.feasible_cost)
     table.add_errors(problem.conditions.origin, paid)

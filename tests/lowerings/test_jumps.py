@@ -12,6 +12,7 @@ import sympy
 from qdsl import (
     AllDifferent,
     Binary,
+    Choice,
     Const,
     Function,
     Indicator,
@@ -174,6 +175,7 @@ def test_a_fraction_cannot_be_bound_into_an_index():
     ("name", "term", "truth"),
     [
         ("threshold", lambda n: Indicator(n >= 50), lambda v: v >= 50),
+        ("nonzero", lambda n: Indicator(n == 49), lambda v: v == 49),
         ("switch", lambda n: Indicator(n > 0), lambda v: v > 0),
         ("quotient", lambda n: n % 5, lambda v: v % 5),
     ],
@@ -195,3 +197,53 @@ def test_an_array_of_implications_costs_as_many_calls_as_one():
 
     calls(2)
     assert calls(5000) < 1.2 * calls(2)
+
+
+@pytest.mark.parametrize("below, above", [(1, 14), (7, 8), (8, 8), (9, 4), (16, 3)])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_test_for_zero_has_one_slack_for_both_sides(below, above, sign):
+    n = Integer("n", 15 - below, 15 + above) - Integer("u", 0, 15)
+    for H in (sign * 3 * Indicator(n != 8) + n / 7, Const(Indicator(n == 8) + a == 1) + sign * a + n / 7):
+        assert "nonzero" in [step.name for step in check(H).model.derivation()]
+
+
+def test_counting_what_is_not_zero_takes_six_bits_for_sixty_steps():
+    w = Real("w", -3, 3, shape=8, steps=60)
+    assert np.count_nonzero(w - 0.1 * Binary("x", shape=8)).compile().num_variables <= 8 * (7 + 6)
+
+
+def test_a_clue_on_a_one_hot_number_needs_no_large_coefficient():
+    n = Integer("n", 1, 9, shape=2, encoding="one_hot")
+    model = Const(n == [3, 9]).compile()
+    assert max(map(abs, model.to_qubo()[0].values())) <= 2
+    far = model.reweight(dict.fromkeys(model.weights, 1.0))
+    assert far.decode(far.encode({n: [3, 1]}))[0].energy >= 8**2  # a given weight still buys the square
+
+
+def test_the_derivation_tells_a_test_in_its_own_terms():
+    site, paint = Integer("site", 0, 4), Choice("paint", ["red", "green", "blue"])
+    shown = repr((Indicator(site == 0) + Indicator(paint != "green")).compile().derivation())
+    assert "1 where m is 0, and 0 elsewhere" in shown and "1 where paint is not 'green'" in shown
+    units = Integer("units_of_an_asset", 0, 20, shape=1)
+    for line in repr(Const((units == 0) | (units >= 5)).compile().derivation()).splitlines():
+        assert line.count("(") == line.count(")") and line.count("[") == line.count("]")
+
+
+def test_a_clue_outweighs_an_objective_that_pulls_far_from_it():
+    n = Integer("n", 0, 4, encoding="one_hot")
+    assert check(n + Const(n == 3)).ground_states == [{"n": 3}]
+
+
+@pytest.mark.parametrize("offset", [300.7, 1e6, 1e6 * np.pi])
+def test_a_clause_forgives_the_rounding_of_a_large_offset(offset):
+    n = Integer("n", 0, 7, shape=2)
+    H = Const(a.implies(0.37 * n.sum() + offset == offset + 2.96)) - a
+    assert check(H).optimum == -1
+    assert H.compile().fix({a: 1, n[0]: 1}).solve(seed=0).best[n[1]] == 7
+
+
+@pytest.mark.filterwarnings("ignore:.*has no grid")
+def test_a_large_m_leaves_the_rounding_of_other_conditions_forgiven():
+    n, far = Integer("n", 0, 7), Integer("far", 0, 10**8)
+    H = Const(0.001 * n + 77.7 == 77.703) + Const(a.implies(0.3 * far <= 1.5)) - a
+    assert H.compile().decode({n: 3, far: 5, a: 1})[0].feasible

@@ -31,6 +31,7 @@ EXAMPLES = {
     "Pinned": lambda k: Const(Abs(k * (m + n) - k) >= 2 * k) + k * pay,
     "Multilinear": lambda k: 3 * k * Indicator(k * (x[0] - 2 * x[1]) == -k) + k * pay,
     "Switch": lambda k: 3 * k * Indicator(k * (x.sum() + n + 2) > 0) + k * (pay - n),
+    "Nonzero": lambda k: k * (4 * Indicator(k * wide != 2 * k) + (wide - 4) ** 2 / 8),
     "Threshold": lambda k: k * (4 * np.sign(k * wide - 2 * k) - 0.5 * wide),
     "Quotient": lambda k: k * (3 * (wide // 4) - 2 * (wide % 3) - 0.7 * wide),
     "Indexed": lambda k: Lookup(k * np.array([2, -1, 3, 0.5]), x @ Binary("z", shape=3)) + k * pay,

@@ -6,7 +6,7 @@ from qdsl.lowerings.atoms.levels import Levels
 from qdsl.lowerings.atoms.maximum import Maximum
 from qdsl.lowerings.atoms.multilinear import Indexed, Multilinear
 from qdsl.lowerings.atoms.penalised import Midpoint, Pinned, Value, Wolfe
-from qdsl.lowerings.atoms.quotients import Quotient, Switch, Threshold
+from qdsl.lowerings.atoms.quotients import Nonzero, Quotient, Switch, Threshold
 from qdsl.lowerings.atoms.smooth import CappedSquare, HuberDual
 from qdsl.lowerings.atoms.split import Split
 from qdsl.lowerings.atoms.square import Square
@@ -27,6 +27,7 @@ LOWERINGS: list[AtomLowering] = [
     Multilinear(),
     Switch(),
     Threshold(),
+    Nonzero(),
     Quotient(),
     Indexed(),
 ]

@@ -89,6 +89,49 @@ class Threshold(AtomLowering):
         return Lowered(values, values.bounds(draft.program.relaxed), np.zeros(count))
 
 
+class Nonzero(AtomLowering):
+    """For == and != on an n of both signs: r = n − t + (k + 1)·g − s, with an even s below k.
+
+    The penalty r(r − t) + (1 − t)(g + s) is whole and never negative. With t = 0 it is 0 only where n is.
+    With t = 1, r may be 0 or 1, so n is from 1 to k, or from −k to −1 if g is set.
+    """
+
+    name, curves = "nonzero", Signum
+    note = "a bit says whether m is other than 0, and only then may a sign and a slack take up the distance"
+
+    def applies(self, draft: Draft, batch: Bends) -> Array | bool:
+        if len(sides := _sides(draft, batch)) < 2:
+            return False
+        above, below = sides.values()
+        both, i, j = np.intersect1d(above.index, below.index, return_indices=True)
+        above, below = above.take(i), below.take(j)
+        meets_zero = (above.n + below.n).merged().lengths == 0  # m is 0 at one grid point, where n is
+        return any_by(both[above.on_grid & meets_zero & (above.jump == below.jump)], len(batch))
+
+    def _reach(self, side: _Side) -> Array:
+        return np.asarray(2 * np.ceil(np.maximum(side.upper, -side.lower) / 2))
+
+    def bits(self, draft: Draft, batch: Bends) -> Array:
+        return np.asarray(2 + width(_remainder_steps(self._reach(_sides(draft, batch)["above"]))))
+
+    def emit(self, draft: Draft, batch: Bends) -> Lowered:
+        side, place = _sides(draft, batch)["above"], (batch.origin, batch.element)
+        k, move = self._reach(side), np.abs(side.jump)
+        slot, steps, n = tie(draft, batch, move), _remainder_steps(k), draft.symbols.from_index(side.n)
+        numbers = {name: draft.add_numbers(name, *place, 1.0, 1) for name in ("negative", "nonzero")}
+        numbers["gap"] = draft.add_numbers("gap", *place, 2 * steps, steps)
+        g, t, s = map(Rows.of, numbers.values())
+        lifted = n + g * (k + 1)
+        draft.add_rule(Rule(numbers["negative"], -n - 0.5, sign=True))
+        draft.add_rule(Rule(numbers["nonzero"], lifted - 0.5, sign=True))
+        draft.add_rule(Rule(numbers["gap"], lifted - t * 1.5))
+        draft.add_block(draft.symbols.simplify(lifted - t * 1.5 - s), batch.origin, slot, squared=True)
+        draft.add_block(draft.symbols.simplify((-t + 1.0) * (g + s) - t * 0.25), batch.origin, slot)
+        self.record(draft, batch, as_kink(move), numbers=numbers, slots={"M": slot})
+        values = t * side.jump + _SIGNUM.levels(batch.parameters)[:, 1]
+        return Lowered(values, values.bounds(draft.program.relaxed), np.zeros(len(batch)))
+
+
 class Switch(AtomLowering):
     """With one value of n on the side that H prefers, the bit needs no slack and no penalty.
 

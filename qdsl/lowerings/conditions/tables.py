@@ -30,7 +30,7 @@ def lower_tables(program: Program) -> Program:
     problem, symbols, conditions = program.problem, program.problem.symbols, program.problem.conditions
     if not len(conditions):
         return program
-    tried = (conditions.sense == Sense.UNEQUAL) | ~is_linear(conditions.rows, symbols)
+    tried = (conditions.sense == Sense.UNEQUAL) | ~is_linear(conditions.rows, symbols) | _is_clue(problem)
     if not tried.any():
         return program
     draft = Draft(program)
@@ -72,6 +72,19 @@ def _barred(problem: Problem, encoded: Array) -> Array:
         )
         barred[node.uses.ids] = ~fits | (sum(arg.lengths for arg in node.args) > _MAX_TERMS)
     return np.asarray(barred)
+
+
+def _is_clue(problem: Problem) -> Array:
+    """A one-hot number equals a constant, and every other value may as well pay the same.
+
+    Beside an objective it may not: the weight's proof needs each step towards the constant to save something.
+    """
+    if problem.pairwise or not problem.objective.is_constant.all():
+        return np.zeros(len(problem.conditions), dtype=bool)
+    conditions, is_hot = problem.conditions, is_coded(problem.symbols, Code.ONE_HOT)
+    terms = conditions.rows.only(~conditions.rows.is_constant)
+    is_single = (terms.lengths == 1) & terms.touching(is_hot)
+    return np.asarray(is_single & (conditions.sense == Sense.EQUAL) & ~conditions.given)
 
 
 def _is_own_penalty(problem: Problem, encoded: Array) -> Array:

@@ -129,6 +129,10 @@ class _Condition:
         if sum(len(part.text) for part in parts) < _MAX_WIDTH:
             lines = [line(*lines)]
         lines += [line(PLUS, f"[{len(self._blocks) - 3:,} more]")] * (len(self._blocks) > 3)
+        if not spin and self._weight and self._blocks and (gain := float(self._blocks[0].gain[0])) > 1:
+            lines.append(
+                line(weight * gain, " is its weight of ", weight, " times ", gain, ", the scale of this form")
+            )
         for name, (start, end, steps) in {} if spin else self._slacks().items():
             kind = name.rpartition(".")[2].partition("[")[0]
             purpose = _PURPOSES.get(kind, "is auxiliary")

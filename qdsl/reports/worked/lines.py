@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,9 @@ from qdsl.language import latex
 from qdsl.tables import clipped
 
 _MAX_WIDTH = 76  # of a polynomial, in plain text
+_MAX_LINE = 135  # past this it would be cut in the middle of a term
+_MAX_NAME = 44
+_ARGUMENTS = re.compile(r"\(.*(\)|#[0-9a-f]{10})")  # a label that was cut off ends in a hash
 
 
 class Line(NamedTuple):
@@ -48,7 +52,10 @@ SQUARED = Line("**2", "^2")
 
 
 def named(label: object) -> Line:
-    return Line(clipped(label, 32), latex.name(clipped(label, 32)))
+    """A long one loses the arguments of its atom, so that its brackets still pair."""
+    name = str(label)
+    name = clipped(_ARGUMENTS.sub("(...)", name) if len(name) > _MAX_NAME else name, _MAX_NAME)
+    return Line(name, latex.name(name))
 
 
 def bracketed(inner: Line) -> Line:
@@ -67,9 +74,12 @@ def polynomial(terms: Sequence[tuple[float, Sequence[Line]]], count: int | None 
         cut = count - len(head) - len(tail)
         gap = [line(PLUS, f"[{cut:,} more]")] * (cut > 0)
         whole = line(*head, *gap, *tail)
-        if len(whole.text) <= _MAX_WIDTH or len(head) <= 1:
+        if len(whole.text) > _MAX_WIDTH and len(head) > 1:
+            head.pop()
+        elif len(whole.text) > _MAX_LINE and len(head) + len(tail) > 1:
+            tail.pop(0)
+        else:
             break
-        head.pop()
     return Line(*("-" * each.startswith(" -") + each[3:] or "0" for each in whole))
 
 
