@@ -80,7 +80,15 @@ def own_entries(table: Shape, choice: Any) -> list[Any] | None:
     if not all(map(has_labels, sides := labels_in(table))):
         return None
     values = _as_labels(choice)
-    for of_values in sorted((1, 0), key=lambda side: -values.isin(sides[side]).sum()):
+    own_axes = list(filter(has_labels, labels_in(choice.shape)))
+
+    def fit(side: int) -> tuple[int, bool, bool]:
+        """Rows and columns may both be numbered 0, 1, …, and then their names or their lengths decide."""
+        others = sides[1 - side]
+        is_named = any(others.names) and any(each.names == others.names for each in own_axes)
+        return values.isin(sides[side]).sum(), is_named, len(others) in map(len, own_axes)
+
+    for of_values in sorted((1, 0), key=fit, reverse=True):
         others = sides[1 - of_values]
         if values.isin(sides[of_values]).any() and (axis := _axis_like(others, choice)) is not None:
             places = _places(labels_in(choice.shape)[axis], others, f"of {choice}")

@@ -220,3 +220,14 @@ def test_pickles_keep_the_values():
         pickle.loads(pickle.dumps(H.compile())).solve(seed=0).best[pickle.loads(pickle.dumps(paint))]
         == "blue"
     )
+
+
+@pytest.mark.parametrize("jobs, names", [(2, ("site", "job")), (3, (None, None))])
+def test_numbered_rows_and_columns_are_told_apart_by_name_or_length(jobs, names):
+    cost = pd.DataFrame(np.arange(2 * jobs).reshape(2, jobs) ** 2).rename_axis(
+        index=names[0], columns=names[1]
+    )
+    site = Choice("site", cost.index, index=cost.columns)
+    solution = Const(site == 1).compile().decode({site: 1})[0]
+    for table in (cost, cost.T):
+        assert solution[Lookup(table, site)].tolist() == cost.loc[1].tolist()

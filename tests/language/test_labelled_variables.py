@@ -100,7 +100,7 @@ x @ y.T; x.T @ square; square @ x; x.dot(d) + wage; t * need + d; need - t - d; 
 x.cumsum(axis=1) + y; x.cumprod(axis=0) + y; x.astype(float) + cost.astype("float32") / 4
 x + cost.astype("Int64"); x.clip(2, 3) + y; np.sign(x - y); x.mul(wage, axis=0); x.sub(s, axis="index")
 x.div(wage, axis=0); x.add(need); x.le(s, axis=0); x.ne(y); x.loc["ann"] + d; x.loc[:, "2024-03-30"] * wage
-x.loc[["bo", "cy"], DAYS[1:]]; x.loc["ann", DAYS[2]]; x.loc["ann":"bo"]; x.loc[:, "2024-04"]
+x.loc[["bo", "cy"], DAYS[1:]]; x.loc["ann", DAYS[2]]; x.loc["ann":"bo"]; x.T.loc["2024-04"]
 x.loc[wage > wage.min()]; s[wage > wage.min()]; x.at["bo", DAYS[0]]; x.iloc[:, 1:]; x.iloc[[0, 2], [1, 3]]
 x.iloc[:1].T; x.iloc[:, :1]; x.iloc[::-1] + y; s.iloc[[0, 0, 1]]; x.iloc[:, 1:] + x.iloc[:, :-1].values
 x.values + y; x.shift(1, axis=1, fill_value=0) + y; d.shift(-2, fill_value=3); f.loc["a"]; f.loc[("a", "c")]
