@@ -43,3 +43,13 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """For kernels to call. Python cannot."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def called(function: Function) -> Function:
+    """The same for a long one, which would take seconds to compile into each of its callers."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def spliced(function: Function) -> Function:
+    """The same for one with a single caller. It is compiled only as part of that, which saves seconds."""
+    return cast(Function, numba.njit(inline="always", no_cpython_wrapper=True, **_OPTIONS)(function))

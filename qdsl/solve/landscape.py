@@ -10,7 +10,8 @@ from scipy import sparse
 from qdsl.ir.arrays import Array, any_by, offsets
 from qdsl.ir.problem import Problem
 from qdsl.ir.quadratic import split_objective
-from qdsl.solve.network import Network, build_network
+from qdsl.solve.network import WITHIN, Network, build_network
+from qdsl.solve.parts import Lists, Parts, find_parts
 from qdsl.solve.structure import Structure, find_structure, longest_absorbed_square
 
 _MAX_TABLE = 1024  # up to this many symbols, couplings are also kept as a square table
@@ -40,9 +41,11 @@ class Landscape(NamedTuple):
     plain: Array  # bits that touch nothing but couplings
     sites: Array  # the other free variables, and each group g as −1 − g
     drifting: Array
+    shallow: Array  # whether only conditions read a variable, and each but once in any move of it
     couplings: Couplings
     structure: Structure
     network: Network
+    parts: Parts
 
 
 def build_landscape(problem: Problem) -> Landscape:
@@ -58,6 +61,14 @@ def build_landscape(problem: Problem) -> Landscape:
     free = (steps > 0) & (structure.group < 0)
     plain = free & (steps == 1) & (diagonal == 0) & (np.diff(network.output_start[: size + 1]) == 0)
     numbers = np.flatnonzero(free & (steps > 1))
+    couplings = _couplings(problem, quadratic.upper, known, size)
+    part = find_parts(problem, quadratic.upper, structure, network)
+    count, groups = int(part.max()) + 1, -1 - np.arange(len(structure.permutation))
+    is_costly = (quadratic.linear[:size] != 0) | (diagonal != 0)
+    is_costly |= np.diff(couplings.start) + np.diff(couplings.dense_start) > 0
+    costly = np.flatnonzero(np.append(is_costly & (steps > 0), network.cost != 0))
+    units = np.flatnonzero(network.kind >= WITHIN)
+    leaders = np.append(np.flatnonzero(free), structure.members[structure.start[:-1]])
     return Landscape(
         lower=np.where(steps > 0, symbols.lower[:size], known[:size]),
         step=symbols.step[:size].copy(),
@@ -65,12 +76,29 @@ def build_landscape(problem: Problem) -> Landscape:
         linear=quadratic.linear[:size],
         diagonal=diagonal,
         plain=np.flatnonzero(plain),
-        sites=np.concatenate([np.flatnonzero(free & ~plain), -1 - np.arange(len(structure.permutation))]),
+        sites=np.append(np.flatnonzero(free & ~plain), groups),
         drifting=numbers if 2 <= len(numbers) <= _MAX_DRIFTING else numbers[:0],
-        couplings=_couplings(problem, quadratic.upper, known, size),
+        shallow=_shallow(structure, network),
+        couplings=couplings,
         structure=structure,
         network=network,
+        parts=Parts(
+            part,
+            *(Lists.of(each, part[each], count) for each in (np.arange(size), costly)),
+            Lists.of(units, part[size + units], count),
+            Lists.of(np.append(np.flatnonzero(free), groups), part[leaders], count),
+        ),
     )
+
+
+def _shallow(structure: Structure, network: Network) -> Array:
+    group, size = structure.group, len(structure.group)
+    variable = np.arange(size).repeat(np.diff(network.output_start[: size + 1]))
+    unit = network.output_unit[: len(variable)]
+    site = np.where(group < 0, np.arange(size), size + group)
+    keys, counts = np.unique(site[variable] << 32 | unit, return_counts=True)
+    deep = np.append(site[variable[network.kind[unit] < WITHIN]], keys[counts > 1] >> 32)
+    return np.asarray(~any_by(deep, size + len(structure.permutation))[site] & (structure.cross < 0))
 
 
 def _couplings(problem: Problem, upper: sparse.csr_array, known: Array, size: int) -> Couplings:

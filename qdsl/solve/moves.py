@@ -15,11 +15,11 @@ from qdsl.solve.state import HISTORY, SAME_EXCESS, WORK, State, below, coupling,
 _MAX_CHAIN = 6
 _MAX_TRIES = 40
 _CANDIDATES = 5
-_OVERSHOOT = 1e-3  # of a step: so little past a whole number of them does not call for another
+OVERSHOOT = 1e-3  # of a step: so little past a whole number of them does not call for another
 
 
 @inlined
-def _length(state: State, most: Any) -> Any:
+def any_length(state: State, most: Any) -> Any:
     """From 1 to ``most``, with each scale as likely as any other."""
     return min(most, np.int64(math.exp(uniform(state) * math.log(most + 1.0))))
 
@@ -30,7 +30,7 @@ def _is_moved(state: State, variable: Any) -> Any:
 
 
 @inlined
-def _shifted(land: Landscape, state: State, variable: Any, steps: Any) -> Any:
+def shifted(land: Landscape, state: State, variable: Any, steps: Any) -> Any:
     """The index nearest to that many steps away."""
     return np.int64(min(max(np.rint(state.point[variable] + steps), 0.0), land.steps[variable]))
 
@@ -42,8 +42,8 @@ def _step(land: Landscape, state: State, variable: Any) -> None:
         push(land, state, variable, 1 - index)
         return
     rising = index == 0 or (index < most and uniform(state) < 0.5)
-    length = _length(state, most)
-    push(land, state, variable, _shifted(land, state, variable, length if rising else -length))
+    length = any_length(state, most)
+    push(land, state, variable, shifted(land, state, variable, length if rising else -length))
 
 
 @inlined
@@ -64,19 +64,20 @@ def _follow(land: Landscape, state: State, variable: Any) -> None:
         if land.diagonal[other] > 0:
             steps = force / (2 * land.diagonal[other] * land.step[other]) + uniform(state) - 0.5
         else:
-            steps = math.copysign(_length(state, land.steps[other]), force)
-        push(land, state, other, _shifted(land, state, other, steps))
+            steps = math.copysign(any_length(state, land.steps[other]), force)
+        push(land, state, other, shifted(land, state, other, steps))
 
 
 @inlined
-def _drift(land: Landscape, state: State) -> None:
+def _drift(land: Landscape, state: State, part: Any) -> None:
     """Move all numbers along the line between two earlier states, which tends to run along a valley."""
     first, second = below(state, HISTORY), below(state, HISTORY)
     scale = 1.0 if uniform(state) < 0.3 else 2.0 ** (1 - 5 * uniform(state))
     for position in range(len(land.drifting)):
         variable = land.drifting[position]
         steps = scale * (state.history[first, position] - state.history[second, position])
-        push(land, state, variable, _shifted(land, state, variable, steps))
+        if land.parts.of[variable] == part:
+            push(land, state, variable, shifted(land, state, variable, steps))
 
 
 @inlined
@@ -91,7 +92,7 @@ def _relabel(land: Landscape, state: State, group: Any, attempt: Any) -> None:
         partner = below(state, len(state.hot))
         theirs = groups.start[partner]
         alike = groups.start[partner + 1] - theirs == size and groups.permutation[partner, 1] == 0
-        if alike and partner != group:
+        if alike and partner != group and land.parts.of[state.hot[partner]] == land.parts.of[current]:
             mine = 0
             for at in range(size):
                 mine = at if groups.members[start + at] == current else mine
@@ -115,8 +116,8 @@ def _rearrange(land: Landscape, state: State, group: Any) -> None:
     is_row = group < first + side
     base, choice = first if is_row else first + side, uniform(state)
     swap = choice < 0.5 or side < 4
-    length = 2 + below(state, side - 1) if swap else 2 + _length(state, side // 2)
-    turn = 0 if choice < 0.8 else _length(state, min(3, length - 1))
+    length = 2 + below(state, side - 1) if swap else 2 + any_length(state, side // 2)
+    turn = 0 if choice < 0.8 else any_length(state, min(3, length - 1))
     turn = length - turn if choice > 0.9 else turn
     for offset in range(0, length, length - 1 if swap else 1):
         source = length - 1 - offset if swap or turn == 0 else (offset + turn) % length
@@ -155,9 +156,9 @@ def _balance(land: Landscape, state: State, unit: Any, wanted: Any, hard: Any) -
         if variable >= len(land.lower) or not land.steps[variable] or _is_moved(state, variable):
             continue
         steps = wanted / (net.input_coef[at] * land.step[variable])
-        length = np.ceil(abs(steps) - _OVERSHOOT) if hard else abs(steps) + uniform(state) - 0.5
+        length = np.ceil(abs(steps) - OVERSHOOT) if hard else abs(steps) + uniform(state) - 0.5
         steps = math.copysign(length, steps)
-        index = _shifted(land, state, variable, steps if abs(steps) >= 1 else math.copysign(1.0, steps))
+        index = shifted(land, state, variable, steps if abs(steps) >= 1 else math.copysign(1.0, steps))
         if index == state.point[variable] or groups.cross[variable] >= 0:
             continue
         group, partner = groups.group[variable], -1
@@ -222,9 +223,9 @@ def propose(land: Landscape, state: State, site: Any, attempt: Any) -> None:
     if site < 0:
         _relabel(land, state, -1 - site, attempt)
     elif attempt >= 0:
-        push(land, state, site, _shifted(land, state, site, 2 * attempt - 1))
+        push(land, state, site, shifted(land, state, site, 2 * attempt - 1))
     elif land.steps[site] > 1 and len(land.drifting) and uniform(state) * len(land.drifting) < 1:
-        _drift(land, state)
+        _drift(land, state, land.parts.of[site])
     else:
         _step(land, state, site)
         if land.steps[site] > 1 and uniform(state) < 0.3:

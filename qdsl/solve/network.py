@@ -1,6 +1,6 @@
 """Everything in a problem that is not quadratic, as a network of units that a move updates incrementally.
 
-A unit is a curve or a condition applied to a weighted sum of earlier nodes, or a product of them.
+A unit is a curve or a condition applied to a weighted sum of earlier nodes, or their product or extremum.
 The nodes are the declared symbols, and then the units.
 """
 
@@ -17,18 +17,17 @@ from qdsl.ir.discrete import Division, Signum
 from qdsl.ir.problem import Conditions, Node, Problem, Sense
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Table
-from qdsl.ir.tolerance import search_tolerance
+from qdsl.ir.tolerance import finest_terms, search_tolerance
 
-SUM, CURVE, PRODUCT, QUOTIENT, REMAINDER, WITHIN, OUTSIDE = range(7)  # the last two are conditions
+SUM, CURVE, PRODUCT, EXTREMUM, QUOTIENT, REMAINDER, WITHIN, OUTSIDE = range(8)  # the last two are conditions
 
 
 class Network(NamedTuple):
-    conditions: int  # they are the last units
     kind: Array
     level: Array
     level_start: Array
     cost: Array  # the objective's coefficient on the output
-    limits: Array  # a condition's lower and upper limit, and the size of a typical step; or a divisor
+    limits: Array  # a condition's two limits and typical step; or a divisor, a sign, or a curve's nudge
     pieces: Array  # where a curve's pieces start and stop
     breaks: Array  # the right end of each piece
     polynomials: Array
@@ -93,8 +92,12 @@ class _Builder:
 
     def add_atoms(self, node: Node) -> None:
         curve, count = node.curve, len(node.uses)
-        base, argument = curve.operands(node.args) if isinstance(curve, Extremum) else (None, node.args[0])
-        parameters = node.uses.parameters
+        argument, parameters = node.args[0], node.uses.parameters
+        if isinstance(curve, Extremum):
+            both = Rows.total([Rows.of(self._nodes(arg)) for arg in node.args], count)
+            signs = np.full((count, 3), 1.0 if curve.pick is np.maximum else -1.0)
+            self.node_of[node.uses.ids] = self.add(EXTREMUM, both, signs)
+            return
         if isinstance(curve, Division):
             divisors = np.repeat(parameters, 3, axis=1)
             kind = REMAINDER if curve.remainder else QUOTIENT
@@ -111,10 +114,18 @@ class _Builder:
         self.breaks.append(np.hstack([pieces.breaks, np.full((curves, 1), np.inf)]).ravel())
         self.polynomials.append(pieces.coefs.reshape(-1, 3))
         spans = np.stack([start, start + length], axis=1)
-        units = self.add(CURVE, self.affine(argument.merged()), pieces=spans)
-        if base is not None:
-            units = self.add(SUM, self.affine(base) + Rows.of(units))
-        self.node_of[node.uses.ids] = units
+        inputs = self.affine(argument.merged())
+        finest = np.nan_to_num(finest_terms(self.problem, argument.only(~argument.is_constant)), posinf=1.0)
+        past = np.tile(0.01 * finest[:, None], 3)  # a nudge that takes the input past a jump
+        self.node_of[node.uses.ids] = self.add(CURVE, inputs, past, spans)
+
+    def _nodes(self, rows: Rows) -> Array:
+        """A node for each row: its own, if it is just one."""
+        rows, nodes = self.affine(rows.merged()), np.full(rows.count, -1)
+        lone = rows.only((rows.lengths[rows.row] == 1) & (rows.coef == 1))
+        nodes[lone.row] = lone.ids[0]
+        nodes[nodes < 0] = self.add(SUM, rows.take(np.flatnonzero(nodes < 0)))
+        return nodes
 
     def add_conditions(self, conditions: Conditions) -> None:
         rows, sense = conditions.rows, conditions.sense
@@ -122,6 +133,10 @@ class _Builder:
         symbols, varying = self.problem.symbols, rows.only(~rows.is_constant)
         sizes = np.abs(varying.coef) * np.where(symbols.is_number, symbols.step, 1.0)[varying.ids].prod(0)
         typical = sum_by(varying.row, sizes, rows.count) / np.maximum(varying.lengths, 1)
+        # One big-M would make every violation of its row look small, so the mean is held near the median.
+        ordered = np.append(sizes[np.lexsort((sizes, varying.row))], 0.0)
+        middle = offsets(varying.lengths)[:-1] + (varying.lengths - 1).clip(0) // 2
+        typical = np.minimum(typical, 2 * ordered[middle])
         lower = np.where((sense == Sense.AT_MOST) | (sense == Sense.BELOW), -np.inf, -tolerance)
         upper = np.where(sense == Sense.BELOW, np.nextafter(-tolerance, -np.inf), tolerance)
         limits = np.stack([lower, upper, np.where(typical > 0, typical, 1.0)], axis=1)
@@ -133,7 +148,6 @@ class _Builder:
         inputs = units.inputs
         by_unit, by_node = np.argsort(inputs.row, kind="stable"), np.argsort(inputs.ids[0], kind="stable")
         return Network(
-            conditions=int(np.count_nonzero(units.kind >= WITHIN)),
             kind=units.kind,
             level=level,
             level_start=offsets(np.bincount(level, minlength=1)),

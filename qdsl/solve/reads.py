@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,13 @@ import numpy as np
 from qdsl.ir.arrays import Array, max_by
 from qdsl.solve.landscape import Landscape
 from qdsl.solve.network import WITHIN
+from qdsl.solve.repair import repair
 from qdsl.solve.state import BEST_ENERGY, BEST_EXCESS, IMPROVED, WORK, State, load, new_state
 from qdsl.solve.sweeps import sweep
+from qdsl.solve.trail import new_trail
 
 _SLICE = 10_000_000  # work between looks at the clock; a unit of work takes about a nanosecond
+_LEAST_REPAIR = 1_000_000  # work
 _NO_RISES = np.zeros(0)
 _INSTANT = 1e-9  # seconds that count as left once none are
 _DRIFT = 1e-13  # of a move's terms: a smaller gain may be rounding, and taking it could go on for ever
@@ -28,21 +32,31 @@ _HOT_ACCEPTANCE = 0.2
 class Schedule(NamedTuple):
     hot: float
     cold: float
-    loose: bool = False  # whether the weights of conditions may ease
+    loose: bool = False  # whether the weights of conditions may ease, or the objective's rises slowly
 
 
 NO_SCHEDULE = Schedule(1.0, 1.0)
 
 
+class Method(Enum):
+    """The last two are the repair search's."""
+
+    ANNEAL = auto()
+    WEIGHTING = auto()
+    COMPOUND = auto()
+
+
 @dataclass(frozen=True)
 class Read:
-    """With no ``sweeps`` it only descends. A ``start`` may break groups, which are mended first."""
+    """With no ``sweeps`` and no ``work`` it only descends. A ``start`` may break groups, which are mended."""
 
     seed: int
     sweeps: int = 0
     schedule: Schedule = NO_SCHEDULE
     start: Array | None = None
     deadline: float = math.inf  # by time.time(), since it may run in another process
+    method: Method = Method.ANNEAL
+    work: int = 0  # for the repair search
 
 
 class Outcome(NamedTuple):
@@ -50,6 +64,12 @@ class Outcome(NamedTuple):
     energy: float
     work: int
     point: Array  # each declared symbol's grid index
+    scores: Array  # each part's excess and energy
+
+    @staticmethod
+    def of(scores: Array, work: int, point: Array) -> Outcome:
+        excess, energy = scores.sum(axis=0).tolist()
+        return Outcome(excess, energy, work, point, scores)
 
 
 def run_read(land: Landscape, read: Read, stop: threading.Event | None = None) -> Outcome:
@@ -57,10 +77,16 @@ def run_read(land: Landscape, read: Read, stop: threading.Event | None = None) -
     state = _started(land, read)
     if read.sweeps:
         _cool(land, state, read, stop)
-        load(land, state, state.best.copy())
+        if not _is_feasible(state):
+            _repair(land, state, replace(read, work=max(_LEAST_REPAIR, int(state.counts[WORK]) // 2)), stop)
+    elif read.work:
+        _repair(land, state, read, stop)
     _descend(land, state, read.deadline, stop)
-    excess, energy = state.totals[[BEST_EXCESS, BEST_ENERGY]].tolist()
-    return Outcome(excess, energy, int(state.counts[WORK]), state.best.copy())
+    return Outcome.of(state.totals[:, [BEST_EXCESS, BEST_ENERGY]], int(state.counts[WORK]), state.best.copy())
+
+
+def _is_feasible(state: State) -> bool:
+    return not state.totals[:, BEST_EXCESS].any()
 
 
 def _started(land: Landscape, read: Read) -> State:
@@ -97,6 +123,7 @@ def _cool(land: Landscape, state: State, read: Read, stop: threading.Event) -> N
     state.weight[:] = 2 * hot
     started, progress, pace = time.time(), 0.0, 1 / read.sweeps
     end = started + 0.95 * (read.deadline - started)  # the rest is for the descent
+    give_up = started + 0.7 * (read.deadline - started)  # on cooling, if nothing is feasible by then
     work = _SLICE if math.isinf(end) else _SLICE // 10
     while progress < 1 - pace / 2 and not stop.is_set() and (before := time.time()) < end:
         temperature, cooling = hot * (cold / hot) ** progress, (cold / hot) ** pace
@@ -108,6 +135,24 @@ def _cool(land: Landscape, state: State, read: Read, stop: threading.Event) -> N
             now = time.time()
             pace = max(1 / read.sweeps, (1 - progress) * (now - before) / done / max(end - now, _INSTANT))
             work = min(_SLICE, 2 * work)
+            if now > give_up and not _is_feasible(state):
+                break
+    load(land, state, state.best.copy())
+
+
+def _repair(land: Landscape, state: State, read: Read, stop: threading.Event) -> None:
+    """After annealing it seeks only a feasible point."""
+    (hot, cold, loose), started, first = read.schedule, time.time(), state.counts[WORK]
+    trail, pressure = new_trail(land, hot), (0.2 if loose else 1.0) * (read.method is Method.WEIGHTING)
+    progress, span, work = 0.0, 0.95 * (read.deadline - started), min(_SLICE // 2, read.work // 10)
+    state.weight[:] = 1.0
+    while progress < 1 and span > 0 and not stop.is_set():
+        temperature = hot * (cold / hot) ** progress if read.method is Method.COMPOUND else 0.0
+        if not repair(land, state, trail, pressure, temperature, work):
+            break
+        load(land, state, state.point)
+        progress = max((state.counts[WORK] - first) / read.work, (time.time() - started) / span)
+    load(land, state, state.best.copy())
 
 
 def _descend(land: Landscape, state: State, deadline: float, stop: threading.Event) -> None:
@@ -115,7 +160,7 @@ def _descend(land: Landscape, state: State, deadline: float, stop: threading.Eve
     compound = len(land.network.kind) or land.structure.permutation.any() or land.steps.max() > 1
     patience = int(np.clip(400 // max(1, len(land.sites)), 3, 40)) if compound else 1
     steepest = np.abs(state.field[1:] * land.step[1:]).max(initial=0.0)
-    noise = _DRIFT * float(steepest + abs(state.totals[BEST_ENERGY]) / len(land.step))
+    noise = _DRIFT * float(steepest + np.abs(state.totals[:, BEST_ENERGY]).sum() / len(land.step))
     while not stop.is_set():
         improved = state.counts[IMPROVED]
         sweep(land, state, 0.0, 1.0, False, patience, _SLICE, noise, _NO_RISES)
@@ -148,3 +193,5 @@ def compile_kernels(land: Landscape) -> None:
     """Compile them, or load them from the disk cache, before any clock starts."""
     if not sweep.signatures:  # type: ignore[attr-defined]
         sweep(land, _started(land, Read(0)), 0.0, 1.0, False, 0, 0, 0.0, _NO_RISES)
+    if len(land.parts.conditions.items) and not repair.signatures:  # type: ignore[attr-defined]
+        repair(land, _started(land, Read(0)), new_trail(land, 1.0), 0.0, 0.0, 0)

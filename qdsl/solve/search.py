@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +15,8 @@ from qdsl.ir.arrays import Array
 from qdsl.solve.landscape import Landscape
 from qdsl.solve.options import Options
 from qdsl.solve.progress import Progress
-from qdsl.solve.reads import NO_SCHEDULE, Outcome, Read, Schedule, measure_schedule, run_read
+from qdsl.solve.reads import NO_SCHEDULE, Method, Outcome, Read, Schedule, measure_schedule, run_read
+from qdsl.solve.standings import Standings
 from qdsl.solve.workers import Ending, Remote, Threads, check_time, fitting
 
 _ROUND = 8  # reads in a round, whatever the number of cores, so that a seed gives one result everywhere
@@ -24,7 +25,7 @@ _FIRST_SWEEPS, _UNTIL_THE_DEADLINE = 24, 2**40
 _LONG_ROUNDS = 5  # under a time limit, reads grow until this many rounds would fill it
 _AGREEING = 4  # fresh reads that must reach the best value before the search ends early
 _MIN_WORK, _WORK_PER_VARIABLE, _MAX_WORK = 2e9, 4e6, 6e10
-_TIE, _TIE_AT_ZERO = 1e-9, 1e-12  # two running totals of one energy drift no further apart
+_SITE_WORK = 300  # of a variable in one sweep, until that is measured
 _MAX_BATCH = 4096
 _QUICK_SIZE = 20_000  # terms of a model so small that a round of reads is made however late it is
 
@@ -101,33 +102,52 @@ class Search:
                 self.outcomes[worst] = earlier
 
     def _rounds(self, measured: Schedule) -> None:
+        standings = Standings(self.land, self.outcomes[0])
+        try:
+            self._compete(standings, measured)
+        finally:
+            for outcome in self.outcomes:
+                standings.add(outcome)
+            if _rank(standings.best) < _rank(self._best()):
+                self.outcomes.append(standings.best)
+
+    def _compete(self, standings: Standings, measured: Schedule) -> None:
         timed, sweeps, count, favourite = math.isfinite(self.deadline), _FIRST_SWEEPS, _ROUND, measured
-        if self.outcomes[0].work * _ROUND * _FIRST_SWEEPS / 5 > self.budget:
-            count = 2  # for a huge model
+        while count > 2 and 200 * sweeps * self.variables * count > self.budget:
+            count //= 2  # fewer and longer reads for a huge model
         if timed:
             count = self.workers.width * (2 if count > 2 * self.workers.width else 1)
-        for turn in range(sys.maxsize):
-            before, work, best = time.time(), self.work, self._best()
-            # Every fourth read reheats the best point. Of the fresh ones, the winner sets the schedule.
-            fresh = [at for at in range(count) if (turn * count + at) % 4 != 3]
-            batch = [
-                self._read(sweeps, self._varied(favourite, measured))
-                if at in fresh
-                else self._read(sweeps, self._warm(favourite), best.point)
-                for at in range(count)
-            ]
+        for outcome in self.outcomes:
+            standings.add(outcome)
+        anneals, sweep_work = itertools.count(), _SITE_WORK * self.variables
+        for turn in itertools.count():
+            before, work, best, batch = time.time(), self.work, standings.best.point, []
+            for method in standings.next_methods(count):
+                if method is not Method.ANNEAL:
+                    read = self._read(0, measured._replace(loose=self.random.random() < 0.5), best)
+                    batch.append(replace(read, method=method, work=sweeps * sweep_work))
+                elif next(anneals) % 4 == 3:
+                    batch.append(self._read(sweeps, self._warm(favourite), best))
+                else:
+                    batch.append(self._read(sweeps, self._varied(favourite, measured)))
             found = self._run(self._staggered(batch, count))
-            if len({_rank(found[at]) for at in fresh}) > 1:
-                favourite = batch[min(fresh, key=lambda at: _rank(found[at]))].schedule
+            ranked = sorted(zip(batch, found, strict=True), key=lambda pair: _rank(pair[1]))
+            improved = [read.method for read, outcome in ranked if standings.add(outcome, read.start is None)]
+            standings.reward(improved[0] if improved else None)
+            # Of the fresh reads, the winner sets the schedule.
+            fresh = [(read, outcome) for read, outcome in ranked if read.start is None]
+            if len({_rank(outcome) for _, outcome in fresh}) > 1:
+                favourite = fresh[0][0].schedule
+            sweep_work = max([sweep_work, *(outcome.work // sweeps for _, outcome in fresh if turn)])
             if timed:
                 now, span = time.time(), self.deadline - self.started
                 if self.deadline - now < 0.04 * span:
                     return
                 growth = min(_GROWTH, span / _LONG_ROUNDS / (now - before))
             else:
-                agreeing = sum(_ties(found[at], self._best()) for at in fresh)
                 growth = min(_GROWTH, (self.budget - self.work) / (self.work - work))
-                if growth < 1 or (turn > 0 and agreeing >= min(_AGREEING, count)):
+                is_agreed = not improved and standings.agreeing.min() >= min(_AGREEING, count)
+                if growth < 1 or (turn > 0 and is_agreed):
                     return
             sweeps = max(1, int(sweeps * growth))
 
@@ -215,7 +235,3 @@ class Search:
 
 def _rank(outcome: Outcome) -> tuple[float, float]:
     return outcome.excess, outcome.energy
-
-
-def _ties(outcome: Outcome, best: Outcome) -> bool:
-    return outcome.excess == 0 and outcome.energy - best.energy <= _TIE * abs(best.energy) + _TIE_AT_ZERO

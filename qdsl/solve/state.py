@@ -9,16 +9,16 @@ import numpy as np
 from qdsl.ir.arrays import Array
 from qdsl.solve.jit import inlined, kernel
 from qdsl.solve.landscape import Couplings, Landscape
-from qdsl.solve.network import CURVE, OUTSIDE, PRODUCT, QUOTIENT, REMAINDER, SUM, WITHIN, Network
+from qdsl.solve.network import CURVE, EXTREMUM, OUTSIDE, PRODUCT, QUOTIENT, REMAINDER, SUM, WITHIN, Network
 
-# Places in `State.totals` and `State.counts`.
-ENERGY, EXCESS, BEST_ENERGY, BEST_EXCESS = range(4)
-MOVED, BROKEN, WORK, SWEEPS, IMPROVED = range(5)
+# Places in each part's row of `State.totals`, and in `State.counts`.
+ENERGY, EXCESS, BROKEN, BEST_ENERGY, BEST_EXCESS = range(5)
+MOVED, WORK, SWEEPS, IMPROVED = range(4)
 
 HISTORY = 16
 SAME_EXCESS = 1e-9  # typical steps; running totals of one violation drift no further apart
 _SAME_ENERGY = 1e-14  # of an energy: a smaller gain is rounding
-_THRESHOLD = 0.25  # what the smallest violation counts for, in typical steps
+THRESHOLD = 0.25  # what the smallest violation counts for, in typical steps
 
 
 class State(NamedTuple):
@@ -29,7 +29,7 @@ class State(NamedTuple):
     hot: Array  # each group's member at 1
     total: Array  # each unit's input
     shift: Array
-    weight: Array  # what a condition's violation costs
+    weight: Array  # what a condition's violation costs, and then each part's objective
     queued: Array
     queue: Array  # the units that the move touches, by level
     queue_length: Array
@@ -42,7 +42,7 @@ class State(NamedTuple):
 
 
 def new_state(land: Landscape, seed: int) -> State:
-    size, units = len(land.lower), len(land.network.kind)
+    size, units, parts = len(land.lower), len(land.network.kind), len(land.parts.variables.start) - 1
     return State(
         point=np.zeros(size, np.int64),
         value=np.zeros(size + units),
@@ -51,15 +51,15 @@ def new_state(land: Landscape, seed: int) -> State:
         hot=np.zeros(len(land.structure.permutation), np.int64),
         total=np.zeros(units),
         shift=np.zeros(units),
-        weight=np.ones(units),
+        weight=np.ones(units + parts),
         queued=np.zeros(units, np.bool_),
         queue=np.zeros(units, np.int64),
         queue_length=np.zeros(len(land.network.level_start) - 1, np.int64),
         move=np.zeros((size, 2), np.int64),
         best=np.zeros(size, np.int64),
         history=np.zeros((HISTORY, len(land.drifting)), np.int64),
-        totals=np.array([0.0, 0.0, np.inf, np.inf]),
-        counts=np.zeros(5, np.int64),
+        totals=np.tile([0.0, 0.0, 0.0, np.inf, np.inf], (parts, 1)),
+        counts=np.zeros(4, np.int64),
         random=np.array([seed | 1], np.uint64),
     )
 
@@ -85,17 +85,23 @@ def violation(net: Network, unit: Any, total: Any) -> Any:
     excess = max(net.limits[unit, 0] - total, total - net.limits[unit, 1])
     if net.kind[unit] == OUTSIDE:
         return 0.0 if excess > 0 else 1.0
-    return _THRESHOLD + excess / net.limits[unit, 2] if excess > 0 else 0.0
+    return THRESHOLD + excess / net.limits[unit, 2] if excess > 0 else 0.0
+
+
+@inlined
+def piece_at(net: Network, unit: Any, total: Any) -> Any:
+    piece, last = net.pieces[unit, 0], net.pieces[unit, 1] - 1
+    while piece < last:
+        middle = (piece + last) >> 1
+        piece, last = (middle + 1, last) if total > net.breaks[middle] else (piece, middle)
+    return piece
 
 
 @inlined
 def _output(net: Network, state: State, unit: Any, total: Any) -> Any:
     kind = net.kind[unit]
     if kind == CURVE:
-        piece, last = net.pieces[unit, 0], net.pieces[unit, 1] - 1
-        while piece < last:
-            middle = (piece + last) >> 1
-            piece, last = (middle + 1, last) if total > net.breaks[middle] else (piece, middle)
+        piece = piece_at(net, unit, total)
         slope = net.polynomials[piece, 1] + total * net.polynomials[piece, 2]
         return net.polynomials[piece, 0] + total * slope
     if kind == PRODUCT:
@@ -103,6 +109,9 @@ def _output(net: Network, state: State, unit: Any, total: Any) -> Any:
         for at in range(net.input_start[unit], net.input_start[unit + 1]):
             product *= state.trial[net.input_node[at]]
         return product
+    if kind == EXTREMUM:
+        at, sign = net.input_start[unit], net.limits[unit, 0]
+        return sign * max(sign * state.trial[net.input_node[at]], sign * state.trial[net.input_node[at + 1]])
     if kind in (QUOTIENT, REMAINDER):
         quotient = np.floor((total + 0.5) / net.limits[unit, 0])
         return quotient if kind == QUOTIENT else np.rint(total) - quotient * net.limits[unit, 0]
@@ -233,37 +242,54 @@ def finish(land: Landscape, state: State, keep: Any) -> None:
 
 
 @inlined
-def remember(state: State) -> None:
-    """Keep the state if it is the best yet: less violation first, then a lower objective."""
-    totals = state.totals
-    if state.counts[BROKEN] == 0:
-        totals[EXCESS] = 0.0
-    gain = totals[BEST_EXCESS] - totals[EXCESS]
-    lower = totals[ENERGY] < totals[BEST_ENERGY] - _SAME_ENERGY * abs(totals[ENERGY])
+def remember(land: Landscape, state: State, part: Any) -> None:
+    """Keep a part's state if it is the best yet: less violation first, then a lower objective."""
+    totals, variables = state.totals, land.parts.variables
+    if totals[part, BROKEN] == 0:
+        totals[part, EXCESS] = 0.0
+    gain, energy = totals[part, BEST_EXCESS] - totals[part, EXCESS], totals[part, ENERGY]
+    lower = energy < totals[part, BEST_ENERGY] - _SAME_ENERGY * abs(energy)
     if gain > SAME_EXCESS or (gain >= -SAME_EXCESS and lower):
-        totals[BEST_ENERGY], totals[BEST_EXCESS] = totals[ENERGY], totals[EXCESS]
-        for variable in range(len(state.point)):
-            state.best[variable] = state.point[variable]
+        totals[part, BEST_ENERGY], totals[part, BEST_EXCESS] = energy, totals[part, EXCESS]
+        for at in range(variables.start[part], variables.start[part + 1]):
+            state.best[variables.items[at]] = state.point[variables.items[at]]
+        state.counts[WORK] += variables.start[part + 1] - variables.start[part]
+
+
+@inlined
+def tally(
+    land: Landscape, state: State, part: Any, energy: Any, excess: Any, broken: Any, watched: Any
+) -> None:
+    """Count a move that was kept. If the state is ``watched``, it is compared with the best at once."""
+    state.totals[part, ENERGY] += energy
+    state.totals[part, EXCESS] += excess
+    state.totals[part, BROKEN] += broken
+    state.counts[IMPROVED] += 1
+    if watched:
+        remember(land, state, part)
 
 
 @kernel
 def load(land: Landscape, state: State, index: Array) -> None:
     """Move to a point whose groups are one-hot. Sums are taken afresh, which clears their float drift."""
-    net, size, energy, excess, broken = land.network, len(land.lower), 0.0, 0.0, 0
+    net, size, totals, parts = land.network, len(land.lower), state.totals, land.parts.of
+    for part in range(len(totals)):
+        totals[part, ENERGY] = totals[part, EXCESS] = totals[part, BROKEN] = 0.0
     for variable in range(size):
         _set(land, state, variable, index[variable])
     for variable in range(size):
         value, slope = state.value[variable], (land.linear[variable] + state.field[variable]) / 2
-        energy += value * (slope + land.diagonal[variable] * value)
+        totals[parts[variable], ENERGY] += value * (slope + land.diagonal[variable] * value)
     for unit in range(len(net.kind)):
-        total = 0.0
+        total, part = 0.0, parts[size + unit]
         for at in range(net.input_start[unit], net.input_start[unit + 1]):
             total += net.input_coef[at] * state.value[net.input_node[at]]
         output = _output(net, state, unit, total)
         state.total[unit], state.value[size + unit], state.trial[size + unit] = total, output, output
         if net.kind[unit] >= WITHIN:
-            excess, broken = excess + output, broken + int(output > 0)
+            totals[part, EXCESS] += output
+            totals[part, BROKEN] += output > 0
         else:
-            energy += net.cost[unit] * output
-    state.totals[ENERGY], state.totals[EXCESS], state.counts[BROKEN] = energy, excess, broken
-    remember(state)
+            totals[part, ENERGY] += net.cost[unit] * output
+    for part in range(len(totals)):
+        remember(land, state, part)

@@ -12,7 +12,6 @@ from qdsl.solve.moves import propose, simple_moves
 from qdsl.solve.state import (
     BROKEN,
     ENERGY,
-    EXCESS,
     HISTORY,
     IMPROVED,
     MOVED,
@@ -23,13 +22,14 @@ from qdsl.solve.state import (
     finish,
     price,
     remember,
+    tally,
     uniform,
     update_fields,
 )
 
 _HOPELESS = 16.0  # a rise of this many temperatures is refused without drawing a number
 _NO_WORSE = 1e-12  # far below SAME_EXCESS, so that rises and falls of violation cannot make a cycle
-_MAX_WATCHED = 4096  # a larger state is compared with the best only after each sweep
+_MAX_WATCHED = 4096  # a larger part is compared with the best only after each sweep
 
 
 @inlined
@@ -49,22 +49,26 @@ def _flip_plain_bits(land: Landscape, state: State, temperature: Any, noise: Any
             update_fields(land.couplings, state, bit, change)
             state.point[bit] = 1 - state.point[bit]
             state.value[bit] = state.trial[bit] = land.lower[bit] + land.step[bit] * state.point[bit]
-            state.totals[ENERGY] += rise
+            state.totals[land.parts.of[bit], ENERGY] += rise
             state.counts[IMPROVED] += 1
     state.counts[WORK] += 8 * len(land.plain)
 
 
 @inlined
-def _adapt_weights(land: Landscape, state: State, temperature: Any, cooling: Any, loose: Any) -> None:
+def _adapt_weights(
+    land: Landscape, state: State, part: Any, temperature: Any, cooling: Any, loose: Any
+) -> None:
     """Firm weights rise until the search stays feasible. Loose ones keep it at the edge."""
-    count = max(1, land.network.conditions)
+    first, stop = land.parts.conditions.start[part], land.parts.conditions.start[part + 1]
+    count = max(1, stop - first)
     rise = min(0.04 if loose else 0.25, 15 * (1 - cooling))  # any faster would quench a long read
-    if state.counts[BROKEN]:
+    if state.totals[part, BROKEN]:
         # What holds is eased enough to balance a few broken conditions, or all weights would saturate.
         fall = rise * min(0.6, (3.0 if loose else 0.4) / count)
     else:
         fall = rise * min(2.5, 12 / count) if loose else 0.0
-    for unit in range(len(state.weight) - land.network.conditions, len(state.weight)):
+    for at in range(first, stop):
+        unit = land.parts.conditions.items[at]
         factor = 1 + rise if state.value[len(land.lower) + unit] > 0 else 1 - fall
         state.weight[unit] = min(max(state.weight[unit] * factor, 0.1 * temperature), 1e12 * temperature)
 
@@ -107,17 +111,15 @@ def sweep(
                     keep = excess < -SAME_EXCESS or (excess <= _NO_WORSE and energy < -noise)
                 else:
                     keep = _accepts(state, energy + penalty, temperature, noise)
+                part = land.parts.of[state.move[0, 0]]
                 finish(land, state, keep)
                 if keep:
-                    state.totals[ENERGY] += energy
-                    state.totals[EXCESS] += excess
-                    counts[BROKEN] += broken
-                    counts[IMPROVED] += 1
-                    if len(land.lower) <= _MAX_WATCHED:
-                        remember(state)
-        remember(state)
-        if temperature > 0:
-            _adapt_weights(land, state, temperature, cooling, loose)
+                    size = land.parts.variables.start[part + 1] - land.parts.variables.start[part]
+                    tally(land, state, part, energy, excess, broken, size <= _MAX_WATCHED)
+        for part in range(len(state.totals)):
+            remember(land, state, part)
+            if temperature > 0:
+                _adapt_weights(land, state, part, temperature, cooling, loose)
         counts[SWEEPS] += 1
         if counts[SWEEPS] % 4 == 0 or counts[SWEEPS] <= 4 * HISTORY:
             slot = (counts[SWEEPS] // 4 + counts[SWEEPS] % 4 * 4) % HISTORY
