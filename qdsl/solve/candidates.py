@@ -16,7 +16,7 @@ from qdsl.solve.trail import CLOCK, MAX_OFFERED, MAX_SEEN, OFFERED, WAITING, Tra
 
 _ENOUGH = 48  # offers, after which no further input is looked at
 _MAX_PIECES = 64  # on either side of the present one
-_FEW_VALUES = 16
+_FEW_VALUES = 64
 _NEIGHBOURS = 8  # in one row, that are tried for a gain
 _STRIDE = 7919  # a prime, by which a long list is sampled from end to end
 _SAME = 1e-9
@@ -56,6 +56,11 @@ def offer_mends(land: Landscape, state: State, trail: Trail, unit: Any, room: An
 
 
 @inlined
+def _any_step(state: State, most: Any) -> Any:
+    return math.copysign(any_length(state, most), uniform(state) - 0.5)
+
+
+@inlined
 def _queue(trail: Trail, unit: Any, change: Any) -> None:
     if trail.counts[WAITING] < MAX_SEEN:
         trail.waiting[trail.counts[WAITING]], trail.wanted[trail.counts[WAITING]] = unit, change
@@ -81,7 +86,7 @@ def _of_input(land: Landscape, state: State, trail: Trail, unit: Any, at: Any, w
         if most <= 1:
             return land.step[node] * (1 - 2 * state.point[node])
         for turn in range(min(most + 1, _FEW_VALUES)):
-            length = math.copysign(any_length(state, most), uniform(state) - 0.5)
+            length = _any_step(state, most)
             offer(state, trail, node, turn if most < _FEW_VALUES else shifted(land, state, node, length))
         return 0.0
     return wanted / slope
@@ -117,6 +122,8 @@ def _ask(land: Landscape, state: State, trail: Trail, node: Any, change: Any, br
         return
     if group < 0 or index or not state.point[node]:
         offer(state, trail, node, index)
+        if land.steps[node] > 1 and not land.shallow[node]:  # through a curve, the least step may mislead
+            offer(state, trail, node, shifted(land, state, node, _any_step(state, land.steps[node])))
         return
     start, size = groups.start[group], groups.start[group + 1] - groups.start[group]
     first = below(state, size)
@@ -141,7 +148,8 @@ def _inverse(net: Network, state: State, unit: Any, output: Any, change: Any) ->
         near = min(max(total, left + margin), right - margin)
         rise, miss = slope + 2 * bend * near, output + change - height - near * (slope + near * bend)
         at = min(max(near + miss / rise, left), right) if rise != 0 else near
-        gain = min((height + at * (slope + at * bend) - output) / change, 1.0)
+        share = (height + at * (slope + at * bend) - output) / change
+        gain = share if share <= 1 else 0.999 + 0.001 / share  # too far will do, though not for an equality
         if gain > gained + _SAME or (gain > gained - _SAME and abs(at - total) < abs(best)):
             best, gained = at - total, gain
     state.counts[WORK] += 10 * min(stop - first, 2 * _MAX_PIECES)

@@ -110,6 +110,7 @@ class Search:
                 standings.add(outcome)
             if _rank(standings.best) < _rank(self._best()):
                 self.outcomes.append(standings.best)
+            self.outcomes.sort(key=_rank)  # of infeasible ties, the nearest to feasible is shown first
 
     def _compete(self, standings: Standings, measured: Schedule) -> None:
         timed, sweeps, count, favourite = math.isfinite(self.deadline), _FIRST_SWEEPS, _ROUND, measured
@@ -119,7 +120,7 @@ class Search:
             count = self.workers.width * (2 if count > 2 * self.workers.width else 1)
         for outcome in self.outcomes:
             standings.add(outcome)
-        anneals, sweep_work = itertools.count(), _SITE_WORK * self.variables
+        anneals, stale, sweep_work = itertools.count(), 0, _SITE_WORK * self.variables
         for turn in itertools.count():
             before, work, best, batch = time.time(), self.work, standings.best.point, []
             for method in standings.next_methods(count):
@@ -147,7 +148,10 @@ class Search:
             else:
                 growth = min(_GROWTH, (self.budget - self.work) / (self.work - work))
                 is_agreed = not improved and standings.agreeing.min() >= min(_AGREEING, count)
-                if growth < 1 or (turn > 0 and is_agreed):
+                # Annealing may never match what the repair search found, so agreement cannot be awaited.
+                stale = 0 if improved or standings.best.excess else stale + 1
+                is_stale = stale >= 2 and self.work > self.budget / 4 and standings.has_rivals
+                if growth < 1 or (turn > 0 and is_agreed) or is_stale:
                     return
             sweeps = max(1, int(sweeps * growth))
 

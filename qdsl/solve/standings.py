@@ -20,7 +20,8 @@ class Standings:
     def __init__(self, land: Landscape, first: Outcome) -> None:
         self.best, self._part = first, land.parts.of[: len(land.lower)]
         self.agreeing = np.zeros(len(first.scores), dtype=np.int64)  # fresh reads that reached it
-        self._methods = list(Method) if len(land.parts.conditions.items) else [Method.ANNEAL]
+        self.has_rivals = bool(len(land.parts.conditions.items))  # to annealing
+        self._methods = list(Method) if self.has_rivals else [Method.ANNEAL]
         self._credit, self._owed = np.zeros((2, len(self._methods)))
 
     def add(self, outcome: Outcome, is_fresh: bool = False) -> bool:

@@ -127,8 +127,8 @@ def test_incremental_updates_track_the_true_objective():
         for _ in range(5):
             sweep(land, state, 5.0, 1.0, True, 7, 10**9, 0.0, np.zeros(0))
             (solution,) = model.decode(compiled.complete(state.point[compiled.layout.variables, None]))
-            assert state.totals[ENERGY] == pytest.approx(solution.objective, abs=1e-7)
-            assert (state.counts[BROKEN] == 0) == solution.feasible
+            assert state.totals[:, ENERGY].sum() == pytest.approx(solution.objective, abs=1e-7)
+            assert (state.totals[:, BROKEN].sum() == 0) == solution.feasible
         assert len(start) < 30 or (state.point != start).any()
 
 
