@@ -83,10 +83,11 @@ def build_landscape(problem: Problem) -> Landscape:
         structure=structure,
         network=network,
         parts=Parts(
-            part,
-            *(Lists.of(each, part[each], count) for each in (np.arange(size), costly)),
-            Lists.of(units, part[size + units], count),
-            Lists.of(np.append(np.flatnonzero(free), groups), part[leaders], count),
+            of=part,
+            variables=Lists.of(np.arange(size), part[:size], count),
+            costly=Lists.of(costly, part[costly], count),
+            conditions=Lists.of(units, part[size + units], count),
+            sites=Lists.of(np.append(np.flatnonzero(free), groups), part[leaders], count),
         ),
     )
 
