@@ -11,6 +11,7 @@ nav:
   - Language: language.md
   - Logic: logic.md
   - Labels: labels.md
+  - Gallery: gallery.md
   - Pipeline: pipeline.md
   - Guarantees: guarantees.md
   - Good answers from a sampler: samplers.md

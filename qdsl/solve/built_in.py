@@ -22,7 +22,6 @@ from qdsl.targets.qubo.compiled import Compiled
 
 _FEW = 8  # solutions of an enumerated model, unless distinct says otherwise
 _FIRST_SHARE, _LATER_SHARE = 0.4, 0.12  # of time_limit, for each search of several
-_SPARE_TURNS = 4
 
 
 def solve_built_in(compiled: Compiled, options: Options, starts: Array | None, wanted: Wanted) -> Result:
@@ -30,21 +29,18 @@ def solve_built_in(compiled: Compiled, options: Options, starts: Array | None, w
     if options.executor is not None:
         as_executor(options.executor)  # refused whatever the model's size
     if not compiled.layout.size:
-        return _proven(
-            compiled, np.zeros((1 if wanted else options.num_reads or 1, 0), dtype=np.int64), wanted
-        )
+        copies = 1 if wanted else options.num_reads or 1
+        return _proven(compiled, np.zeros((copies, 0), dtype=np.int64), wanted)
     if options.num_reads is None and options.sweeps is None and starts is None:
-        count = wanted.distinct or _FEW
+        count, seconds = wanted.distinct or _FEW, options.time_limit or math.inf
         with term_limit(compiled.max_terms):
-            points = enumerate_best(
-                compiled.centred, count + len(wanted.excluded), options.time_limit or math.inf
-            )
+            points = enumerate_best(compiled.centred, count + len(wanted.excluded), seconds)
         if points is not None:
             return _proven(compiled, points[:, compiled.layout.variables], wanted, count)
     options = replace(options, time_limit=options.left(started))
-    return (
-        _annealed_again(compiled, options, starts, wanted) if wanted else annealed(compiled, options, starts)
-    )
+    if wanted:
+        return _annealed_again(compiled, options, starts, wanted)
+    return annealed(compiled, options, starts)
 
 
 def _proven(compiled: Compiled, index: Array, wanted: Wanted, count: int | None = None) -> Result:
@@ -58,11 +54,8 @@ def _proven(compiled: Compiled, index: Array, wanted: Wanted, count: int | None 
 
 def _annealed_again(compiled: Compiled, options: Options, starts: Array | None, wanted: Wanted) -> Result:
     """Each search after the first keeps away from the best points known, until one adds nothing."""
-    shortlist, seeds, limit = (
-        Shortlist(compiled, wanted),
-        np.random.default_rng(options.seed),
-        options.time_limit,
-    )
+    shortlist, limit = Shortlist(compiled, wanted), options.time_limit
+    seeds = np.random.default_rng(options.seed)
     found = annealed(compiled, replace(options, time_limit=limit and _FIRST_SHARE * limit), starts)
     deadline = time.time() + (1 - _FIRST_SHARE) * (limit or math.inf)  # kernels may have been compiled
     for turn in itertools.count():
@@ -71,14 +64,19 @@ def _annealed_again(compiled: Compiled, options: Options, starts: Array | None, 
             break
         shortlist.explore(deadline)
         left = deadline - time.time()
-        if limit is None:
-            is_stuck = turn and not is_new
-            if is_stuck or turn > wanted.count + _SPARE_TURNS or not len(shortlist.avoided):
-                break
-        elif left < _LATER_SHARE * limit / 2:
+        if limit:
+            is_over = left < _LATER_SHARE * limit / 2
+        elif wanted.count == 1:
+            is_over = turn > 0 or bool(wanted.allows(found._index.T[found._order[:1]]).all())
+        else:
+            is_over = (turn > 0 and not is_new) or turn > wanted.count or not len(shortlist.avoided)
+        if is_over or shortlist.interrupted:
             break
-        again = replace(
-            options, seed=int(seeds.integers(2**63)), time_limit=limit and min(left, _LATER_SHARE * limit)
-        )
-        found = annealed(compiled, again, None, shortlist.avoided)
+        seconds = limit and min(left, _LATER_SHARE * limit)
+        again = replace(options, seed=int(seeds.integers(2**63)), time_limit=seconds)
+        try:
+            found = annealed(compiled, again, None, shortlist.avoided)
+        except KeyboardInterrupt:  # before any of its reads had finished
+            shortlist.interrupted = True
+            break
     return shortlist.result(found, None)

@@ -184,13 +184,13 @@ class _Conflict:
         problem, element = self._under(self.kept), self.element[self.kept[self.element]]
         count = len(element)
         tally = sparse.csr_array((np.ones(count), (element, np.arange(count))), (len(self.kept), count))
-        waiting, seen = [index[:, None]], np.zeros_like(self.needed)
+        waiting = [start := index[:, None]]
         while waiting and time.monotonic() < self.deadline:
             points = waiting.pop()
             broken = tally @ problem.broken(problem.values_at(self.ids, points)) > 0
             for column in np.flatnonzero(broken.sum(axis=0) == 1):
-                if not seen[alone := broken[:, column].argmax()]:
-                    self.needed[alone] = seen[alone] = True
+                if not self.needed[alone := broken[:, column].argmax()] or points is start:
+                    self.needed[alone] = True
                     rows = problem.conditions.rows.take(np.flatnonzero(element == alone))
                     waiting.append(self._mended(problem, rows, points[:, column]))
 

@@ -107,12 +107,8 @@ def _sampled(
     else:
         start = None if starts is None else starts[Result(compiled, starts)._order[0]]
         timed = replace(options, time_limit=options.time_limit and share * options.time_limit)
-        run = (
-            Run(compiled, loop, shortlist.wanted.count, shortlist.avoided)
-            if shortlist
-            else Run(compiled, loop)
-        )
-        raw = run.solve(sampler, timed, start, extra)
+        choice = (shortlist.wanted.count, shortlist.avoided) if shortlist else ()
+        raw = Run(compiled, loop, *choice).solve(sampler, timed, start, extra)
     if not polish or not len(raw) or raw.info.get("interrupted"):
         return raw
     options = replace(options, time_limit=options.left(started), num_reads=None)

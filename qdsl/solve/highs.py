@@ -44,7 +44,7 @@ def solve_with_highs(written: Compiled, options: Options, starts: Array | None, 
                 break
             if wanted.count > 1:
                 shortlist.explore(time.time() + deadline - time.monotonic())
-                if shortlist.bar <= proof.bound:  # the rest of the list ties with this one
+                if shortlist.interrupted or shortlist.bar <= proof.bound:  # then the rest tie with this one
                     break
         if proofs[0].bound == math.inf and not len(avoided) and not problem.caveats:
             raise infeasible(written, min(deadline, time.monotonic() + _CONFLICT_SECONDS))
@@ -53,7 +53,7 @@ def solve_with_highs(written: Compiled, options: Options, starts: Array | None, 
     for name in ("num_reads", "executor"):
         if getattr(options, name) is not None:
             unmet[name] = f"HiGHS takes no {name}"
-    info = {"interrupted": proof.interrupted} | ({"unmet": unmet} if unmet else {})
+    info = {"interrupted": proof.interrupted or shortlist.interrupted} | ({"unmet": unmet} if unmet else {})
     result = Result(written, written.complete(shortlist.index.T), info=info)
     result._settle(proofs[0].bound, not proofs[0].shortfall)
-    return wanted.reported(result, complete=not proof.shortfall and not problem.caveats)
+    return wanted.reported(result, complete=proof.bound == math.inf and not problem.caveats)

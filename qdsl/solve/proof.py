@@ -87,7 +87,10 @@ class Proof:
                 return
             # The points that were cut off are infeasible, or no better than the best.
             self.bound = max(self.bound, min(_raised(answer.bound - margin, milp), self.least))
-            if self.bound == self.least or self.least - self.bound < tie:
+            # Squares can differ by less than a tie, so one counts only after a finished search.
+            if self.bound == self.least or (
+                answer.status is Status.OPTIMAL and self.least - self.bound < tie
+            ):
                 self.bound = self.least
                 return
             if answer.status is not Status.OPTIMAL:

@@ -18,6 +18,7 @@ _MAX_WORK, _WORK_PER_POINT = 4e8, 1e7  # in values and factors of monomials
 _MAX_PAIRED = 400  # moves from one point
 _MAX_AVOIDED, _MAX_AVOIDED_TERMS = 100, 200_000  # each slows every move of a search
 _OVERHEAD = 500_000  # the work of looking round a point, whatever its size
+_PER_PAIR = 50
 _CHUNK = 1 << 20
 
 
@@ -32,6 +33,7 @@ class Shortlist:
         self._width += sum(block.terms // 10 for block in problem.pairwise)
         self.best: dict[bytes, float] = {}  # in order
         self._excluded = self._feasible(wanted.excluded)
+        self.interrupted = False
         self._visited: set[bytes] = set()
 
     @property
@@ -56,16 +58,20 @@ class Shortlist:
 
     def explore(self, deadline: float) -> None:
         """Look round each listed point, and each excluded one that would be listed, the best first."""
+        try:
+            self._explore(deadline)
+        except KeyboardInterrupt:
+            self.interrupted = True
+
+    def _explore(self, deadline: float) -> None:
         spent = 0.0
         while spent < _MAX_WORK and (not spent or time.time() < deadline):
             known = {key: cost for key, cost in self._excluded.items() if cost <= self.bar} | self.best
             if not (waiting := [key for key in known if key not in self._visited]):
                 return
             self._visited.add(key := min(waiting, key=known.__getitem__))
-            tried = self._visit(
-                self._rows([key])[0], known[key], self._rows(list(known)), min(known.values())
-            )
-            spent += _OVERHEAD + tried * self._width
+            work = self._visit(self._rows([key])[0], known[key], self._rows(list(known)), min(known.values()))
+            spent += _OVERHEAD + work
 
     def result(self, found: Result, raw: Result | None) -> Result:
         """The list, for ``distinct``. Otherwise the allowed samples, and the best point if they lack it."""
@@ -82,7 +88,8 @@ class Shortlist:
             rows = rows[: len(found) - 1]  # so that num_reads holds
         bits = np.vstack([found._bits[rows], compiled.encode(added.T, nearest=True)])
         occurrences = np.append(found._occurrences[rows], [counts[row.tobytes()] or 1 for row in added])
-        result = Result(compiled, bits, occurrences.astype(np.int64), found.info, raw)
+        info = found.info | ({"interrupted": True} if self.interrupted else {})
+        result = Result(compiled, bits, occurrences.astype(np.int64), info, raw)
         return wanted.reported(result, complete=False)
 
     @property
@@ -91,25 +98,31 @@ class Shortlist:
         return next(reversed(self.best.values())) if len(self.best) == self.wanted.count else np.inf
 
     def _visit(self, index: Array, objective: float, known: Array, least: float) -> int:
-        """Try single moves, and pairs that would land on the list. It returns how many it tried."""
-        point, room = np.zeros(len(self.problem.symbols), dtype=np.int64), _WORK_PER_POINT // self._width + 1
+        """Try each move, and up to four whose gains together would land on the list. Returns the work."""
+        point, room = (
+            np.zeros(len(self.problem.symbols), dtype=np.int64),
+            int(_WORK_PER_POINT // self._width) + 1,
+        )
         point[self.ids] = index
         moves = self.sites.moves(point)[:, self.ids]
         if moves.shape[0] > 10 * room:
-            moves = moves[
-                np.random.default_rng(len(self._visited)).permutation(moves.shape[0])[: int(10 * room)]
-            ]
+            moves = moves[np.random.default_rng(len(self._visited)).permutation(moves.shape[0])[: 10 * room]]
         # What leads from one good point to another often leads on from a third.
-        moves = sparse.vstack([moves, sparse.csr_array(known[: int(room)] - known[0])], format="csr")
+        moves = sparse.vstack([moves, sparse.csr_array(known[:room] - known[0])], format="csr")
         gains = self._try(index, moves) - objective
+        singles = len(gains)
         paired = np.argsort(np.abs(gains), kind="stable")[:_MAX_PAIRED]
         first, second = (paired[each] for each in np.triu_indices(len(paired), 1))
-        estimate = objective + gains[first] + gains[second]
+        pairs, sums = moves[first] + moves[second], gains[first] + gains[second]
         # One that would be far below the best is most likely infeasible.
-        likely = np.flatnonzero(estimate < self.bar)
-        likely = likely[np.argsort(np.abs(estimate[likely] - least), kind="stable")[: int(room)]]
-        self._try(index, moves[first[likely]] + moves[second[likely]])
-        return len(gains) + len(likely)
+        likely = np.flatnonzero(objective + sums < self.bar)
+        likely = likely[np.argsort(np.abs(objective + sums[likely] - least), kind="stable")[:room]]
+        self._try(index, pairs[likely])
+        moves, gains = sparse.vstack([moves, pairs], format="csr"), np.append(gains, sums)
+        lowest = least - (self.bar - least)  # the list may yet lack better points than its best
+        first, second = _sums_within(gains, lowest - objective, self.bar - objective, room)
+        self._try(index, moves[first] + moves[second])
+        return _PER_PAIR * len(gains) + self._width * (singles + len(likely) + len(first))
 
     def _try(self, index: Array, moves: Sparse) -> Array:
         """The objective after each move, feasible or not."""
@@ -148,3 +161,15 @@ class Shortlist:
 
     def _rows(self, keys: list[bytes]) -> Array:
         return np.frombuffer(b"".join(keys), dtype=np.int64).reshape(len(keys), len(self.ids))
+
+
+def _sums_within(values: Array, low: float, high: float, most: int) -> tuple[Array, Array]:
+    """Up to ``most`` pairs of positions whose values add up to ``low`` or more, and less than ``high``."""
+    order = np.argsort(values, kind="stable")
+    start, stop = (np.searchsorted(values[order], end - values[order]) for end in (low, high))
+    start = np.maximum(start, np.arange(len(order)) + 1)
+    ends = np.cumsum(lengths := np.maximum(stop - start, 0))
+    total = int(lengths.sum())
+    chosen = np.linspace(0, total, min(total, most), endpoint=False).astype(np.int64)
+    first = np.searchsorted(ends, chosen, side="right")
+    return order[first], order[stop[first] - (ends[first] - chosen)]

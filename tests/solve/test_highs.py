@@ -146,6 +146,12 @@ def test_a_start_refutes_a_false_claim(monkeypatch):
     assert result.best.objective == 25 > result.bound and "refutes" in result.info["unmet"]["optimal"]
 
 
+def test_a_small_gap_is_no_proof_if_the_search_was_cut_short(monkeypatch):
+    stopped = Answer(Status.STOPPED, None, None, 0.0)
+    monkeypatch.setattr("qdsl.solve.proof.optimise", lambda *args, **options: stopped)
+    assert not ((Integer("n", 0, 9) - 6.6) ** 2).compile().solve("highs", initial={"n": 6}).optimal
+
+
 def test_ctrl_c_returns_the_best_so_far(monkeypatch, keyboard):
     import highspy
 
@@ -188,6 +194,8 @@ def test_what_it_cannot_take_is_named():
     a, q = Binary("a"), Binary("q", shape=(1100, 2))
     with pytest.raises(SizeError, match="'spread' has 1,208,900 products"):
         (Distance(np.arange(1100.0)[:, None], q, label="spread") + Const(OneHot(q))).compile().solve("highs")
+    with pytest.raises(SizeError, match=r"and 'Distance[^#]*' has"):
+        Distance(np.arange(1100.0)[:, None], q).compile().solve("highs")
     with pytest.raises(QdslError, match="placeholders"):
         (Placeholder("p") * a).compile().solve("highs")
     with pytest.raises(QdslError, match="not 'gurobi'"):

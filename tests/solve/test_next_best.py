@@ -8,6 +8,7 @@ from small_models import everything, feasible, points, small_models
 
 from qdsl import AllDifferent, Binary, Const, InfeasibleError, Integer, OneHot, QdslError, Real, Spin
 from qdsl.reductions.exclusion import excluding
+from qdsl.solve.annealing import annealed
 
 NEAL = neal.SimulatedAnnealingSampler()
 SOLVERS = {
@@ -128,6 +129,17 @@ def test_a_tightened_model_is_solved_as_written():
         tight.solve(NEAL, distinct=2)
     kept = KNAPSACK.tighten("feasible")
     assert feasible(kept.solve(distinct=3, exclude=best[:4], **SOLVERS["loop"])) == [-14] * 3
+
+
+def test_ctrl_c_between_searches_keeps_the_list(monkeypatch):
+    def search(compiled, options, starts, avoided=None):
+        if avoided is not None:
+            raise KeyboardInterrupt
+        return annealed(compiled, options, starts)
+
+    monkeypatch.setattr("qdsl.solve.built_in.annealed", search)
+    result = KNAPSACK.solve(distinct=2, **SOLVERS["annealer"])
+    assert result.info["interrupted"] and feasible(result) == [-15, -15]
 
 
 def test_bad_arguments():
