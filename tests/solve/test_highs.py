@@ -194,8 +194,6 @@ def test_what_it_cannot_take_is_named():
     a, q = Binary("a"), Binary("q", shape=(1100, 2))
     with pytest.raises(SizeError, match="'spread' has 1,208,900 products"):
         (Distance(np.arange(1100.0)[:, None], q, label="spread") + Const(OneHot(q))).compile().solve("highs")
-    with pytest.raises(SizeError, match=r"and 'Distance[^#]*' has"):
-        Distance(np.arange(1100.0)[:, None], q).compile().solve("highs")
     with pytest.raises(QdslError, match="placeholders"):
         (Placeholder("p") * a).compile().solve("highs")
     with pytest.raises(QdslError, match="not 'gurobi'"):
@@ -216,3 +214,13 @@ def test_a_loose_function_is_named_as_the_reason_for_no_proof(monkeypatch):
     monkeypatch.setattr("qdsl.solve.proof._MAX_ROUNDS", 3)
     result = Function(Integer("k", 0, 1000) / 100, np.cos, 0.1).compile().solve("highs")
     assert result.bound <= np.cos(3.14) and "tolerance" in result.info["unmet"]["optimal"]
+
+
+def test_a_part_that_is_too_large_is_shown_by_its_title(monkeypatch):
+    monkeypatch.setattr("qdsl.solve.proof._MAX_PRODUCTS", 3)
+    x = Binary("x", shape=9)
+    model = Const(x @ np.arange(9) * x[0] <= 20).compile()
+    ((title, label),) = [each for each in model.labels.items() if "#" in each[1]]
+    with pytest.raises(SizeError) as caught:
+        model.solve("highs")
+    assert repr(title) in str(caught.value) and label not in str(caught.value)
