@@ -3,6 +3,7 @@
 import gc
 import itertools
 import tracemalloc
+from fractions import Fraction
 
 import dimod
 import numpy as np
@@ -281,3 +282,10 @@ def test_tables_meet_by_label_in_any_order():
     H = (cost * works + extra * works).sum() + Const(OneHot(works, axis=0)) + Const(OneHot(works, axis=1))
     found = check(H)
     assert found.optimum == 10 and found.ground_states[0]["works[north][day]"] == 1
+
+
+@pytest.mark.parametrize(("step", "offset"), [("2500.7", "1e9"), ("0.37", "-1e6"), ("0.001", "12345.678")])
+def test_fixing_keeps_a_tie_that_large_constants_leave(step, offset):
+    n, limit = Integer("n", 0, 7, shape=2), float(3 * Fraction(step) - Fraction(offset))
+    H = Const(float(step) * n.sum() - float(offset) >= limit) + n.sum()
+    assert check(H, H.compile().fix({n[0]: 3})).ground_states == [{"n[1]": 0}]
