@@ -26,6 +26,7 @@ _LONG_ROUNDS = 5  # under a time limit, reads grow until this many rounds would 
 _AGREEING = 4  # fresh reads that must reach the best value before the search ends early
 _MIN_WORK, _WORK_PER_VARIABLE, _MAX_WORK = 2e9, 4e6, 6e10
 _SITE_WORK = 300  # of a variable in one sweep, until that is measured
+_NEAR = 5  # hottest temperatures
 _MAX_BATCH = 4096
 _QUICK_SIZE = 20_000  # terms of a model so small that a round of reads is made however late it is
 
@@ -120,10 +121,10 @@ class Search:
             count = self.workers.width * (2 if count > 2 * self.workers.width else 1)
         for outcome in self.outcomes:
             standings.add(outcome)
-        anneals, stale, sweep_work = itertools.count(), 0, _SITE_WORK * self.variables
+        anneals, extra, sweep_work = itertools.count(), 0, _SITE_WORK * self.variables
         for turn in itertools.count():
             before, work, best, batch = time.time(), self.work, standings.best.point, []
-            for method in standings.next_methods(count):
+            for method in standings.next_methods(count) + [Method.ANNEAL] * extra:
                 if method is not Method.ANNEAL:
                     read = self._read(0, measured._replace(loose=self.random.random() < 0.5), best)
                     batch.append(replace(read, method=method, work=sweeps * sweep_work))
@@ -131,7 +132,7 @@ class Search:
                     batch.append(self._read(sweeps, self._warm(favourite), best))
                 else:
                     batch.append(self._read(sweeps, self._varied(favourite, measured)))
-            found = self._run(self._staggered(batch, count))
+            found = self._run(self._staggered(batch, len(batch)))
             ranked = sorted(zip(batch, found, strict=True), key=lambda pair: _rank(pair[1]))
             improved = [read.method for read, outcome in ranked if standings.add(outcome, read.start is None)]
             standings.reward(improved[0] if improved else None)
@@ -147,11 +148,11 @@ class Search:
                 growth = min(_GROWTH, span / _LONG_ROUNDS / (now - before))
             else:
                 growth = min(_GROWTH, (self.budget - self.work) / (self.work - work))
+                # While annealing keeps up, a round needs enough anneals to compare their schedules.
+                near = standings.best.excess, standings.best.energy + _NEAR * measured.hot
+                extra = count // 2 * (standings.has_rivals and any(_rank(each) <= near for _, each in fresh))
                 is_agreed = not improved and standings.agreeing.min() >= min(_AGREEING, count)
-                # Annealing may never match what the repair search found, so agreement cannot be awaited.
-                stale = 0 if improved or standings.best.excess else stale + 1
-                is_stale = stale >= 2 and self.work > self.budget / 4 and standings.has_rivals
-                if growth < 1 or (turn > 0 and is_agreed) or is_stale:
+                if growth < 1 or (turn > 0 and is_agreed):
                     return
             sweeps = max(1, int(sweeps * growth))
 
