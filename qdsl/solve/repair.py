@@ -27,6 +27,7 @@ from qdsl.solve.trail import (
 _SAME = 1e-9  # of the objective, or of a typical move's worth
 _TIE_BREAK = 1e-3  # what a typical move's worth counts for, beside a violation
 _QUICK, _SLOW = 30, 100  # steps between better points
+_BLIND_SHARE = 0.25  # of a compound move's first two mends
 _MOST_MENDS = 20  # in a compound move, beyond two for each condition that was broken at once
 
 
@@ -80,6 +81,9 @@ def _compound_move(land: Landscape, state: State, trail: Trail, part: Any, tempe
         if counts[BROKEN] and mends <= _MOST_MENDS + 2 * peak:
             offer_mends(land, state, trail, trail.broken[below(state, counts[BROKEN])], np.inf)
             chosen, _ = best_offer(land, state, trail, np.inf, 0.0, greed)
+            # The mend that breaks least is not always the one that leads somewhere new.
+            if mends <= 2 and chosen >= 0 and uniform(state) < _BLIND_SHARE:
+                chosen = below(state, counts[OFFERED])
     position, output = 0, np.int64(-1)
     while position < counts[CHANGED] and not counts[BROKEN]:
         output = offer_gains(land, state, trail, trail.changed[position], output)
