@@ -12,7 +12,7 @@ import numpy as np
 
 from qdsl.ir.arrays import Array, any_by, is_whole, run_starts
 from qdsl.ir.discrete import Signum
-from qdsl.ir.problem import Conditions, Node, Problem, Sense
+from qdsl.ir.problem import Conditions, Node, Problem, Sense, Uses
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Code, Role
 
@@ -64,7 +64,7 @@ def _with_big_m(problem: Problem) -> Problem:
     signs = [node for node in problem.nodes if isinstance(node.curve, Signum)]
     if not signs or not len(conditions := problem.conditions):
         return problem
-    args, uses = Rows.stack([n.args[0] for n in signs]), type(signs[0].uses).joined([n.uses for n in signs])
+    args, uses = Rows.stack([n.args[0] for n in signs]), Uses.joined([n.uses for n in signs])
     atoms = Node(Signum(), (args,), uses)
     row, chosen, sign = _literals(problem, atoms)
     if not len(row):

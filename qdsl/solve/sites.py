@@ -10,7 +10,7 @@ from scipy import sparse
 
 from qdsl.ir.arrays import Array, Sparse
 from qdsl.ir.problem import Problem
-from qdsl.solve.structure import find_structure
+from qdsl.solve.structure import find_structure, permutation_cells
 
 _LONGEST = 20  # side of a permutation whose orders are counted. A longer one has too many, too.
 
@@ -33,8 +33,7 @@ class Sites:
         numbers = np.flatnonzero(problem.symbols.is_number & (found.group < 0))
         plain, loose = np.flatnonzero(side == 0), np.flatnonzero(found.cross[found.members] < 0)
         owner = found.group[found.members[loose]]
-        firsts = np.unique(found.permutation[side > 0], axis=0).tolist()
-        squares = [found.members[start[at] : start[at + n]].reshape(n, n) for at, n in firsts]
+        squares = permutation_cells(found)
         orders = np.array([math.factorial(min(len(cells), _LONGEST)) for cells in squares], dtype=np.int64)
         radix = np.concatenate([problem.symbols.steps[numbers] + 1, np.diff(start)[plain], orders])
         return Sites(

@@ -49,6 +49,13 @@ def find_structure(problem: Problem, size: int, permutations: bool = True) -> tu
     return structure, np.concatenate([*kept, rest.rows])
 
 
+def permutation_cells(structure: Structure) -> list[Array]:
+    """A square of symbols for each permutation."""
+    start, members, _, _, permutation = structure
+    firsts = np.unique(permutation[permutation[:, 1] > 0], axis=0).tolist()
+    return [members[start[first] : start[first + side]].reshape(side, side) for first, side in firsts]
+
+
 def _disjoint(groups: Groups) -> Groups:
     if np.bincount(groups.ids).max(initial=0) <= 1:
         return groups

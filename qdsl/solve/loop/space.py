@@ -15,7 +15,7 @@ from qdsl.solve.loop.couplings import Couplings
 from qdsl.solve.loop.kinks import Kinks, relaxed_duals
 from qdsl.solve.loop.labels import labels, pairs_apart
 from qdsl.solve.loop.terms import Terms, pattern
-from qdsl.solve.structure import find_structure, longest_absorbed_square
+from qdsl.solve.structure import find_structure, longest_absorbed_square, permutation_cells
 
 
 class Centre(NamedTuple):
@@ -82,9 +82,7 @@ class Space:
     @cached_property
     def squares(self) -> list[Array]:
         """The cells of each permutation."""
-        start, members, _, _, permutation = self.structure
-        firsts = np.unique(permutation[permutation[:, 1] > 0], axis=0).tolist()
-        return [members[start[first] : start[first + side]].reshape(side, side) for first, side in firsts]
+        return permutation_cells(self.structure)
 
     @cached_property
     def members(self) -> Array:
