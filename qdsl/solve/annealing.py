@@ -63,7 +63,7 @@ def polished(compiled: Compiled, options: Options, raw: Result) -> Result:
 
 def _search(compiled: Compiled, options: Options, avoided: Array | None = None) -> tuple[Search, Reduced]:
     # Imported here, since Numba is slow to load.
-    from qdsl.solve.landscape import build_landscape
+    from qdsl.solve.kernels.landscape import build_landscape
     from qdsl.solve.reads import compile_kernels
     from qdsl.solve.search import Search
 

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from qdsl.ir.arrays import Array, max_by
-from qdsl.solve.landscape import Landscape
-from qdsl.solve.network import WITHIN
-from qdsl.solve.repair import repair
-from qdsl.solve.state import BEST_ENERGY, BEST_EXCESS, IMPROVED, WORK, State, load, new_state
-from qdsl.solve.sweeps import sweep
-from qdsl.solve.trail import new_trail
+from qdsl.solve.kernels.landscape import Landscape
+from qdsl.solve.kernels.network import WITHIN
+from qdsl.solve.kernels.repair import repair
+from qdsl.solve.kernels.state import BEST_ENERGY, BEST_EXCESS, IMPROVED, WORK, State, load, new_state
+from qdsl.solve.kernels.sweeps import sweep
+from qdsl.solve.kernels.trail import new_trail
 
 _SLICE = 10_000_000  # work between looks at the clock; a unit of work takes about a nanosecond
 _LEAST_REPAIR = 1_000_000  # work

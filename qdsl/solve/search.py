@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from qdsl.ir.arrays import Array
-from qdsl.solve.landscape import Landscape
+from qdsl.solve.kernels.landscape import Landscape
 from qdsl.solve.options import Options
 from qdsl.solve.progress import Progress
 from qdsl.solve.reads import NO_SCHEDULE, Method, Outcome, Read, Schedule, measure_schedule, run_read

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from qdsl.ir.arrays import Array, Sparse
 from qdsl.ir.problem import Problem
-from qdsl.solve.structure import find_structure, permutation_cells
+from qdsl.solve.kernels.structure import find_structure, permutation_cells
 
 _LONGEST = 20  # side of a permutation whose orders are counted. A longer one has too many, too.
 

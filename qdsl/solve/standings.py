@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from qdsl.ir.arrays import Array
-from qdsl.solve.landscape import Landscape
+from qdsl.solve.kernels.landscape import Landscape
+from qdsl.solve.kernels.state import SAME_EXCESS
 from qdsl.solve.reads import Method, Outcome
-from qdsl.solve.state import SAME_EXCESS
 
 _TIE, _TIE_AT_ZERO = 1e-9, 1e-12  # two running totals of one energy drift no further apart
 _LEAST_SHARE = 0.4  # beside a credit of 1 for the last round's win

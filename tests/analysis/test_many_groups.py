@@ -8,7 +8,7 @@ import pytest
 
 from qdsl import Binary, Const, Distance, OneHot
 from qdsl.analysis.facts import Analysis
-from qdsl.solve.landscape import build_landscape
+from qdsl.solve.kernels.landscape import build_landscape
 from qdsl.testing import check
 
 

@@ -32,9 +32,9 @@ from qdsl import (
     Spin,
 )
 from qdsl.solve import reads, search, workers
-from qdsl.solve.landscape import build_landscape
-from qdsl.solve.state import BROKEN, ENERGY
-from qdsl.solve.sweeps import sweep
+from qdsl.solve.kernels.landscape import build_landscape
+from qdsl.solve.kernels.state import BROKEN, ENERGY
+from qdsl.solve.kernels.sweeps import sweep
 
 pytestmark = pytest.mark.usefixtures("no_enumeration")
 

@@ -8,7 +8,7 @@ import pytest
 from numba.core import caching
 
 KERNEL = """
-from qdsl.solve.jit import kernel
+from qdsl.solve.kernels.jit import kernel
 from toy_helper import helper
 
 @kernel
@@ -16,7 +16,7 @@ def answer():
     return helper()
 """
 HELPER = """
-from qdsl.solve.jit import inlined
+from qdsl.solve.kernels.jit import inlined
 
 @inlined
 def helper():

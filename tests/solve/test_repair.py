@@ -12,11 +12,11 @@ from sklearn.datasets import load_wine
 
 from qdsl import AllDifferent, Binary, Const, Distance, Integer, Lookup, NoOverlap, OneHot, Real
 from qdsl.solve import reads
-from qdsl.solve.landscape import build_landscape
+from qdsl.solve.kernels.landscape import build_landscape
+from qdsl.solve.kernels.repair import repair
+from qdsl.solve.kernels.state import BROKEN, ENERGY
+from qdsl.solve.kernels.trail import new_trail
 from qdsl.solve.reads import Method, Read, measure_schedule, run_read
-from qdsl.solve.repair import repair
-from qdsl.solve.state import BROKEN, ENERGY
-from qdsl.solve.trail import new_trail
 
 REPAIRS = [Method.WEIGHTING, Method.COMPOUND]
 

@@ -11,11 +11,11 @@ from scipy.sparse.linalg import LinearOperator, aslinearoperator
 from qdsl.ir.arrays import Array, Sparse, any_by
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.quadratic import split_objective
+from qdsl.solve.kernels.structure import find_structure, longest_absorbed_square, permutation_cells
 from qdsl.solve.loop.couplings import Couplings
 from qdsl.solve.loop.kinks import Kinks, relaxed_duals
 from qdsl.solve.loop.labels import labels, pairs_apart
 from qdsl.solve.loop.terms import Terms, pattern
-from qdsl.solve.structure import find_structure, longest_absorbed_square, permutation_cells
 
 
 class Centre(NamedTuple):

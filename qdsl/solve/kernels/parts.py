@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from qdsl.ir.arrays import Array, Sparse, offsets
 from qdsl.ir.problem import Problem
-from qdsl.solve.network import Network
-from qdsl.solve.structure import Structure
+from qdsl.solve.kernels.network import Network
+from qdsl.solve.kernels.structure import Structure
 
 
 class Lists(NamedTuple):

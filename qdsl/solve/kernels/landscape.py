@@ -10,9 +10,9 @@ from scipy import sparse
 from qdsl.ir.arrays import Array, any_by, offsets
 from qdsl.ir.problem import Problem
 from qdsl.ir.quadratic import split_objective
-from qdsl.solve.network import WITHIN, Network, build_network
-from qdsl.solve.parts import Lists, Parts, find_parts
-from qdsl.solve.structure import Structure, find_structure, longest_absorbed_square
+from qdsl.solve.kernels.network import WITHIN, Network, build_network
+from qdsl.solve.kernels.parts import Lists, Parts, find_parts
+from qdsl.solve.kernels.structure import Structure, find_structure, longest_absorbed_square
 
 _MAX_TABLE = 1024  # up to this many symbols, couplings are also kept as a square table
 _MAX_DRIFTING = 64  # up to this many numbers, moves may follow the line between two earlier states

@@ -7,9 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qdsl.ir.arrays import Array
-from qdsl.solve.jit import inlined, kernel
-from qdsl.solve.landscape import Couplings, Landscape
-from qdsl.solve.network import CURVE, EXTREMUM, OUTSIDE, PRODUCT, QUOTIENT, REMAINDER, SUM, WITHIN, Network
+from qdsl.solve.kernels.jit import inlined, kernel
+from qdsl.solve.kernels.landscape import Couplings, Landscape
+from qdsl.solve.kernels.network import (
+    CURVE,
+    EXTREMUM,
+    OUTSIDE,
+    PRODUCT,
+    QUOTIENT,
+    REMAINDER,
+    SUM,
+    WITHIN,
+    Network,
+)
 
 # Places in each part's row of `State.totals`, and in `State.counts`.
 ENERGY, EXCESS, BROKEN, BEST_ENERGY, BEST_EXCESS = range(5)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.solve.candidates import offer_gains, offer_kick, offer_mends
-from qdsl.solve.jit import kernel, spliced
-from qdsl.solve.landscape import Landscape
-from qdsl.solve.state import BEST_ENERGY, BEST_EXCESS, ENERGY, WORK, State, below, push, uniform
-from qdsl.solve.trail import (
+from qdsl.solve.kernels.candidates import offer_gains, offer_kick, offer_mends
+from qdsl.solve.kernels.jit import kernel, spliced
+from qdsl.solve.kernels.landscape import Landscape
+from qdsl.solve.kernels.state import BEST_ENERGY, BEST_EXCESS, ENERGY, WORK, State, below, push, uniform
+from qdsl.solve.kernels.trail import (
     BROKEN,
     CHANGED,
     CLOCK,

@@ -6,10 +6,10 @@ import math
 from typing import Any
 
 from qdsl.ir.arrays import Array
-from qdsl.solve.jit import inlined, kernel
-from qdsl.solve.landscape import Landscape
-from qdsl.solve.moves import propose, simple_moves
-from qdsl.solve.state import (
+from qdsl.solve.kernels.jit import inlined, kernel
+from qdsl.solve.kernels.landscape import Landscape
+from qdsl.solve.kernels.moves import propose, simple_moves
+from qdsl.solve.kernels.state import (
     BROKEN,
     ENERGY,
     HISTORY,

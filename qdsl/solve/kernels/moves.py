@@ -7,10 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.solve.jit import inlined
-from qdsl.solve.landscape import Landscape
-from qdsl.solve.network import CURVE, OUTSIDE, WITHIN
-from qdsl.solve.state import HISTORY, SAME_EXCESS, WORK, State, below, coupling, push, uniform, violation
+from qdsl.solve.kernels.jit import inlined
+from qdsl.solve.kernels.landscape import Landscape
+from qdsl.solve.kernels.network import CURVE, OUTSIDE, WITHIN
+from qdsl.solve.kernels.state import (
+    HISTORY,
+    SAME_EXCESS,
+    WORK,
+    State,
+    below,
+    coupling,
+    push,
+    uniform,
+    violation,
+)
 
 _MAX_CHAIN = 6
 _MAX_TRIES = 40

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.solve.jit import called, inlined
-from qdsl.solve.landscape import Landscape
-from qdsl.solve.moves import OVERSHOOT, any_length, shifted
-from qdsl.solve.network import CURVE, EXTREMUM, OUTSIDE, PRODUCT, QUOTIENT, WITHIN, Network
-from qdsl.solve.state import WORK, State, below, piece_at, uniform
-from qdsl.solve.trail import CLOCK, MAX_OFFERED, MAX_SEEN, OFFERED, WAITING, Trail, offer
+from qdsl.solve.kernels.jit import called, inlined
+from qdsl.solve.kernels.landscape import Landscape
+from qdsl.solve.kernels.moves import OVERSHOOT, any_length, shifted
+from qdsl.solve.kernels.network import CURVE, EXTREMUM, OUTSIDE, PRODUCT, QUOTIENT, WITHIN, Network
+from qdsl.solve.kernels.state import WORK, State, below, piece_at, uniform
+from qdsl.solve.kernels.trail import CLOCK, MAX_OFFERED, MAX_SEEN, OFFERED, WAITING, Trail, offer
 
 _ENOUGH = 48  # offers, after which no further input is looked at
 _MAX_PIECES = 64  # on either side of the present one

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qdsl.ir.arrays import Array
-from qdsl.solve.jit import called, inlined
-from qdsl.solve.landscape import Landscape
-from qdsl.solve.network import WITHIN
-from qdsl.solve.state import (
+from qdsl.solve.kernels.jit import called, inlined
+from qdsl.solve.kernels.landscape import Landscape
+from qdsl.solve.kernels.network import WITHIN
+from qdsl.solve.kernels.state import (
     BEST_EXCESS,
     MOVED,
     THRESHOLD,
