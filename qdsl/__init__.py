@@ -7,14 +7,11 @@
 array([0, 1, 1, 1])
 """
 
+import importlib as _importlib
 import sys as _sys
+import typing as _typing
 
 from qdsl.errors import InfeasibleError, QdslError, QdslWarning, SizeError
-from qdsl.formats.lp import read_lp, read_mps
-from qdsl.formats.qbsolv import read_qubo
-from qdsl.hardware.machines import Machine
-from qdsl.interop.dimod_in import from_dimod
-from qdsl.interop.pyqubo_in import from_pyqubo
 from qdsl.language.atoms import division as _division  # noqa: F401  (registers // and %)
 from qdsl.language.atoms import square as _square  # noqa: F401  (registers m ** 2)
 from qdsl.language.atoms.abs import Abs
@@ -35,10 +32,43 @@ from qdsl.language.expression import Expr
 from qdsl.language.logic import AllDifferent, NoOverlap
 from qdsl.language.routines.products import einsum
 from qdsl.language.variables import Binary, Integer, Placeholder, Real, Spin
-from qdsl.model import Model, load
-from qdsl.reports.precision.report import PrecisionReport
-from qdsl.results.result import Result, Solution
-from qdsl.weights.guarantee import Guarantee
+
+# Writing an expression needs only the language. The rest is imported when it is first asked for.
+_HOMES = {
+    "read_lp": "qdsl.formats.lp",
+    "read_mps": "qdsl.formats.lp",
+    "read_qubo": "qdsl.formats.qbsolv",
+    "Machine": "qdsl.hardware.machines",
+    "from_dimod": "qdsl.interop.dimod_in",
+    "from_pyqubo": "qdsl.interop.pyqubo_in",
+    "Model": "qdsl.model",
+    "load": "qdsl.model",
+    "PrecisionReport": "qdsl.reports.precision.report",
+    "Result": "qdsl.results.result",
+    "Solution": "qdsl.results.result",
+    "Guarantee": "qdsl.weights.guarantee",
+}
+
+if _typing.TYPE_CHECKING:
+    from qdsl.formats.lp import read_lp, read_mps
+    from qdsl.formats.qbsolv import read_qubo
+    from qdsl.hardware.machines import Machine
+    from qdsl.interop.dimod_in import from_dimod
+    from qdsl.interop.pyqubo_in import from_pyqubo
+    from qdsl.model import Model, load
+    from qdsl.reports.precision.report import PrecisionReport
+    from qdsl.results.result import Result, Solution
+    from qdsl.weights.guarantee import Guarantee
+else:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'qdsl' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(_importlib.import_module(_HOMES[name]), name))
+
+    def __dir__():
+        return sorted({*globals(), *_HOMES})
+
 
 # Expressions that 0.1.0 pickled name their atoms under qdsl.atoms.
 for _name in [name for name in list(_sys.modules) if name.startswith("qdsl.language.atoms")]:

@@ -13,6 +13,7 @@ from types import FrameType
 from typing import Any
 
 DEFAULT_MAX_TERMS = 200_000_000
+DEFAULT_MAX_BYTES = 2**34
 
 _max_terms: ContextVar[int] = ContextVar("max_terms", default=DEFAULT_MAX_TERMS)
 _silenced: ContextVar[bool] = ContextVar("silenced", default=False)

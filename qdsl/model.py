@@ -1,4 +1,7 @@
-"""The compiled model: a thin face over the packages that do the work."""
+"""The compiled model: a thin face over the packages that do the work.
+
+What lies off the way to a BQM is imported where it is used, so that a script pays only for what it calls.
+"""
 
 from __future__ import annotations
 
@@ -9,35 +12,16 @@ from typing import TYPE_CHECKING, Any, Literal
 import dimod
 import numpy as np
 
-from qdsl.errors import QdslError, term_limit
+from qdsl.errors import DEFAULT_MAX_BYTES, QdslError, term_limit
 from qdsl.extraction.extract import extract
-from qdsl.formats import qbsolv, storage
-from qdsl.formats.atomic import PathLike
-from qdsl.hardware.device import Device
-from qdsl.hardware.machines import Machine
-from qdsl.hardware.quantize import quantize
-from qdsl.interop import pyqubo_out
 from qdsl.ir.arrays import Array
 from qdsl.language.expression import Expr
 from qdsl.language.graph import collection_paused
 from qdsl.language.variables import positive_integer
-from qdsl.reports.derivation import Derivation
-from qdsl.reports.explain import Explanation, explain
-from qdsl.reports.precision.plots import heat_map
-from qdsl.reports.precision.report import PrecisionReport
-from qdsl.reports.summary import html_summary, summary, weights_by_label
-from qdsl.reports.terms import Terms
 from qdsl.results import samples
-from qdsl.results.history import History
-from qdsl.results.result import Result, Solution
-from qdsl.solve.conflict import find_conflict
-from qdsl.solve.driver import solve
-from qdsl.targets.cqm import Cqm
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.exports import Bqm, Dicts
 from qdsl.targets.qubo.reweighting import checked_factor, keys_by_label
-from qdsl.tightening.driver import tighten
-from qdsl.tuning.driver import tune
 from qdsl.typing import Assignment, Data, Feed, Ising, Qubo, Sampler, Samples, Vartype
 from qdsl.weights.guarantee import Guarantee
 
@@ -49,6 +33,14 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from scipy.sparse import csr_array
 
+    from qdsl.formats.atomic import PathLike
+    from qdsl.hardware.machines import Machine
+    from qdsl.reports.derivation import Derivation
+    from qdsl.reports.explain import Explanation
+    from qdsl.reports.precision.report import PrecisionReport
+    from qdsl.reports.terms import Terms
+    from qdsl.results.history import History
+    from qdsl.results.result import Result, Solution
     from qdsl.typing import Value
 
 
@@ -59,7 +51,7 @@ def compile_expression(expr: Expr, max_terms: float) -> Model:
         return Model(Compiled.of(extract(expr), limit, {}, np.zeros(0, dtype=np.int64)))
 
 
-def load(path: PathLike, *, max_bytes: int = storage.MAX_BYTES) -> Model:
+def load(path: PathLike, *, max_bytes: int = DEFAULT_MAX_BYTES) -> Model:
     """The model that ``Model.save`` wrote. Nothing in the file is run, and at most ``max_bytes`` unpacked.
 
     >>> import tempfile
@@ -69,6 +61,8 @@ def load(path: PathLike, *, max_bytes: int = storage.MAX_BYTES) -> Model:
     ...     int(load(f"{folder}/n.qdsl").decode({"n.bit0": 0, "n.bit1": 1}).best["n"])
     2
     """
+    from qdsl.formats import storage
+
     return Model(storage.load(path, max_bytes))
 
 
@@ -86,9 +80,13 @@ class Model:
         self._compiled = compiled
 
     def __repr__(self) -> str:
+        from qdsl.reports.summary import summary
+
         return summary(self._compiled)
 
     def _repr_html_(self) -> str:
+        from qdsl.reports.summary import html_summary
+
         return html_summary(self._compiled)
 
     @property
@@ -130,6 +128,8 @@ class Model:
         >>> (3 * Const(OneHot(q), "rows", weight=[1, 2])).compile().weights
         {'rows': array([3., 6.])}
         """
+        from qdsl.reports.summary import weights_by_label
+
         return weights_by_label(self._compiled)
 
     @property
@@ -175,6 +175,8 @@ class Model:
         >>> len(model.tuning), len(model.tune(dimod.ExactSolver(), calls=3).tuning)
         (0, 3)
         """
+        from qdsl.results.history import History
+
         return History(self._compiled.tuning.calls if self._compiled.tuning else ())
 
     # New models
@@ -262,6 +264,8 @@ class Model:
         >>> model.num_variables, model.tighten("feasible").num_variables
         (11, 2)
         """
+        from qdsl.tightening.driver import tighten
+
         return Model(tighten(self._compiled, keep, incumbent, time_limit, seed))
 
     def tune(
@@ -285,6 +289,8 @@ class Model:
         >>> tuned.tuning[-1].best < tuned.tuning[0].objective, tuned.guarantee.proven
         (True, False)
         """
+        from qdsl.tuning.driver import tune
+
         return Model(tune(self._compiled, sampler, calls, seed, sampler_args))
 
     def quantize(self, bits: int, seed: int | None = None) -> Model:
@@ -300,6 +306,8 @@ class Model:
         >>> small.guarantee.proven, small.solve(seed=0).best.objective
         (True, 0.7)
         """
+        from qdsl.hardware.quantize import quantize
+
         return Model(quantize(self._compiled.to_quantize, bits, seed))
 
     # Exports
@@ -367,6 +375,8 @@ class Model:
         >>> float(dimod.ExactSolver().sample(bqm).first.energy)
         -3.0
         """
+        from qdsl.interop import pyqubo_out
+
         return pyqubo_out.to_pyqubo(self._compiled, compile)
 
     def to_cqm(self, *, feed_dict: Feed = None) -> dimod.CQM:
@@ -381,6 +391,8 @@ class Model:
         >>> list(cqm.variables), list(cqm.constraints)
         (['n'], ['cap'])
         """
+        from qdsl.targets.cqm import Cqm
+
         return Cqm().write(self._bound(feed_dict).written)
 
     def write_qubo(self, path: PathLike) -> None:
@@ -393,6 +405,8 @@ class Model:
         ...     read_qubo(f"{folder}/a.qubo").compile().to_qubo()
         ({('a', 'a'): 0.1}, 2.0)
         """
+        from qdsl.formats import qbsolv
+
         qbsolv.write_qubo(self._compiled, path)
 
     def save(self, path: PathLike) -> None:
@@ -405,6 +419,8 @@ class Model:
         ...     load(f"{folder}/n.qdsl").variables
         ['n.bit0', 'n.bit1']
         """
+        from qdsl.formats import storage
+
         storage.save(self._compiled, path)
 
     # Inspection
@@ -421,6 +437,8 @@ class Model:
         >>> list(model.terms(variable="b"))
         [Term(u='a', v='b', coefficient=4.0, origin='objective')]
         """
+        from qdsl.reports.terms import Terms
+
         return Terms(self._compiled, samples.is_spin(vartype), origin, variable)
 
     def explain(
@@ -435,6 +453,8 @@ class Model:
         >>> model.explain("a", "b").parts
         {'objective': 4.0}
         """
+        from qdsl.reports.explain import explain
+
         return explain(self._compiled, u, v, samples.is_spin(vartype))
 
     def derivation(self, label: str | None = None) -> Derivation:
@@ -445,6 +465,8 @@ class Model:
         >>> model.derivation("one").steps[0].expr
         3*(a + b - 1)**2
         """
+        from qdsl.reports.derivation import Derivation
+
         return Derivation(self._compiled, label)
 
     def precision(
@@ -467,6 +489,9 @@ class Model:
         >>> model.precision(bits=5).lost, model.precision(bits=7).ok
         (1, True)
         """
+        from qdsl.hardware.device import Device
+        from qdsl.reports.precision.report import PrecisionReport
+
         return PrecisionReport(self._compiled, Device.of(target, bits, embedding, chain_strength, noise))
 
     def plot(self, vartype: Vartype = "BINARY", ax: Axes | None = None) -> Figure:
@@ -478,6 +503,8 @@ class Model:
         >>> (Binary("x", shape=3).sum() ** 2).compile().plot().axes[0].get_title()
         '3 bits, 3 couplings'
         """
+        from qdsl.reports.precision.plots import heat_map
+
         spin = samples.is_spin(vartype)
         figure: Figure = heat_map(self._compiled, self._compiled.coefficients(spin), spin, ax)
         return figure
@@ -525,6 +552,8 @@ class Model:
         >>> int(((n - 6.8) ** 2).compile().solve(seed=0).best[n])
         7
         """
+        from qdsl.solve.driver import solve
+
         loop = {"calls": calls, "max_bits": max_bits, "precision": precision, "refine": refine}
         ours = loop | {"distinct": distinct, "exclude": exclude}
         extra = sampler_args | {name: value for name, value in ours.items() if value is not None}
@@ -541,6 +570,8 @@ class Model:
         >>> H.compile().conflict()
         {'three': [()], 'pair': [0, 1]}
         """
+        from qdsl.solve.conflict import find_conflict
+
         return find_conflict(self._compiled.written, time_limit)
 
     def decode(self, samples: Samples, vartype: Vartype | None = None) -> Result:
@@ -555,6 +586,8 @@ class Model:
         >>> model.decode({"a": 1, "b": 1}).best.objective
         5.0
         """
+        from qdsl.results.result import Result
+
         return Result.of_samples(self._compiled, samples, vartype)
 
     def encode(self, values: Assignment) -> dict[Hashable, int]:

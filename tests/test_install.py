@@ -41,3 +41,27 @@ def test_pyqubo_is_required_where_it_has_a_wheel(platform, machine, python, has_
 def test_only_the_export_needs_pyqubo():
     run = subprocess.run([sys.executable, "-c", WITHOUT_PYQUBO], capture_output=True, text=True)
     assert run.stderr.splitlines()[-1].startswith("ImportError: to_pyqubo needs pyqubo: run `pip install")
+
+
+def loaded_after(code):
+    script = f"import sys, qdsl\n{code}\nprint(*sys.modules)"
+    return set(
+        subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, check=True, text=True
+        ).stdout.split()
+    )
+
+
+def test_each_part_is_imported_on_first_use():
+    written = "x = qdsl.Binary('x', shape=3); H = x @ [1, 2, 3] + qdsl.Const(x.sum() == 2, weight=9)"
+    assert not loaded_after(written) & {"scipy.sparse", "dimod", "qdsl.model"}
+    later = {"qdsl.solve", "qdsl.reports", "qdsl.formats", "qdsl.hardware", "sympy", "numba"}
+    assert not loaded_after(f"{written}; H.compile().to_bqm()") & later
+
+
+def test_every_public_name_is_there():
+    import qdsl
+
+    assert set(qdsl.__all__) <= set(dir(qdsl))
+    assert all(getattr(qdsl, name) for name in qdsl.__all__)
+    assert not hasattr(qdsl, "Modell")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
+from scipy import sparse
 
 from qdsl.analysis.noise import SAME_RATIO
 from qdsl.ir.arrays import Array, Sparse, any_by, row_of, sum_by
@@ -90,7 +90,7 @@ class Groups:
     def _squares(self) -> tuple[Array, Array, Array]:
         """For each group: the side of its square or 0, which square that is, and whether it is a column."""
         members, crossings = self.members, self.members @ self.members.T
-        count, component = connected_components(crossings, directed=False)
+        count, component = sparse.csgraph.connected_components(crossings, directed=False)
         first = np.unique(component, return_index=True)[1]
         is_column = any_by(crossings[first].indices, len(component))
         is_column[first] = False

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Problem
@@ -23,7 +22,9 @@ class Components(NamedTuple):
     def joined(u: Array, v: Array, variables: int, constraints: int) -> Components:
         """By the edges from ``u`` to ``v``, where the constraints are numbered after the variables."""
         graph = sparse.csr_array((np.ones(len(u)), (u, v)), shape=(variables + constraints,) * 2)
-        return Components(*np.split(connected_components(graph, directed=False)[1], [variables]))
+        return Components(
+            *np.split(sparse.csgraph.connected_components(graph, directed=False)[1], [variables])
+        )
 
     @staticmethod
     def find(problem: Problem, live: Array) -> Components:

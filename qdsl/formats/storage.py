@@ -24,8 +24,6 @@ from qdsl.targets.qubo.binary_expansion import Expansion
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.layout import Layout
 
-MAX_BYTES = 2**34
-
 
 def save(compiled: Compiled, path: PathLike) -> None:
     writer, tightening = archive.Writer(), compiled.tightening

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,11 +18,12 @@ from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Origin, titles_of
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Symbols, Table
+from qdsl.ir.tags import Tag
 
 _SORT_LIMIT = 50_000  # a longer quadratic is left for the sparse matrix that will merge it anyway
 
 
-class Sense(IntEnum):
+class Sense(Tag):
     """How a row compares with zero."""
 
     EQUAL = 0

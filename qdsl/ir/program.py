@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
@@ -15,11 +14,12 @@ from qdsl.ir.origins import Labels, Origin
 from qdsl.ir.problem import Problem
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Role, Symbols, Table
+from qdsl.ir.tags import Tag
 
 UNIT = 0  # the slot whose weight is 1; condition i has slot i + 1
 
 
-class Purpose(IntEnum):
+class Purpose(Tag):
     """What a weight is for."""
 
     FACTOR = 0  # nothing to choose: 1, or a product of placeholders

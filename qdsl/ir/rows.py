@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from qdsl.errors import check_size
 from qdsl.ir.arrays import Array, Sparse, any_by, is_whole, offsets, ranges, run_starts, sum_by, times
 from qdsl.ir.intervals import Interval
+from qdsl.ir.matrices import csr
 
 ONE = 0  # the symbol whose value is 1; it pads short monomials
 ROUNDING = 2.0**-49  # how far a float may be from the number meant, as a share of it: a few ulps
@@ -228,8 +229,8 @@ class Rows:
         """Affine rows as a matrix over the symbols; column ONE holds the constants."""
         row, ids, shape = self.row, self.ids[0], (self.count, symbols)
         if (np.diff(row * symbols + ids) > 0).all() and ids.max(initial=0) < symbols:  # in order already
-            return sparse.csr_array((self.coef, ids, offsets(self.lengths)), shape=shape, copy=True)
-        return sparse.csr_array((self.coef, (row, ids)), shape=shape)
+            return csr(self.coef.copy(), ids.copy(), offsets(self.lengths), shape)
+        return scipy.sparse.csr_array((self.coef, (row, ids)), shape=shape)
 
     def evaluate(self, values: Array) -> Array:
         """The rows at ``values``, which has a row per symbol and a column per sample."""
@@ -246,7 +247,7 @@ class Rows:
             for ids in self.ids[1:, part]:
                 products *= values[ids]
             rows, row = np.unique(self.row[part], return_inverse=True)
-            result[rows] += sparse.csr_array((self.coef[part], (row, np.arange(len(row))))) @ products
+            result[rows] += scipy.sparse.csr_array((self.coef[part], (row, np.arange(len(row))))) @ products
         return result
 
     def monomial_bounds(self, box: Interval, skip: int | None = None) -> Interval:

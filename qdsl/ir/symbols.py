@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,9 +12,10 @@ import numpy as np
 from qdsl.ir.arrays import Array, is_whole
 from qdsl.ir.intervals import Interval
 from qdsl.ir.rows import ROUNDING, Rows
+from qdsl.ir.tags import Tag
 
 
-class Role(IntEnum):
+class Role(Tag):
     ONE = 0
     VARIABLE = 1
     PLACEHOLDER = 2
@@ -24,7 +24,7 @@ class Role(IntEnum):
     VIEW = 5  # one of another symbol's bits
 
 
-class Code(IntEnum):
+class Code(Tag):
     """How a number is written in bits."""
 
     BINARY = 0

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from qdsl.errors import QdslError, QdslIndexError, check_size
 from qdsl.ir.arrays import Array, Shape, Sparse
 from qdsl.ir.axes import LabelledShape, is_declared, key_at, quoted
+from qdsl.ir.matrices import is_sparse
 from qdsl.ir.reading import widened
 from qdsl.language.alignment import merged
 from qdsl.language.frames import is_pandas, shape_of
@@ -21,7 +21,7 @@ _NOT_REAL = (str, bytes, np.datetime64, np.timedelta64, np.complexfloating)  # N
 
 def numbers_of(data: Any, what: str) -> Array:
     """A private, finite, real copy of the user's numbers."""
-    if sparse.issparse(data):
+    if is_sparse(data):
         check_size(math.prod(data.shape), f"{what}, as a dense array,")
         return np.asarray(sparse_of(data, what).toarray())
     refuse_masked(data, what)
@@ -54,7 +54,7 @@ def as_decimals(data: Any, values: Array) -> Array:
         columns = [as_decimals(column, values[:, at]) for at, (_, column) in enumerate(data.items())]
         return values if np.array_equal(read := np.stack(columns, axis=1), values) else read
     items: Any = data[:1] if isinstance(data, list | tuple) else data
-    dtype = (items if sparse.issparse(items) else np.asarray(items)).dtype
+    dtype = (items if is_sparse(items) else np.asarray(items)).dtype
     if dtype.kind != "f" or dtype.itemsize >= 8 or not values.size:
         return values
     narrow = values.astype(dtype)

@@ -13,11 +13,11 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, SupportsFloat
 
 import numpy as np
-from scipy import sparse
 
 from qdsl.errors import DEFAULT_MAX_TERMS, QdslError
 from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.axes import is_declared, labelled, labels_in
+from qdsl.ir.matrices import is_matrix
 from qdsl.language import dispatch, graph, latex, text
 from qdsl.language.alignment import met
 from qdsl.language.array_methods import ArrayMethods
@@ -34,8 +34,6 @@ Factors = tuple["Expr", ...]
 
 _SHORT = 16  # a sum this short is copied and distributed over; a longer one is referred to
 _LARGE_OFFSET = 1000  # a constant this large hints that the terms beside it cancel it
-
-_MATRICES = (np.matrix, sparse.spmatrix)  # their * is the matrix product
 
 _blank = object.__new__  # in the three steps of `H += w * x * y`, calling __init__ is a fifth of the time
 
@@ -143,7 +141,7 @@ class Expr(ArrayMethods):
     def __mul__(self, other: Operand) -> Expr:
         if isinstance(other, Expr):
             return _product(self, other) if self.shape or other.shape else self._times(other)
-        return self @ other if self.shape and isinstance(other, _MATRICES) else self.__rmul__(other)
+        return self @ other if self.shape and is_matrix(other) else self.__rmul__(other)
 
     def __rmul__(self, other: Operand) -> Expr:
         if type(other) is float and self._is_leaf and math.isfinite(other):
@@ -152,7 +150,7 @@ class Expr(ArrayMethods):
             return new
         if isinstance(other, (float, int)) and math.isfinite(other):
             return self._scaled(float(other))
-        return self.__rmatmul__(other) if self.shape and isinstance(other, _MATRICES) else self._by(other)
+        return self.__rmatmul__(other) if self.shape and is_matrix(other) else self._by(other)
 
     def _by(self, other: Operand) -> Expr:
         """The elementwise product."""

@@ -7,7 +7,6 @@ So mending comes to an end, and a weight above the price is enough: see "Repairs
 from __future__ import annotations
 
 from collections.abc import Callable
-from enum import IntEnum
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from qdsl.analysis.facts import Analysis
 from qdsl.analysis.sides import Sides
 from qdsl.ir.arrays import Array, any_by, is_whole, max_by, min_by, run_starts, sum_by
 from qdsl.ir.rows import ROUNDING
+from qdsl.ir.tags import Tag
 from qdsl.weights.covers import Covers
 from qdsl.weights.one_hot import filling_costs
 from qdsl.weights.tolls import Tolls
@@ -22,7 +22,7 @@ from qdsl.weights.tolls import Tolls
 _ROUNDS = 8
 
 
-class Route(IntEnum):
+class Route(Tag):
     """How a side got its price."""
 
     STEP = 0  # that breaks nothing

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import IntEnum, unique
+from enum import unique
 
 import numpy as np
 
@@ -13,12 +13,13 @@ from qdsl.analysis.incidence import Components
 from qdsl.ir.arrays import Array, Sparse, any_by, row_of, sum_by, times
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Enforcement
+from qdsl.ir.tags import Tag
 from qdsl.weights.chains import Prices, Route, move_costs
 from qdsl.weights.one_hot import permutation_cost
 
 
 @unique
-class Argument(IntEnum):
+class Argument(Tag):
     """Why a weight is enough."""
 
     GENERAL = 0

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from qdsl.errors import QdslAttributeError, QdslError, check_size, require
 from qdsl.ir.arrays import Sparse, positions
@@ -67,9 +67,11 @@ class _Sums:
     def _totals(self, expr: Expr) -> Expr:
         axis = self._axis
         before, after = (
-            sparse.eye_array(math.prod(part)) for part in (expr.shape[:axis], expr.shape[axis + 1 :])
+            scipy.sparse.eye_array(math.prod(part)) for part in (expr.shape[:axis], expr.shape[axis + 1 :])
         )
-        matrix = sparse.csr_array(sparse.kron(sparse.kron(before, self._members, "csr"), after, "csr"))
+        matrix = scipy.sparse.csr_array(
+            scipy.sparse.kron(scipy.sparse.kron(before, self._members, "csr"), after, "csr")
+        )
         return SparseProduct(matrix, expr, self._shape, f"{{}}.{self._shown}.sum()")
 
     def mean(self) -> Expr:
@@ -138,7 +140,7 @@ def _groupby(expr: Expr, by: Any, level: Any, axis: Any) -> Groups:
     group_of = np.zeros(len(index), dtype=np.int64)
     group_of[firsts.dropna().to_numpy(np.int64)] = np.flatnonzero(firsts.notna())
     cells = group_of[own_first.astype(np.int64)], np.arange(len(index))
-    members = sparse.csr_array((np.ones(len(index)), cells), shape=(len(firsts), len(index)))
+    members = scipy.sparse.csr_array((np.ones(len(index)), cells), shape=(len(firsts), len(index)))
     are_levels = by is None or all(isinstance(key, str) and key in index.names for key in keys)
     shown = list(map(quoted, keys)) if are_levels else [text.CUT]
     shown += [f"axis={along}"] * bool(along)
@@ -161,7 +163,9 @@ def _rolling(expr: Expr, window: Any, axis: Any) -> Windows:
     runs = max(length - width + 1, 0)
     check_size(runs * width * expr.size / max(length, 1), "rolling")
     columns = (np.arange(runs)[:, None] + np.arange(min(width, length))).ravel()
-    members = sparse.csr_array((np.ones(len(columns)), columns, np.arange(runs + 1) * width), (runs, length))
+    members = scipy.sparse.csr_array(
+        (np.ones(len(columns)), columns, np.arange(runs + 1) * width), (runs, length)
+    )
     shown = f"rolling({width}{f', axis={along}' * bool(along)})"
     return Windows(expr, along, members, labels[width - 1 :] if has_labels(labels) else labels, shown)
 

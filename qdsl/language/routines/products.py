@@ -8,11 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.axes import LOST, PLAIN, is_declared, labelled, labels_in
+from qdsl.ir.matrices import is_sparse
 from qdsl.language import text
 from qdsl.language.alignment import met
 from qdsl.language.data import decimals_of, numbers_of, sparse_of
@@ -63,7 +64,7 @@ def _axis_names(letters: str, ndim: int, subscripts: str) -> list[Any]:
 
 @implements(np.matmul)
 def _matmul(left: Any, right: Any) -> Expr:
-    if sparse.issparse(left) or sparse.issparse(right):
+    if is_sparse(left) or is_sparse(right):
         return _sparse_matmul(left, right)
     a, b = as_expr(left), as_expr(right)
     if not a.ndim or not b.ndim:
@@ -79,7 +80,7 @@ def _matmul(left: Any, right: Any) -> Expr:
 
 
 def _sparse_matmul(left: Any, right: Any) -> Expr:
-    on_left = sparse.issparse(left)
+    on_left = is_sparse(left)
     matrix, expr = (left, right) if on_left else (right, left)
     if matrix.ndim == 1:
         return as_expr(left) @ as_expr(right)
@@ -93,10 +94,12 @@ def _sparse_matmul(left: Any, right: Any) -> Expr:
 
     def product(read: Callable[[Any, str], Array]) -> Expr:
         data = sparse_of(matrix, f"the data of the sparse matrix {shown}", read)
-        data = sparse.csr_array(data if on_left else data.T)
+        data = scipy.sparse.csr_array(data if on_left else data.T)
         if expr.ndim == 2:
-            identity = sparse.eye_array(expr.shape[on_left])
-            data = sparse.csr_array(sparse.kron(*((data, identity) if on_left else (identity, data)), "csr"))
+            identity = scipy.sparse.eye_array(expr.shape[on_left])
+            data = scipy.sparse.csr_array(
+                scipy.sparse.kron(*((data, identity) if on_left else (identity, data)), "csr")
+            )
         return SparseProduct(data, expr, shape, written)
 
     cast = product(numbers_of)
@@ -105,7 +108,7 @@ def _sparse_matmul(left: Any, right: Any) -> Expr:
 
 @implements(np.dot)
 def _dot(left: Any, right: Any) -> Expr:
-    if sparse.issparse(left) or sparse.issparse(right):
+    if is_sparse(left) or is_sparse(right):
         return _sparse_matmul(left, right)
     a, b = as_expr(left), as_expr(right)
     if not a.ndim or not b.ndim:

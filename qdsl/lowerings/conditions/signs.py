@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import maximum_flow
 
 from qdsl.ir.arrays import Array, sum_by
 from qdsl.ir.rows import ONE, Rows
@@ -56,5 +55,5 @@ def _roof_dual(n: Rows, size: int) -> Array:
     capacity = np.tile(np.abs(np.append(field, coef)), 2).astype(np.int32)
     ends = np.append(u, v).astype(np.int32), (np.append(v, u) ^ 1).astype(np.int32)
     network = sparse.csr_array((capacity, ends), shape=(2 * len(keys) + 2,) * 2)
-    sent = sparse.csr_array(maximum_flow(network, 0, 1).flow)[[0]].toarray()[0, alone ^ 1]
+    sent = sparse.csr_array(sparse.csgraph.maximum_flow(network, 0, 1).flow)[[0]].toarray()[0, alone ^ 1]
     return np.asarray(lowest + sum_by(keys // size, sent, n.count) / 2)

@@ -1,0 +1,13 @@
+"""Enumerations whose members fill the columns of tables."""
+
+from enum import EnumType, IntEnum
+
+
+class _TagType(EnumType):
+    # NumPy asks an operand's type for several methods that it lacks. Python 3.11 answers each in Python,
+    # which takes five times as long as comparing a short column.
+    __getattr__ = type.__getattribute__
+
+
+class Tag(IntEnum, metaclass=_TagType):
+    pass
