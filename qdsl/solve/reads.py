@@ -34,6 +34,10 @@ class Schedule(NamedTuple):
     cold: float
     loose: bool = False  # whether the weights of conditions may ease, or the objective's rises slowly
 
+    def warm(self, random: np.random.Generator) -> Schedule:
+        """Cool enough to keep much of a start."""
+        return self._replace(hot=self.hot * (self.cold / self.hot) ** random.uniform(0.2, 0.6))
+
 
 NO_SCHEDULE = Schedule(1.0, 1.0)
 
@@ -70,6 +74,10 @@ class Outcome(NamedTuple):
     def of(scores: Array, work: int, point: Array) -> Outcome:
         excess, energy = scores.sum(axis=0).tolist()
         return Outcome(excess, energy, work, point, scores)
+
+
+def rank(outcome: Outcome) -> tuple[float, float]:
+    return outcome.excess, outcome.energy
 
 
 def run_read(land: Landscape, read: Read, stop: threading.Event | None = None) -> Outcome:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -15,18 +14,15 @@ from qdsl.ir.arrays import Array
 from qdsl.solve.kernels.landscape import Landscape
 from qdsl.solve.options import Options
 from qdsl.solve.progress import Progress
-from qdsl.solve.reads import NO_SCHEDULE, Method, Outcome, Read, Schedule, measure_schedule, run_read
+from qdsl.solve.reads import NO_SCHEDULE, Outcome, Read, Schedule, measure_schedule, rank, run_read
+from qdsl.solve.rounds import FIRST_SWEEPS, Rounds
 from qdsl.solve.standings import Standings
 from qdsl.solve.workers import Ending, Remote, Threads, check_time, fitting
 
 _ROUND = 8  # reads in a round, whatever the number of cores, so that a seed gives one result everywhere
-_GROWTH = 3
-_FIRST_SWEEPS, _UNTIL_THE_DEADLINE = 24, 2**40
+_UNTIL_THE_DEADLINE = 2**40  # sweeps
 _LONG_ROUNDS = 5  # under a time limit, reads grow until this many rounds would fill it
-_AGREEING = 4  # fresh reads that must reach the best value before the search ends early
 _MIN_WORK, _WORK_PER_VARIABLE, _MAX_WORK = 2e9, 4e6, 6e10
-_SITE_WORK = 300  # of a variable in one sweep, until that is measured
-_NEAR = 5  # hottest temperatures
 _MAX_BATCH = 4096
 _QUICK_SIZE = 20_000  # terms of a model so small that a round of reads is made however late it is
 
@@ -65,7 +61,7 @@ class Search:
             self._run_many(len(starts), lambda at: self._read(start=starts[at]), found)
             stuck = [position for position in sorted(found) if found[position].excess > 0]
             if stuck:
-                warm = self._warm(measure_schedule(self.land, found[stuck[0]].point, self._seed()))
+                warm = measure_schedule(self.land, found[stuck[0]].point, self._seed()).warm(self.random)
                 self._run_many(len(stuck), lambda at: self._read(200, warm, found[stuck[at]].point), again)
         return found | {stuck[at]: outcome for at, outcome in again.items()}
 
@@ -79,7 +75,7 @@ class Search:
             count = reads or len(starts) or _ROUND
             self._run_many(max(count, len(starts)), lambda at: self._read(start=start(at)), {})
             if len(self.outcomes) > count:
-                self.outcomes = sorted(self.outcomes, key=_rank)[:count]
+                self.outcomes = sorted(self.outcomes, key=rank)[:count]
             return
         self._run_many(len(starts) or 1, lambda at: self._read(start=start(at)), {})
         schedule = measure_schedule(self.land, self._best().point, self._seed())
@@ -88,79 +84,58 @@ class Search:
             return
         reads = reads or _ROUND
         if sweeps is None and self.options.time_limit is None:
-            (trial,) = self._run([self._read(_FIRST_SWEEPS, schedule)])
-            affordable = self.budget / reads * _FIRST_SWEEPS / trial.work
-            sweeps = int(np.clip(affordable, _FIRST_SWEEPS, 1000 + 10 * self.variables))
-        warm, earlier = self._warm(schedule), self._best()
+            (trial,) = self._run([self._read(FIRST_SWEEPS, schedule)])
+            affordable = self.budget / reads * FIRST_SWEEPS / trial.work
+            sweeps = int(np.clip(affordable, FIRST_SWEEPS, 1000 + 10 * self.variables))
+        warm, earlier = schedule.warm(self.random), self._best()
         length, cooling = sweeps or _UNTIL_THE_DEADLINE, warm if starts else schedule
         self.outcomes = []
         try:
             self._run_many(reads, lambda at: self._read(length, cooling, start(at)), {}, staggered=True)
         finally:
             self.outcomes = self.outcomes or [earlier]
-            if _rank(earlier) < _rank(self._best()):
-                worst = max(range(len(self.outcomes)), key=lambda at: _rank(self.outcomes[at]))
+            if rank(earlier) < rank(self._best()):
+                worst = max(range(len(self.outcomes)), key=lambda at: rank(self.outcomes[at]))
                 self.outcomes[worst] = earlier
 
     def _rounds(self, measured: Schedule) -> None:
         standings = Standings(self.land, self.outcomes[0])
-        try:
-            self._compete(standings, measured)
-        finally:
-            for outcome in self.outcomes:
-                standings.add(outcome)
-            if _rank(standings.best) < _rank(self._best()):
-                self.outcomes.append(standings.best)
-            self.outcomes.sort(key=_rank)  # of infeasible ties, the nearest to feasible is shown first
-
-    def _compete(self, standings: Standings, measured: Schedule) -> None:
-        timed, sweeps, count, favourite = math.isfinite(self.deadline), _FIRST_SWEEPS, _ROUND, measured
-        while count > 2 and 200 * sweeps * self.variables * count > self.budget:
-            count //= 2  # fewer and longer reads for a huge model
-        if timed:
-            count = self.workers.width * (2 if count > 2 * self.workers.width else 1)
         for outcome in self.outcomes:
             standings.add(outcome)
-        anneals, extra, sweep_work = itertools.count(), 0, _SITE_WORK * self.variables
-        for turn in itertools.count():
-            before, work, best, batch = time.time(), self.work, standings.best.point, []
-            for method in standings.next_methods(count) + [Method.ANNEAL] * extra:
-                if method is not Method.ANNEAL:
-                    read = self._read(0, measured._replace(loose=self.random.random() < 0.5), best)
-                    batch.append(replace(read, method=method, work=sweeps * sweep_work))
-                elif next(anneals) % 4 == 3:
-                    batch.append(self._read(sweeps, self._warm(favourite), best))
-                else:
-                    batch.append(self._read(sweeps, self._varied(favourite, measured)))
-            found = self._run(self._staggered(batch, len(batch)))
-            ranked = sorted(zip(batch, found, strict=True), key=lambda pair: _rank(pair[1]))
-            improved = [read.method for read, outcome in ranked if standings.add(outcome, read.start is None)]
-            standings.reward(improved[0] if improved else None)
-            # Of the fresh reads, the winner sets the schedule.
-            fresh = [(read, outcome) for read, outcome in ranked if read.start is None]
-            if len({_rank(outcome) for _, outcome in fresh}) > 1:
-                favourite = fresh[0][0].schedule
-            sweep_work = max([sweep_work, *(outcome.work // sweeps for _, outcome in fresh if turn)])
-            if timed:
-                now, span = time.time(), self.deadline - self.started
-                if self.deadline - now < 0.04 * span:
-                    return
-                growth = min(_GROWTH, span / _LONG_ROUNDS / (now - before))
-            else:
-                growth = min(_GROWTH, (self.budget - self.work) / (self.work - work))
-                # While annealing keeps up, a round needs enough anneals to compare their schedules.
-                near = standings.best.excess, standings.best.energy + _NEAR * measured.hot
-                extra = count // 2 * (standings.has_rivals and any(_rank(each) <= near for _, each in fresh))
-                is_agreed = not improved and standings.agreeing.min() >= min(_AGREEING, count)
-                if growth < 1 or (turn > 0 and is_agreed):
-                    return
-            sweeps = max(1, int(sweeps * growth))
+        rounds = Rounds(standings, measured, self._round_size(), self.variables, self._read, self.random)
+        timed, room = math.isfinite(self.deadline), 1.0
+        try:
+            while room:
+                judged, before, work = len(self.outcomes), time.time(), self.work
+                batch = rounds.plan(may_grow=not timed)
+                try:
+                    rounds.judge(batch, self._run(self._staggered(batch, len(batch))))
+                except BaseException:  # a round that is cut short still counts
+                    for outcome in self.outcomes[judged:]:
+                        standings.add(outcome)
+                    raise
+                room = self._time_left(before) if timed else self._work_left(work) * (not rounds.is_agreed)
+                rounds.lengthen(room)
+        finally:
+            if rank(standings.best) < rank(self._best()):
+                self.outcomes.append(standings.best)
+            self.outcomes.sort(key=rank)  # of infeasible ties, the nearest to feasible is shown first
 
-    def _varied(self, favourite: Schedule, measured: Schedule) -> Schedule:
-        hot, cold = np.array(favourite[:2]) * 2 ** self.random.uniform(-0.75, 0.75, 2)
-        hot = float(np.clip(hot, measured.hot / 6, measured.hot * 2))
-        cold = float(np.clip(cold, measured.cold / 8, measured.cold * 2))
-        return Schedule(hot, min(cold, hot / 2), favourite.loose != (self.random.random() < 0.3))
+    def _round_size(self) -> int:
+        count, width = _ROUND, self.workers.width
+        while count > 2 and 200 * FIRST_SWEEPS * self.variables * count > self.budget:
+            count //= 2  # fewer and longer reads for a huge model
+        return count if math.isinf(self.deadline) else width * (2 if count > 2 * width else 1)
+
+    def _time_left(self, before: float) -> float:
+        """How many times as long as the round since ``before`` the next may be, or 0 for none."""
+        now, span = time.time(), self.deadline - self.started
+        return 0.0 if self.deadline - now < 0.04 * span else span / _LONG_ROUNDS / (now - before)
+
+    def _work_left(self, before: int) -> float:
+        """The same by work. A round is never shorter than the last."""
+        room = (self.budget - self.work) / (self.work - before)
+        return room if room >= 1 else 0.0
 
     def _staggered(self, batch: list[Read], left: int) -> list[Read]:
         """With the time that is left shared among the waves in which the reads that are left will run."""
@@ -172,10 +147,6 @@ class Search:
         share = (self.deadline - spare - now) / math.ceil(left / width)
         return [replace(read, deadline=now + share * (at // width + 1)) for at, read in enumerate(batch)]
 
-    def _warm(self, schedule: Schedule) -> Schedule:
-        hot, cold, loose = schedule
-        return Schedule(hot * (cold / hot) ** self.random.uniform(0.2, 0.6), cold, loose)
-
     def _seed(self) -> int:
         return int(self.random.integers(2**63))
 
@@ -183,7 +154,7 @@ class Search:
         return Read(self._seed(), sweeps, schedule, start, self.deadline)
 
     def _best(self) -> Outcome:
-        return min(self.outcomes, key=_rank)
+        return min(self.outcomes, key=rank)
 
     def _run_many(
         self, count: int, read: Callable[[int], Read], found: dict[int, Outcome], staggered: bool = False
@@ -234,9 +205,5 @@ class Search:
             share = (time.time() - self.started) / self.options.time_limit
         elif not self.options.num_reads and self.options.sweeps is None:
             share = (self.work + sum(outcome.work for outcome in finished)) / self.budget
-        best = min([*self.outcomes, *finished], key=_rank, default=None)
+        best = min([*self.outcomes, *finished], key=rank, default=None)
         self._bar.show(share, None if best is None or best.excess else best.energy)
-
-
-def _rank(outcome: Outcome) -> tuple[float, float]:
-    return outcome.excess, outcome.energy

@@ -8,10 +8,10 @@ from qdsl.ir.arrays import Array
 from qdsl.solve.kernels.landscape import Landscape
 from qdsl.solve.kernels.state import SAME_EXCESS
 from qdsl.solve.reads import Method, Outcome
+from qdsl.solve.turns import Turns
 
 _TIE, _TIE_AT_ZERO = 1e-9, 1e-12  # two running totals of one energy drift no further apart
-_LEAST_SHARE = 0.4  # beside a credit of 1 for the last round's win
-_MEMORY = 0.5
+_LEAST_SHARE, _MEMORY = 0.2, 0.5
 
 
 class Standings:
@@ -22,7 +22,7 @@ class Standings:
         self.agreeing = np.zeros(len(first.scores), dtype=np.int64)  # fresh reads that reached it
         self.has_rivals = bool(len(land.parts.conditions.items))  # to annealing
         self._methods = list(Method) if self.has_rivals else [Method.ANNEAL]
-        self._credit, self._owed = np.zeros((2, len(self._methods)))
+        self._turns = Turns(len(self._methods), _LEAST_SHARE, _MEMORY)
 
     def add(self, outcome: Outcome, is_fresh: bool = False) -> bool:
         """Whether it improved on a part."""
@@ -41,12 +41,12 @@ class Standings:
         return is_better, (scores[:, 0] == 0) & (energy <= noise)
 
     def next_methods(self, count: int) -> list[Method]:
-        shares, turns = self._credit + _LEAST_SHARE, []
+        methods = []
         for _ in range(count):
-            self._owed += shares / shares.sum()
-            turns.append(int(self._owed.argmax()))
-            self._owed[turns[-1]] -= 1
-        return [self._methods[turn] for turn in turns]
+            self._turns.take(turn := self._turns.offer()[0])
+            methods.append(self._methods[turn])
+        return methods
 
     def reward(self, winner: Method | None) -> None:
-        self._credit = _MEMORY * self._credit + [each is winner for each in self._methods]
+        for turn, method in enumerate(self._methods):
+            self._turns.reward(turn, method is winner)

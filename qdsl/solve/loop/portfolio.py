@@ -10,13 +10,13 @@ from qdsl.solve.loop.delivery import Limits
 from qdsl.solve.loop.epigraph import Epigraph
 from qdsl.solve.loop.space import Found, Space
 from qdsl.solve.loop.walk import Question, Walk
+from qdsl.solve.turns import Turns
 
-_LEAST_SHARE = 0.15  # beside a credit of up to 1
-_MEMORY = 0.8
+_LEAST_SHARE, _MEMORY = 0.15, 0.8
 
 
 class Portfolio:
-    """A walk that has lately found the best point gets most of the calls. The others get some."""
+    """A walk that has lately found the best point gets most of the calls."""
 
     def __init__(self, space: Space, start: Array, limits: Limits, rng: Generator) -> None:
         self.space, self.epigraph, views = space, Epigraph.of(space.problem), _views(space)
@@ -25,7 +25,7 @@ class Portfolio:
                 len(space.numbers)
             )
         self.walks = [Walk(view, pairs, self._seen_from(view, start), limits, rng) for view, pairs in views]
-        self.credit, self.owed = np.zeros((2, len(views)))
+        self.turns = Turns(len(views), _LEAST_SHARE, _MEMORY)
         self.record, self.best = (np.inf, np.inf), start
 
     def _is_lifted(self, view: Space) -> bool:
@@ -41,14 +41,11 @@ class Portfolio:
         for walk in self.walks:  # not sooner, since an open question needs its centre
             if self.record[1] < walk.least:
                 walk.follow(self._seen_from(walk.space, self.best), self.record[1])
-        shares = self.credit + _LEAST_SHARE
-        self.owed += shares / shares.sum()
         asked: list[tuple[Walk, Question]] = []
-        for turn in np.argsort(-self.owed, kind="stable"):
+        for turn in self.turns.offer():
             if len(asked) < most:
-                self.owed[turn] -= 1
+                self.turns.take(turn)
                 asked += [(self.walks[turn], each) for each in self.walks[turn].ask(most - len(asked))]
-        self.owed -= self.owed.mean()
         return asked
 
     def hear(self, walk: Walk, question: Question, bits: Array) -> Found:
@@ -58,7 +55,7 @@ class Portfolio:
         best = np.lexsort((found.objectives, found.faults))[0]
         faults, objective = found.faults[best], found.objectives[best]
         score = faults, np.inf if faults else objective + 1e-12 * abs(objective)
-        self.credit[turn] = _MEMORY * self.credit[turn] + (1 - _MEMORY) * (score < self.record)
+        self.turns.reward(turn, bool(score < self.record))
         if score < self.record:
             self.record, self.best = (faults, np.inf if faults else objective), found.points[best]
         return found
