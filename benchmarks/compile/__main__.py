@@ -10,8 +10,10 @@ import argparse
 import math
 
 from measuring import BUILDERS, isolated
-from workloads import SCALING, WORKLOADS
+from small import SMALL
+from workloads import LARGE, SCALING
 
+WORKLOADS = SMALL | LARGE
 TOOLS = (
     "floor",
     "qdsl",

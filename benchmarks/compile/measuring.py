@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 BUILDERS = {"to_arrays": "qdsl", "compat": "pyqubo"}
-RUNS, ENOUGH_SECONDS = 7, 4.0
+RUNS, LEAST_SECONDS, ENOUGH_SECONDS = 7, 0.2, 4.0
 
 
 def peak_mib():
@@ -26,11 +26,12 @@ def measure(make, tool, gib, pipe):
         sys.modules["pyqubo"] = importlib.import_module("qdsl.compat.pyqubo")
     prepared = [getattr(workload, f"prepare_{name}")()] if hasattr(workload, f"prepare_{name}") else []
     times, before = [], peak_mib()
-    while len(times) < RUNS and (
+    while (len(times) < RUNS or sum(times) < LEAST_SECONDS) and (
         sum(times) < ENOUGH_SECONDS or (len(times) == 1 and times[0] < 2 * ENOUGH_SECONDS)
     ):
         built = None
-        gc.collect()
+        if len(times) < RUNS:  # the later runs of a small model are a loop, with its caches warm
+            gc.collect()
         start = time.perf_counter()
         built = getattr(workload, name)(*prepared)
         times.append(time.perf_counter() - start)

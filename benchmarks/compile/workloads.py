@@ -160,11 +160,18 @@ class Tour(Workload):
             linear, rows, columns[keep], values[keep], 2 * n * self.weight, grid_labels("x", n, n)
         )
 
-    def qdsl(self):
+    def exported(self, length):
         x = Binary("x", shape=(self.n, self.n))
-        return self.export(
-            (x * (self.D @ np.roll(x, -1, axis=1))).sum() + Const(OneHot(x)) + Const(OneHot(x, axis=0))
-        )
+        return self.export(length(x, np.roll(x, -1, axis=1)) + Const(OneHot(x)) + Const(OneHot(x, axis=0)))
+
+    def qdsl(self):
+        return self.exported(lambda x, after: (x * (self.D @ after)).sum())
+
+    def qdsl_einsum(self):
+        return self.exported(lambda x, after: qdsl.einsum("ij,it,jt->", self.D, x, after))
+
+    def qdsl_matmul(self):
+        return self.exported(lambda x, after: (self.D * (x @ after.T)).sum())
 
     def pyqubo(self):
         import pyqubo
@@ -206,6 +213,44 @@ class Tour(Workload):
         for line in lines:
             model.add_constraint_eq_zero({(): -1} | {(label,): 1 for label in line}, lam=self.weight)
         return from_qubovert(model)
+
+
+class Assignment(Workload):
+    """Quadratic assignment, with dense flows and distances. The floor is handed qdsl's weight."""
+
+    def __init__(self, size):
+        self.n, (self.F, self.D) = size, random().integers(1, 20, (2, size, size)) * (1 - np.eye(size))
+        self.weight = self.H(self.by_einsum).compile().weights["rows"]
+
+    def floor(self):
+        n, ids = self.n, np.arange(self.n**2, dtype=np.int32)
+        lines = 2 * self.weight * (1 - np.eye(n))
+        full = np.kron(self.F, self.D)
+        full = full + full.T
+        blocks, each = full.reshape(n, n, n, n), np.arange(n)
+        blocks[each, :, each, :] = blocks[:, each, :, each] = lines
+        upper = ids[:, None] < ids
+        columns, linear = np.broadcast_to(ids, full.shape)[upper], np.full(n * n, -2 * self.weight)
+        labels = grid_labels("x", n, n)
+        return from_sorted(
+            linear, np.repeat(ids, ids[::-1]), columns, full[upper], 2 * n * self.weight, labels
+        )
+
+    def H(self, cost):
+        x = Binary("x", shape=(self.n, self.n))
+        return cost(x) + Const(OneHot(x), "rows") + Const(OneHot(x, axis=0))
+
+    def by_einsum(self, x):
+        return qdsl.einsum("ij,ab,ia,jb->", self.F, self.D, x, x)
+
+    def qdsl(self):
+        return self.export(self.H(lambda x: (self.F * (x @ self.D @ x.T)).sum()))
+
+    def qdsl_einsum(self):
+        return self.export(self.H(self.by_einsum))
+
+    def qdsl_matmul(self):
+        return self.export(self.H(lambda x: (x * (self.F @ x @ self.D.T)).sum()))
 
 
 class Lasso(Workload):
@@ -487,9 +532,10 @@ class Decode(Workload):
         ]
 
 
-WORKLOADS = {
+LARGE = {
     **{f"clustering {points}": partial(Clustering, points) for points in (200, 1000, 2000)},
     "tour 100": partial(Tour, 100),
+    "assignment 40": partial(Assignment, 40),
     "lasso, 255 steps": ByteLasso,
     "lasso, split": Lasso,
     "max-cut 1M": partial(MaxCut, 10**6),

@@ -35,7 +35,7 @@ class Analysis:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._of_conditions, self._of_whole = _FOUND.setdefault(problem, ({}, {}))
+        self._of_conditions, self._of_whole = _FOUND.get(problem) or _FOUND.setdefault(problem, ({}, {}))
 
     def with_objective(self, objective: Rows) -> Problem:
         """The same conditions under another objective. What is known of them holds for both."""

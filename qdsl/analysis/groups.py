@@ -10,6 +10,7 @@ from scipy import sparse
 
 from qdsl.analysis.noise import SAME_RATIO
 from qdsl.ir.arrays import Array, Sparse, any_by, row_of, sum_by
+from qdsl.ir.matrices import empty
 from qdsl.ir.problem import Problem, Sense
 
 
@@ -26,6 +27,8 @@ class Groups:
     @staticmethod
     def find(problem: Problem) -> Groups:
         conditions, rows = problem.conditions, problem.conditions.rows
+        if Sense.EQUAL not in conditions.sense:
+            return Groups(np.zeros(0, dtype=np.intp), empty((0, len(problem.symbols))))
         varying = rows.only(~rows.is_constant)
         fits = problem.symbols.is_binary[varying.ids[0]] & ~varying.ids[1:].any(axis=0)
         fits &= varying.coef == -rows.constants()[varying.row]

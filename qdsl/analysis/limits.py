@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from qdsl.analysis.groups import Groups
 from qdsl.analysis.restating import Linear, linear_conditions
-from qdsl.ir.arrays import Array, any_by, max_by, min_by, offsets, run_starts, sum_by
+from qdsl.ir.arrays import Array, any_by, is_rising, max_by, min_by, offsets, run_starts, sum_by
 from qdsl.ir.grids import spacing
+from qdsl.ir.matrices import csr
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Table
@@ -80,7 +80,7 @@ class Limits:
         found = np.flatnonzero(self._counts_bits & (self.ends[0] == 1))
         members = self.sums.only(any_by(found, len(self))[self.sums.row])
         arrays = members.coef, members.ids[0], offsets(members.lengths[found])
-        return Groups(found, sparse.csr_array(arrays, shape=(len(found), len(self.steps))))
+        return Groups(found, csr(*arrays, (len(found), len(self.steps))))
 
     @cached_property
     def disjoint(self) -> Groups:
@@ -111,7 +111,7 @@ def _in_whole_numbers(linear: Linear, steps: Array) -> Limits:
     """A limit for each row, with its first coefficient positive. A ≠ with values on both sides is none."""
     count, sense, tolerance = len(linear), linear.sense, linear.tolerance
     sums = linear.rows.only(~linear.rows.is_constant).packed()
-    sums = sums.merged() if (np.diff(sums.row * len(steps) + sums.ids[0]) <= 0).any() else sums
+    sums = sums if is_rising(sums.row * len(steps) + sums.ids[0]) else sums.merged()
     sums, step, whole = _in_steps(sums, steps, tolerance)
     at_zero, miss, reach = -SIDES * linear.rows.constants() / step, tolerance / step, _reach(sums, steps)
     closed = np.where(whole, np.floor(at_zero + miss), at_zero + miss / 2)
@@ -136,6 +136,8 @@ def _in_whole_numbers(linear: Linear, steps: Array) -> Limits:
 def _merged(limits: Limits) -> Limits:
     """With the tightest ends of equal sums. They are found by a hash, and then compared."""
     sums, count = limits.sums, len(limits)
+    if count < 2:
+        return limits
     key = sum_by(sums.row, sums.coef * np.sin(np.arange(len(limits.steps)) ** 1.5)[sums.ids[0]], count)
     if np.diff(np.sort(key)).all():
         return limits

@@ -18,7 +18,7 @@ from qdsl.errors import QdslError, check_size
 from qdsl.extraction.clauses import without_needless_indicators
 from qdsl.extraction.polynomials import Polynomials
 from qdsl.extraction.tabulate import tabulate
-from qdsl.ir.arrays import Array, any_by, first_true, offsets, ranges
+from qdsl.ir.arrays import Array, any_by, first_true, is_among, offsets, ranges
 from qdsl.ir.curves import Smooth, Square
 from qdsl.ir.discrete import Reciprocal, Signum
 from qdsl.ir.grids import MAX_STEPS
@@ -33,6 +33,18 @@ from qdsl.language.expression import Expr, as_expr
 from qdsl.reductions.centring import added_up
 
 _MIN_PAIRWISE = 4096  # a smaller dense product is simply expanded
+_NO_CONDITIONS = Conditions.filled(
+    0,
+    sense=np.int8(0),
+    rows=Rows.zeros(0),
+    origin=0,
+    element=0,
+    given=False,
+    weight=Rows.zeros(0),
+    tolerance=0.0,
+    encoding=np.int8(0),
+    bits=0,
+)
 
 
 def extract(root: Expr) -> Problem:
@@ -128,7 +140,7 @@ class _Extraction:
         held = objective.holding(self.is_const)
         terms = objective.only(held > 0)
         const = np.searchsorted(self.const_ids, np.where(self.is_const[terms.ids], terms.ids, 0).max(axis=0))
-        unknown = terms.holding(np.isin(self.symbols.role, (Role.VARIABLE, Role.ATOM))) > 1
+        unknown = terms.holding(is_among(self.symbols.role, (Role.VARIABLE, Role.ATOM))) > 1
         self._refuse_consts(terms.ids[:, unknown], "is multiplied by a variable or by another constraint")
         factors = self.symbols.simplify(replace(terms.without(self.is_const), count=count, row=const))
         for position in np.flatnonzero(factors.bounds(self.symbols.box).lower < 0):
@@ -145,6 +157,8 @@ class _Extraction:
 
     def _conditions(self, factors: Rows) -> Conditions:
         consts, stated, first = self.polynomials.consts, self.polynomials.stated, len(self.origins)
+        if not consts:
+            return _NO_CONDITIONS
         shapes = [const.residual.shape for const in consts]
         for const, shape in zip(consts, shapes, strict=True):
             relation = "==" if const.condition is None else const.condition._relation
@@ -157,7 +171,7 @@ class _Extraction:
         weights = self.polynomials.rows(
             [as_expr(const.weight) for const in weighted], [const.residual.shape for const in weighted]
         ).into(np.flatnonzero(has_weight[owner]), len(owner))
-        unknown = weights.touching(np.isin(self.symbols.role, (Role.VARIABLE, Role.ATOM)))
+        unknown = weights.touching(is_among(self.symbols.role, (Role.VARIABLE, Role.ATOM)))
         self._refuse_consts(
             self.const_ids[owner[unknown]], "has a weight that is not numbers or placeholders"
         )
@@ -167,7 +181,7 @@ class _Extraction:
             origin=first + owner,
             element=ranges(np.zeros_like(sizes), sizes),
             given=has_weight[owner],
-            weight=weights * factors.take(owner),
+            weight=weights * (factors.coef[owner] if factors.are_numbers else factors.take(owner)),
             tolerance=np.zeros(len(owner)),
             encoding=np.array([const.code for const in consts], dtype=np.int8)[owner],
             bits=np.array([const.bits for const in consts], dtype=np.int64)[owner],

@@ -52,7 +52,7 @@ def audited(compiled: Compiled) -> Compiled:
     if compiled.problem is not program.problem:
         written = replace(_narrowed(compiled.problem), caveats=caveats)
     layout = replace(compiled.layout, program=replace(program, problem=problem))
-    return _with_verdict(replace(compiled, layout=layout, problem=written))
+    return _with_verdict(replace(compiled, layout=layout, stated=written))
 
 
 def _allowance(problem: Problem) -> Array:

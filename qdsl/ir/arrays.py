@@ -35,7 +35,8 @@ def positions(shape: Shape) -> Array:
 def offsets(lengths: Array) -> Array:
     """Where each run starts, and after them the total."""
     starts = np.zeros(len(lengths) + 1, dtype=np.int64)
-    lengths.cumsum(out=starts[1:])
+    starts[1:] = lengths
+    np.add.accumulate(starts, out=starts)
     return starts
 
 
@@ -48,16 +49,41 @@ def ranges(starts: Array, lengths: Array) -> Array:
 
 def row_of(matrix: Sparse) -> Array:
     """The row of each stored entry of a CSR matrix."""
-    return np.repeat(np.arange(matrix.shape[0], dtype=matrix.indices.dtype), np.diff(matrix.indptr))
+    return np.arange(matrix.shape[0], dtype=matrix.indices.dtype).repeat(row_lengths(matrix))
+
+
+def row_lengths(matrix: Sparse) -> Array:
+    lengths: Array = matrix.indptr[1:] - matrix.indptr[:-1]
+    return lengths
+
+
+def pairs_within(starts: Array) -> tuple[Array, Array]:
+    """The positions i < j of each pair that lies in one run, in order. ``starts`` is as from ``offsets``."""
+    position = np.arange(starts[-1])
+    later = starts[1:].repeat(starts[1:] - starts[:-1]) - position - 1
+    return position.repeat(later), ranges(position + 1, later)
 
 
 def run_starts(*keys: Array) -> Array:
     """The positions at which any of the keys changes."""
-    changed = np.zeros(len(keys[0]), dtype=bool)
+    changed = np.empty(len(keys[0]), dtype=bool)
     changed[:1] = True
-    for key in keys:
+    np.not_equal(keys[0][1:], keys[0][:-1], out=changed[1:])
+    for key in keys[1:]:
         changed[1:] |= key[1:] != key[:-1]
-    return np.flatnonzero(changed)
+    return changed.nonzero()[0]
+
+
+def is_rising(values: Array) -> bool:
+    """Strictly."""
+    return not np.count_nonzero(values[1:] <= values[:-1])
+
+
+def spread(values: Any, count: int, dtype: Any = None) -> Array:
+    """``np.full`` along one axis, in half its time: a new array from a number, or from as many."""
+    array = np.empty(count, dtype or np.asarray(values).dtype)
+    array[:] = values
+    return array
 
 
 def unique(values: Array) -> Array:
@@ -71,13 +97,13 @@ def sum_by(group: Array, values: Array, count: int) -> Array:
 
 
 def max_by(group: Array, values: Array, count: int, initial: float = 0.0) -> Array:
-    largest = np.full(count, initial, dtype=float)
+    largest = spread(initial, count, float)
     np.maximum.at(largest, group, np.asarray(values, dtype=float))  # casting inside is far slower
     return largest
 
 
 def min_by(group: Array, values: Array, count: int) -> Array:
-    least = np.full(count, np.inf)
+    least = spread(np.inf, count, float)
     np.minimum.at(least, group, np.asarray(values, dtype=float))
     return least
 
@@ -90,7 +116,15 @@ def any_by(group: Array, count: int) -> Array:
 
 
 def first_true(mask: Array) -> int | None:
-    return int(mask.argmax()) if mask.any() else None
+    return int(mask.argmax()) if np.count_nonzero(mask) else None
+
+
+def is_among(tags: Array, wanted: tuple[int, ...]) -> Array:
+    """``np.isin`` for a few members of an enumeration, in a tenth of its time."""
+    found: Array = tags == wanted[0]
+    for each in wanted[1:]:
+        found |= tags == each
+    return found
 
 
 def is_whole(values: Array) -> Array:

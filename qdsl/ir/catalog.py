@@ -18,6 +18,7 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape, subscript
 from qdsl.ir.axes import LabelledShape, listed, quoted
 from qdsl.ir.grids import MAX_STEPS
+from qdsl.ir.intervals import Interval
 from qdsl.ir.symbols import Code, Role, Symbols, is_far
 
 _SUBSCRIPTED = re.compile(r"(.*?)((?:\[(?:0|[1-9][0-9]*)\])+)", re.DOTALL)
@@ -303,14 +304,19 @@ class Catalog:
         """The label of every symbol, ONE first."""
         return ["1", *itertools.chain.from_iterable(each.labels() for each in self.declarations)]
 
+    @cached_property
+    def bounds(self) -> Interval:
+        """Every symbol's, as declared."""
+        return self.symbols().box
+
     def symbols(self) -> Symbols:
         """ONE, and every element as it was declared."""
-        sizes = np.diff([0, *self.starts])
+        sizes = np.array([1, *(each.size for each in self.declarations)])
 
         def column(first: float, values: list[Any], dtype: type) -> Array:
             arrays = [position for position, value in enumerate(values) if isinstance(value, np.ndarray)]
             scalars = [0 if isinstance(value, np.ndarray) else value for value in values]
-            filled: Array = np.repeat(np.array([first, *scalars], dtype=dtype), sizes)
+            filled: Array = np.array([first, *scalars], dtype=dtype).repeat(sizes)
             for position in arrays:
                 filled[self.starts[position] : self.starts[position + 1]] = values[position]
             return filled

@@ -40,12 +40,14 @@ def common_step(row: Array, values: Array, count: int) -> Array:
     step = np.zeros(count)
     if not len(row):
         return step
-    order = np.argsort(row, kind="stable")
+    order = row.argsort(kind="stable")
     row, values = row[order], np.abs(values[order])
+    if values.max() < 2.0**53 and not np.count_nonzero(values != (whole := values.astype(np.int64))):
+        starts = run_starts(row)
+        step[row[starts]] = np.gcd.reduceat(whole, starts)
+        return step
     largest = max_by(row, values, count)
-    whole = ~any_by(row[~is_whole(values)], count) & (largest < 2.0**53)
-
-    easy = whole[row]
+    easy = (~any_by(row[~is_whole(values)], count) & (largest < 2.0**53))[row]
     if easy.any():
         starts = run_starts(row[easy])
         step[row[easy][starts]] = np.gcd.reduceat(values[easy].astype(np.int64), starts)

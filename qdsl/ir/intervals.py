@@ -52,9 +52,13 @@ class Interval:
     def __neg__(self) -> Interval:
         return Interval(-self.upper, -self.lower)
 
+    @np.errstate(invalid="ignore", over="ignore")
     def __mul__(self, other: Interval | Array) -> Interval:
         ends = (other.lower, other.upper) if isinstance(other, Interval) else (other,)
-        return Interval.spanning(*(times(mine, end) for mine in (self.lower, self.upper) for end in ends))
+        product = Interval.spanning(*[mine * end for mine in (self.lower, self.upper) for end in ends])
+        if not np.count_nonzero(np.isnan(product.lower)):
+            return product
+        return Interval.spanning(*[times(mine, end) for mine in (self.lower, self.upper) for end in ends])
 
     def copy(self) -> Interval:
         return Interval(self.lower.copy(), self.upper.copy())

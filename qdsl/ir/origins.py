@@ -89,6 +89,9 @@ class Labels:
     def titles(self) -> Titles:
         return titles_of(self._origins)
 
+    def __contains__(self, label: str) -> bool:
+        return label in self._positions
+
     def position(self, label: str) -> int:
         """Of a label, or of its title."""
         if (

@@ -200,6 +200,12 @@ class Problem:
         open_ = self.symbols.is_open
         return np.flatnonzero(open_ & self.mentioned() if open_.any() else open_)
 
+    @cached_property
+    def shaping(self) -> Array:
+        """The symbols whose ranges decide a lowering: those beneath a condition, or an atom but a square."""
+        args = [arg for node in self.nodes if not isinstance(node.curve, Square) for arg in node.args]
+        return self.beneath(self.conditions.rows, *args)
+
     def mapped(self, change: Callable[[Rows], Rows]) -> Problem:
         """With every polynomial changed."""
         conditions = self.conditions

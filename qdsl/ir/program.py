@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, spread
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Labels, Origin
 from qdsl.ir.problem import Problem
@@ -178,6 +178,10 @@ class Multipliers(Table):
 
 
 NO_MULTIPLIERS = Multipliers.filled(0, index=0, n=Rows.zeros(0), step=0.0, equal=False, room=0, value=0.0)
+_ONE = Rows.constant(np.ones(1))
+_UNIT_SLOT = Slots.filled(
+    1, purpose=Purpose.FACTOR, origin=0, element=0, factor=_ONE, given=True, weight=_ONE
+)
 _NONE_ADDED = Added.filled(0, origin=0, element=0, name="", owner=0, position=0)
 _NO_RELIANCE = Reliance.filled(0, slot=0, row=0, coef=Rows.zeros(0))
 _NO_NEEDS = Needs.filled(0, slot=0, atom=0, shared=False, lower=0.0, upper=0.0, step=0.0, on_grid=False)
@@ -214,10 +218,6 @@ class Program:
     @staticmethod
     def start(problem: Problem, violation: Array) -> Program:
         symbols, conditions, size = problem.symbols, problem.conditions, len(problem.symbols)
-        one = Rows.constant(np.ones(1))
-        unit = Slots.filled(
-            1, purpose=Purpose.FACTOR, origin=0, element=0, factor=one, given=True, weight=one
-        )
         penalties = Slots.filled(
             len(conditions),
             purpose=Purpose.CONDITION,
@@ -231,7 +231,7 @@ class Program:
             problem=problem,
             symbols=symbols,
             origins=problem.origins,
-            slots=Slots.joined([unit, penalties]),
+            slots=Slots.joined([_UNIT_SLOT, penalties]),
             ranges=symbols.box,
             relaxed=symbols.relaxed_box,
             values=Rows.zeros(size),
@@ -347,7 +347,7 @@ class Draft:
         self, purpose: Purpose, origin: Any, element: Array, factor: Rows | None = None, weight: Any = np.nan
     ) -> Array:
         count, before = len(element), self.program.slots
-        weight = np.broadcast_to(weight, count)
+        weight = spread(weight, count, float)
         slots = Slots.filled(
             count,
             purpose=purpose,
@@ -355,7 +355,7 @@ class Draft:
             element=element,
             factor=Rows.constant(np.ones(count)) if factor is None else factor,
             given=~np.isnan(weight),
-            weight=Rows.constant(np.nan_to_num(weight)),
+            weight=Rows.constant(np.where(np.isnan(weight), 0.0, weight)),
         )
         self.update(slots=Slots.joined([before, slots]))
         return np.arange(len(before), len(before) + count)
@@ -364,8 +364,8 @@ class Draft:
         self, rows: Rows, origin: Any, slot: Any = UNIT, gain: Any = 1.0, squared: bool = False
     ) -> None:
         if len(rows.coef):
-            spread = (np.full(rows.count, each) for each in (np.asarray(gain, dtype=float), slot, origin))
-            self.update(blocks=(*self.program.blocks, Block(rows, squared, *spread)))
+            columns = spread(gain, rows.count, float), spread(slot, rows.count), spread(origin, rows.count)
+            self.update(blocks=(*self.program.blocks, Block(rows, squared, *columns)))
 
     def add_needs(self, needs: Needs) -> None:
         self.update(needs=Needs.joined([self.program.needs, needs]))

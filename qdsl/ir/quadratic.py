@@ -8,13 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, any_by, offsets, row_of, sum_by
+from qdsl.ir.arrays import Array, Sparse, any_by, offsets, pairs_within, row_lengths, row_of, sum_by
 from qdsl.ir.curves import Square
+from qdsl.ir.matrices import csr, empty, summed
 from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role
 
 _BLAS_ADVANTAGE = 40  # multiplications that BLAS does in the time of one sparse one
+_FEW_PAIRS = 4096  # are listed in less time than SciPy takes to set up a product
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,8 @@ class Quadratic:
 
     @staticmethod
     def total(parts: Sequence[Quadratic], size: int) -> Quadratic:
+        if len(parts) == 1:
+            return parts[0]
         # Pairing the smallest first keeps the copying of the largest to once.
         matrices = sorted((part.upper for part in parts if part.upper.nnz), key=lambda matrix: -matrix.nnz)
         while len(matrices) > 1:
@@ -35,16 +39,14 @@ class Quadratic:
         return Quadratic(
             sum((part.linear for part in parts), np.zeros(size)),
             sum((part.diagonal for part in parts), np.zeros(size)),
-            matrices[0] if matrices else sparse.csr_array((size, size)),
+            matrices[0] if matrices else empty((size, size)),
         )
 
     @staticmethod
     def of_sum(rows: Rows, size: int) -> Quadratic:
         """The sum of all rows, which have degree two or less."""
         if rows.degree == 1:
-            return Quadratic(
-                sum_by(rows.ids[0], rows.coef, size), np.zeros(size), sparse.csr_array((size, size))
-            )
+            return Quadratic(sum_by(rows.ids[0], rows.coef, size), np.zeros(size), empty((size, size)))
         low, high = (pick(*rows.ids, dtype=np.int32, casting="unsafe") for pick in (np.minimum, np.maximum))
         coef = rows.coef
         special = np.flatnonzero((low == ONE) | (low == high))
@@ -54,7 +56,7 @@ class Quadratic:
             pairs = np.ones(len(coef), dtype=bool)
             pairs[special] = False
             low, high, coef = low[pairs], high[pairs], coef[pairs]
-        return Quadratic(linear, diagonal, sparse.csr_array((coef, (low, high)), shape=(size, size)))
+        return Quadratic(linear, diagonal, summed(low, high, coef, size))
 
     @staticmethod
     def of_squares(rows: Rows, weights: Array, size: int) -> Quadratic:
@@ -66,8 +68,12 @@ class Quadratic:
         linear = 2 * sum_by(matrix.indices, matrix.data * (weights * constants)[row], size)
         linear[ONE] = weights @ constants**2
         diagonal = sum_by(matrix.indices, matrix.data**2 * weights[row], size)
+        sparse_work = (row_lengths(matrix).astype(float) ** 2).sum()
+        if sparse_work <= _FEW_PAIRS:
+            (i, j), ids = pairs_within(matrix.indptr), matrix.indices
+            products = (matrix.data * (2 * weights)[row])[i] * matrix.data[j]
+            return Quadratic(linear, diagonal, summed(ids[i], ids[j], products, size))
         used = np.flatnonzero(any_by(matrix.indices, size))
-        sparse_work = (np.diff(matrix.indptr).astype(float) ** 2).sum()
         if (rows.count + _BLAS_ADVANTAGE) * float(len(used)) ** 2 < _BLAS_ADVANTAGE * sparse_work:
             dense = matrix[:, used].toarray()
             return Quadratic(
@@ -111,7 +117,7 @@ def _upper_triangles(matrix: Array, ids: Array, size: int, scales: Array | None 
             stop = start + length - i
             np.multiply(matrix[i - 1, i:], scale, out=data[start:stop])
             indices[start:stop] = batch[i:]
-    upper = sparse.csr_array((data, indices, indptr.astype(index_type)), shape=(size, size))
+    upper = csr(data, indices, indptr.astype(index_type), (size, size))
     upper.has_canonical_format = True
     return upper
 

@@ -82,8 +82,7 @@ def last_digits(values: Array) -> Array:
 
 def with_fractions_restored(rows: Rows) -> Rows:
     """With each small fraction that was cut off after nine or more places in full again."""
-    at = np.flatnonzero(~_ends_within(rows.coef, _CUT_AFTER - 3))
-    if not len(at):
+    if is_whole(rows.coef).all() or not len(at := np.flatnonzero(~_ends_within(rows.coef, _CUT_AFTER - 3))):
         return rows
     size = np.abs(rows.coef[at])
     most = np.minimum(_MAX_DIGITS - np.ceil(np.log10(size)), 20)

@@ -4,13 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 import scipy
 
 from qdsl.errors import check_size
-from qdsl.ir.arrays import Array, Sparse, any_by, is_whole, offsets, ranges, run_starts, sum_by, times
+from qdsl.ir.arrays import (
+    Array,
+    Sparse,
+    any_by,
+    is_rising,
+    is_whole,
+    offsets,
+    ranges,
+    run_starts,
+    spread,
+    sum_by,
+    times,
+)
 from qdsl.ir.intervals import Interval
 from qdsl.ir.matrices import csr
 
@@ -37,9 +49,9 @@ class Rows:
     @staticmethod
     def of(ids: Array, coef: Array | float = 1.0) -> Rows:
         """One monomial per row: a symbol, or the product down a column of a 2-D array."""
-        ids = np.atleast_2d(ids)
+        ids = ids if ids.ndim == 2 else ids.reshape(1, -1)
         count = ids.shape[1]
-        return Rows(count, np.arange(count), ids, np.full(count, coef, dtype=float))
+        return Rows(count, np.arange(count), ids, spread(coef, count, float))
 
     @staticmethod
     def constant(values: Array) -> Rows:
@@ -50,19 +62,24 @@ class Rows:
         """The sum of vectors of ``count`` rows."""
         parts = [part for part in parts if len(part.coef)]
         if len(parts) <= 1:
-            return replace(parts[0], count=count) if parts else Rows.zeros(count)
-        starts = offsets(np.array([len(part.coef) for part in parts])).tolist()
-        ids = np.zeros((max(part.degree for part in parts), starts[-1]), dtype=np.int64)
-        for part, start, stop in zip(parts, starts, starts[1:], strict=False):
-            ids[: part.degree, start:stop] = part.ids
-        row = np.concatenate([part.row for part in parts])
-        return Rows(count, row, ids, np.concatenate([part.coef for part in parts]))
+            return Rows(count, parts[0].row, parts[0].ids, parts[0].coef) if parts else Rows.zeros(count)
+        row, coef = (
+            np.concatenate([part.row for part in parts]),
+            np.concatenate([part.coef for part in parts]),
+        )
+        ids, start = np.zeros((max([len(part.ids) for part in parts]), len(row)), dtype=np.int64), 0
+        for part in parts:
+            stop = start + len(part.coef)
+            ids[: len(part.ids), start:stop], start = part.ids, stop
+        return Rows(count, row, ids, coef)
 
     @staticmethod
     def stack(parts: Sequence[Rows]) -> Rows:
-        starts = offsets(np.array([part.count for part in parts], dtype=np.int64)).tolist()
-        moved = [replace(part, row=part.row + start) for part, start in zip(parts, starts, strict=False)]
-        return Rows.total(moved, starts[-1])
+        moved, start = [], 0
+        for part in parts:
+            moved.append(Rows(0, part.row + start, part.ids, part.coef) if start and len(part.row) else part)
+            start += int(part.count)
+        return Rows.total(moved, start)
 
     @property
     def degree(self) -> int:
@@ -75,14 +92,24 @@ class Rows:
     @property
     def is_constant(self) -> Array:
         """Which monomials hold no symbol."""
-        return np.asarray(self.ids[0] == ONE if self.degree == 1 else ~self.ids.any(axis=0))
+        constant: Array = self.ids[0] == ONE
+        for ids in self.ids[1:]:
+            constant &= ids == ONE
+        return constant
+
+    @property
+    def are_numbers(self) -> bool:
+        """Whether row i is just ``coef[i]``."""
+        return len(self.coef) == self.count and not np.count_nonzero(self.ids) and is_rising(self.row)
 
     def constants(self) -> Array:
-        constant = np.flatnonzero(self.is_constant)
+        constant = self.is_constant.nonzero()[0]
         return sum_by(self.row[constant], self.coef[constant], self.count)
 
     def holding(self, marked: Array) -> Array:
         """How many marked symbols each monomial has."""
+        if self.degree == 1:
+            return np.asarray(marked.take(self.ids[0]).view(np.int8))
         narrow = np.min_scalar_type(-self.degree - 1)  # the least signed type that holds a count sums fastest
         return np.asarray(marked.take(self.ids).sum(axis=0, dtype=narrow))
 
@@ -92,11 +119,11 @@ class Rows:
 
     def __add__(self, other: Rows | Array | float) -> Rows:
         if not isinstance(other, Rows):
-            other = Rows.constant(np.broadcast_to(other, self.count))
+            other = Rows.constant(spread(other, self.count, float))
         return Rows.total([self, other], self.count)
 
     def __neg__(self) -> Rows:
-        return replace(self, coef=-self.coef)
+        return Rows(self.count, self.row, self.ids, -self.coef)
 
     def __sub__(self, other: Rows | Array | float) -> Rows:
         return self + -other
@@ -104,7 +131,8 @@ class Rows:
     def __mul__(self, other: Rows | Array | float) -> Rows:
         """The product, row by row."""
         if not isinstance(other, Rows):
-            return replace(self, coef=self.coef * (other[self.row] if np.ndim(other) else other))  # type: ignore[index]
+            factor = other[self.row] if isinstance(other, np.ndarray) and other.ndim else other
+            return Rows(self.count, self.row, self.ids, self.coef * factor)
         degree = self.degree + other.degree
         if degree > _LOW_DEGREE:  # reducing the degree will list every pair of factors in every term
             check_size(2.5 * degree**2 * other.lengths[self.row].sum(dtype=float), "expanding a product")
@@ -117,11 +145,11 @@ class Rows:
         lengths = self.lengths[wanted]
         check_size(lengths.sum(dtype=float), "expanding a product")
         order, starts = self._by_row
-        return np.repeat(np.arange(len(wanted)), lengths), order[ranges(starts[wanted], lengths)]
+        return np.arange(len(wanted)).repeat(lengths), order[ranges(starts[wanted], lengths)]
 
     @cached_property
     def _by_row(self) -> tuple[Array, Array]:
-        return np.argsort(self.row, kind="stable"), offsets(self.lengths)
+        return self.row.argsort(kind="stable"), offsets(self.lengths)
 
     def take(self, index: Array) -> Rows:
         """The rows at ``index``, which may repeat."""
@@ -130,11 +158,11 @@ class Rows:
 
     def into(self, target: Array, count: int) -> Rows:
         """Row i added into row ``target[i]`` of a vector of ``count``."""
-        return replace(self, count=count, row=target[self.row])
+        return Rows(count, target[self.row], self.ids, self.coef)
 
     def only(self, keep: Array) -> Rows:
         """The monomials that a mask keeps."""
-        return self if keep.all() else self._at(np.flatnonzero(keep))
+        return self if np.count_nonzero(keep) == len(keep) else self._at(keep.nonzero()[0])
 
     def _at(self, terms: Array) -> Rows:
         # ids[:, terms] would come out in Fortran order, which slows every later pass down its columns.
@@ -173,7 +201,10 @@ class Rows:
             np.minimum(self.ids[0], self.ids[1], out=ids[1])
         else:
             ids = np.sort(self.ids, axis=0)[::-1]
-        return replace(self, ids=ids[: max(1, np.count_nonzero(ids.any(axis=1)))])
+        degree = len(ids)
+        while degree > 1 and not np.count_nonzero(ids[degree - 1]):
+            degree -= 1
+        return Rows(self.count, self.row, ids[:degree], self.coef)
 
     def grouped(self) -> tuple[Rows, Array]:
         """Sorted, and where each run of like monomials starts."""
@@ -182,30 +213,36 @@ class Rows:
         return packed._at(order), starts
 
     def _like_terms(self) -> tuple[Array, Array]:
-        keys: list[Array] = [self.row, *self.ids]
         base = int(self.ids.max(initial=0)) + 1
-        if 0 < self.count * base**self.degree < 2**63:
-            keys = [
-                reduce(lambda key, ids: key * base + ids, self.ids, self.row.astype(np.int64, copy=False))
-            ]
-        order = np.lexsort(keys[::-1])
-        return order, run_starts(*(key[order] for key in keys))
+        if not 0 < self.count * base**self.degree < 2**63:
+            keys = [self.row, *self.ids]
+            order = np.lexsort(keys[::-1])
+            return order, run_starts(*(key[order] for key in keys))
+        key = self.row.astype(np.int64, copy=False)
+        for ids in self.ids:
+            key = key * base + ids
+        order = key.argsort(kind="stable")
+        return order, run_starts(key[order])
 
     def merged(self) -> Rows:
         """Sorted, with like monomials added and zeros dropped."""
         packed = self.packed()
         if not len(packed.coef):
             return Rows.zeros(self.count)
+        if len(packed.coef) == 1:
+            return packed.only(packed.coef != 0).packed()
         order, starts = packed._like_terms()
         if len(starts) == len(order):
             merged = packed._at(order)
         else:
             merged = replace(packed._at(order[starts]), coef=_added(packed.coef[order], starts))
-        return merged.only(merged.coef != 0).packed()
+        return (
+            merged if np.count_nonzero(merged.coef) == len(starts) else merged.only(merged.coef != 0).packed()
+        )
 
     def folded(self, known: Array, values: Array) -> Rows:
         """With the ``known`` symbols replaced by their values."""
-        if not known[ONE + 1 :].any():
+        if not np.count_nonzero(known[ONE + 1 :]):
             return self
         hit = known[self.ids] & (self.ids != ONE)
         if not hit.any():
@@ -228,15 +265,19 @@ class Rows:
     def matrix(self, symbols: int) -> Sparse:
         """Affine rows as a matrix over the symbols; column ONE holds the constants."""
         row, ids, shape = self.row, self.ids[0], (self.count, symbols)
-        if (np.diff(row * symbols + ids) > 0).all() and ids.max(initial=0) < symbols:  # in order already
+        if is_rising(row * symbols + ids) and ids.max(initial=0) < symbols:  # in order already
             return csr(self.coef.copy(), ids.copy(), offsets(self.lengths), shape)
         return scipy.sparse.csr_array((self.coef, (row, ids)), shape=shape)
+
+    def at(self, point: Array) -> Array:
+        """The rows where each symbol has one value."""
+        products = point[self.ids[0]] if self.degree == 1 else point[self.ids].prod(axis=0)
+        return sum_by(self.row, self.coef * products, self.count)
 
     def evaluate(self, values: Array) -> Array:
         """The rows at ``values``, which has a row per symbol and a column per sample."""
         if values.shape[1] == 1:
-            terms = self.coef * values[:, 0][self.ids].prod(axis=0)
-            return sum_by(self.row, terms, self.count)[:, None]
+            return self.at(values[:, 0])[:, None]
         if self.degree == 1:
             return np.asarray(self.matrix(len(values)) @ values)
         result = np.zeros((self.count, values.shape[1]))
@@ -252,6 +293,8 @@ class Rows:
 
     def monomial_bounds(self, box: Interval, skip: int | None = None) -> Interval:
         """The range of each monomial, or of its cofactor at one position."""
+        if self.degree == 1:
+            return box[self.ids[0]] * self.coef if skip is None else Interval.point(self.coef)
         levels = [ids for level, ids in enumerate(self.ids) if level != skip]
         bounds: Interval | Array = self.coef
         for first, second in zip(levels[::2], levels[1::2], strict=False):
@@ -268,6 +311,8 @@ class Rows:
 
     def sizes(self, of_symbol: Array) -> Array:
         """The size of each monomial, where each symbol has the size given."""
+        if self.degree == 1:
+            return times(np.abs(self.coef), of_symbol[self.ids[0]])
         with np.errstate(over="ignore", invalid="ignore"):
             return times(np.abs(self.coef), of_symbol[self.ids].prod(axis=0))
 

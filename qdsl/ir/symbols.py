@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, is_whole
+from qdsl.ir.arrays import Array, any_by, is_whole, spread
 from qdsl.ir.intervals import Interval
 from qdsl.ir.rows import ROUNDING, Rows
 from qdsl.ir.tags import Tag
@@ -52,7 +52,7 @@ class Table:
     @classmethod
     def filled(cls, count: int, **columns: Any) -> Self:
         """``count`` records; a scalar stands for a whole column."""
-        return cls(**{k: v if isinstance(v, Rows) else np.full(count, v) for k, v in columns.items()})
+        return cls(**{k: v if isinstance(v, Rows) else spread(v, count) for k, v in columns.items()})
 
     @classmethod
     def joined(cls, tables: Sequence[Self]) -> Self:
@@ -67,7 +67,7 @@ class Table:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def take(self, index: Array) -> Self:
-        if index.dtype == bool and len(index := np.flatnonzero(index)) == len(self):
+        if index.dtype == bool and len(index := index.nonzero()[0]) == len(self):
             return self
         return type(self)(**_taken(self.columns, index))
 
@@ -182,6 +182,10 @@ class Symbols(Table):
         return np.asarray((self.role == Role.PLACEHOLDER) & ~self.is_fixed)
 
     def _rescaled(self, rows: Rows) -> Array:
-        mentioned = np.zeros(len(self), dtype=bool)
-        mentioned[rows.ids] = True
-        return np.flatnonzero(mentioned & self.is_number & ((self.lower != 0) | (self.step != 1)))
+        if not len(self._not_indices):
+            return self._not_indices
+        return np.asarray(self._not_indices[any_by(rows.ids, len(self))[self._not_indices]])
+
+    @cached_property
+    def _not_indices(self) -> Array:
+        return np.flatnonzero(self.is_number & ((self.lower != 0) | (self.step != 1)))

@@ -19,6 +19,7 @@ from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.rows import Rows
 
 _MAX_TERM_PAIRS = 64  # more pairs than this multiply faster as loose rows
+_LONG = 4096
 
 
 class Factor(NamedTuple):
@@ -120,10 +121,13 @@ class Term:
         ids = np.zeros((max(1, len(self.ids)), *full), dtype=np.int64)
         for level, factor in enumerate(self.ids):
             ids[level] = factor.along(axes)
-        coef = np.broadcast_to(product(self.data, axes, self.scale), full).ravel()
-        # A view, where there is one row: a large objective then holds no array of zeros.
-        row = np.broadcast_to(np.arange(count)[:, None], (count, math.prod(inner.values()))).reshape(size)
-        return Rows(count, row, ids.reshape(len(ids), size), coef)
+        if (coef := product(self.data, axes, self.scale)).shape != full:
+            coef = np.full(full, coef)
+        if count == 1 and size > _LONG:  # a view, so that a large objective holds no array of zeros
+            row = np.broadcast_to(np.int64(0), size)
+        else:
+            row = np.arange(count).repeat(math.prod(inner.values()))
+        return Rows(count, row, ids.reshape(len(ids), size), coef.ravel())
 
 
 @dataclass(frozen=True)
@@ -186,7 +190,7 @@ class Tensor:
 
     def times(self, other: Tensor, simplify: Callable[[Rows], Rows]) -> Tensor:
         """``simplify`` shortens the factors that must be multiplied out."""
-        shape = np.broadcast_shapes(self.shape, other.shape)
+        shape = self.shape if self.shape == other.shape else np.broadcast_shapes(self.shape, other.shape)
         left, right = self.broadcast(shape), other.broadcast(shape)
         curved = any(rows.degree > 1 for rows in left.loose + right.loose) and left.varies and right.varies
         sums = left._sums, right._sums

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from qdsl.encodings import ENCODINGS, Encoding
 from qdsl.errors import check_size
-from qdsl.ir.arrays import Array, unique
+from qdsl.ir.arrays import Array, run_starts, unique
 from qdsl.ir.program import Draft
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Symbols
@@ -18,12 +19,13 @@ def by_encoding(symbols: Symbols, ids: Array) -> Iterator[tuple[Encoding, Array]
     """Each encoding among some numbers, with the positions in ``ids`` of those that use it."""
     steps, code, parameter = symbols.steps[ids], symbols.code[ids], symbols.parameter[ids]
     single = (steps == 1) & (code != Code.ONE_HOT)
-    if single.any():
-        yield ENCODINGS[Code.BIT](1), np.flatnonzero(single)
-    rest = np.flatnonzero(~single)
+    if len(bits := single.nonzero()[0]):
+        yield ENCODINGS[Code.BIT](1), bits
+    if not len(rest := (~single).nonzero()[0]):
+        return
     order = rest[np.lexsort((parameter[rest], steps[rest], code[rest]))]
-    changes = np.flatnonzero(np.diff([code[order], steps[order], parameter[order]]).any(axis=0)) + 1
-    for group in np.split(order, changes) if len(order) else ():
+    for start, stop in pairwise([*run_starts(code[order], steps[order], parameter[order]), len(order)]):
+        group = order[start:stop]
         encoding = ENCODINGS[code[group[0]]](int(steps[group[0]]), int(parameter[group[0]]))
         check_size(encoding.width * len(group), "encoding the numbers")
         yield encoding, group

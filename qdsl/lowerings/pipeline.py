@@ -11,8 +11,7 @@ from functools import partial
 
 from qdsl.analysis.conditioning import is_bracket
 from qdsl.analysis.facts import Analysis
-from qdsl.ir.arrays import Array, is_whole
-from qdsl.ir.curves import Square
+from qdsl.ir.arrays import Array, any_by, is_whole
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import NO_MULTIPLIERS, Multipliers, Program
 from qdsl.ir.symbols import Role
@@ -45,6 +44,14 @@ def _prepared(problem: Problem, rounded: bool = False) -> Reduced:
     return centred.then(partial(screen, unresolved=centred.unresolved))
 
 
+def serves_any_values(program: Program, problem: Problem, ids: Array) -> bool:
+    """Whether ``ids`` are all of the placeholders, and only scale terms, so that no value changes a form."""
+    if problem is not program.problem or (problem.symbols.role[ids] != Role.PLACEHOLDER).any():
+        return False
+    is_complete = any_by(ids, len(problem.symbols))[problem.unbound].all()
+    return bool(is_complete and not Analysis(problem).ill_conditioned and not problem.shaping[ids].any())
+
+
 def still_serves(program: Program, before: Problem, after: Problem, ids: Array) -> bool:
     """Whether the program for ``before`` is one for ``after`` too, which holds the symbols ``ids``."""
     source = program.problem
@@ -56,8 +63,7 @@ def still_serves(program: Program, before: Problem, after: Problem, ids: Array) 
     brackets = [node.args[0] for node in before.nodes if is_bracket(node)]
     if brackets and before.beneath(*brackets)[ids].any():
         return False
-    args = [arg for node in source.nodes if not isinstance(node.curve, Square) for arg in node.args]
-    inside = ids[source.beneath(source.conditions.rows, *args)[ids]]
+    inside = ids[source.shaping[ids]]
     if not len(inside):
         return True
     # Grids were found on the assumption that a placeholder inside an atom or a condition is whole.

@@ -34,7 +34,8 @@ def _with_fractions(problem: Problem) -> Problem:
     for position, node in enumerate(nodes):
         if read[node.uses.ids].any():
             nodes[position] = replace(node, args=tuple(map(with_fractions_restored, node.args)))
-    rows = with_fractions_restored(conditions.rows)
+    if (rows := with_fractions_restored(conditions.rows)) is conditions.rows and not nodes:
+        return problem
     return replace(problem, nodes=tuple(nodes), conditions=replace(conditions, rows=rows))
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -40,3 +41,16 @@ def fix(
     numbers = ids[symbols.is_number[ids]]
     index = np.rint((fixed.lower[numbers] - symbols.lower[numbers]) / symbols.step[numbers])
     return Reduced(add_up(folded).covering(folded.conditions.rows), Keeps.POINT, (Held(numbers, index),))
+
+
+@dataclass(frozen=True, eq=False)
+class Binding:
+    """A value for every placeholder. Writing a QUBO needs only these, so the problem is made on demand."""
+
+    unbound: Problem
+    ids: Array
+    values: Array
+
+    @cached_property
+    def problem(self) -> Problem:
+        return fix(self.unbound, self.ids, self.values).problem

@@ -24,7 +24,7 @@ def screen(problem: Problem, unresolved: Array | bool = False) -> Reduced:
     if not len(conditions):
         return Reduced(problem)
     bounds, tolerance = conditions.rows.bounds(problem.ranges), conditions.tolerance[:, None]
-    values = np.stack([bounds.lower, np.clip(0.0, bounds.lower, bounds.upper), bounds.upper], 1)
+    values = np.array([bounds.lower, np.minimum(np.maximum(bounds.lower, 0.0), bounds.upper), bounds.upper]).T
     fails = conditions.fail(values, tolerance)
     settled = ~conditions.rows.touching(_provisional(problem))
     if (row := first_true(fails.all(axis=1) & settled)) is not None:

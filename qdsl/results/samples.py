@@ -103,7 +103,7 @@ def checked_mapping(values: object, keys: str) -> Mapping[Any, Any]:
 def spread(value: object, shape: Shape, what: str, read: Callable[[Any, str], Array] = numbers_of) -> Array:
     values = fitted(value, shape, what, read)
     try:
-        return np.broadcast_to(values, shape).ravel()
+        return (values if values.shape == shape else np.broadcast_to(values, shape)).ravel()
     except ValueError:
         raise QdslError(f"{what} has shape {values.shape}, which does not fit {shape}") from None
 
@@ -182,7 +182,6 @@ def full_assignment(problem: Problem, layout: Layout, values: Assignment, held: 
 def placeholder_values(problem: Problem, values: Assignment) -> tuple[Array, Array]:
     """By name or by an element's label, checked against the declared bounds."""
     catalog, symbols = problem.catalog, problem.symbols
-    placeholders = np.flatnonzero(symbols.role == Role.PLACEHOLDER)
     all_ids, all_values = [np.zeros(0, dtype=np.int64)], [np.zeros(0)]
     by_label: dict[Hashable, int] = {}
     for name, value in checked_mapping(values, "placeholders' names").items():
@@ -190,6 +189,7 @@ def placeholder_values(problem: Problem, values: Assignment) -> tuple[Array, Arr
         if declaration is not None and declaration.kind == "Placeholder":
             ids, shape = catalog.locate(declaration), declaration.shape
         else:
+            placeholders = np.flatnonzero(symbols.role == Role.PLACEHOLDER)
             by_label = by_label or {catalog.label(symbol): symbol for symbol in placeholders.tolist()}
             if name not in by_label:
                 names = [each.name for each in catalog.declarations if each.kind == "Placeholder"]
@@ -197,13 +197,14 @@ def placeholder_values(problem: Problem, values: Assignment) -> tuple[Array, Arr
             ids, shape = np.array([by_label[name]]), ()
         all_ids.append(ids)
         # Only a condition or a bound needs a float32 as the decimal that it stands for.
-        compared = np.isfinite(symbols.upper[ids]).any()
+        compared = np.count_nonzero(np.isfinite(symbols.upper[ids]))
         all_values.append(
             spread(value, shape, f"the value of {name!r}", decimals_of if compared else numbers_of)
         )
     ids, given = np.concatenate(all_ids), np.concatenate(all_values)
-    _check_agreement(catalog, ids, given)
-    declared = catalog.symbols()
+    if len(values) > 1:
+        _check_agreement(catalog, ids, given)
+    declared = catalog.bounds
     if (at := first_true((given < declared.lower[ids]) | (given > declared.upper[ids]))) is not None:
         raise QdslError(
             f"{catalog.label(ids[at])!r} cannot be {given[at]:g}: it was declared with "

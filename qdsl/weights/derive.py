@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qdsl.analysis.noise import SAME_RATIO
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, is_among
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Program
@@ -78,6 +78,6 @@ def _disown(table: WeightTable) -> None:
     """Every proof takes products and the like to be true, so nothing is known once one is too light."""
     slots = table.program.slots
     is_light = ~table.given & (table.weight.upper < table.needed * (1 - SAME_RATIO))
-    light = np.flatnonzero(is_light & ~np.isin(slots.purpose, ADJUSTABLE))
+    light = np.flatnonzero(is_light & ~is_among(slots.purpose, ADJUSTABLE))
     table.rely_on(light, Argument.GENERAL)
     table.add_errors(slots.origin[light], np.full(len(light), np.inf))

@@ -58,8 +58,8 @@ def _best_simple_point(analysis: Analysis) -> float:
     """Tries every number at its lowest, nearest to 0 and at its highest, with one-hot groups filled in."""
     problem, symbols, limits = analysis.problem, analysis.problem.symbols, analysis.limits
     with np.errstate(invalid="ignore", divide="ignore"):
-        zero = np.nan_to_num(np.clip(np.rint(-symbols.lower / symbols.step), 0, symbols.steps))
-    index = np.stack([0 * zero, zero, symbols.steps], axis=1)
+        zero = np.minimum(np.fmax(np.rint(-symbols.lower / symbols.step), 0), symbols.steps)
+    index = np.array([0 * zero, zero, symbols.steps]).T
     if len(groups := limits.groups):
         starts = groups.members.indptr[:-1]
         in_turn = starts + np.unique(groups.ids[starts], return_inverse=True)[1] % groups.sizes

@@ -65,12 +65,20 @@ def repair_costs(analysis: Analysis, enforcement: Enforcement, gap: Callable[[],
         symbols = analysis.problem.symbols
         moves = times(analysis.slopes.magnitude, np.where(symbols.is_number, symbols.box.width, 0.0))
         # A reset that costs anything costs a whole move, which an opening seldom exceeds.
-        if repairs.cost[found].max() > moves[moves > 0].min(initial=np.finfo(float).max):
+        is_dear = repairs.cost[found].max() > moves[moves > 0].min(initial=np.finfo(float).max)
+        if is_dear and not _one_joins_all(analysis, live):
             components = analysis.components(live)
             # If nothing is left in place, the general bound is better.
             if len(np.unique(components.of_variable[symbols.is_number])) > 1:
                 repairs.offer(found, reset_cost(components, moves)[found], Argument.COMPONENT)
     return repairs
+
+
+def _one_joins_all(analysis: Analysis, live: Array) -> bool:
+    """Whether a single condition has every variable, so that there are no components to find."""
+    rows, is_number = analysis.problem.conditions.rows, analysis.problem.symbols.is_number
+    longest = (rows.lengths * live).argmax()
+    return bool(any_by(rows.ids[:, rows.row == longest], len(is_number))[is_number].all())
 
 
 def _by_limits(analysis: Analysis, enforcement: Enforcement, gap: Callable[[], float]) -> Repairs:

@@ -10,7 +10,7 @@ import numpy as np
 
 from qdsl.analysis.noise import RESIDUE, SAME_RATIO
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, first_true, is_whole, sum_by
+from qdsl.ir.arrays import Array, first_true, is_among, is_whole, spread, sum_by
 from qdsl.ir.curves import Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
@@ -46,20 +46,12 @@ class WeightTable:
         self.argument = np.full(len(slots), Argument.GENERAL)
         self.errors = np.zeros(len(program.origins))
         for label, values in overrides.items():
-            self._override(label, values)
+            slots_set, weights = overridden(program, label, values)
+            self.weight[slots_set], self.given[slots_set] = Interval.point(weights), True
         self.refuse(self.weight.upper < 0, "which would reward breaking it")
         self._free = ~self.given & (chosen is None)
         if chosen is not None:
             self.weight[~self.given] = Interval.point(chosen[~self.given])
-
-    def _override(self, label: str, values: Array) -> None:
-        labels, slots = self.program.labels, self.program.slots
-        if label in labels.names:  # an encoding is gone once its variable is fixed
-            chosen = labels.of_origin[slots.origin] == labels.position(label)
-            chosen &= np.isin(slots.purpose, ADJUSTABLE)
-            elements = labels.element(slots.origin[chosen], slots.element[chosen])
-            self.weight[chosen] = Interval.point(values[elements])
-            self.given |= chosen
 
     def refuse(self, faulty: Array, fault: str) -> None:
         if (slot := first_true(faulty)) is not None:
@@ -79,7 +71,7 @@ class WeightTable:
         """Record what the slots need, and give ``derived`` to those that are neither given nor chosen."""
         self.needed[slots] = needed
         free = self._free[slots]
-        self.weight[slots[free]] = Interval.point(np.broadcast_to(derived, len(slots))[free])
+        self.weight[slots[free]] = Interval.point(spread(derived, len(slots), float)[free])
 
     def rely_on(self, slots: Array, argument: Array | Argument) -> None:
         """Feasibility rests on these slots."""
@@ -158,6 +150,16 @@ class WeightTable:
             sizes = np.abs(terms.coef)
         dense = [_largest_coupling(block) for block in pairwise]
         return float(max([sizes[np.isfinite(sizes)].max(initial=0.0), *dense]))
+
+
+def overridden(program: Program, label: str, values: Array) -> tuple[Array, Array]:
+    """The slots that flat ``values`` for a label set, and their weights."""
+    labels, slots = program.labels, program.slots
+    if label not in labels:  # an encoding is gone once its variable is fixed
+        return np.zeros(0, dtype=np.intp), np.zeros(0)
+    is_own = labels.of_origin[slots.origin] == labels.position(label)
+    chosen = np.flatnonzero(is_own & is_among(slots.purpose, ADJUSTABLE))
+    return chosen, values[labels.element(slots.origin[chosen], slots.element[chosen])]
 
 
 def _largest_coupling(block: Pairwise) -> float:

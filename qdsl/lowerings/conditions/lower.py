@@ -59,9 +59,9 @@ def _on_grids(draft: Draft) -> Residuals:
     step[~(step > 2 * (tolerance + noise + misfit))] = np.nan
     miss = start - np.rint(start / step) * step
     miss[~(np.abs(miss) <= tolerance + noise)] = np.nan
-    judged = tolerance + np.nan_to_num(np.abs(miss) + misfit)
+    judged = tolerance + np.fmax(np.abs(miss) + misfit, 0.0)
     draft.update(problem=program.problem.tolerating(judged))
-    drift = conditions.rows.sensitivity(program.ranges, np.append(program.drift, 0.0))
+    drift = conditions.rows.sensitivity(program.ranges, program.drift)
     errors = drift, np.maximum(judged, tolerance + noise), miss
     where = np.arange(len(step)), conditions.sense
     return Residuals(

@@ -57,10 +57,12 @@ class Parts:
         sums = [each.rows if (each.gain == 1).all() else each.rows * each.gain for each in plain]
         # A large sum is converted by itself, since joining it to the others would copy it.
         large = [rows for rows in sums if len(rows.coef) > _LARGE]
-        small = Rows.stack([rows for rows in sums if len(rows.coef) <= _LARGE])
-        forms = [Quadratic.of_sum(replace(rows, ids=rows.ids[:2]), size) for rows in (*large, small)]
+        if small := [rows for rows in sums if len(rows.coef) <= _LARGE]:
+            large.append(Rows.total(small, max(rows.count for rows in small)))
+        forms = [Quadratic.of_sum(replace(rows, ids=rows.ids[:2]), size) for rows in large]
         forms += [Quadratic.of_squares(each.rows, each.gain, size) for each in self.blocks if each.squared]
-        return Quadratic.total([*forms, Quadratic.of_blocks(self.pairwise, size)], size)
+        forms += [Quadratic.of_blocks(self.pairwise, size)] if self.pairwise else []
+        return Quadratic.total(forms, size)
 
     def assemble(self, expansion: Expansion) -> Coefficients:
         constant = expansion.constant

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, offsets, ranges, sum_by
+from qdsl.ir.arrays import Array, Sparse, offsets, pairs_within, ranges, row_lengths, sum_by
+from qdsl.ir.matrices import csr, plus, rows_at, summed
 from qdsl.ir.program import Program
 from qdsl.ir.quadratic import Quadratic
 from qdsl.ir.rows import ONE
@@ -47,9 +48,7 @@ def expand_in_bits(program: Program) -> Expansion:
     views = np.flatnonzero(is_view)
     record = views - len(program.problem.symbols)
     columns[entries[views]] = first[added.owner[record]] + added.position[record]
-    return Expansion(
-        sparse.csr_array((data, columns, entries), shape=(len(symbols), first[-1])), constant, is_view
-    )
+    return Expansion(csr(data, columns, entries, (len(symbols), int(first[-1]))), constant, is_view)
 
 
 def substitute(
@@ -66,7 +65,7 @@ def substitute(
         along = upper @ constant
         slope, offset = slope + along + constant @ upper, offset + constant @ along
     offset = offset if at_constant is None else at_constant
-    widths, size = np.diff(matrix.indptr), matrix.shape[1]
+    widths, size = row_lengths(matrix), matrix.shape[1]
     linear = sum_by(matrix.indices, matrix.data * slope.repeat(widths), size)
     squares = sum_by(matrix.indices, matrix.data**2 * form.diagonal.repeat(widths), size)
 
@@ -75,12 +74,14 @@ def substitute(
         pairs, squares = sparse.csr_array(sparse.triu(full + full.T, 1)), squares + full.diagonal()
     else:
         pairs = _gathered(upper, matrix, np.where(expansion.is_view, 0, widths))
-    inner = np.flatnonzero((widths > 1) & (form.diagonal != 0))
+    inner = ((widths > 1) & (form.diagonal != 0)).nonzero()[0]
     if len(inner):
-        within = matrix[inner]
-        pairs = pairs + sparse.csr_array(
-            sparse.triu(within.T @ (within * (2 * form.diagonal[inner, None])), 1)
+        own, twice = (
+            ranges(matrix.indptr[inner], widths[inner]),
+            (2 * form.diagonal[inner]).repeat(widths[inner]),
         )
+        (i, j), bits, worth = pairs_within(offsets(widths[inner])), matrix.indices[own], matrix.data[own]
+        pairs = plus(pairs, summed(bits[i], bits[j], worth[i] * (worth * twice)[j], size))
     pairs.sum_duplicates()
     if not pairs.data.all():
         pairs.eliminate_zeros()
@@ -99,13 +100,12 @@ def _needs_views(upper: Sparse, expansion: Expansion) -> bool:
 def _gathered(upper: Sparse, matrix: Sparse, widths: Array) -> Sparse:
     """``matrixᵀ · upper · matrix`` where each bit has one owner, so that every entry is a plain copy."""
     size, first = matrix.shape[1], offsets(widths)
-    owner = np.repeat(np.arange(len(widths)), widths)
     weight = matrix.data[ranges(matrix.indptr[:-1], widths)]
     index_type = upper.indices.dtype
     if (widths[ONE + 1 : size + 1] == 1).all() and upper.indices.max(initial=0) <= size < len(widths):
         # Every symbol is its own bit, as in most large models.
         upper.indices -= 1
-        pairs = sparse.csr_array((upper.data, upper.indices, upper.indptr[1 : size + 2]), shape=(size, size))
+        pairs = csr(upper.data, upper.indices, upper.indptr[1 : size + 2], (size, size))
         if (weight == weight[:1]).all():
             pairs.data *= weight[0] ** 2 if size else 1.0
         else:
@@ -114,10 +114,9 @@ def _gathered(upper: Sparse, matrix: Sparse, widths: Array) -> Sparse:
         counts = widths[upper.indices]
         columns = ranges(first[upper.indices], counts)
         data, indptr = np.repeat(upper.data, counts) * weight[columns], offsets(counts)[upper.indptr]
-        pairs = sparse.csr_array(
-            (data, columns.astype(index_type), indptr.astype(index_type)), shape=(len(widths), size)
-        )[owner]
-        pairs.data *= np.repeat(weight, np.diff(pairs.indptr))
+        by_symbol = csr(data, columns.astype(index_type), indptr.astype(index_type), (len(widths), size))
+        pairs = rows_at(by_symbol, np.arange(len(widths)).repeat(widths))
+        pairs.data *= weight.repeat(row_lengths(pairs))
     pairs.has_canonical_format = True
     return pairs
 

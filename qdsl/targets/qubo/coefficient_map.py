@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from qdsl.ir.arrays import Array, Sparse, offsets, ranges, run_starts, sum_by
+from qdsl.ir.matrices import csr
 from qdsl.ir.program import UNIT, Program
 from qdsl.ir.rows import ONE, Rows
 from qdsl.targets.qubo.assembly import Parts, require_finite
@@ -49,7 +50,7 @@ class CoefficientMap:
         point = np.where(program.symbols.is_open, known, self.origin)
         with np.errstate(over="ignore", invalid="ignore"):
             gains = np.concatenate([*(each.gain * strength[each.slot] for each in program.blocks), [1.0]])
-            factors = self.factors.evaluate(point[:, None])[:, 0]
+            factors = self.factors.at(point)
             values = self.matrix @ (gains[self.row] * factors[self.first] * factors[self.second])
             require_finite(values.sum())
         fields = 1 + len(self.steady.linear)
@@ -57,10 +58,13 @@ class CoefficientMap:
 
     def coefficients(self, program: Program, strength: Array, known: Array) -> Coefficients:
         linear, couplings, offset = self.changing(program, strength, known)
-        added = sparse.csr_array((couplings, self.pattern.indices, self.pattern.indptr), self.pattern.shape)
-        return Coefficients(
-            self.steady.linear + linear, self.steady.upper + added, self.steady.offset + offset
-        )
+        steady, pattern = self.steady, self.pattern
+        upper = csr(couplings, pattern.indices.copy(), pattern.indptr.copy(), pattern.shape)
+        if steady.upper.nnz:
+            upper = steady.upper + upper
+        elif np.count_nonzero(couplings) < len(couplings):
+            upper.eliminate_zeros()
+        return Coefficients(steady.linear + linear, upper, steady.offset + offset)
 
 
 # By the bits, which models share for as long as they differ only in such numbers. Never pickled.

@@ -11,14 +11,14 @@ import numpy as np
 from qdsl.analysis.facts import Analysis
 from qdsl.errors import QdslError, term_limit, too_large, warn
 from qdsl.extraction.tabulate import tabulate
-from qdsl.ir.arrays import Array, first_true
+from qdsl.ir.arrays import Array, first_true, row_lengths
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import NO_MULTIPLIERS, Block, Multipliers, Program
 from qdsl.ir.rows import Rows
-from qdsl.lowerings.pipeline import lower, still_serves
+from qdsl.lowerings.pipeline import lower, serves_any_values, still_serves
 from qdsl.reductions.centring import centre
-from qdsl.reductions.fixing import fix
+from qdsl.reductions.fixing import Binding, fix
 from qdsl.targets.qubo.assembly import Parts, estimate_terms
 from qdsl.targets.qubo.binary_expansion import Expansion
 from qdsl.targets.qubo.coefficient_map import CoefficientMap, coefficient_map
@@ -30,9 +30,10 @@ from qdsl.targets.qubo.spin_substitution import substitute_spins
 from qdsl.targets.qubo.tightened import Tightening, undercut
 from qdsl.targets.qubo.tuned import Tuning
 from qdsl.weights.derive import Weights, derive_weights
+from qdsl.weights.given import Given, given_weights
 from qdsl.weights.guarantee import Guarantee, assess
 from qdsl.weights.rounding import energy_rounding, resolution
-from qdsl.weights.swamping import swamping
+from qdsl.weights.swamping import is_clear, swamping
 
 _MAX_COUNTED = 5_000_000  # an estimate over max_terms but under this is checked by counting
 
@@ -47,7 +48,7 @@ class Compiled:
     """
 
     layout: Layout
-    problem: Problem
+    stated: Problem | Binding
     max_terms: int
     overrides: Mapping[str, Array]
     held: Array  # the variables that the user fixed
@@ -70,7 +71,7 @@ class Compiled:
             program = lower(problem, multipliers, rounded)
             kept = problem if Analysis(problem).ill_conditioned else program.problem
             compiled = Compiled(Layout.of(program), kept, max_terms, overrides, held, factor=factor)
-            terms = estimate_terms(program, np.diff(compiled.layout.expansion.matrix.indptr))
+            terms = estimate_terms(program, row_lengths(compiled.layout.expansion.matrix))
             if max_terms < terms <= _MAX_COUNTED and not len(compiled.problem.unbound):
                 terms = compiled.coefficients(spin=False).upper.nnz
             if terms > max_terms:
@@ -81,10 +82,9 @@ class Compiled:
         return self.program.labels.titles.shown(self.program.origins[self.program.slots.origin[slot]].label)
 
     def checked(self) -> Compiled:
-        if (
-            not len(self.problem.unbound)
-            and (slot := first_true(~np.isfinite(self.weights.value))) is not None
-        ):
+        if self._given and is_clear(self.program, self._given, self.known):
+            return self
+        if self.is_bound and (slot := first_true(~np.isfinite(self.weights.value))) is not None:
             raise QdslError(f"the weight of {self._title(slot)!r} overflows float64: rescale the data")
         if self._swamped:
             label = self._title(self._swamped[0])
@@ -94,6 +94,15 @@ class Compiled:
                 "coarser grid"
             )
         return self
+
+    @property
+    def problem(self) -> Problem:
+        return self.stated.problem if isinstance(self.stated, Binding) else self.stated
+
+    @property
+    def is_bound(self) -> bool:
+        """Whether every placeholder has a value."""
+        return isinstance(self.stated, Binding) or not len(self.stated.unbound)
 
     @property
     def program(self) -> Program:
@@ -134,6 +143,17 @@ class Compiled:
             proof = self.tightening.proof if self.tightening else None
             chosen = self.tuning.weights if self.tuning else None
             return derive_weights(self.program, self.centred, self.overrides, proof, chosen, self.factor)
+
+    @cached_property
+    def _given(self) -> Given | None:
+        if self.quantization or not self.is_bound:
+            return None
+        return given_weights(self.program, self.overrides, self.known)
+
+    @property
+    def strength(self) -> Array:
+        """Each slot's weight times its factor. If the user gave them all, nothing is proven for it."""
+        return self._given.strength if self._given else self.weights.strength.upper
 
     @cached_property
     def _swamped(self) -> tuple[int, float] | None:
@@ -211,9 +231,11 @@ class Compiled:
             raise QdslError(
                 f"{step} drew its conclusions for the model as it stood: call fix or bind before {step}"
             )
+        if serves_any_values(self.program, self.problem, ids):
+            return replace(self, stated=Binding(self.problem, ids, values)).checked()
         problem = fix(self.problem, ids, values).problem
         if still_serves(self.program, self.problem, problem, ids):
-            return replace(self, problem=problem).checked()
+            return replace(self, stated=problem).checked()
         problem = tabulate(problem, self.program.problem)
         held = np.union1d(self.held, ids)
         return Compiled.of(problem, self.max_terms, self.overrides, held, factor=self.factor)
@@ -228,10 +250,10 @@ class Compiled:
         lower = np.maximum(lower, np.where(upper > 0, 0.0, upper - 1))
         upper = np.where(np.isfinite(upper), upper, lower + 1)
         share = 0.5 + np.random.default_rng(0).random(len(ids)) / 3
-        return replace(self, problem=fix(self.problem, ids, lower + share * (upper - lower)).problem)
+        return replace(self, stated=fix(self.problem, ids, lower + share * (upper - lower)).problem)
 
     def require_bound(self) -> None:
-        if len(self.problem.unbound):
+        if not self.is_bound:
             names = [each.name for each in self.problem.catalog.declarations_of(self.problem.unbound)]
             raise QdslError(f"the placeholders {names!r:.200} have no value: pass them to bind()")
 
@@ -239,22 +261,24 @@ class Compiled:
     def known(self) -> Array:
         """The value of each fixed variable and bound placeholder."""
         values = np.zeros(len(self.program.symbols))
-        symbols = self.problem.symbols
-        values[: len(symbols)] = np.where(symbols.is_fixed, symbols.lower, 0.0)
+        stated = self.stated
+        symbols = stated.unbound.symbols if isinstance(stated, Binding) else stated.symbols
+        np.copyto(values[: len(symbols)], symbols.lower, where=symbols.is_fixed)
+        if isinstance(stated, Binding):
+            values[stated.ids] = stated.values
         return values
 
     @cached_property
     def parts(self) -> Parts:
         self.require_bound()
-        strength, is_open = self.weights.strength.upper, self.program.symbols.is_open
-        known = self.known[:, None]
+        strength, is_open = self.strength, self.program.symbols.is_open
 
         def settled(block: Block) -> Block:
             rows = block.rows.folded(is_open, self.known) if is_open.any() else block.rows
             return replace(block, rows=rows, gain=block.gain * strength[block.slot])
 
         pairwise = [
-            replace(each, scale=each.scale * each.factor.evaluate(known)[0, 0])
+            replace(each, scale=each.scale * each.factor.at(self.known)[0])
             for each in self.program.problem.pairwise
         ]
         return Parts(list(map(settled, self.program.blocks)), pairwise)
@@ -281,7 +305,7 @@ class Compiled:
     def coefficients(self, spin: bool) -> Coefficients:
         """Fresh arrays, which the caller may keep or change."""
         if mapped := self.coefficient_map(spin):
-            return mapped.coefficients(self.program, self.weights.strength.upper, self.known)
+            return mapped.coefficients(self.program, self.strength, self.known)
         with term_limit(self.max_terms):
             return self.energy.assemble(self.expansion(spin))
 

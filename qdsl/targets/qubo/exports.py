@@ -31,7 +31,7 @@ class Bqm(Target[dimod.BQM]):
         mapped = compiled.coefficient_map(self.spin)
         if not mapped or mapped.steady.upper.nnz < max(_MIN_REUSED, mapped.pattern.nnz / _MAX_CHANGING):
             return _build(compiled.coefficients(self.spin), self.spin, labels)
-        changing = mapped.changing(compiled.program, compiled.weights.strength.upper, compiled.known)
+        changing = mapped.changing(compiled.program, compiled.strength, compiled.known)
         if self.index_label not in (templates := _TEMPLATES.setdefault(mapped, {})):
             templates[self.index_label] = _Template(mapped, self.spin, labels)
         return templates[self.index_label].filled(*changing)
