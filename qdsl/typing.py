@@ -96,6 +96,7 @@ class AtomOptions(TypedDict, total=False):
     - ``weight``: the M of its penalty.
     - ``method``: "auto" is the cheapest sound form, and "wolfe" is the paper's, which keeps t.
     - ``encoding``: that of its slacks: "binary", "unary", "one_hot" or "domain_wall".
+    - ``t_bits``, ``z_max``: in the paper's form, the bits of t, and the range of the slacks z1 and z2.
     """
 
     label: str | None
@@ -103,6 +104,8 @@ class AtomOptions(TypedDict, total=False):
     weight: float | None
     method: Literal["auto", "wolfe"]
     encoding: SlackEncoding
+    t_bits: int | None
+    z_max: float | None
 
 
 class KinkOptions(AtomOptions, total=False):

@@ -67,6 +67,7 @@ def models():
             jumps + Const((k <= 2) | (k >= 7) & x[2], "either") + Const(y[:9] @ range(9) <= 20)
         ).compile(),
         "labels": (width + rota + ReLU(works.reshape(4) - 0.5, label="flat").sum()).compile(),
+        "knobs": ReLU(m, method="wolfe", t_bits=2, z_max=2).compile(),
         "atoms": (curves + kinks).compile(),
         "constraints": plain.reweight({"cap": 40}).fix({s[3]: -1}),
         "placeholders": (lam * Const(OneHot(x), "one") + p[0] * ReLU(m - p[1])).compile(),

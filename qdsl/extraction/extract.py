@@ -113,6 +113,8 @@ class _Extraction:
             weight=np.repeat([atom.weight for atom in atoms], sizes),
             wolfe=np.repeat([atom.wolfe for atom in atoms], sizes),
             encoding=np.repeat(np.array([atom.code for atom in atoms], dtype=np.int8), sizes),
+            t_bits=np.repeat([atom.t_bits for atom in atoms], sizes),
+            z_max=np.repeat([atom.z_max for atom in atoms], sizes),
         )
         self.origin_of[uses.ids] = uses.origin
         args = zip(*(atom.args for atom in atoms), strict=True)

@@ -1,6 +1,6 @@
-"""Version 4 of the saved format: every name in a file, beside the attribute that it stands for.
+"""Version 5 of the saved format: every name in a file, beside the attribute that it stands for.
 
-docs/files.md says what each means. Renaming an attribute changes its entry here, and no file. Any change to
+docs/format.md says what each means. Renaming an attribute changes its entry here, and no file. Any change to
 the names or their types needs a new version.
 """
 
@@ -59,7 +59,7 @@ from qdsl.targets.qubo.tuned import Tuning
 from qdsl.weights.duality import GapProof
 from qdsl.weights.guarantee import Guarantee
 
-FORMAT, VERSION = "qdsl model", 4
+FORMAT, VERSION = "qdsl model", 5
 
 
 def _square_matrix(data: Array, indices: Array, indptr: Array) -> Sparse:
@@ -187,6 +187,8 @@ USES = record(
     weight=NUMBERS,
     wolfe=BOOLEANS,
     encoding=column_of(ENCODING),
+    t_bits=INTEGERS,
+    z_max=NUMBERS,
 )
 ATOMS = record(
     "atoms", problem.Node, function=("curve", FUNCTION), arguments=("args", list_of(POLYNOMIALS)), uses=USES
@@ -254,6 +256,7 @@ NEEDS = record(
     upper=NUMBERS,
     step=NUMBERS,
     on_grid=BOOLEANS,
+    overrun=NUMBERS,
 )
 APPLICATION = record(
     "application",

@@ -15,6 +15,7 @@ from qdsl.formats import archive, version1, version1_audit
 from qdsl.formats.atomic import PathLike, replacing
 from qdsl.formats.schema import FORMAT, MODEL, VERSION
 from qdsl.formats.types import TooNew, within
+from qdsl.formats.upgrades import upgraded
 from qdsl.ir.arrays import Array, offsets
 from qdsl.ir.catalog import Catalog, Declaration
 from qdsl.ir.rows import Rows
@@ -80,7 +81,7 @@ def _read(source: archive.Reader) -> Compiled:
         raise TooNew(f"has format version {version}, and this qdsl reads up to {VERSION}: upgrade it")
     if version == 1:
         document = version1.convert(document, source.array)
-    model = MODEL.read(_upgraded(document, version), source)
+    model = MODEL.read(upgraded(document, version, source), source)
     catalog = Catalog(model.declarations, keep_order=True)
     compiled = replace(_assembled(model, catalog, model), factor=model.factor, tuning=model.tuning)
     if not 0 < model.factor < np.inf:
@@ -104,17 +105,6 @@ def _read(source: archive.Reader) -> Compiled:
     if np.isnan(Result(compiled, np.zeros((1, compiled.layout.size), dtype=np.int8))[0].energy):
         raise ValueError("a coefficient is NaN")
     return compiled
-
-
-def _upgraded(document: dict[str, Any], version: int) -> dict[str, Any]:
-    """With the fields that later versions added."""
-    if version <= 2:
-        document |= {"factor": 1.0, "tuning": None}
-    if version <= 3:
-        document["declarations"] = [each | {"choices": []} for each in document["declarations"]]
-        for model in (document, *([document["tightening"]["source"]] if document["tightening"] else [])):
-            model["origins"] = [each | {"caption": None} for each in model["origins"]]
-    return document
 
 
 def _assembled(fields: Any, catalog: Catalog, model: Any) -> Compiled:

@@ -22,7 +22,7 @@ class TooNew(QdslError):
 
 
 class Type(NamedTuple):
-    """``name`` is the one in docs/files.md. ``parts`` are the types, or the names, that it is made of."""
+    """``name`` is the one in docs/format.md. ``parts`` are the types, or the names, that it is made of."""
 
     name: str
     write: Callable[[Any, Writer], Any]

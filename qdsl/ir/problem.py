@@ -87,7 +87,7 @@ class Pairwise:
 
 @dataclass(frozen=True, eq=False)
 class Uses(Table):
-    """The elements of some atoms. ``bits`` is 0 and ``weight`` is NaN where the user left them out."""
+    """The elements of some atoms. Where the user left it out, ``weight`` is NaN and another option is 0."""
 
     ids: Array
     parameters: Array
@@ -97,6 +97,8 @@ class Uses(Table):
     weight: Array
     wolfe: Array
     encoding: Array  # of its slacks
+    t_bits: Array
+    z_max: Array
 
     @property
     def is_free(self) -> Array:

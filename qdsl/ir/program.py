@@ -103,6 +103,7 @@ class Needs(Table):
     upper: Array
     step: Array
     on_grid: Array
+    overrun: Array  # how far the argument can pass the end of a slack's range, which forces r on it
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,7 +185,9 @@ _UNIT_SLOT = Slots.filled(
 )
 _NONE_ADDED = Added.filled(0, origin=0, element=0, name="", owner=0, position=0)
 _NO_RELIANCE = Reliance.filled(0, slot=0, row=0, coef=Rows.zeros(0))
-_NO_NEEDS = Needs.filled(0, slot=0, atom=0, shared=False, lower=0.0, upper=0.0, step=0.0, on_grid=False)
+_NO_NEEDS = Needs.filled(
+    0, slot=0, atom=0, shared=False, lower=0.0, upper=0.0, step=0.0, on_grid=False, overrun=0.0
+)
 
 
 @dataclass(frozen=True, eq=False)

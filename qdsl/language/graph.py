@@ -131,6 +131,8 @@ def rebuild(listed: list[Record]) -> Any:
             node._cast = node.parameters
         if "code" in _slots(kind) and "code" not in state:  # an atom or a Const from before `encoding=`
             node.code, node.bits = Code.AUTO, state.get("bits", 0)
+        if "wolfe" in state and "t_bits" not in state:  # an atom from before `t_bits=` and `z_max=`
+            node.t_bits, node.z_max = 0, 0.0
         if hasattr(kind, "_cache"):
             node._cache = None
     return nodes[-1]

@@ -1,7 +1,8 @@
 """The weights that hold each atom's slacks at their true values, and the error that remains.
 
 Slacks that are false by r take at most gain·r from H, and pay weight·r². On a grid r is at least a step,
-so a weight of gain/step leaves nothing to win.
+so a weight of gain/step leaves nothing to win. A slack whose range is too short by r takes that
+much and pays that much, so there the energy is too high by the difference.
 """
 
 from __future__ import annotations
@@ -31,11 +32,17 @@ def weigh_atoms(table: WeightTable) -> None:
         weight = table.weight.upper[slot]
         under = _undershoot(gain, weight, step, needs.on_grid)
         over = np.where(~needs.on_grid & (weight > gain / step * (1 + SAME_RATIO)), weight * step**2 / 4, 0.0)
+        over = np.maximum(over, overshoot(needs, weight))
         table.add_errors(program.slots.origin[slot], times(table.factor.upper[slot], np.maximum(under, over)))
     if needs.shared.any():
         _guard(table, needs.take(needs.shared & (_gain(needs, hard_slopes(source, table.box)) > 0)))
     is_m = table.given & (program.slots.purpose == Purpose.RESIDUAL) & (table.needed > 0)
     table.refuse(is_m & (table.weight.upper == 0), "and an atom's weight must be positive")
+
+
+def overshoot(needs: Needs, weight: Array) -> Array:
+    """The most that the energy is too high where an argument passes its slacks' range."""
+    return np.asarray(np.maximum(times(weight, needs.overrun**2) + needs.lower * needs.overrun, 0.0))
 
 
 def _gain(needs: Needs, slopes: Interval) -> Array:

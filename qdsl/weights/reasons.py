@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, max_by, sum_by
+from qdsl.ir.arrays import Array, any_by, max_by, sum_by
 from qdsl.ir.curves import Tabulated
 from qdsl.ir.problem import Node, Sense
 from qdsl.ir.program import Program
+from qdsl.weights.atoms import overshoot
 from qdsl.weights.derive import Weights
 from qdsl.weights.local import Argument
 
@@ -89,6 +90,10 @@ class _Findings:
         self.written = set(of_condition[conditions.sense == Sense.PENALTY].tolist())
         is_capped = (conditions.bits > 0) & (program.enforcement.feasible_cost > 0)
         self.capped = set(of_condition[is_capped & (conditions.sense != Sense.EQUAL)].tolist())
+        needs = program.needs
+        costly = overshoot(needs, weights.value[needs.slot]) > 0
+        self.overruns = max_by(needs.slot, needs.overrun * costly, len(program.slots))
+        self.is_coarse = any_by(needs.slot[~needs.on_grid], len(program.slots))
         self.samples = {
             position: samples
             for node, samples in partly_sampled(program)
@@ -122,9 +127,12 @@ class _Findings:
         if self.kinds[position] == "constraint":
             return "a feasible point may pay a little of its penalty"
         low = slots[self.weights.value[slots] < self.weights.needed[slots]]
-        return (
-            f"M is below {self.weights.needed[low].max():.6g}" if len(low) else "it is approximated on a grid"
-        )
+        causes = [f"M is below {self.weights.needed[low].max():.6g}"] if len(low) else []
+        if overrun := self.overruns[slots].max(initial=0.0):
+            causes.append(f"its argument passes the range that z_max gives by up to {overrun:.6g}")
+        if not causes or self.is_coarse[slots].any():
+            causes.append("it is approximated on a grid")
+        return " and ".join(causes)
 
     def ground(self, position: int, slots: Array) -> str | None:
         weights, hard = self.weights, slots[self.weights.hard[slots]]

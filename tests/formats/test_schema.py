@@ -1,4 +1,4 @@
-"""The saved format is what docs/files.md says, and changes only with its version."""
+"""The saved format is what docs/format.md says, and changes only with its version."""
 
 import dataclasses
 import json
@@ -13,7 +13,7 @@ import saved_models
 from qdsl import Abs, Binary, Const, Distance, Integer, OneHot, Placeholder, Real, ReLU, Spin
 from qdsl.formats import archive, schema
 
-PAGE = (Path(__file__).parents[2] / "docs" / "files.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "format.md").read_text(encoding="utf-8")
 KEPT = saved_models.FOLDER / f"v{schema.VERSION}"
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape, positions
-from qdsl.ir.curves import Curve, Polyline
+from qdsl.ir.curves import Curve, Polyline, Smooth
 from qdsl.ir.symbols import Code
 from qdsl.language import latex, text
 from qdsl.language.alignment import met
@@ -20,12 +20,13 @@ from qdsl.language.constraints import checked_label
 from qdsl.language.data import as_decimals, broadcast, numbers_of
 from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.language.frames import is_pandas, shape_of
-from qdsl.language.variables import slack_options
+from qdsl.language.variables import positive_integer, slack_options
 from qdsl.typing import AtomOptions, Data, Operand, SlackEncoding
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _POLYLINE = Polyline()
+_MAX_T_BITS = 20
 
 
 def _as_decimals(given: Any, cast: Any) -> Any:
@@ -38,7 +39,9 @@ def _as_decimals(given: Any, cast: Any) -> Any:
 class Atom(Expr):
     """``curve`` applied elementwise to ``args``. Each parameter is a float or an array that broadcasts."""
 
-    __slots__ = ("_cast", "args", "bits", "code", "curve", "label", "parameters", "weight", "wolfe")
+    __slots__ = (
+        "_cast", "args", "bits", "code", "curve", "label", "parameters", "t_bits", "weight", "wolfe", "z_max",
+    )  # fmt: skip
     _named: ClassVar[bool] = True  # whether reports list it apart from the objective
 
     def __init__(
@@ -52,6 +55,8 @@ class Atom(Expr):
         weight: float | None = None,
         method: Literal["auto", "wolfe"] = "auto",
         encoding: SlackEncoding = None,
+        t_bits: int | None = None,
+        z_max: float | None = None,
     ) -> None:
         self.curve, self.args, self.label = curve, tuple(map(as_expr, args)), checked_label(label)
         self._cast = tuple(map(self._parameter, parameters))  # as the default label shows them
@@ -63,12 +68,33 @@ class Atom(Expr):
         for arg in self.args:
             arg._require_number()
         self.code, self.bits = slack_options(encoding, bits, self._kind)
-        self.weight = math.nan if weight is None else self._parameter(weight)
-        if weight is not None and (np.ndim(self.weight) or self.weight <= 0):
-            raise QdslError(f"the weight of {self._kind} must be one positive number, not {weight!r}")
+        self.weight = math.nan if weight is None else self._positive(weight, "weight")
         if method not in ("auto", "wolfe"):
             raise QdslError(f'the method of {self._kind} is "auto" or "wolfe", not {method!r}')
-        self.wolfe = method == "wolfe"
+        self.wolfe, self.t_bits, self.z_max = method == "wolfe", 0, 0.0
+        if t_bits is not None or z_max is not None:
+            self._choose_grids(t_bits, z_max)
+
+    def _choose_grids(self, t_bits: int | None, z_max: float | None) -> None:
+        if isinstance(self.curve, Smooth):
+            raise QdslError(f"{self._kind} has no t and no penalty, so it takes neither t_bits nor z_max")
+        if not self.wolfe:
+            raise QdslError(f'{self._kind} takes t_bits and z_max only with method="wolfe"')
+        self.t_bits = 0 if t_bits is None else positive_integer(t_bits, f"t_bits of {self._kind}")
+        if self.t_bits > _MAX_T_BITS:
+            raise QdslError(f"t_bits of {self._kind} must be at most {_MAX_T_BITS}, not {t_bits}")
+        self.z_max = 0.0 if z_max is None else _as_decimals(z_max, self._positive(z_max, "z_max"))
+
+    def _positive(self, value: Any, name: str) -> float:
+        if isinstance(value, Expr) or np.ndim(number := self._parameter(value)) or number <= 0:
+            raise QdslError(f"the {name} of {self._kind} must be one positive number, not {value!r}")
+        return float(number)
+
+    @property
+    def _grids(self) -> list[str]:
+        """The paper's choices, as they would be written."""
+        given = {"t_bits": self.t_bits, "z_max": self.z_max}
+        return [f"{name}={text.number(value)}" for name, value in given.items() if value]
 
     def _meet(self, given: Sequence[Data]) -> list[Shape]:
         """Put the arguments and parameters in one order of labels, and give their shapes."""
@@ -135,7 +161,7 @@ class Atom(Expr):
         parts += [f"bits={self.bits}"] * bool(self.bits) + ["method='wolfe'"] * self.wolfe
         parts += [] if math.isnan(self.weight) else [f"weight={text.number(self.weight)}"]
         parts += [] if self.code == Code.AUTO else [f"encoding={self._encoding!r}"]
-        return f"{self._kind}({', '.join(parts)})"
+        return f"{self._kind}({', '.join(parts + self._grids)})"
 
     def _latex(self, depth: int) -> str:
         parts = [latex.part(arg, depth) for arg in self.args] + list(map(latex.as_text, self._shown()))
@@ -143,7 +169,8 @@ class Atom(Expr):
 
     def _content(self) -> tuple[Any, ...]:
         encoding = () if self.code == Code.AUTO else (self._encoding,)  # or default labels would change
-        return self._kind, self.bits, self.weight, self.wolfe, *self._cast, *encoding
+        grids = (self.t_bits, self.z_max) if self.t_bits or self.z_max else ()
+        return self._kind, self.bits, self.weight, self.wolfe, *self._cast, *encoding, *grids
 
 
 def takes_options(function: _Function) -> _Function:

@@ -80,11 +80,9 @@ class Function(Atom):
         tolerance: float,
         **options: Unpack[AtomOptions],
     ) -> None:
-        self._function, self._tolerance = _Elementwise(f), self._parameter(tolerance)
+        self._function, self._tolerance = _Elementwise(f), self._positive(tolerance, "tolerance")
         if len(f.free_symbols) > 1 if hasattr(f, "free_symbols") else not callable(f):
             raise QdslError(f"Function needs a callable or a sympy expression of one symbol, not {f!r:.80}")
-        if np.ndim(self._tolerance) or self._tolerance <= 0:
-            raise QdslError(f"the tolerance of Function must be one positive number, not {tolerance!r}")
         super().__init__(Sampled(self._function, self._tolerance), (m,), **options)
 
     def _name(self, digests: dict[Expr, bytes]) -> str:

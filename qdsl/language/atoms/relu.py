@@ -25,6 +25,8 @@ class ReLU(PiecewiseLinear):
     - ``weight``: the M of its penalty.
     - ``method``: "auto" is the cheapest sound form, and "wolfe" is the paper's, which keeps t.
     - ``encoding``: that of its slacks: "binary", "unary", "one_hot" or "domain_wall".
+    - ``t_bits``, ``z_max``: in the paper's form, t has 2^t_bits levels, and the slacks z1 and z2 run from 0
+      to ``z_max``. The guarantee says what too small a range costs.
 
     >>> from qdsl import Binary
     >>> x = Binary("x", shape=4)

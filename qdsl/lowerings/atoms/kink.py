@@ -25,10 +25,10 @@ def add_number(draft: Draft, kinks: Bends, name: str, upper: Array, steps: Any, 
     return draft.add_numbers(names, kinks.origin, kinks.element, upper, steps, **options)
 
 
-def add_t(draft: Draft, kinks: Bends, form: Form) -> Array:
-    """One bit, since a form is linear in t and so best at an end of its range."""
+def add_t(draft: Draft, kinks: Bends, form: Form, bits: Array | int = 1) -> Array:
+    """One bit is enough, since a form is linear in t and so best at an end of its range."""
     lower, upper = (evaluate(end, kinks.constants) for end in form.slopes or ())
-    return add_number(draft, kinks, "t", upper, 1, lower=lower)
+    return add_number(draft, kinks, "t", upper, 2**bits - 1, lower=lower)
 
 
 def lowered(

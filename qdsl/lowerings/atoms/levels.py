@@ -167,7 +167,7 @@ def _hold_in_order(draft: Draft, bends: Bends, ids: Array, tables: _Tables) -> N
     )
     draft.add_block(walls(draft, ids[starts][held]), atoms.origin, slot)
     ones = np.ones(len(atoms))
-    draft.add_needs(Needs(slot, atoms.ids, shared, moves.lower, moves.upper, ones, ones > 0))
+    draft.add_needs(Needs(slot, atoms.ids, shared, moves.lower, moves.upper, ones, ones > 0, 0 * ones))
 
 
 def _disorder(tables: _Tables, sign: Array, starts: Array) -> Interval:

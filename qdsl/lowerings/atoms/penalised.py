@@ -12,7 +12,7 @@ from qdsl.analysis.exposure import hard_slopes, soft_slopes
 from qdsl.errors import warn
 from qdsl.ir.arrays import Array, any_by
 from qdsl.ir.curves import Polyline
-from qdsl.ir.grids import MAX_STEPS, fine_step, round_to, steps_to_cover
+from qdsl.ir.grids import MAX_STEPS, NEARLY, fine_step, round_to, steps_to_cover
 from qdsl.ir.intervals import Interval
 from qdsl.ir.program import Draft, Needs, Purpose, Rule
 from qdsl.ir.rows import Rows
@@ -37,32 +37,44 @@ class _Grid(NamedTuple):
 class _Penalised(AtomLowering):
     shared: ClassVar[bool] = False  # whether other terms use the value, or it is a term of H by itself
 
+    def _has_range(self, kinks: Bends) -> Array:
+        """Where ``z_max`` counts. A value that other terms use must be able to follow its argument."""
+        return np.asarray((kinks.z_max > 0) & (not self.shared))
+
     def _grid(self, draft: Draft, kinks: Bends) -> _Grid:
-        step, on_grid = slack_step(draft, kinks.m, kinks.bounds.magnitude, kinks.most_steps)
+        reach = np.where(self._has_range(kinks), kinks.z_max, kinks.bounds.magnitude)
+        step, on_grid = slack_step(draft, kinks.m, reach, kinks.most_steps)
         return _Grid(kinks.m, step, on_grid, np.zeros(len(kinks)))
 
     def _lengths(self, kinks: Bends, grid: _Grid) -> dict[str, Array]:
         most = np.minimum(kinks.most_steps, 2**52).astype(np.int64)
         reaches = {"z1": -kinks.bounds.lower, "z2": kinks.bounds.upper}
+        has_range = self._has_range(kinks)
+        given = np.floor(kinks.z_max * has_range / grid.step + NEARLY).astype(np.int64)
         return {
-            z: np.minimum(steps_to_cover(reach + grid.moved, grid.step), most) for z, reach in reaches.items()
+            z: np.minimum(np.where(has_range, given, steps_to_cover(reach + grid.moved, grid.step)), most)
+            for z, reach in reaches.items()
         }
+
+    def _overrun(self, kinks: Bends, grid: _Grid, steps: Array) -> Array:
+        beyond = kinks.bounds.magnitude - steps * grid.step
+        return np.where(self._has_range(kinks) & (beyond > NEARLY * grid.step), beyond, 0.0)
 
     def bits(self, draft: Draft, batch: Bends) -> Array:
         lengths = self._lengths(batch, self._grid(draft, batch))
         slacks = sum(base.width(steps, batch.encoding) for steps in lengths.values())
-        return np.asarray(slacks + ("t" in self.forms(batch.curve)[-1].over))
+        return np.asarray(slacks + ("t" in self.forms(batch.curve)[-1].over) * batch.t_bits.clip(1))
 
     def gain(self, form: Form, constants: Mapping[str, Array]) -> Array:
         return np.asarray(np.abs(np.concatenate(list(_prices(form, constants).values()))).max(axis=0))
 
     def emit(self, draft: Draft, batch: Bends) -> Lowered:
         form, grid, constants = self.forms(batch.curve)[-1], self._grid(draft, batch), batch.constants
-        numbers = {"t": add_t(draft, batch, form)} if "t" in form.over else {}
+        numbers = {"t": add_t(draft, batch, form, batch.t_bits.clip(1))} if "t" in form.over else {}
         factor = None if self.shared else batch.cofactor
         slot = draft.add_slots(Purpose.RESIDUAL, batch.origin, batch.element, factor, batch.weight)
         prices, targets = _prices(form, constants), {"z1": -grid.m, "z2": grid.m}
-        for name, steps in self._lengths(batch, grid).items():
+        for name, steps in (lengths := self._lengths(batch, grid)).items():
             numbers[name] = ids = add_number(
                 draft, batch, name, steps * grid.step, steps, code=batch.encoding
             )
@@ -80,7 +92,8 @@ class _Penalised(AtomLowering):
         if "t" in numbers:
             draft.add_rule(Rule(numbers["t"], in_rows(slope_along_t(form), batch, unknowns), sign=True))
         most, shared = self.gain(form, constants), np.full(len(batch), self.shared)
-        draft.add_needs(Needs(slot, batch.ids, shared, -most, most, grid.step, grid.on_grid))
+        overrun = self._overrun(batch, grid, lengths["z1"])
+        draft.add_needs(Needs(slot, batch.ids, shared, -most, most, grid.step, grid.on_grid, overrun))
         self.record(draft, batch, {"step": grid.step}, numbers=numbers, slots={"M": slot})
         return lowered(draft, batch, form, unknowns, grid.moved)
 

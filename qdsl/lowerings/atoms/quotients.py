@@ -223,7 +223,7 @@ def in_whole_numbers(draft: Draft, bends: Bends) -> tuple[Rows, Interval]:
 def tie(draft: Draft, bends: Bends, move: Array) -> Array:
     """Slots for penalties that pay r² or more, where a falsehood r moves an atom by ``move``·r at most."""
     slot, ones = draft.add_slots(Purpose.RESIDUAL, bends.origin, bends.element), np.ones(len(bends))
-    draft.add_needs(Needs(slot, bends.ids, ones > 0, -move, move, ones, ones > 0))
+    draft.add_needs(Needs(slot, bends.ids, ones > 0, -move, move, ones, ones > 0, 0 * ones))
     return slot
 
 
