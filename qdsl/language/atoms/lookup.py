@@ -143,14 +143,15 @@ class Entry(Atom):
         return bool(np.isin(self.tables, (0, 1)).all())
 
     def _compute(self, values: list[Array]) -> Any:
-        args = [each.astype(float).reshape(-1, 1) for each in values]
+        shape = np.broadcast_shapes(self.shape, *map(np.shape, values))  # samples may come first
+        args = [np.broadcast_to(each, shape).astype(float).reshape(-1, self.size or 1).T for each in values]
         # Compiling checks this, but a solution can be asked for an expression that is no part of H.
         for index, length in zip(args, self.curve.lengths, strict=True):  # type: ignore[attr-defined]
             if len(stray := index[np.abs(index - np.rint(index).clip(0, length - 1)) > NEARLY]):
                 raise QdslError(
                     f"an index of {self} is {stray[0]:g}, and the table runs from 0 to {length - 1}"
                 )
-        return self.curve.value(args, self.tables).reshape(self.shape)
+        return self.curve.value(args, self.tables).T.reshape(shape) if self.size else np.zeros(shape)
 
     def _symbolic(self, values: list[Array]) -> Any:
         import sympy
