@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import defaultdict
 from collections.abc import Hashable, Mapping
 
 import dimod
@@ -10,10 +11,12 @@ import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.language.atoms.abs import Abs
+from qdsl.language.atoms.lookup import Lookup
 from qdsl.language.atoms.relu import ReLU
+from qdsl.language.choice import Choice
 from qdsl.language.coefficients import quadratic_form, vector
 from qdsl.language.constraints import Const
-from qdsl.language.expression import Expr
+from qdsl.language.expression import Expr, as_expr
 from qdsl.language.variables import Binary, Integer, Real, Spin
 from qdsl.targets.labels import unused
 
@@ -22,10 +25,13 @@ _UNBOUNDED = 2.0**52  # dimod's default bounds lie beyond this
 _TRIPLE = np.dtype([("row", np.int64), ("column", np.int64), ("bias", float)])
 
 
-def from_dimod(model: dimod.BQM | dimod.QM | dimod.CQM, *, steps: int | None = None) -> Expr:
-    """A dimod BQM, QM or CQM as an expression, whose variables keep their labels, types and bounds.
+def from_dimod(
+    model: dimod.BQM | dimod.QM | dimod.CQM | dimod.DQM | dimod.BinaryPolynomial, *, steps: int | None = None
+) -> Expr:
+    """A dimod model or polynomial as an expression, whose variables keep their labels, types and bounds.
 
     Each hard constraint becomes a ``Const`` with a derived weight, and each soft one its own penalty.
+    A DQM's variable with k cases becomes ``Choice(label, range(k))``.
     ``steps`` is the grid of the real variables, as in ``Real``.
 
     >>> import dimod
@@ -40,10 +46,14 @@ def from_dimod(model: dimod.BQM | dimod.QM | dimod.CQM, *, steps: int | None = N
         labels, kind = list(model.variables), Spin if model.vartype is dimod.SPIN else Binary
         linear, couplings, offset = model.to_numpy_vectors(labels)
         return quadratic_form(vector([kind(label) for label in labels]), linear, couplings, offset)
+    if isinstance(model, dimod.DiscreteQuadraticModel):
+        return _discrete(model)
+    if isinstance(model, dimod.BinaryPolynomial):
+        return _higher_order(model)
     if not isinstance(model, dimod.QuadraticModel | dimod.ConstrainedQuadraticModel):
         raise QdslError(
-            f"from_dimod takes a BQM, a QM or a CQM, not {type(model).__name__}; for a dict Q, pass "
-            "dimod.BQM.from_qubo(Q)"
+            f"from_dimod takes a BQM, a QM, a CQM, a DQM or a BinaryPolynomial, not {type(model).__name__}; "
+            "for a dict Q, pass dimod.BQM.from_qubo(Q)"
         )
     variables = {label: _variable(model, label, steps) for label in model.variables}
     if isinstance(model, dimod.QuadraticModel):
@@ -53,6 +63,39 @@ def from_dimod(model: dimod.BQM | dimod.QM | dimod.CQM, *, steps: int | None = N
     for label, constraint in model.constraints.items():
         name = label if isinstance(label, str) and label else unused(repr(label), taken)
         total = total + _constraint(constraint, name, variables)
+    return total
+
+
+def _discrete(model: dimod.DQM) -> Expr:
+    """A look-up for each variable and for each pair that interacts. Tables of one shape share an array."""
+    labels = list(model.variables)
+    position = {label: index for index, label in enumerate(labels)}
+    # The base class's methods take a CaseLabelDQM's cases by position too.
+    tables = {(position[u],): dimod.DQM.get_linear(model, u) for u in labels}
+    for u, neighbours in model.adj.items():
+        for v in (v for v in neighbours if position[u] < position[v]):
+            tables[position[u], position[v]] = dimod.DQM.get_quadratic(model, u, v, array=True)
+    by_shape = defaultdict(list)
+    for key, table in tables.items():
+        by_shape[table.shape].append(key)
+    cases = vector([Choice(label, range(model.num_cases(label))) for label in labels])
+    total = as_expr(float(model.offset))
+    for keys in by_shape.values():
+        stacked, sides = np.array([tables[key] for key in keys]), np.transpose(keys)
+        total = total + Lookup(stacked, np.arange(len(keys)), *(cases[side] for side in sides)).sum()
+    return total
+
+
+def _higher_order(model: dimod.BinaryPolynomial) -> Expr:
+    labels, kind = list(model.variables), Spin if model.vartype is dimod.SPIN else Binary
+    x, position = vector([kind(label) for label in labels]), {label: i for i, label in enumerate(labels)}
+    by_degree = defaultdict(list)
+    for term in filter(None, model):
+        by_degree[len(term)].append(term)
+    total = as_expr(model.get((), 0.0))
+    for terms in by_degree.values():
+        factors = np.array([[position[label] for label in term] for term in terms])
+        total = total + x[factors].prod(axis=1) @ [model[term] for term in terms]
     return total
 
 

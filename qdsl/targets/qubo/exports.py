@@ -1,9 +1,10 @@
-"""The coefficients as a dimod model, or as dictionaries."""
+"""The coefficients as a dimod model, as dictionaries, or as Pauli terms."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import dimod
@@ -50,6 +51,17 @@ class Dicts(Target[Ising]):
         rows, columns = (map(labels.__getitem__, axis.tolist()) for axis in (row_of(upper), upper.indices))
         couplings = dict(zip(zip(rows, columns, strict=True), upper.data.tolist(), strict=True))
         return dict(zip(labels, linear.tolist(), strict=True)), couplings, offset
+
+
+class Pauli(Target[list[tuple[str, list[int], float]]]):
+    """Z is +1 on a bit that is 0, so it is minus the spin."""
+
+    def _write(self, compiled: Compiled) -> list[tuple[str, list[int], float]]:
+        fields, couplings, offset = Dicts(spin=True, index_label=True).write(compiled)
+        terms: list[tuple[str, list[Any], float]] = [("", [], offset)]
+        terms += [("Z", [qubit], -field) for qubit, field in fields.items()]
+        terms += [("ZZ", list(pair), coupling) for pair, coupling in couplings.items()]
+        return [term for term in terms if term[2]]
 
 
 def _build(coefficients: Coefficients, spin: bool, labels: Sequence[Hashable] | None) -> dimod.BQM:
