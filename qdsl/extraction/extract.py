@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice, permutations
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from qdsl.errors import QdslError, check_size
 from qdsl.extraction.clauses import without_needless_indicators
 from qdsl.extraction.polynomials import Polynomials
 from qdsl.extraction.tabulate import tabulate
-from qdsl.ir.arrays import Array, any_by, first_true, is_among, offsets, ranges
+from qdsl.ir.arrays import Array, any_by, first_true, is_among, offsets, ranges, unique
 from qdsl.ir.curves import Smooth, Square
 from qdsl.ir.discrete import Reciprocal, Signum
 from qdsl.ir.grids import MAX_STEPS
@@ -33,6 +33,7 @@ from qdsl.language.expression import Expr, as_expr
 from qdsl.reductions.centring import added_up
 
 _MIN_PAIRWISE = 4096  # a smaller dense product is simply expanded
+_MAX_ORDERS = 24
 _NO_CONDITIONS = Conditions.filled(
     0,
     sense=np.int8(0),
@@ -194,8 +195,11 @@ class _Extraction:
         """An element of logic may have any number of rows. ``starts`` has the first of each constraint."""
         stated = [self.polynomials.stated[const] for const in self.polynomials.consts]
         parts = list(chain.from_iterable(stated))
-        sizes = [part.residual.size for part in parts]
-        rows = self.polynomials.rows([p.residual for p in parts], [p.residual.shape for p in parts])
+        shapes = [part.residual.shape for part in parts]
+        rows, sizes = (
+            self.polynomials.rows([part.residual for part in parts], shapes),
+            list(map(math.prod, shapes)),
+        )
         sense = np.repeat(np.array([part.sense for part in parts], np.int8), sizes)
         if all(part.element is None for part in parts):
             return replace(elements, rows=rows, sense=sense)
@@ -235,9 +239,12 @@ def _as_pairwise(term: Term, symbols: Symbols) -> tuple[Pairwise, Rows] | None:
         return None
     batches = math.prod(lengths[axis] for axis in batch)
     ids = left.along(batch + down).reshape(batches, -1).astype(np.int64)
+    # The second factor may name the same axes in another order, as in x @ D @ x.T.
+    orders = map(list, islice(permutations(across), _MAX_ORDERS))
+    alike = (each for each in orders if np.array_equal(ids, right.along(batch + each).reshape(batches, -1)))
     if not (
-        np.array_equal(ids, right.along(batch + across).reshape(batches, -1))
-        and len(np.unique(ids)) == ids.size
+        (across := next(alike, []))
+        and len(unique(ids)) == ids.size
         and (symbols.role[ids] == Role.VARIABLE).all()
         and (symbols.role[scalars] == Role.PLACEHOLDER).all()
     ):

@@ -94,7 +94,9 @@ class Polynomials:
             return ()
         elif isinstance(node, Const):
             stated = self.stated.get(node) or self.stated.setdefault(node, node._stated())
-            operands = [*(each.residual for each in stated), *node._operands()[1:]]
+            operands = [each.residual for each in stated]
+            if node.weight is not None:
+                operands.append(node.weight)
         else:
             operands = self._bracketed(node.operands) if isinstance(node, Operation) else node._operands()
         self._operands[node] = operands

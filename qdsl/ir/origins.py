@@ -30,7 +30,8 @@ class Origin:
         shape: Shape = (),
         detail: dict[str, Any] | None = None,
     ) -> None:
-        self.kind, self._label, self.shape, self.detail = kind, label, as_reported(shape), detail
+        self.kind, self._label, self.detail = kind, label, detail
+        self.shape = as_reported(shape) if shape else ()
 
     @property
     def label(self) -> str:

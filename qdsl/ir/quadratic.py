@@ -16,6 +16,7 @@ from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role
 
 _BLAS_ADVANTAGE = 40  # multiplications that BLAS does in the time of one sparse one
+_SHORT_ROWS = 300  # are not worth a slice each
 _FEW_PAIRS = 4096  # are listed in less time than SciPy takes to set up a product
 
 
@@ -110,13 +111,20 @@ def _upper_triangles(matrix: Array, ids: Array, size: int, scales: Array | None 
     indptr = offsets(lengths)
     index_type = np.int32 if indptr[-1] < 2**31 else np.int64
     data, indices = np.empty(indptr[-1]), np.empty(indptr[-1], dtype=index_type)
-    for batch, scale in zip(
-        ids.astype(index_type), np.ones(len(ids)) if scales is None else scales, strict=True
-    ):
-        for i, start in enumerate(indptr[batch].tolist(), start=1):
-            stop = start + length - i
-            np.multiply(matrix[i - 1, i:], scale, out=data[start:stop])
-            indices[start:stop] = batch[i:]
+    ids = ids.astype(index_type)
+    scales = np.ones(len(ids)) if scales is None else scales
+    if length > _SHORT_ROWS:
+        for batch, scale in zip(ids, scales, strict=True):
+            for i, start in enumerate(indptr[batch].tolist(), start=1):
+                stop = start + length - i
+                np.multiply(matrix[i - 1, i:], scale, out=data[start:stop])
+                indices[start:stop] = batch[i:]
+    else:
+        i, j = pairs_within(np.array([0, length]))
+        values, along = matrix[i, j], j - i - 1
+        for batch, scale in zip(ids, scales, strict=True):
+            places = indptr[batch][i] + along
+            data[places], indices[places] = values * scale, batch[j]
     upper = csr(data, indices, indptr.astype(index_type), (size, size))
     upper.has_canonical_format = True
     return upper

@@ -113,7 +113,7 @@ class Const(Expr):
     """
 
     __slots__ = ("bits", "code", "condition", "label", "residual", "sense", "weight")
-    _only_consts = True
+    _only_consts = _is_const = True
 
     def __new__(
         cls, condition: object = None, label: object = None, *args: object, **options: object
@@ -136,7 +136,8 @@ class Const(Expr):
         bits: int | None = None,
     ) -> None:
         self.shape, self.label = (), checked_label(label)
-        self.code, self.bits = slack_options(encoding, bits, "Const")
+        is_plain = encoding is None and bits is None
+        self.code, self.bits = (Code.AUTO, 0) if is_plain else slack_options(encoding, bits, "Const")
         if isinstance(condition, Condition):
             self.condition: Condition | None = condition
             self.residual, self.sense = residual_of(condition), sense_of(condition)

@@ -326,18 +326,26 @@ class Sum(Expr):
         return self._terms[: self.length]
 
     def __add__(self, other: Operand) -> Expr:
+        if type(other) is Product:
+            if other.shape or not other.factors:
+                return super().__add__(other)
+            coef, factors, only_consts = other.coef, other.factors, False
+        elif isinstance(other, Expr) and not other.shape and (other._is_leaf or other._is_const):
+            coef, factors, only_consts = 1.0, (other,), self._only_consts and other._is_const
+        else:
+            return super().__add__(other)
         coefs, length = self._coefs, self.length
-        if type(other) is Product and other.factors and not other.shape and len(coefs) == length:
-            coefs.append(other.coef)
-            length += 1
-            if len(coefs) == length:
-                self._terms.append(other.factors)
+        if len(coefs) == length:
+            coefs.append(coef)
+            if len(coefs) == length + 1:
                 new = _blank(Sum)
-                new._coefs, new._terms, new.length = coefs, self._terms, length
-                new.shape, new._only_consts = self.shape, False
+                new._coefs = coefs
+                new._terms = terms = self._terms
+                terms.append(factors)
+                new.length = length + 1
+                new.shape = self.shape
+                new._only_consts = only_consts
                 return new
-        if isinstance(other, Expr) and not (self.shape or other.shape):
-            return self._plus(other, 1.0)
         return super().__add__(other)
 
     def _plus(self, other: Expr, sign: float) -> Expr:

@@ -22,6 +22,7 @@ class Node:
 
     _only_consts = False  # whether it is a Const, or a sum of nothing else
     _is_leaf: ClassVar[bool] = False
+    _is_const: ClassVar[bool] = False
     _is_truth: ClassVar[bool] = False  # whether it is an Indicator
     _choices: Any = ()  # its values, if it is a Choice
     _compares: ClassVar[bool] = False  # whether it reads its operands as a condition does

@@ -56,7 +56,12 @@ class Variables(Expr):
 
     def __getitem__(self, key: Key) -> Expr:
         # The types come first: 1.0 and True would find x[1] in the cache.
-        if type(key) is tuple:
+        if type(key) is int:
+            try:
+                return self._cache[key]  # type: ignore[index]
+            except (KeyError, TypeError):  # it is not there, or there is no cache yet
+                pass
+        elif type(key) is tuple:
             for part in key:
                 if type(part) not in _POSITIONS:
                     return super().__getitem__(key)
@@ -65,13 +70,11 @@ class Variables(Expr):
         cache = self._cache
         if cache is None:
             cache = self._cache = {}
-        try:
-            return cache[key]
-        except KeyError:
-            pass
+        if (found := cache.get(key)) is not None:
+            return found
         if self.shape and len(self.shape) == (len(key) if type(key) is tuple else 1):
             try:
-                found: Expr = Variables(self.declaration, self.places.item(key))
+                found = Variables(self.declaration, self.places.item(key))
             except IndexError as error:
                 raise shape_error(self, error) from None
         else:

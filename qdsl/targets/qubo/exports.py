@@ -18,7 +18,8 @@ from qdsl.targets.qubo.compiled import Compiled
 from qdsl.typing import Ising
 
 _TILE_BITS, _BAND = 8, 1 << 18
-_MIN_MEAN_DEGREE = 256  # shorter neighbourhoods fit the processor's cache in any order
+_SHORT, _MAX_DENSE = 64, 4096  # variables
+_MIN_MEAN_DEGREE = 512  # shorter neighbourhoods fit the processor's cache in any order
 _MIN_REUSED, _MAX_CHANGING = 100_000, 0.05  # terms that stay, and the share that a new weight changes
 
 
@@ -32,10 +33,13 @@ class Bqm(Target[dimod.BQM]):
         mapped = compiled.coefficient_map(self.spin)
         if not mapped or mapped.steady.upper.nnz < max(_MIN_REUSED, mapped.pattern.nnz / _MAX_CHANGING):
             return _build(compiled.coefficients(self.spin), self.spin, labels)
-        changing = mapped.changing(compiled.program, compiled.strength, compiled.known)
         if self.index_label not in (templates := _TEMPLATES.setdefault(mapped, {})):
-            templates[self.index_label] = _Template(mapped, self.spin, labels)
-        return templates[self.index_label].filled(*changing)
+            templates[self.index_label] = None  # a template pays only if there is a second export
+            return _build(compiled.coefficients(self.spin), self.spin, labels)
+        template = templates[self.index_label] = templates[self.index_label] or _Template(
+            mapped, self.spin, labels
+        )
+        return template.filled(*mapped.changing(compiled.program, compiled.strength, compiled.known))
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,16 @@ class Pauli(Target[list[tuple[str, list[int], float]]]):
 def _build(coefficients: Coefficients, spin: bool, labels: Sequence[Hashable] | None) -> dimod.BQM:
     """It rearranges the arrays that it is given."""
     linear, upper, offset = coefficients
+    vartype, size = dimod.SPIN if spin else dimod.BINARY, len(linear)
+    if 0 < size <= _SHORT or (0 < size <= _MAX_DENSE and size**2 <= 4 * upper.nnz):
+        # From a dense matrix dimod appends each term, where from a list it searches for its place.
+        bqm = dimod.BQM(vartype)
+        bqm.add_quadratic_from_dense(upper.toarray())
+        bqm.add_linear_from_array(linear)
+        bqm.offset = offset
+        if labels is not None:
+            bqm.relabel_variables(dict(enumerate(labels)))
+        return bqm
     couplings = rows, columns, _ = row_of(upper), upper.indices, upper.data
     if 2 * len(rows) > _MIN_MEAN_DEGREE * len(linear):
         # dimod searches both ends' neighbourhoods for each term. In tiles those stay in the cache, and
@@ -77,7 +91,6 @@ def _build(coefficients: Coefficients, spin: bool, labels: Sequence[Hashable] | 
             order = np.argsort((columns[band] >> _TILE_BITS).astype(tile_type), kind="stable")
             for array in couplings:
                 array[band] = array[band][order]
-    vartype = "SPIN" if spin else "BINARY"
     return dimod.BQM.from_numpy_vectors(linear, couplings, offset, vartype, variable_order=labels)
 
 
@@ -100,4 +113,4 @@ class _Template:
         return bqm
 
 
-_TEMPLATES: WeakKeyDictionary[CoefficientMap, dict[bool, _Template]] = WeakKeyDictionary()
+_TEMPLATES: WeakKeyDictionary[CoefficientMap, dict[bool, _Template | None]] = WeakKeyDictionary()
