@@ -20,7 +20,7 @@ from qdsl.language.graph import collection_paused
 from qdsl.language.variables import positive_integer
 from qdsl.results import samples
 from qdsl.targets.qubo.compiled import Compiled
-from qdsl.targets.qubo.exports import Bqm, Dicts
+from qdsl.targets.qubo.exports import Bqm, Dicts, Pauli
 from qdsl.targets.qubo.reweighting import checked_factor, keys_by_label
 from qdsl.typing import Assignment, Data, Feed, Ising, Qubo, Sampler, Samples, Vartype
 from qdsl.weights.guarantee import Guarantee
@@ -361,6 +361,31 @@ class Model:
         """
         return Dicts(spin=True, index_label=index_label).write(self._bound(feed_dict))
 
+    def to_polynomial(self, vartype: Vartype = "BINARY", *, feed_dict: Feed = None) -> dimod.BinaryPolynomial:
+        """H at its full degree: the QUBO's energy with no product bits, and with the same guarantee.
+
+        A constant stands under ``frozenset()``. ``decode`` takes its samples.
+
+        >>> from qdsl import Binary
+        >>> model = (2 * Binary("x", shape=3).prod() + 1).compile()
+        >>> model.num_variables, {tuple(sorted(term)): c for term, c in model.to_polynomial().items()}
+        (4, {(): 1.0, ('x[0]', 'x[1]', 'x[2]'): 2.0})
+        """
+        from qdsl.targets.polynomial import Polynomial
+
+        return Polynomial(samples.is_spin(vartype)).write(self._bound(feed_dict))
+
+    def to_pauli(self, *, feed_dict: Feed = None) -> list[tuple[str, list[int], float]]:
+        """The QUBO's non-zero Pauli terms, as Qiskit's ``SparsePauliOp.from_sparse_list`` takes them.
+
+        Qubit i is column i, and its state 1 is the bit at 1.
+
+        >>> from qdsl import Binary
+        >>> (Binary("a") + 4 * Binary("a") * Binary("b")).compile().to_pauli()
+        [('', [], 1.5), ('Z', [0], -1.5), ('Z', [1], -1.0), ('ZZ', [0, 1], 1.0)]
+        """
+        return Pauli().write(self._bound(feed_dict))
+
     def to_pyqubo(self, compile: bool = True) -> pyqubo.Model | pyqubo.Base:
         """A ``pyqubo.Model``, with constraints under their labels and placeholders left for ``feed_dict``.
 
@@ -513,7 +538,7 @@ class Model:
 
     def solve(
         self,
-        sampler: Sampler | Literal["highs"] | None = None,
+        sampler: Sampler | dimod.PolySampler | Literal["highs"] | None = None,
         *,
         seed: int | None = None,
         num_reads: int | None = None,
@@ -534,6 +559,7 @@ class Model:
         - A small model is enumerated, unless ``num_reads``, ``sweeps`` or ``initial`` is given.
         - ``"highs"`` solves the problem as written, and proves its answer. It raises ``InfeasibleError`` if
           nothing is feasible.
+        - A ``dimod.PolySampler`` is sent ``to_polynomial()``.
         - ``seed`` makes the result repeatable, where the sampler takes one.
         - ``num_reads`` is the number of independent runs, and ``time_limit`` is in seconds.
         - ``initial`` is where to start: a solution, a result, a dict of variables' values, or samples.
@@ -589,6 +615,21 @@ class Model:
         from qdsl.results.result import Result
 
         return Result.of_samples(self._compiled, samples, vartype)
+
+    def decode_counts(self, counts: Mapping[str, int], *, first_bit: Literal["left", "right"]) -> Result:
+        """A ``Result`` from a gate machine's counts of bit strings.
+
+        ``first_bit`` is the end of a string at which qubit 0 stands: "right" for Qiskit.
+
+        >>> from qdsl import Binary
+        >>> model = (Binary("b") - Binary("a")).compile()
+        >>> best = model.decode_counts({"01": 70, "10": 30}, first_bit="right").best
+        >>> best.objective, best.num_occurrences
+        (-1.0, 70)
+        """
+        from qdsl.results.result import Result
+
+        return Result(self._compiled, *samples.counted_bits(counts, first_bit, self._compiled.layout))
 
     def encode(self, values: Assignment) -> dict[Hashable, int]:
         """Every bit for these values of the variables, with the auxiliary bits at their best.

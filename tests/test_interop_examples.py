@@ -10,6 +10,7 @@ OUTPUTS = {
     "to_pyqubo": "take [1, 0, 1, 0] for -16\n",
     "from_dimod": "[(0, 0), (0, 1), (1, 0), (1, 1)] is cut off by 2 edges\n",
     "to_dimod": "BQM: [1 2] for -13\nCQM: [1 2] for -13\n",
+    "qiskit": "take [1 0 1 0] for -16\n",
 }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import dimod
@@ -17,6 +18,7 @@ from qdsl.language.variables import Variables
 from qdsl.results.samples import bits_of, full_assignment, grid_index, is_spin, variable_named, variables_of
 from qdsl.targets.labels import step_labels
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.targets.qubo.products import is_product, with_true_products
 from qdsl.typing import Assignment, Vartype
 
 
@@ -134,6 +136,8 @@ class Reader:
             if missing := [label for label in wanted if label not in columns]:
                 if {label for label in columns if not isinstance(label, str)} == set(range(layout.size)):
                     wanted = range(layout.size)  # exported with index_label=True, or never labelled
+                elif (filled := self._of_polynomial(values, columns)) is not None:
+                    return type(self)(self.compiled, "BINARY", self.nearest)._of_bits(filled)
                 elif self.vartype is None and self._holds_values(columns):
                     return self._completed(values, columns)
                 else:
@@ -146,6 +150,17 @@ class Reader:
         if self.vartype is None and (values == -1).any() and (values == 0).any() and self._names == wanted:
             return self._completed(values, _Columns(wanted))
         return self._of_bits(values)
+
+    def _of_polynomial(self, values: Array, columns: _Columns) -> Array | None:
+        """All the bits, if they give just those of ``to_polynomial``, which has no products."""
+        labels, added = self.layout.labels, is_product(self.layout)
+        if [label not in columns for label in labels] != added.tolist():
+            return None
+        bits = np.ones((len(values), len(labels)))
+        bits[:, ~added] = numbers_of(values[:, columns.of(list(compress(labels, ~added)))], "samples")
+        if self.vartype is None and (bits == -1).any() and (bits == 0).any():
+            return None  # the values of spins and binaries
+        return with_true_products(self.layout, bits_of(bits, self.vartype, self.layout))
 
     def _holds_removed(self, columns: _Columns) -> bool:
         """Whether they give every variable, with those that ``tighten`` took out."""

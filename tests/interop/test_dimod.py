@@ -9,6 +9,7 @@ import pytest
 from qdsl import (
     Abs,
     Binary,
+    Choice,
     Const,
     Distance,
     Function,
@@ -155,3 +156,44 @@ def test_a_fixed_variable_is_folded_into_a_cqm():
     cqm = (3 * x[0] * x[1] + Const(m <= 2, "cap")).compile().fix({x[0]: 1}).to_cqm()
     assert dict(cqm.objective.linear)["x[1]"] == 3 and cqm.constraints["cap"].rhs == 1
     assert "x[0]" not in cqm.variables
+
+
+@pytest.mark.parametrize("scale", [1, 1e-6, 1e7])
+def test_discrete_model(scale):
+    rng, dqm = np.random.default_rng(0), dimod.DQM()
+    for label, cases in zip(LABELS, [3, 2, 1, 3, 4], strict=False):
+        dqm.add_variable(cases, label)
+        dqm.set_linear(label, scale * rng.normal(size=cases) * (cases != 4))
+    for u, v in itertools.combinations(LABELS[:4], 2):
+        dqm.set_quadratic(v, u, scale * rng.normal(size=(dqm.num_cases(v), dqm.num_cases(u))))
+    dqm.offset = 5 * scale
+    model, samples = from_dimod(dqm).compile(), dimod.ExactDQMSolver().sample_dqm(dqm)
+    decoded = model.decode(samples).sampleset.record
+    assert decoded.objective == pytest.approx(np.sort(samples.record.energy), rel=1e-12)
+    assert model.num_variables == 12 and model.guarantee.exact
+    best = model.solve(dimod.ExactSolver())
+    assert best.sampleset.first.feasible and best.best.energy == pytest.approx(samples.first.energy)
+    cases = {label: best.best[Choice(label, range(dqm.num_cases(label)))] for label in dqm.variables}
+    assert dqm.energy(cases) == pytest.approx(samples.first.energy)
+
+
+def test_labelled_cases_go_by_position():
+    dqm = dimod.CaseLabelDQM()
+    dqm.add_variable(["red", "blue"], "paint", shared_labels=True)
+    dqm.set_linear_case("paint", "blue", -1)
+    best = from_dimod(dqm).compile().solve().best
+    assert dqm.map_sample({"paint": best["paint"]}) == {"paint": "blue"}
+
+
+@pytest.mark.parametrize("vartype", ["BINARY", "SPIN"])
+def test_polynomial(vartype):
+    terms = {(): 3, (0,): -1, (0, "0", 2.5): 2e3, (0, "0", (1, "a"), 2.5): -0.1, ("idle",): 0}
+    polynomial = dimod.BinaryPolynomial(terms, vartype)
+    samples = dimod.ExactPolySolver().sample_poly(polynomial)
+    decoded = from_dimod(polynomial).compile().decode(samples).sampleset.record
+    assert decoded.objective == pytest.approx(np.sort(samples.record.energy))
+
+
+@pytest.mark.parametrize("empty", [dimod.DQM(), dimod.BinaryPolynomial({}, "SPIN")])
+def test_no_variables(empty):
+    assert (from_dimod(empty) + 2).compile().solve().best.objective == 2
