@@ -5,6 +5,7 @@ Run it when the format gets a new version. It will not write a version's files a
 """
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import neal
@@ -32,6 +33,8 @@ from qdsl import (
     Spin,
 )
 from qdsl.formats.schema import MODEL, VERSION
+from qdsl.ir.catalog import Definition
+from qdsl.language.variables import Variables
 
 FOLDER = Path(__file__).parent / "saved"
 FEED = {"lam": 7.5, "p": [2, 1]}
@@ -62,7 +65,11 @@ def models():
     works, paint = Binary("works", index=["north", 7], columns=days), Choice("paint", ["red", 2], index=arcs)
     width = Choice("width", [10, 22, 47.5], encoding="domain_wall")
     rota = Const(OneHot(works), "one") + Const(paint != "red", "plain") + Const(works.sum(axis=0) <= 1, "few")
+    defined = replace(
+        Real("rest", 0, 0, steps=1).declaration, note="a note", definition=Definition(("k",), (-0.5,), 4.5)
+    )
     return {
+        "defined": (k + 0 * Variables(defined)).compile(),
         "logic": (
             jumps + Const((k <= 2) | (k >= 7) & x[2], "either") + Const(y[:9] @ range(9) <= 20)
         ).compile(),

@@ -19,6 +19,7 @@ from qdsl.extraction.clauses import without_needless_indicators
 from qdsl.extraction.polynomials import Polynomials
 from qdsl.extraction.tabulate import tabulate
 from qdsl.ir.arrays import Array, any_by, first_true, is_among, offsets, ranges, unique
+from qdsl.ir.catalog import Declaration
 from qdsl.ir.curves import Smooth, Square
 from qdsl.ir.discrete import Reciprocal, Signum
 from qdsl.ir.grids import MAX_STEPS
@@ -48,10 +49,11 @@ _NO_CONDITIONS = Conditions.filled(
 )
 
 
-def extract(root: Expr) -> Problem:
+def extract(root: Expr, fitted: Sequence[Declaration] = ()) -> Problem:
+    """The ``fitted`` declarations stand in for those of their names that have the default grid."""
     if root.shape:
         raise QdslError(f"H must be a scalar, and {root} has shape {root.shape}: sum it")
-    polynomials = Polynomials(root)
+    polynomials = Polynomials(root, fitted=fitted)
     problem = _Extraction(polynomials, root).problem()
     smooth = [atom for atom in polynomials.atoms if isinstance(atom.curve, Smooth)]
     if smooth:
@@ -59,7 +61,7 @@ def extract(root: Expr) -> Problem:
         unsound = ~exposure.direct | (exposure.bounds.lower < 0)
         by_kinks = {atom for atom in smooth if unsound[polynomials.first[atom] :][: atom.size].any()}
         if by_kinks:
-            return _Extraction(Polynomials(root, by_kinks), root).problem()
+            return _Extraction(Polynomials(root, by_kinks, fitted), root).problem()
     return problem
 
 

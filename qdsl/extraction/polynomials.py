@@ -19,7 +19,7 @@ from qdsl.errors import check_size
 from qdsl.extraction.brackets import find_brackets
 from qdsl.extraction.conjunctions import MIN_COMPLEMENTS, Conjunction, misses
 from qdsl.ir.arrays import Shape, offsets
-from qdsl.ir.catalog import Catalog
+from qdsl.ir.catalog import Catalog, Declaration
 from qdsl.ir.origins import Origin
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Code, Symbols
@@ -41,7 +41,9 @@ _is_leaf = operator.attrgetter("_is_leaf")
 class Polynomials:
     """The value of every node under ``root``. The atoms in ``by_kinks`` take their kinked forms."""
 
-    def __init__(self, root: Expr, by_kinks: Container[Expr] = ()) -> None:
+    def __init__(
+        self, root: Expr, by_kinks: Container[Expr] = (), fitted: Sequence[Declaration] = ()
+    ) -> None:
         self.origins = [Origin("objective", "objective")]
         self.atoms: list[Atom] = []
         self.consts: list[Const] = []
@@ -62,7 +64,7 @@ class Polynomials:
         if any(each.code != Code.BIT and each.is_large for each in declarations):
             self._brackets, self._operands, self._monomials = find_brackets(root), {}, {}
             nodes = graph.postorder(root, self._expand)
-        self.catalog = Catalog(declarations)
+        self.catalog = Catalog([*fitted, *declarations])
         starts = {each: self.catalog.start(each) or 0 for each in declarations}
         self.size = self.catalog.starts[-1]
         for leaf in self._leaves:

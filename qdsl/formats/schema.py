@@ -40,7 +40,7 @@ from qdsl.formats.types import (
 )
 from qdsl.ir import curves, discrete, problem, program
 from qdsl.ir.arrays import Array, Sparse
-from qdsl.ir.catalog import Choices, Declaration
+from qdsl.ir.catalog import Choices, Declaration, Definition
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Origin
 from qdsl.ir.problem import Sense
@@ -123,6 +123,13 @@ INTERVALS = record("intervals", Interval, lower=NUMBERS, upper=NUMBERS)
 
 # The problem
 
+DEFINITION = record(
+    "definition",
+    Definition,
+    names=converted(list_of(TEXT), tuple, tuple),
+    coefficients=converted(list_of(NUMBER), tuple, tuple),
+    constant=NUMBER,
+)
 DECLARATION = record(
     "declaration",
     Declaration,
@@ -135,6 +142,9 @@ DECLARATION = record(
     encoding=("code", ENCODING),
     parameter=INTEGER,
     choices=converted(list_of(LABEL), tuple, Choices),
+    default_steps=BOOLEAN,
+    note=TEXT,
+    definition=optional(DEFINITION),
 )
 DETAIL = some_of("detail", relation=TEXT, largest=NUMBER, shape=list_of(INTEGER))
 ORIGIN = record(

@@ -21,6 +21,8 @@ def upgraded(document: Record, version: int, archive: Reader) -> Record:
         for model in models:
             model["origins"] = [each | {"caption": None} for each in model["origins"]]
     if version <= 4:
+        plain = {"default_steps": False, "note": "", "definition": None}
+        document["declarations"] = [each | plain for each in document["declarations"]]
         for model in models:
             _to_version_5(model, archive)
     return document

@@ -7,10 +7,10 @@ import math
 import operator
 import re
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from qdsl.ir.arrays import Array, Shape, subscript
 from qdsl.ir.axes import LabelledShape, listed, quoted
 from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.intervals import Interval
+from qdsl.ir.rows import ROUNDING, Rows
 from qdsl.ir.symbols import Code, Role, Symbols, is_far
 
 _SUBSCRIPTED = re.compile(r"(.*?)((?:\[(?:0|[1-9][0-9]*)\])+)", re.DOTALL)
@@ -57,6 +58,14 @@ class Choices(tuple[str | float, ...]):
         raise QdslError(f"{owner} cannot be {quoted(value):.80}: its values are {listed(self, 12)}")
 
 
+class Definition(NamedTuple):
+    """``constant + Σ coefficients · names``, over scalar variables."""
+
+    names: tuple[str, ...]
+    coefficients: tuple[float, ...]
+    constant: float
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class Declaration:
     """One call of ``Binary``, ``Real``, …. A bound or a count of steps is a scalar or a flat array."""
@@ -70,15 +79,22 @@ class Declaration:
     code: Code = Code.BINARY
     parameter: int = 0
     choices: Choices = Choices()  # noqa: RUF009  (a tuple)
+    default_steps: bool = False  # whether they were left out, so that a model may have fitted others
+    note: str = ""  # what the guarantee should say of a grid or bounds that the user did not choose
+    definition: Definition | None = None  # it then has no steps and is in no term, but solutions show it
 
     def __setstate__(self, state: list[Any]) -> None:
-        # 0.1.0 pickled no choices.
-        for field, value in zip(fields(self), (*state, Choices()), strict=False):
-            object.__setattr__(self, field.name, value)
+        for at, field in enumerate(fields(self)):  # earlier releases pickled fewer
+            object.__setattr__(self, field.name, state[at] if at < len(state) else field.default)
 
     @property
     def is_labelled(self) -> bool:
         return isinstance(self.shape, LabelledShape)
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether a model replaced the default grid, to meet its equalities."""
+        return self.default_steps and bool(self.note)
 
     @property
     def size(self) -> int:
@@ -114,6 +130,8 @@ class Declaration:
 
     def __str__(self) -> str:
         details = [repr(self.name)]
+        if self.definition:
+            return f"{details[0]}, which an equality defines"
         if self.choices:
             details.append(listed(self.choices, 3 if len(self.choices) <= 3 else 2))
         elif self.kind not in ("Binary", "Spin"):
@@ -161,8 +179,10 @@ def _offset_within(whole: Declaration, part: Declaration) -> int | None:
     offset = int(np.ravel_multi_index(index, whole.shape[: len(index)])) * part.size if index else 0
     equal = (part.kind, part.code, part.parameter) == (whole.kind, whole.code, whole.parameter)
     equal = equal and part.shape == whole.shape[len(index) :] and part.choices == whole.choices
-    equal = equal and _labelled_alike(whole, part)
-    for column in ("lower", "upper", "steps"):
+    equal = equal and _labelled_alike(whole, part) and part.definition == whole.definition
+    for column in (
+        ("lower", "upper") if whole.is_fitted and part.default_steps else ("lower", "upper", "steps")
+    ):
         mine, theirs = getattr(part, column), getattr(whole, column)
         if isinstance(theirs, np.ndarray):
             theirs = theirs[offset : offset + part.size]
@@ -292,6 +312,31 @@ class Catalog:
         """Those of these symbols that are the positions of a ``Choice``."""
         is_choice = np.array([bool(each.choices) for each in self.declarations], dtype=bool)
         return np.compress(is_choice[self.owner(ids)], ids)
+
+    @cached_property
+    def fitted(self) -> list[Declaration]:
+        return [each for each in self.declarations if each.is_fitted]
+
+    @cached_property
+    def definitions(self) -> tuple[Array, Rows]:
+        """The symbols that have a definition, and a row for each."""
+        ids, rows = [], []
+        for start, each in zip(self.starts, self.declarations, strict=False):
+            if each.definition:
+                names, coefficients, constant = each.definition
+                paths = (Declaration(name, (), "", 0, 0, 0).path for name in names)
+                terms = np.array([[0, *(self.starts[self._by_path[path]] for path in paths)]])
+                ids.append(start)
+                rows.append(Rows(1, 0 * terms[0], terms, np.array([constant, *coefficients])))
+        return np.array(ids, dtype=np.int64), Rows.stack(rows) if rows else Rows.zeros(0)
+
+    def evaluate_definitions(self, values: Array) -> None:
+        """Fill in the defined symbols' rows of ``values``. What rounding leaves of a 0 is 0."""
+        ids, rows = self.definitions
+        if len(ids):
+            found = rows.evaluate(values)
+            mass = replace(rows, coef=np.abs(rows.coef)).evaluate(np.abs(values))
+            values[ids] = np.where(np.abs(found) > ROUNDING * mass, found, 0.0)
 
     def choices(self, symbol: int) -> Choices:
         return self.declarations[int(self.owner(np.asarray(symbol)))].choices

@@ -304,6 +304,7 @@ class Problem:
         values = np.empty((len(self.symbols), index.shape[1]))
         values[:] = np.where(self.symbols.is_open, 0.0, self.symbols.lower)[:, None]
         values[ids] = self.symbols.value_at(ids, index)
+        self.catalog.evaluate_definitions(values)
         self.evaluate_atoms(values)
         return values
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -17,9 +17,14 @@ from qdsl.reductions.centring import centre
 from qdsl.reductions.fixing import fix
 
 
-def holds(condition: Condition, values_of: Callable[[Declaration], Array], on_grid: bool = True) -> Array:
+def holds(
+    condition: Condition,
+    values_of: Callable[[Declaration], Array],
+    on_grid: bool = True,
+    fitted: Sequence[Declaration] = (),
+) -> Array:
     """For each element, from each declaration's flat values."""
-    written = extract(Const(condition))
+    written = extract(Const(condition), fitted)
     symbols, values = written.symbols, np.concatenate([[1.0], *map(values_of, written.catalog.declarations)])
     ids, placeholders = np.flatnonzero(symbols.is_number), np.flatnonzero(symbols.is_open)
     problem = fix(written, placeholders, values[placeholders], lambda each: each).then(centre).problem

@@ -454,7 +454,9 @@ class Solution:
         return np.array(np.broadcast_to(value, expr.shape), np.int64 if is_whole else None)
 
     def _holds(self, condition: Condition) -> Array:
-        return holds(condition, self._declared, on_grid=not self._result._is_refined)
+        return holds(
+            condition, self._declared, not self._result._is_refined, self._compiled.problem.catalog.fitted
+        )
 
     def _declared(self, declaration: Declaration) -> Array:
         ids = self._compiled.problem.catalog.locate(declaration)

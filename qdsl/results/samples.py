@@ -137,6 +137,12 @@ def assignment(problem: Problem, values: Assignment, strict: bool = True) -> tup
         key = variables_of(key) if named is None else named
         if not isinstance(key, Variables) or key.declaration.kind == "Placeholder":
             raise QdslError(f"{key!r} is not a variable of the model, or a part of one")
+        if key.declaration.definition:
+            if strict:
+                raise QdslError(
+                    f"an equality defines {key}, so it has no bits to set: name it in the reader's steps="
+                )
+            continue  # it follows from the others
         ids = np.ravel(catalog.locate(key.declaration)[key.places])
         if strict and len(ids) and (ids < 0).all():
             raise QdslError(f"{key} is not a variable of the model")

@@ -95,7 +95,7 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     nodes = postorder(H)
     points = [partial(_declared, locate, column) for column in values.T]
     in_conditions = read_by_conditions(H)
-    must_hold, may_hold = _feasibility(nodes, points)
+    must_hold, may_hold = _feasibility(nodes, points, problem.catalog.fitted)
     objective = np.array([_objective(nodes, in_conditions, point) for point in points])
     rounding = _ENERGY_ROUNDING * (mass + abs(offset)) / scale
     tolerance = rounding + _OBJECTIVE_ROUNDING * np.abs(objective).max() + _LEAST_TOLERANCE
@@ -201,13 +201,13 @@ def _objective(nodes: list[Expr], in_conditions: set[Expr], point: Point) -> flo
     return float(known[nodes[-1]])
 
 
-def _feasibility(nodes: list[Expr], points: Sequence[Point]) -> Array:
+def _feasibility(nodes: list[Expr], points: Sequence[Point], fitted: Sequence[Declaration]) -> Array:
     """Where every constraint surely holds, and where each may be said to."""
     consts = [node for node in nodes if isinstance(node, Const)]
     beneath = list(dict.fromkeys(node for const in consts for node in postorder(const.residual)))
     verdicts = np.ones((2, len(points)), dtype=bool)
     for at, point in enumerate(points):
-        known = exact.evaluate(beneath, point)
+        known = exact.evaluate(beneath, point, fitted)
         for const in consts:
             verdicts[:, at] &= exact.holds(const, known[const.residual])
     return verdicts

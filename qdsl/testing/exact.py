@@ -147,7 +147,9 @@ def on_grid(declaration: Declaration, values: Array) -> Array:
     return _numbers(found)
 
 
-def evaluate(nodes: Sequence[Expr], values_of: Callable[[Declaration], Array]) -> dict[Expr, Array]:
+def evaluate(
+    nodes: Sequence[Expr], values_of: Callable[[Declaration], Array], fitted: Sequence[Declaration] = ()
+) -> dict[Expr, Array]:
     """The value of each node, which comes after its operands. A constraint is worth 0."""
     known: dict[Expr, Array] = {}
     declared: dict[Declaration, Array] = {}
@@ -155,7 +157,8 @@ def evaluate(nodes: Sequence[Expr], values_of: Callable[[Declaration], Array]) -
         value: Any = 0
         if isinstance(node, Variables):
             if node.declaration not in declared:
-                declared[node.declaration] = on_grid(node.declaration, values_of(node.declaration))
+                grid = next((each for each in fitted if each.name == node.declaration.name), node.declaration)
+                declared[node.declaration] = on_grid(grid, values_of(node.declaration))
             value = declared[node.declaration][node.places]
         elif not isinstance(node, Const):
             value = _computed(node, [known[operand] for operand in node._operands()])

@@ -104,6 +104,9 @@ def assess(
         elif rounded:
             found.append(f"float64 may round an energy by {rounded:.3g}, which could hide a difference in H")
         found += reasons_by_label(program, weights)
+        # Early enough to be shown, but after the first obstacle.
+        notes, at = dict.fromkeys(each.note for each in problem.catalog.declarations), int(not proven)
+        found[at:at] = [line for note in notes for line in note.splitlines()]
         return list(map(program.labels.titles.shown, [*found, *promises])) or [
             "the objective is written in bits as it stands"
         ]
