@@ -6,8 +6,7 @@ import importlib
 import os
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any
@@ -91,18 +90,20 @@ def warn(message: str) -> None:
     warnings.warn(message, QdslWarning, stacklevel=level)
 
 
-@contextmanager
-def _setting(variable: ContextVar[Any], value: object) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
+class _Setting(AbstractContextManager[None]):
+    def __init__(self, variable: ContextVar[Any], value: object) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> None:
+        self._token = self._variable.set(self._value)
+
+    def __exit__(self, *error: object) -> None:
+        self._variable.reset(self._token)
 
 
 def silenced() -> AbstractContextManager[None]:
     """Without qdsl's warnings, in this thread alone: ``warnings.catch_warnings`` would silence them all."""
-    return _setting(_silenced, True)
+    return _Setting(_silenced, True)
 
 
 def require(module: str, extra: str) -> Any:
@@ -117,7 +118,7 @@ def require(module: str, extra: str) -> Any:
 
 
 def term_limit(max_terms: int) -> AbstractContextManager[None]:
-    return _setting(_max_terms, max_terms)
+    return _Setting(_max_terms, max_terms)
 
 
 def too_large(terms: float, what: str) -> SizeError:

@@ -89,10 +89,20 @@ class NewCosts(Knapsack):
         return model.to_bqm(feed_dict=dict(zip(self.names, self.worth.tolist(), strict=True)))
 
 
+class NewCostsAndProof(NewCosts):
+    """The weight is derived again for each cost vector, while PyQUBO's stays as it was given."""
+
+    def prepare_qdsl(self):
+        return self.H(Placeholder("worth", shape=len(self.size)), None).compile()
+
+    energy = Inequality.energy
+
+
 SMALL = {
     "knapsack 30, equality": Knapsack,
     "knapsack 30, inequality": Inequality,
     "knapsack 30, ReLU": Hinge,
     "knapsack 30, new weight": NewWeight,
     "knapsack 30, new costs": NewCosts,
+    "knapsack 30, new costs, derived weight": NewCostsAndProof,
 }

@@ -38,8 +38,11 @@ class Analysis:
         self._of_conditions, self._of_whole = _FOUND.get(problem) or _FOUND.setdefault(problem, ({}, {}))
 
     def with_objective(self, objective: Rows) -> Problem:
-        """The same conditions under another objective. What is known of them holds for both."""
-        other = replace(self.problem, objective=objective, pairwise=())
+        """The same conditions under another objective."""
+        return self.lend(replace(self.problem, objective=objective, pairwise=()))
+
+    def lend(self, other: Problem) -> Problem:
+        """Share what is known of the conditions with a problem that has the same ones."""
         _FOUND[other] = (self._of_conditions, {})
         return other
 

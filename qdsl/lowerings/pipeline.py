@@ -46,10 +46,10 @@ def _prepared(problem: Problem, rounded: bool = False) -> Reduced:
 
 def serves_any_values(program: Program, problem: Problem, ids: Array) -> bool:
     """Whether ``ids`` are all of the placeholders, and only scale terms, so that no value changes a form."""
-    if problem is not program.problem or (problem.symbols.role[ids] != Role.PLACEHOLDER).any():
+    if problem is not program.problem or Analysis(problem).ill_conditioned:
         return False
-    is_complete = any_by(ids, len(problem.symbols))[problem.unbound].all()
-    return bool(is_complete and not Analysis(problem).ill_conditioned and not problem.shaping[ids].any())
+    is_free = problem.symbols.is_open & ~problem.shaping
+    return bool(is_free[ids].all() and any_by(ids, len(is_free))[problem.unbound].all())
 
 
 def still_serves(program: Program, before: Problem, after: Problem, ids: Array) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qdsl.analysis.facts import Analysis
 from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Problem
 from qdsl.reductions.base import Keeps, Reduced
@@ -45,7 +46,7 @@ def fix(
 
 @dataclass(frozen=True, eq=False)
 class Binding:
-    """A value for every placeholder. Writing a QUBO needs only these, so the problem is made on demand."""
+    """A value for every placeholder, none of which a condition reads. The problem is made on demand."""
 
     unbound: Problem
     ids: Array
@@ -53,4 +54,4 @@ class Binding:
 
     @cached_property
     def problem(self) -> Problem:
-        return fix(self.unbound, self.ids, self.values).problem
+        return Analysis(self.unbound).lend(fix(self.unbound, self.ids, self.values).problem)

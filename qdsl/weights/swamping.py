@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -46,15 +47,15 @@ def least_margin(program: Program, weights: Weights) -> float:
     return float(((weights.value[proven] - weights.needed[proven]) * least[proven]).min(initial=np.inf))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def is_clear(program: Program, given: Given, known: Array) -> bool:
     """Whether given weights swamp nothing, as far as can be told without their proofs."""
     if (scales := _SCALES.get(program)) is None:
         scales = _SCALES[program] = _Scales.of(program)
-    with np.errstate(over="ignore", invalid="ignore"):
-        rounding = _EPSILON * np.abs(scales.largest * given.strength).max()
-        if not rounding <= _CLEAR * (scales.least * given.value).min() or not np.isfinite(rounding):
-            return False
-        return bool(not rounding or rounding <= _SHARE * np.abs(scales.steps.at(known)).max())
+    rounding = _EPSILON * float(np.abs(scales.largest * given.strength).max())
+    if not math.isfinite(rounding) or not rounding <= _CLEAR * (scales.least * given.value).min():
+        return False
+    return bool(not rounding or rounding <= _SHARE * np.abs(scales.steps.at(known)).max())
 
 
 class _Scales(NamedTuple):

@@ -44,3 +44,23 @@ def test_variants_that_share_a_base_are_each_right(vartype, index_label):
         built = assert_same(variant, vartype, index_label)
         built.scale(7)  # which must not reach the next variant
     assert variant._compiled.coefficient_map(vartype == "SPIN") in exports._TEMPLATES
+
+
+@pytest.mark.parametrize("shape", [(9, 9), (7, 11)])
+def test_a_product_of_two_matrices_is_one_block_in_any_spelling(shape):
+    generator, x = np.random.default_rng(0), Binary("x", shape=shape)
+    F, D = (generator.normal(size=(length, length)) for length in shape)
+    points = generator.integers(2, size=(20, *shape))
+    expected = np.einsum("ij,ab,sia,sjb->s", F, D, points, points)
+    for H in ((F * (x @ D @ x.T)).sum(), (x * (F @ x @ D.T)).sum(), np.trace(F @ x @ D.T @ x.T)):
+        model = H.compile()
+        assert len(model._compiled.problem.pairwise) == 1
+        assert model.to_bqm().energies((points.reshape(20, -1), model.variables)) == pytest.approx(expected)
+
+
+def test_a_transposed_factor_is_not_taken_for_the_same_one():
+    generator, x = np.random.default_rng(0), Binary("x", shape=(9, 9))
+    (F, D), points = generator.normal(size=(2, 9, 9)), generator.integers(2, size=(20, 9, 9))
+    model = np.einsum("ij,ab,ia,bj->", F, D, x, x).compile()
+    expected = np.einsum("ij,ab,sia,sbj->s", F, D, points, points)
+    assert model.to_bqm().energies((points.reshape(20, -1), model.variables)) == pytest.approx(expected)

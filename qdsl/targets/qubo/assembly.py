@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -114,7 +115,7 @@ class Parts:
 
 
 def require_finite(total: float) -> None:
-    if not np.isfinite(total):
+    if not math.isfinite(total):
         raise QdslError("a coefficient of the QUBO overflows the scale of float64: rescale the data")
 
 

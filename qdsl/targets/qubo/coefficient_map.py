@@ -13,6 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
+from qdsl.errors import term_limit
 from qdsl.ir.arrays import Array, Sparse, offsets, ranges, run_starts, sum_by
 from qdsl.ir.matrices import csr
 from qdsl.ir.program import UNIT, Program
@@ -25,6 +26,7 @@ from qdsl.targets.qubo.spin_substitution import substitute_spins
 # A map may have so many entries, and this share of the steady terms, before it would slow a first export.
 _FEW, _SHARE = 10_000, 0.05
 _MANY = 2_000_000  # where it is sure to be used again and again
+_UNIT_GAIN = np.ones(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +47,14 @@ class CoefficientMap:
     factors: Rows
     origin: Array
 
+    @np.errstate(over="ignore", invalid="ignore")
     def changing(self, program: Program, strength: Array, known: Array) -> tuple[Array, Array, float]:
         """What is added to the steady fields, to the couplings of the ``pattern``, and to the offset."""
         point = np.where(program.symbols.is_open, known, self.origin)
-        with np.errstate(over="ignore", invalid="ignore"):
-            gains = np.concatenate([*(each.gain * strength[each.slot] for each in program.blocks), [1.0]])
-            factors = self.factors.at(point)
-            values = self.matrix @ (gains[self.row] * factors[self.first] * factors[self.second])
-            require_finite(values.sum())
+        gains = np.concatenate([each.gain * strength[each.slot] for each in program.blocks] + [_UNIT_GAIN])
+        factors = self.factors.at(point)
+        values = self.matrix @ (gains[self.row] * factors[self.first] * factors[self.second])
+        require_finite(values.sum())
         fields = 1 + len(self.steady.linear)
         return values[1:fields], values[fields:], float(values[0])
 
@@ -71,11 +73,14 @@ class CoefficientMap:
 _MAPS: WeakKeyDictionary[Expansion, dict[tuple[bool, bool], CoefficientMap | None]] = WeakKeyDictionary()
 
 
-def coefficient_map(program: Program, bits: Expansion, spin: bool, repeated: bool) -> CoefficientMap | None:
+def coefficient_map(
+    program: Program, bits: Expansion, spin: bool, repeated: bool, max_terms: int
+) -> CoefficientMap | None:
     """None where it would not pay, as for many long squares, which are best added up as one Gram matrix."""
-    maps = _MAPS.setdefault(bits, {})
+    maps = _MAPS.get(bits) or _MAPS.setdefault(bits, {})
     if (spin, repeated) not in maps:
-        maps[spin, repeated] = _built(program, bits, spin, _MANY if repeated else _FEW)
+        with term_limit(max_terms):
+            maps[spin, repeated] = _built(program, bits, spin, _MANY if repeated else _FEW)
     return maps[spin, repeated]
 
 

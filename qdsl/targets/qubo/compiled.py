@@ -299,8 +299,7 @@ class Compiled:
         if self.quantization or not is_variant:
             return None
         self.require_bound()
-        with term_limit(self.max_terms):
-            return coefficient_map(self.program, self.layout.expansion, spin, bool(self.tuning))
+        return coefficient_map(self.program, self.layout.expansion, spin, bool(self.tuning), self.max_terms)
 
     def coefficients(self, spin: bool) -> Coefficients:
         """Fresh arrays, which the caller may keep or change."""
