@@ -93,7 +93,7 @@ class AtomOptions(TypedDict, total=False):
 
     - ``label``: its name in reports and in its bits' labels.
     - ``bits``: a cap on each slack's bits.
-    - ``weight``: the M of its penalty.
+    - ``weight``: the M of its penalty: a number, or a placeholder.
     - ``method``: "auto" is the cheapest sound form, and "wolfe" is the paper's, which keeps t.
     - ``encoding``: that of its slacks: "binary", "unary", "one_hot" or "domain_wall".
     - ``t_bits``, ``z_max``: in the paper's form, the bits of t, and the range of the slacks z1 and z2.
@@ -101,7 +101,7 @@ class AtomOptions(TypedDict, total=False):
 
     label: str | None
     bits: int | None
-    weight: float | None
+    weight: Expr | float | None
     method: Literal["auto", "wolfe"]
     encoding: SlackEncoding
     t_bits: int | None

@@ -75,6 +75,13 @@ def models():
         ).compile(),
         "labels": (width + rota + ReLU(works.reshape(4) - 0.5, label="flat").sum()).compile(),
         "knobs": ReLU(m, method="wolfe", t_bits=2, z_max=2).compile(),
+        # Once bound these curves need no bits, so a later release has the same ones.
+        "parameters": (
+            ReLU(m, weight=lam, method="wolfe") / lam
+            + Huber(m, p[0] + 9)
+            - QLoss(k + 1, -p[1])
+            + k % (p[0] + 9)
+        ).compile(),
         "atoms": (curves + kinks).compile(),
         "constraints": plain.reweight({"cap": 40}).fix({s[3]: -1}),
         "placeholders": (lam * Const(OneHot(x), "one") + p[0] * ReLU(m - p[1])).compile(),

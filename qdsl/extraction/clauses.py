@@ -15,6 +15,8 @@ from qdsl.ir.discrete import Signum
 from qdsl.ir.problem import Conditions, Node, Problem, Sense, Uses
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Code, Role
+from qdsl.reductions.centring import added_up
+from qdsl.reductions.settling import waiting
 
 _BELOW, _AT, _ABOVE = range(3)
 
@@ -22,7 +24,8 @@ _BELOW, _AT, _ABOVE = range(3)
 def without_needless_indicators(problem: Problem) -> Problem:
     if not any(isinstance(node.curve, Signum) for node in problem.nodes):
         return problem
-    return _with_big_m(_without_plain_signs(problem))
+    plain = _with_big_m(_without_plain_signs(problem))
+    return added_up(plain).covering(plain.conditions.rows)
 
 
 def _without_plain_signs(problem: Problem) -> Problem:
@@ -74,7 +77,9 @@ def _with_big_m(problem: Problem) -> Problem:
     fails = (levels == 1) == (sign > 0)[:, None]
     excuses = (Rows.of(atoms.uses.ids, sign) + 1.0 * (sign < 0) - clauses.rows).merged()
     # As with any other condition, a violation of one step should cost at least the weight.
-    scale = np.where(_has_grid(problem, atoms) & (step < 1), 2.0 ** np.ceil(-np.log2(step)), 1.0)
+    scale = np.where(
+        Signum().has_grid(atoms.uses.parameters) & (step < 1), 2.0 ** np.ceil(-np.log2(step)), 1.0
+    )
     stated = [conditions.take(~any_by(row, len(conditions)))]
     for side, way in ((_ABOVE, 1.0), (_BELOW, -1.0)):
         at = np.flatnonzero(fails[:, side])
@@ -113,21 +118,16 @@ def _literals(problem: Problem, atoms: Node) -> tuple[Array, Array, Array]:
 
     readers = [problem.objective, rows, *(arg for node in problem.nodes for arg in node.args)]
     is_shared = np.bincount(np.concatenate([each.ids.ravel() for each in readers]), minlength=size) > 1
-    varying, has_grid = args.only(~args.is_constant), _has_grid(problem, atoms)
+    varying, has_grid = args.only(~args.is_constant), Signum().has_grid(atoms.uses.parameters)
     coded = ((symbols.code == Code.ONE_HOT) | (symbols.code == Code.DOMAIN_WALL)) & (
         symbols.role == Role.VARIABLE
     )
     is_free = (varying.lengths == 1) & varying.touching(coded)
     worth = ~is_gap & (~has_grid[at] | ~(is_shared[terms.ids[0]] | is_free[at]))
+    worth &= ~waiting(problem)[terms.ids[0]]  # its range and its grid are not known yet
 
     # One from each clause: that with the most steps, which would have cost the most bits.
     steps = (args.bounds(problem.ranges).width / Signum().step(atoms.uses.parameters))[at]
     order = np.flatnonzero(worth)[np.lexsort((-steps[worth], terms.row[worth]))]
     first = order[run_starts(terms.row[order])]
     return terms.row[first], at[first], terms.coef[first]
-
-
-def _has_grid(problem: Problem, atoms: Node) -> Array:
-    return np.asarray(
-        Signum().step(atoms.uses.parameters) > 2.0**-46 * atoms.args[0].mass(problem.ranges.magnitude)
-    )

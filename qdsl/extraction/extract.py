@@ -12,16 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.analysis.conditioning import badly_scaled, is_bracket, is_ill_conditioned
+from qdsl.analysis.conditioning import badly_scaled, is_ill_conditioned
 from qdsl.analysis.exposure import Exposure
 from qdsl.errors import QdslError, check_size
 from qdsl.extraction.clauses import without_needless_indicators
+from qdsl.extraction.placeholders import check_bounds, without_formulas
 from qdsl.extraction.polynomials import Polynomials
 from qdsl.extraction.tabulate import tabulate
-from qdsl.ir.arrays import Array, any_by, first_true, is_among, offsets, ranges, unique
+from qdsl.ir.arrays import Array, any_by, is_among, offsets, ranges, unique
 from qdsl.ir.catalog import Declaration
-from qdsl.ir.curves import Smooth, Square
-from qdsl.ir.discrete import Reciprocal, Signum
+from qdsl.ir.curves import Square
+from qdsl.ir.discrete import Signum
 from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.origins import LOGIC, Origin
 from qdsl.ir.problem import Conditions, Node, Pairwise, Problem, Sense, Uses
@@ -32,6 +33,7 @@ from qdsl.language.atoms.base import Atom
 from qdsl.language.atoms.lookup import Entry
 from qdsl.language.expression import Expr, as_expr
 from qdsl.reductions.centring import added_up
+from qdsl.reductions.settling import settled
 
 _MIN_PAIRWISE = 4096  # a smaller dense product is simply expanded
 _MAX_ORDERS = 24
@@ -55,7 +57,7 @@ def extract(root: Expr, fitted: Sequence[Declaration] = ()) -> Problem:
         raise QdslError(f"H must be a scalar, and {root} has shape {root.shape}: sum it")
     polynomials = Polynomials(root, fitted=fitted)
     problem = _Extraction(polynomials, root).problem()
-    smooth = [atom for atom in polynomials.atoms if isinstance(atom.curve, Smooth)]
+    smooth = [atom for atom in polynomials.atoms if atom._is_smooth]
     if smooth:
         exposure = Exposure.of(problem, problem.ranges)
         unsound = ~exposure.direct | (exposure.bounds.lower < 0)
@@ -78,7 +80,7 @@ class _Extraction:
         self.origin_of = np.zeros(polynomials.size, dtype=np.int64)
 
     def problem(self) -> Problem:
-        nodes = self._nodes()
+        nodes, self.symbols, derived = without_formulas(self._nodes(), self.symbols)
         objective, pairwise = self._objective()
         factors, objective = self._without_consts(objective)
         conditions = _with_squares_as_equalities(self._conditions(factors), nodes, self.polynomials.size)
@@ -86,7 +88,8 @@ class _Extraction:
             self._refuse_consts(rows.ids, "is inside an atom, a power or a condition")
         objective = replace(objective, count=len(self.origins))
         catalog, origins = self.polynomials.catalog, tuple(self.origins)
-        written = Problem(catalog, self.symbols, origins, objective, pairwise, nodes, conditions)
+        written = Problem(catalog, self.symbols, origins, objective, pairwise, nodes, conditions, (), derived)
+        written = settled(written)
 
         absent = np.flatnonzero(self.symbols.is_number & ~written.mentioned())
         symbols = self.symbols.fixed(absent, self.symbols.lower[absent]) if len(absent) else self.symbols
@@ -105,19 +108,24 @@ class _Extraction:
         return tuple(self._node(batches[key], origin) for key in sorted(batches, key=lambda key: key[0]))
 
     def _node(self, atoms: list[Atom], origin: dict[Expr, int]) -> Node:
-        shapes = [atom.shape for atom in atoms]
+        shapes, first = [atom.shape for atom in atoms], self.polynomials.first
         sizes = np.array(list(map(math.prod, shapes)), dtype=np.int64)
         uses = Uses(
-            ids=ranges(np.array([self.polynomials.first[atom] for atom in atoms]), sizes),
+            ids=ranges(np.array([first[atom] for atom in atoms]), sizes),
             parameters=_parameters(atoms, sizes),
             origin=np.repeat([origin[atom] for atom in atoms], sizes),
             element=ranges(np.zeros_like(sizes), sizes),
             bits=np.repeat([atom.bits for atom in atoms], sizes),
-            weight=np.repeat([atom.weight for atom in atoms], sizes),
+            weight=np.repeat(
+                [1.0 if isinstance(atom.weight, Expr) else atom.weight for atom in atoms], sizes
+            ),
             wolfe=np.repeat([atom.wolfe for atom in atoms], sizes),
             encoding=np.repeat(np.array([atom.code for atom in atoms], dtype=np.int8), sizes),
             t_bits=np.repeat([atom.t_bits for atom in atoms], sizes),
             z_max=np.repeat([atom.z_max for atom in atoms], sizes),
+            weight_factor=np.repeat(
+                [first[a.weight] if isinstance(a.weight, Expr) else 0 for a in atoms], sizes
+            ),
         )
         self.origin_of[uses.ids] = uses.origin
         args = zip(*(atom.args for atom in atoms), strict=True)
@@ -289,11 +297,9 @@ def _with_squares_as_equalities(conditions: Conditions, nodes: Sequence[Node], s
 
 def _finished(problem: Problem, written: Problem) -> Problem:
     _check_finite(problem)
-    _check_placeholders(problem)
+    check_bounds(problem)
     problem = tabulate(problem, written=written).covering(written.conditions.rows)
-    if (plain := without_needless_indicators(problem)) is problem:
-        return problem
-    return added_up(plain).covering(plain.conditions.rows)
+    return without_needless_indicators(problem)
 
 
 def _summed_too_soon(written: Problem, finished: Problem) -> bool:
@@ -311,20 +317,3 @@ def _check_finite(problem: Problem) -> None:
     arrays = [*(rows.coef for rows in parts), *(block.scale for block in problem.pairwise)]
     if not all(np.isfinite(array).all() for array in arrays):
         raise QdslError("a coefficient of H overflows float64: rescale the data")
-
-
-def _check_placeholders(problem: Problem) -> None:
-    symbols = problem.symbols
-    unbounded = np.isinf(symbols.lower) | np.isinf(symbols.upper)
-    if unbounded.any():
-        atoms = [
-            node
-            for node in problem.nodes
-            if not (isinstance(node.curve, Square | Reciprocal) or is_bracket(node))
-        ]
-        args = [arg for node in atoms for arg in node.args]
-        if (symbol := first_true(unbounded & problem.beneath(problem.conditions.rows, *args))) is not None:
-            raise QdslError(
-                f"the placeholder {problem.catalog.label(symbol)!r} is inside an atom or a condition, so it "
-                "needs both bounds: declare it with lower= and upper="
-            )

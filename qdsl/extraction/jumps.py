@@ -9,6 +9,7 @@ import numpy as np
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array, any_by, first_true
 from qdsl.ir.curves import Discrete, Polyline, Square
+from qdsl.ir.derived import WaitingDivision
 from qdsl.ir.discrete import Lookup, Reciprocal, Signum
 from qdsl.ir.grids import NEARLY, common_unit, spacing, unit
 from qdsl.ir.intervals import Interval
@@ -81,19 +82,24 @@ def calibrated(problem: Problem, written: Problem | None = None) -> Problem:
 
 def _with_grid(lattice: Lattice, node: Node, tolerance: Array) -> Node:
     """With no grid, the step is as small as any change of sign, so the slope that it implies still holds."""
-    problem, (m,), parameters = lattice.problem, node.args, node.uses.parameters.copy()
+    problem, (m,), parameters = lattice.problem, node.args, node.uses.parameters
     tolerance = np.max([tolerance, Signum().tolerance(parameters), problem.noise.tolerances(m)], axis=0)
     step, least = lattice.spacing(m), ROUNDING * m.mass(problem.ranges.magnitude)
-    parameters[:, 3], parameters[:, 4] = (
-        tolerance,
-        np.where(np.isnan(step), np.where(least, least, 1.0), step),
-    )
+    has_grid = ~np.isnan(step)
+    step = np.where(has_grid, step, np.where(least, least, 1.0))
+    parameters = np.column_stack([Signum().levels(parameters), tolerance, step, has_grid])
     return replace(node, uses=replace(node.uses, parameters=parameters))
 
 
 def _check_whole(lattice: Lattice, node: Node) -> None:
     problem, curve = lattice.problem, node.curve
-    for axis, arg in enumerate(node.args):
+    waits = isinstance(curve, WaitingDivision)  # then bind checks the divisor
+    if waits and (use := first_true(np.isinf(problem.ranges.upper[node.uses.ids]))) is not None:
+        raise QdslError(
+            f"{_name(problem, node, use)} grows with its divisor, since the dividend can be negative: "
+            "declare the divisor's placeholders with upper="
+        )
+    for axis, arg in enumerate(node.args[:1] if waits else node.args):
         counted, lost = lattice.counted(arg)
         miss = np.abs(counted.coef - np.rint(counted.coef)) * Rows.of(counted.ids).sizes(
             lattice.box.magnitude
@@ -116,7 +122,10 @@ def as_lookup(problem: Problem, node: Node) -> Node:
     assert isinstance(node.curve, Reciprocal)
     (m,), divisor, lattice = node.args, node.curve.divisor, Lattice(problem)
     if (problem.beneath(m) & problem.symbols.is_open).any():
-        raise QdslError(f"cannot divide by {divisor}, which holds a placeholder: declare one for its inverse")
+        raise QdslError(
+            f"cannot divide by {divisor}, which holds a placeholder beside a variable or in an atom: "
+            "multiply through by it"
+        )
     bounds, step, start = m.bounds(problem.ranges), lattice.spacing(m), lattice.counted(m)[0].constants()
     reach = (bounds + -start) * (1 / step)
     reach = Interval(np.ceil(reach.lower - NEARLY), np.floor(reach.upper + NEARLY))

@@ -38,7 +38,7 @@ from qdsl.formats.types import (
     record,
     some_of,
 )
-from qdsl.ir import curves, discrete, problem, program
+from qdsl.ir import curves, derived, discrete, problem, program
 from qdsl.ir.arrays import Array, Sparse
 from qdsl.ir.catalog import Choices, Declaration, Definition
 from qdsl.ir.intervals import Interval
@@ -169,22 +169,32 @@ PAIRWISE = record(
     factor=POLYNOMIALS,
     origin=INTEGER,
 )
+DIVISION = record("division", discrete.Division, remainder=BOOLEAN)
+CURVES: dict[type, Type] = {
+    curves.Polyline: record("polyline", curves.Polyline),
+    curves.HuberCurve: record("huber", curves.HuberCurve),
+    curves.QLossCurve: record("qloss", curves.QLossCurve),
+}
+AWAITED = one_of("awaited", CURVES)
+IN_K: dict[str, Any] = {"offset": list_of(NUMBER), "scale": list_of(NUMBER)}
 FUNCTION = one_of(
     "function",
     {
+        **CURVES,
         curves.Square: record("square", curves.Square),
-        curves.Polyline: record("polyline", curves.Polyline),
         curves.Extremum: record(
             "extremum", curves.Extremum, pick=choice("pick", maximum=np.maximum, minimum=np.minimum)
         ),
         curves.Tabulated: record(
             "table", partial(curves.Tabulated, None), xs=NUMBERS, ys=NUMBERS, error=NUMBER, complete=BOOLEAN
         ),
-        curves.HuberCurve: record("huber", curves.HuberCurve),
-        curves.QLossCurve: record("qloss", curves.QLossCurve),
         discrete.Signum: record("signum", discrete.Signum),
         discrete.Lookup: record("lookup", discrete.Lookup, lengths=list_of(INTEGER)),
-        discrete.Division: record("division", discrete.Division, remainder=BOOLEAN),
+        discrete.Division: DIVISION,
+        derived.Waiting: record("waiting", derived.Waiting, function=("curve", AWAITED), **IN_K),
+        derived.WaitingDivision: record(
+            "waiting_division", derived.WaitingDivision, division=("curve", DIVISION), **IN_K
+        ),
     },
 )
 USES = record(
@@ -199,6 +209,7 @@ USES = record(
     encoding=column_of(ENCODING),
     t_bits=INTEGERS,
     z_max=NUMBERS,
+    weight_factor=INTEGERS,
 )
 ATOMS = record(
     "atoms", problem.Node, function=("curve", FUNCTION), arguments=("args", list_of(POLYNOMIALS)), uses=USES
@@ -215,6 +226,20 @@ CONDITIONS = record(
     encoding=column_of(ENCODING),
     bits=INTEGERS,
 )
+DOMAIN = choice(
+    "domain",
+    positive=derived.Domain.POSITIVE,
+    at_most_zero=derived.Domain.AT_MOST_ZERO,
+    natural=derived.Domain.NATURAL,
+    invertible=derived.Domain.INVERTIBLE,
+)
+DERIVED = record(
+    "derived",
+    derived.Derived,
+    formula=record("formula", derived.Formula, domain=DOMAIN, written=TEXT, serves=TEXT),
+    symbol=("ids", INTEGERS),
+    polynomials=("rows", POLYNOMIALS),
+)
 PROBLEM = record(
     "problem",
     partial(partial, problem.Problem),  # it waits for the model's declarations and origins
@@ -224,6 +249,7 @@ PROBLEM = record(
     atoms=("nodes", list_of(ATOMS)),
     conditions=CONDITIONS,
     caveats=list_of(record("caveat", problem.Caveat, label=TEXT, reason=TEXT, error=NUMBER)),
+    derived=list_of(DERIVED),
 )
 
 # Its lowering

@@ -34,5 +34,6 @@ def _to_version_5(model: Record, archive: Reader) -> None:
 
     add_zeros(expect(model["program"], dict)["needs"], "slot", "overrun")
     for problem in filter(None, (model["problem"], model["written"])):
+        problem["derived"] = []
         for atoms in problem["atoms"]:
-            add_zeros(atoms["uses"], "symbol", "t_bits", "z_max")
+            add_zeros(atoms["uses"], "symbol", "t_bits", "z_max", "weight_factor")

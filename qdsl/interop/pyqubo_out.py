@@ -15,6 +15,7 @@ from scipy import sparse
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Sparse, first_true
+from qdsl.ir.derived import Domain
 from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Role
@@ -106,8 +107,14 @@ class _Writer:
                 self.bits.append(0.5 * self.symbols[owner] + 0.5)
             else:
                 self.bits.append(pyqubo.Binary(name))
-        for symbol in compiled.problem.unbound.tolist():
+        for symbol in compiled.problem.awaited.tolist():
             self.symbols[symbol] = pyqubo.Placeholder(_text(compiled.problem.catalog.label(symbol)))
+        for each in compiled.problem.derived:
+            if len(waiting := np.flatnonzero(np.isin(each.ids, compiled.problem.unbound))):
+                if each.formula.domain is Domain.INVERTIBLE:
+                    raise QdslError(f"PyQUBO cannot divide by {each.formula.written}: bind() it first")
+                values = map(self._polynomial, _monomials(self._substituted(each.rows.take(waiting))))
+                self.symbols.update(zip(each.ids[waiting].tolist(), values, strict=True))
 
     def _weights(self) -> Rows:
         """Each slot's strength, as a polynomial in the unbound placeholders."""

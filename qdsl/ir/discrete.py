@@ -22,7 +22,8 @@ from qdsl.ir.rows import Rows
 class Signum(Discrete):
     """A function of the sign of m, which is 0 to within a tolerance.
 
-    The parameters are its three values, that tolerance, and the step between the values of m.
+    The parameters are its three values, that tolerance, and the step between the values of m. Extraction
+    adds whether m has such a grid: with none, the step is only the least change that could move the sign.
     """
 
     def levels(self, parameters: Array) -> Array:
@@ -34,8 +35,11 @@ class Signum(Discrete):
     def step(self, parameters: Array) -> Array:
         return parameters[:, 4]
 
+    def has_grid(self, parameters: Array) -> Array:
+        return np.asarray(parameters[:, 5] > 0)
+
     def with_tolerance(self, parameters: Array, tolerance: Array) -> Array:
-        return np.column_stack([self.levels(parameters), tolerance, self.step(parameters)])
+        return np.column_stack([self.levels(parameters), tolerance, parameters[:, 4:]])
 
     def side(self, m: Array, parameters: Array) -> Array:
         """0, 1 or 2 where m is below, at or above 0. There is a column for each sample."""

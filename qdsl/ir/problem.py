@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from qdsl.ir import tolerance
 from qdsl.ir.arrays import Array, max_by, times
 from qdsl.ir.catalog import Catalog
 from qdsl.ir.curves import Curve, Discrete, Square
+from qdsl.ir.derived import Derived, Formula
 from qdsl.ir.grids import common_unit
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Origin, titles_of
@@ -99,6 +100,7 @@ class Uses(Table):
     encoding: Array  # of its slacks
     t_bits: Array
     z_max: Array
+    weight_factor: Array  # the symbol that multiplies ``weight``: a placeholder, or ONE
 
     @property
     def is_free(self) -> Array:
@@ -165,6 +167,14 @@ class Problem:
     nodes: tuple[Node, ...]
     conditions: Conditions
     caveats: tuple[Caveat, ...] = ()
+    derived: tuple[Derived, ...] = ()  # each mentions only placeholders, and those before it
+
+    def formula(self, symbol: int) -> Formula | None:
+        return next((each.formula for each in self.derived if symbol in each.ids), None)
+
+    def name(self, symbol: int) -> Hashable:
+        """That of a variable or a placeholder."""
+        return formula.name if (formula := self.formula(symbol)) else self.catalog.label(symbol)
 
     def title(self, origin: int) -> str:
         """What a message calls a part of H."""
@@ -194,6 +204,10 @@ class Problem:
         reached = self.beneath(self.objective, self.conditions.rows, self.conditions.weight, *factors)
         for block in self.pairwise:
             reached[block.ids] = True
+        for node in self.nodes if self.derived else ():
+            reached[node.uses.weight_factor[reached[node.uses.ids]]] = True
+        for each in reversed(self.derived):
+            reached[each.rows.ids[:, reached[each.ids][each.rows.row]]] = True
         return reached
 
     @cached_property
@@ -201,6 +215,11 @@ class Problem:
         """The placeholders that still need a value."""
         open_ = self.symbols.is_open
         return np.flatnonzero(open_ & self.mentioned() if open_.any() else open_)
+
+    @property
+    def awaited(self) -> Array:
+        """Those of them that were declared, from which the others follow."""
+        return np.asarray(self.unbound[self.unbound < self.catalog.starts[-1]])
 
     @cached_property
     def shaping(self) -> Array:

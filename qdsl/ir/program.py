@@ -347,10 +347,20 @@ class Draft:
         return np.asarray(self.program.added.owner << 32 | self.program.added.position)
 
     def add_slots(
-        self, purpose: Purpose, origin: Any, element: Array, factor: Rows | None = None, weight: Any = np.nan
+        self,
+        purpose: Purpose,
+        origin: Any,
+        element: Array,
+        factor: Rows | None = None,
+        weight: Any = np.nan,
+        times: Array | None = None,
     ) -> Array:
+        """A given ``weight`` is multiplied by the symbols ``times``."""
         count, before = len(element), self.program.slots
         weight = spread(weight, count, float)
+        given = Rows.constant(np.where(np.isnan(weight), 0.0, weight))
+        if times is not None and times.any():
+            given = self.symbols.simplify(given * Rows.of(times))
         slots = Slots.filled(
             count,
             purpose=purpose,
@@ -358,7 +368,7 @@ class Draft:
             element=element,
             factor=Rows.constant(np.ones(count)) if factor is None else factor,
             given=~np.isnan(weight),
-            weight=Rows.constant(np.where(np.isnan(weight), 0.0, weight)),
+            weight=given,
         )
         self.update(slots=Slots.joined([before, slots]))
         return np.arange(len(before), len(before) + count)

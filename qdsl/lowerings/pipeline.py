@@ -48,6 +48,8 @@ def serves_any_values(program: Program, problem: Problem, ids: Array) -> bool:
     """Whether ``ids`` are all of the placeholders, and only scale terms, so that no value changes a form."""
     if problem is not program.problem or Analysis(problem).ill_conditioned:
         return False
+    if problem.derived:  # which must be worked out and checked
+        return False
     is_free = problem.symbols.is_open & ~problem.shaping
     return bool(is_free[ids].all() and any_by(ids, len(is_free))[problem.unbound].all())
 

@@ -31,7 +31,7 @@ def excluding(problem: Problem, ids: Array, index: Array) -> Problem:
     atoms, step = len(symbols) + np.arange(len(numbers)), symbols.step[numbers]
     uses = Uses.filled(
         len(atoms), ids=atoms, parameters=0, origin=origin, element=0, bits=0, weight=np.nan, wolfe=False,
-        encoding=Code.AUTO, t_bits=0, z_max=0.0,
+        encoding=Code.AUTO, t_bits=0, z_max=0.0, weight_factor=0,
     )  # fmt: skip
     uses = replace(uses, parameters=np.column_stack([np.tile([1.0, 0, 1], (len(step), 1)), step / 4, step]))
     moved = Node(Signum(), (Rows.of(numbers) - symbols.value_at(numbers, at[:, None])[:, 0],), uses)

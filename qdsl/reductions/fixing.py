@@ -14,6 +14,7 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Problem
 from qdsl.reductions.base import Keeps, Reduced
 from qdsl.reductions.centring import added_up
+from qdsl.reductions.settling import settled
 
 
 class Held(NamedTuple):
@@ -37,8 +38,9 @@ def fix(
     problem: Problem, ids: Array, values: Array, add_up: Callable[[Problem], Problem] = added_up
 ) -> Reduced:
     """A problem that is centred already needs no more than ``Problem.simplified`` to add it up."""
-    symbols, fixed = problem.symbols, problem.symbols.fixed(ids, values)
-    folded = replace(problem, symbols=fixed).mapped(lambda rows: rows.folded(fixed.is_fixed, fixed.lower))
+    held = settled(replace(problem, symbols=problem.symbols.fixed(ids, values)))
+    symbols, fixed = problem.symbols, held.symbols
+    folded = held.mapped(lambda rows: rows.folded(fixed.is_fixed, fixed.lower))
     numbers = ids[symbols.is_number[ids]]
     index = np.rint((fixed.lower[numbers] - symbols.lower[numbers]) / symbols.step[numbers])
     return Reduced(add_up(folded).covering(folded.conditions.rows), Keeps.POINT, (Held(numbers, index),))

@@ -19,6 +19,7 @@ from qdsl.targets.qubo.assembly import estimate_terms
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.weights.derive import ADJUSTABLE
 from qdsl.weights.guarantee import slots_by_label, span
+from qdsl.weights.reasons import formless
 
 Row = tuple[str, ...]
 
@@ -138,7 +139,7 @@ def _part_rows(compiled: Compiled) -> list[Row]:
     start = len(program.problem.symbols)
     widths = compiled.layout.widths[start:] * (program.symbols.role[start:] == Role.AUXILIARY)
     bits = sum_by(labels.of_origin[program.added.origin], widths, len(labels.names))
-    problem, slots = program.problem, slots_by_label(program)
+    problem, slots, waiting = program.problem, slots_by_label(program), formless(program)
     has_objective = problem.objective.lengths[0] or any(block.origin == 0 for block in problem.pairwise)
     positions = range(0 if has_objective else 1, len(labels.names))
 
@@ -150,7 +151,7 @@ def _part_rows(compiled: Compiled) -> list[Row]:
             labels.titles.shown(name),
             kind,
             f"{elements:,}" * has_elements,
-            f"{int(bits[parts].sum()):,}",
+            f"{int(bits[parts].sum()):,}" if waiting.isdisjoint(parts) else "unbound",
             weight,
         )
 

@@ -26,7 +26,7 @@ def holds(
     """For each element, from each declaration's flat values."""
     written = extract(Const(condition), fitted)
     symbols, values = written.symbols, np.concatenate([[1.0], *map(values_of, written.catalog.declarations)])
-    ids, placeholders = np.flatnonzero(symbols.is_number), np.flatnonzero(symbols.is_open)
+    ids, placeholders = np.flatnonzero(symbols.is_number), np.flatnonzero(symbols.is_open[: len(values)])
     problem = fix(written, placeholders, values[placeholders], lambda each: each).then(centre).problem
     problem = calibrated(problem.covering(problem.conditions.rows))
     index = (values[ids] - symbols.lower[ids]) / symbols.step[ids]

@@ -215,7 +215,7 @@ def placeholder_values(problem: Problem, values: Assignment) -> tuple[Array, Arr
         if declaration is not None and declaration.kind == "Placeholder":
             ids, shape = catalog.locate(declaration), declaration.shape
         else:
-            placeholders = np.flatnonzero(symbols.role == Role.PLACEHOLDER)
+            placeholders = np.flatnonzero(symbols.role[: catalog.starts[-1]] == Role.PLACEHOLDER)
             by_label = by_label or {catalog.label(symbol): symbol for symbol in placeholders.tolist()}
             if name not in by_label:
                 names = [each.name for each in catalog.declarations if each.kind == "Placeholder"]

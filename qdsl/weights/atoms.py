@@ -30,7 +30,7 @@ def weigh_atoms(table: WeightTable) -> None:
         slot, step, gain = needs.slot, needs.step, np.where(needs.shared, _gain(needs, soft), -needs.lower)
         table.settle(slot, gain / step, gain / step)
         weight = table.weight.upper[slot]
-        under = _undershoot(gain, weight, step, needs.on_grid)
+        under = _undershoot(gain, table.weight.lower[slot], step, needs.on_grid)
         over = np.where(~needs.on_grid & (weight > gain / step * (1 + SAME_RATIO)), weight * step**2 / 4, 0.0)
         over = np.maximum(over, overshoot(needs, weight))
         table.add_errors(program.slots.origin[slot], times(table.factor.upper[slot], np.maximum(under, over)))

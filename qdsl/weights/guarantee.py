@@ -94,7 +94,7 @@ def assess(
     def reasons() -> list[str]:
         found = [f"{each.label!r}: {each.reason}" for each in problem.caveats]
         if waiting:
-            names = ", ".join(repr(problem.catalog.label(symbol)) for symbol in problem.unbound[:6])
+            names = ", ".join(repr(problem.catalog.label(symbol)) for symbol in problem.awaited[:6])
             found.append(f"the placeholders {names} are unbound, and the proof depends on them")
         if swamped:
             label = program.origins[program.slots.origin[swamped[0]]].label

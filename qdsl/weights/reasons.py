@@ -10,6 +10,7 @@ from qdsl.ir.arrays import Array, any_by, max_by, sum_by
 from qdsl.ir.curves import Tabulated
 from qdsl.ir.problem import Node, Sense
 from qdsl.ir.program import Program
+from qdsl.reductions.settling import waiting
 from qdsl.weights.atoms import overshoot
 from qdsl.weights.derive import Weights
 from qdsl.weights.local import Argument
@@ -47,6 +48,13 @@ def partly_sampled(program: Program) -> list[tuple[Node, int]]:
     """Each ``Function`` whose argument has more values than were tried, with the number tried."""
     curves = ((node, node.curve) for node in program.problem.nodes)
     return [(node, len(f.xs)) for node, f in curves if isinstance(f, Tabulated) and not f.complete]
+
+
+def formless(program: Program) -> set[int]:
+    """The positions of the labels whose atoms get their terms only from ``bind``."""
+    waits = waiting(program.problem)
+    origins = (node.uses.origin[waits[node.uses.ids]] for node in program.problem.nodes)
+    return {position for each in origins for position in program.labels.of_origin[each].tolist()} - {0}
 
 
 def span(values: Array) -> str:
@@ -90,7 +98,7 @@ class _Findings:
         self.written = set(of_condition[conditions.sense == Sense.PENALTY].tolist())
         is_capped = (conditions.bits > 0) & (program.enforcement.feasible_cost > 0)
         self.capped = set(of_condition[is_capped & (conditions.sense != Sense.EQUAL)].tolist())
-        needs = program.needs
+        needs, self.formless = program.needs, formless(program)
         costly = overshoot(needs, weights.value[needs.slot]) > 0
         self.overruns = max_by(needs.slot, needs.overrun * costly, len(program.slots))
         self.is_coarse = any_by(needs.slot[~needs.on_grid], len(program.slots))
@@ -102,6 +110,8 @@ class _Findings:
 
     def obstacles(self, position: int, slots: Array) -> Iterator[str]:
         weights, violation, error = self.weights, self.violations[position], self.errors[position]
+        if position in self.formless:
+            yield "its terms and its bits wait for a placeholder"
         if np.isinf(violation):
             negative = "the penalty may be negative, or as near 0 as it likes"
             yield negative if position in self.written else "its penalty waits for a placeholder"
@@ -110,6 +120,9 @@ class _Findings:
             yield f"{cause}, so it is enforced only to within {violation:.3g}"
         if (weights.pending[slots] & weights.hard[slots]).any():
             yield "its weight waits for a placeholder"
+        elif error and self.kinds[position] == "atom" and weights.pending[slots].any():
+            yield "its weight waits for a placeholder, and so does its error"
+            return
         elif len(low := slots[self.weak[slots]]):
             enough = weights.needed[low].max()
             yield f"weight {span(weights.value[low])} is not proven; any above {enough:.6g} is"

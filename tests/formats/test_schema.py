@@ -43,7 +43,7 @@ def records(kind, stored):
     if "" in kind.parts:
         for each in stored if kind.name.startswith("list") else [stored]:
             yield from records(kind.parts[""], each)
-    elif kind is schema.FUNCTION:
+    elif kind in (schema.FUNCTION, schema.AWAITED):
         yield from (found for name, each in stored.items() for found in records(kind.parts[name], each))
     elif kind.parts:
         yield kind, stored

@@ -156,7 +156,7 @@ def test_an_encoding_reaches_exactly_its_range(encoding, upper):
         (lambda: ReLU(n >= 1), "not a number"),
         (lambda: Max(n), "two or more"),
         (lambda: Huber(n, 0), "positive"),
-        (lambda: Huber(n, n), "real numbers"),
+        (lambda: Huber(n, n), "takes numbers, or arithmetic on placeholders"),
         (lambda: QLoss(n, 0.5), "at most 0"),
         (lambda: Piecewise(n, [0, 0], [1, 2]), "increase"),
         (lambda: Piecewise(n, [0, 1], [1]), "two or more points"),

@@ -187,7 +187,7 @@ def test_logic_survives_pickling_and_sympy():
         ("Lookup([1, np.nan], a)", "NaN"),
         ("(24 / Integer('m', 0, 7)).compile()", "m = 0"),
         ("(1 / (n @ np.sqrt([2, 3, 5]) + 20)).compile()", "no grid"),
-        ("(a / qdsl.Placeholder('p')).compile()", "placeholder"),
+        ("(a / (a + qdsl.Placeholder('p'))).compile()", "placeholder"),
         ("np.linalg.norm(n)", r"\(e\*\*2\).sum"),
         ("AllDifferent(a)", "needs an array"),
         ("np.bincount([-1, 0, 1], n)", "0 or more"),

@@ -12,15 +12,16 @@ import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape, positions
-from qdsl.ir.curves import Curve, Polyline, Smooth
+from qdsl.ir.curves import Curve, Polyline, Smooth, Square
+from qdsl.ir.derived import Domain, Formula, Waiting
 from qdsl.ir.symbols import Code
-from qdsl.language import latex, text
+from qdsl.language import graph, latex, text
 from qdsl.language.alignment import met
 from qdsl.language.constraints import checked_label
 from qdsl.language.data import as_decimals, broadcast, numbers_of
 from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.language.frames import is_pandas, shape_of
-from qdsl.language.variables import positive_integer, slack_options
+from qdsl.language.variables import Variables, positive_integer, slack_options
 from qdsl.typing import AtomOptions, Data, Operand, SlackEncoding
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -52,7 +53,7 @@ class Atom(Expr):
         *,
         label: str | None = None,
         bits: int | None = None,
-        weight: float | None = None,
+        weight: Expr | float | None = None,
         method: Literal["auto", "wolfe"] = "auto",
         encoding: SlackEncoding = None,
         t_bits: int | None = None,
@@ -68,7 +69,7 @@ class Atom(Expr):
         for arg in self.args:
             arg._require_number()
         self.code, self.bits = slack_options(encoding, bits, self._kind)
-        self.weight = math.nan if weight is None else self._positive(weight, "weight")
+        self.weight = math.nan if weight is None else self._weight(weight)
         if method not in ("auto", "wolfe"):
             raise QdslError(f'the method of {self._kind} is "auto" or "wolfe", not {method!r}')
         self.wolfe, self.t_bits, self.z_max = method == "wolfe", 0, 0.0
@@ -76,7 +77,7 @@ class Atom(Expr):
             self._choose_grids(t_bits, z_max)
 
     def _choose_grids(self, t_bits: int | None, z_max: float | None) -> None:
-        if isinstance(self.curve, Smooth):
+        if self._is_smooth:
             raise QdslError(f"{self._kind} has no t and no penalty, so it takes neither t_bits nor z_max")
         if not self.wolfe:
             raise QdslError(f'{self._kind} takes t_bits and z_max only with method="wolfe"')
@@ -84,6 +85,19 @@ class Atom(Expr):
         if self.t_bits > _MAX_T_BITS:
             raise QdslError(f"t_bits of {self._kind} must be at most {_MAX_T_BITS}, not {t_bits}")
         self.z_max = 0.0 if z_max is None else _as_decimals(z_max, self._positive(z_max, "z_max"))
+
+    def _weight(self, weight: Expr | float) -> Expr | float:
+        if isinstance(weight, Expr) and not weight.shape:
+            return Parameter(weight, Domain.POSITIVE, f"the weight of {self._kind}")
+        return self._positive(weight, "weight")
+
+    @property
+    def _given_weight(self) -> Expr | float | None:
+        return self.weight if isinstance(self.weight, Expr) or not math.isnan(self.weight) else None
+
+    @property
+    def _is_smooth(self) -> bool:
+        return isinstance(self.curve.curve if isinstance(self.curve, Waiting) else self.curve, Smooth)
 
     def _positive(self, value: Any, name: str) -> float:
         if isinstance(value, Expr) or np.ndim(number := self._parameter(value)) or number <= 0:
@@ -123,11 +137,10 @@ class Atom(Expr):
 
     def _options(self) -> AtomOptions:
         """The keywords that another atom needs to stand in for this one."""
-        weight = None if math.isnan(self.weight) else self.weight
         return {
             "label": self._name({}),
             "bits": self.bits or None,
-            "weight": weight,
+            "weight": self._given_weight,
             "encoding": self._encoding,
         }
 
@@ -143,14 +156,14 @@ class Atom(Expr):
         return [text.array(np.asarray(parameter)) for parameter in self._cast]
 
     def _operands(self) -> Sequence[Expr]:
-        return self.args
+        return (*self.args, self.weight) if isinstance(self.weight, Expr) else self.args
 
     def _formula(self, *args: Any) -> Any:
         """One element in sympy, from the arguments and then the parameters."""
         raise NotImplementedError
 
     def _symbolic(self, values: list[Array]) -> Any:
-        inputs = [*values, *(text.exact(np.asarray(parameter)) for parameter in self.parameters)]
+        inputs = [*values[: len(self.args)], *(text.exact(np.asarray(each)) for each in self.parameters)]
         spread = [np.broadcast_to(each, self.shape).ravel() for each in inputs]
         result = np.empty(self.size, dtype=object)
         result[:] = [self._formula(*element) for element in zip(*spread, strict=True)]
@@ -159,7 +172,9 @@ class Atom(Expr):
     def _text(self, depth: int) -> str:
         parts = [text.part(arg, depth) for arg in self.args] + self._shown()
         parts += [f"bits={self.bits}"] * bool(self.bits) + ["method='wolfe'"] * self.wolfe
-        parts += [] if math.isnan(self.weight) else [f"weight={text.number(self.weight)}"]
+        if (weight := self._given_weight) is not None:
+            shown = text.part(weight, depth) if isinstance(weight, Expr) else text.number(weight)
+            parts.append(f"weight={shown}")
         parts += [] if self.code == Code.AUTO else [f"encoding={self._encoding!r}"]
         return f"{self._kind}({', '.join(parts + self._grids)})"
 
@@ -170,7 +185,40 @@ class Atom(Expr):
     def _content(self) -> tuple[Any, ...]:
         encoding = () if self.code == Code.AUTO else (self._encoding,)  # or default labels would change
         grids = (self.t_bits, self.z_max) if self.t_bits or self.z_max else ()
-        return self._kind, self.bits, self.weight, self.wolfe, *self._cast, *encoding, *grids
+        weight = None if isinstance(self.weight, Expr) else self.weight  # then it is an operand
+        return self._kind, self.bits, weight, self.wolfe, *self._cast, *encoding, *grids
+
+
+class Parameter(Atom):
+    """Placeholders where a number would stand, such as a weight. ``bind`` checks the value."""
+
+    __slots__ = ()
+    _named = False
+
+    def __init__(self, value: Expr, domain: Domain, serves: str) -> None:
+        if not is_parameter(value):
+            raise QdslError(f"{serves} takes numbers, or arithmetic on placeholders, and not {value}")
+        super().__init__(Formula(domain, str(value), serves), (value,))
+
+    def _compute(self, values: list[Array]) -> Any:
+        return values[0]
+
+    def _symbolic(self, values: list[Array]) -> Any:
+        return self._compute(values)
+
+    def _text(self, depth: int) -> str:
+        return text.as_factor(self.args[0], depth)
+
+    def _latex(self, depth: int) -> str:
+        return latex.as_factor(self.args[0], depth)
+
+
+def is_parameter(value: Expr) -> bool:
+    """Whether it is made from placeholders and numbers, by sums, products and quotients."""
+    nodes = graph.postorder(value)
+    kinds = {node.declaration.kind for node in nodes if isinstance(node, Variables)}
+    atoms = (node for node in nodes if isinstance(node, Atom))
+    return kinds == {"Placeholder"} and all(isinstance(each.curve, Square | Formula) for each in atoms)
 
 
 def takes_options(function: _Function) -> _Function:

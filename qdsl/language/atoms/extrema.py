@@ -48,7 +48,7 @@ class _Extremum(Atom):
         return shown_as(slices[0], written)
 
     def _compute(self, values: list[Array]) -> Any:
-        return self._curve.pick(*values)
+        return self._curve.pick(*values[:2])
 
     def _formula(self, *args: Any) -> Any:
         import sympy

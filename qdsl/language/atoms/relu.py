@@ -22,7 +22,7 @@ class ReLU(PiecewiseLinear):
 
     - ``label``: its name in reports and in its bits' labels.
     - ``bits``: a cap on each slack's bits.
-    - ``weight``: the M of its penalty.
+    - ``weight``: the M of its penalty: a number, or a placeholder.
     - ``method``: "auto" is the cheapest sound form, and "wolfe" is the paper's, which keeps t.
     - ``encoding``: that of its slacks: "binary", "unary", "one_hot" or "domain_wall".
     - ``t_bits``, ``z_max``: in the paper's form, t has 2^t_bits levels, and the slacks z1 and z2 run from 0

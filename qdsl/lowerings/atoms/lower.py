@@ -8,7 +8,7 @@ import numpy as np
 
 from qdsl.analysis.exposure import Exposure
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import first_true, sum_by, times
+from qdsl.ir.arrays import Array, first_true, sum_by, times
 from qdsl.ir.curves import Discrete, Polyline
 from qdsl.ir.discrete import Lookup
 from qdsl.ir.grids import NEARLY, common_unit
@@ -24,6 +24,7 @@ from qdsl.lowerings.atoms.extrema import as_capped_sums
 from qdsl.lowerings.atoms.tabulation import keep_keys
 from qdsl.lowerings.base import cheapest
 from qdsl.lowerings.conditions.tables import without_lowered
+from qdsl.reductions.settling import waiting
 
 
 def lower_atoms(program: Program) -> Program:
@@ -32,7 +33,7 @@ def lower_atoms(program: Program) -> Program:
     problem = without_lowered(merged, program.enforcement)
     if problem.nodes:
         exposure = Exposure.of(problem, program.relaxed)
-        for node in problem.nodes:
+        for node in _with_forms(draft, problem):
             _lower(draft, node, exposure)
     if problem is not program.problem:
         _pass_over(draft, problem)
@@ -42,13 +43,26 @@ def lower_atoms(program: Program) -> Program:
     return draft.program
 
 
+def _with_forms(draft: Draft, problem: Problem) -> tuple[Node, ...]:
+    """The atoms that can be lowered now. The others have only their ranges, until ``bind`` lowers again."""
+    if not (waits := waiting(problem)).any():
+        return problem.nodes
+    _keep_ranges(draft, np.flatnonzero(waits))
+    draft.update(provisional=True)
+    parts = (node.take(np.flatnonzero(~waits[node.uses.ids])) for node in problem.nodes)
+    return tuple(node for node in parts if len(node.uses))
+
+
+def _keep_ranges(draft: Draft, atoms: Array) -> None:
+    ranges, relaxed = draft.program.ranges.copy(), draft.program.relaxed.copy()
+    ranges[atoms] = relaxed[atoms] = draft.program.problem.ranges[atoms]
+    draft.update(ranges=ranges, relaxed=relaxed)
+
+
 def _pass_over(draft: Draft, remaining: Problem) -> None:
     """Atoms that were dropped or merged keep their ranges, for the weights, and their labels as keys."""
     program, dropped = draft.program, np.flatnonzero(~remaining.mentioned())
-    ranges, relaxed = program.ranges.copy(), program.relaxed.copy()
-    dropped = dropped[program.symbols.role[dropped] == Role.ATOM]
-    ranges[dropped] = relaxed[dropped] = program.problem.ranges[dropped]
-    draft.update(ranges=ranges, relaxed=relaxed)
+    _keep_ranges(draft, dropped[program.symbols.role[dropped] == Role.ATOM])
     origins = [node.uses.origin for node in program.problem.nodes if isinstance(node.curve, Polyline)]
     keyless = np.setdiff1d(np.concatenate([[0], *origins]), program.slots.origin)
     keep_keys(draft, keyless, np.zeros_like(keyless))

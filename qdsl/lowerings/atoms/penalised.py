@@ -72,7 +72,9 @@ class _Penalised(AtomLowering):
         form, grid, constants = self.forms(batch.curve)[-1], self._grid(draft, batch), batch.constants
         numbers = {"t": add_t(draft, batch, form, batch.t_bits.clip(1))} if "t" in form.over else {}
         factor = None if self.shared else batch.cofactor
-        slot = draft.add_slots(Purpose.RESIDUAL, batch.origin, batch.element, factor, batch.weight)
+        slot = draft.add_slots(
+            Purpose.RESIDUAL, batch.origin, batch.element, factor, batch.weight, batch.weight_factor
+        )
         prices, targets = _prices(form, constants), {"z1": -grid.m, "z2": grid.m}
         for name, steps in (lengths := self._lengths(batch, grid)).items():
             numbers[name] = ids = add_number(

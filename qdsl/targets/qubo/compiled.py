@@ -10,6 +10,7 @@ import numpy as np
 
 from qdsl.analysis.facts import Analysis
 from qdsl.errors import QdslError, term_limit, too_large, warn
+from qdsl.extraction.clauses import without_needless_indicators
 from qdsl.extraction.tabulate import tabulate
 from qdsl.ir.arrays import Array, first_true, row_lengths
 from qdsl.ir.intervals import Interval
@@ -19,6 +20,7 @@ from qdsl.ir.rows import Rows
 from qdsl.lowerings.pipeline import lower, serves_any_values, still_serves
 from qdsl.reductions.centring import centre
 from qdsl.reductions.fixing import Binding, fix
+from qdsl.reductions.settling import waiting
 from qdsl.targets.qubo.assembly import Parts, estimate_terms
 from qdsl.targets.qubo.binary_expansion import Expansion
 from qdsl.targets.qubo.coefficient_map import CoefficientMap, coefficient_map
@@ -234,9 +236,12 @@ class Compiled:
         if serves_any_values(self.program, self.problem, ids):
             return replace(self, stated=Binding(self.problem, ids, values)).checked()
         problem = fix(self.problem, ids, values).problem
-        if still_serves(self.program, self.problem, problem, ids):
+        followed = np.flatnonzero(self.problem.symbols.is_open & ~problem.symbols.is_open)
+        if still_serves(self.program, self.problem, problem, np.union1d(ids, followed)):
             return replace(self, stated=problem).checked()
         problem = tabulate(problem, self.program.problem)
+        if waiting(self.problem).any():
+            problem = without_needless_indicators(problem)
         held = np.union1d(self.held, ids)
         return Compiled.of(problem, self.max_terms, self.overrides, held, factor=self.factor)
 
@@ -254,7 +259,7 @@ class Compiled:
 
     def require_bound(self) -> None:
         if not self.is_bound:
-            names = [each.name for each in self.problem.catalog.declarations_of(self.problem.unbound)]
+            names = [each.name for each in self.problem.catalog.declarations_of(self.problem.awaited)]
             raise QdslError(f"the placeholders {names!r:.200} have no value: pass them to bind()")
 
     @cached_property
