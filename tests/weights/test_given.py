@@ -20,7 +20,7 @@ def knapsack(worth, weight):
 
 
 def unbound():
-    return knapsack(Placeholder("worth", shape=5), Placeholder("weight"))
+    return knapsack(Placeholder("worth", shape=5, lower=-np.inf), Placeholder("weight", lower=-np.inf))
 
 
 def test_nothing_is_proven_until_it_is_asked_for(monkeypatch):
@@ -59,10 +59,10 @@ def test_a_weight_that_swamps_the_objective_warns_at_once():
 
 def test_values_that_cancel_leave_a_small_objective():
     p, q, n = Placeholder("p"), Placeholder("q"), Integer("n", 0, 7)
-    family = (p * n - q * n + Const(n == 3, weight=1e12)).compile()
+    family = (p * n - q * n + Const(n == 3, weight=1e9)).compile()
     family.bind(p=2, q=1)
     with pytest.warns(QdslWarning, match="float64 cannot hold"):
-        family.bind(p=1 + 1e-6, q=1)
+        family.bind(p=1 + 1e-9, q=1)
 
 
 def test_a_negative_weight_is_refused_at_once():
