@@ -201,7 +201,7 @@ class Model:
     def reweight(
         self, weights: Mapping[str, Data | Any] | None = None, *, factor: float | None = None
     ) -> Model:
-        """With the weights of constraints, or the M of atoms, replaced. The guarantee is judged again.
+        """With any of the weights that ``print`` shows replaced. The guarantee is judged again.
 
         - ``weights`` has a number, or an array with an entry per element, by label. In a key that is no
           label, a trailing ``*`` is a wildcard. A label beats a pattern, and a longer pattern a shorter.
@@ -219,8 +219,7 @@ class Model:
             raise QdslError("reweight needs a dict from labels to weights, a factor, or both")
         program, overrides = self._compiled.program, {}
         given = samples.checked_mapping({} if weights is None else weights, "labels")
-        for label, key in keys_by_label(program, given).items():
-            shape = program.labels.shapes[program.labels.position(label)]
+        for label, (key, shape) in keys_by_label(program, given).items():
             overrides[label] = samples.spread(given[key], shape, f"the weight of {label!r}")
         return Model(self._compiled.reweighted(overrides, 1.0 if factor is None else checked_factor(factor)))
 

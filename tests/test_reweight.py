@@ -1,9 +1,24 @@
 """``reweight`` by pattern and by factor."""
 
+import re
+import warnings
+
 import numpy as np
 import pytest
 
-from qdsl import Abs, Binary, Const, Integer, OneHot, Placeholder, QdslError, ReLU, load
+from qdsl import (
+    Abs,
+    Binary,
+    Const,
+    Integer,
+    OneHot,
+    Piecewise,
+    Placeholder,
+    QdslError,
+    QdslWarning,
+    ReLU,
+    load,
+)
 from qdsl.testing import check
 
 x, n = Binary("x", shape=4), Integer("n", 0, 3, encoding="one_hot")
@@ -94,3 +109,80 @@ def test_a_models_own_weights_change_nothing():
 def test_bad_arguments(arguments, message):
     with pytest.raises(QdslError, match=message):
         H.compile().reweight(**arguments)
+
+
+wall, k = Integer("wall", 0, 4, encoding="domain_wall"), Integer("k", -2, 3)
+INNER = {
+    "degree reduction": 5 * x.prod() + 3 * x[:3].prod() - 2 * x.sum() + Const(x[0] + x[3] >= 1, "some"),
+    "f.overlap": (ReLU(k - x[0], label="f") - 2) ** 2 + k,
+    "f.order": Piecewise(wall, [0, 1, 2, 3, 4], [0, 3, -2, 4, 1], label="f") + n,
+}
+
+
+def printed_weights(model):
+    return dict(re.findall(r"^(\S.*?)  .*  (\S.* \((?:derived|given)\))$", repr(model), re.MULTILINE))
+
+
+@pytest.mark.parametrize("name", INNER)
+def test_every_weight_that_is_printed_can_be_set(name):
+    model = INNER[name].compile()
+    before = printed_weights(model)
+    assert name in before
+    for part in before:
+        heavy = model.reweight({part: 777})
+        assert printed_weights(heavy)[part] == "777 (given)" and heavy.weights[part] == 777
+        assert heavy.to_qubo() != model.to_qubo() and check(INNER[name], heavy).model.guarantee.exact
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+@pytest.mark.parametrize("name", INNER)
+def test_a_light_inner_weight_is_owned_up_to(name, scale, tmp_path):
+    H = scale * INNER[name]
+    model = H.compile()
+    for weight in (1e-3, 0.1, 1, 3, 8, 50):
+        light = model.reweight({name: weight * scale ** (name != "f.order")})
+        check(H, light)
+        assert weight > 1e-3 or not light.guarantee.exact
+    assert light.guarantee.exact
+    light = model.reweight({name: 1e-9})
+    light.save(tmp_path / "model")
+    assert load(tmp_path / "model").to_qubo() == light.to_qubo()
+    assert not load(tmp_path / "model").guarantee.exact
+    check(H, light.tighten("feasible"))
+    with warnings.catch_warnings(action="ignore"):
+        check(H, light.quantize(12, seed=0))
+
+
+def test_a_product_that_hides_a_violation_must_not_merely_tie():
+    y = Binary("y", shape=6)
+    H = Const(y[:3].prod() + y[3:].prod() + y[0] * y[3] * y[4] == 1) + y.sum()
+    model = H.compile()
+    needed = model._compiled.weights.needed.max()
+    assert not check(H, model.reweight({"degree reduction": needed})).model.guarantee.proven
+
+
+def test_inner_weights_follow_the_others_unless_they_are_named():
+    H = INNER["degree reduction"] + INNER["f.overlap"]
+    model = H.compile()
+    assert list(model.weights) == ["f", "some"] and model.reweight(model.weights).guarantee.exact
+    assert printed_weights(model.reweight({"*": 90}))["degree reduction"].endswith("(derived)")
+    assert model.reweight({"deg*": 90}).weights["degree reduction"] == 90
+
+
+def test_weights_for_each_product_outlast_fixing():
+    H = x.prod() + x[:3].prod() + x[1:].prod() - x.sum()
+    model = H.compile()
+    weights = 9 + np.arange(model.num_variables - 4)
+    each = model.reweight({"degree reduction": weights})
+    assert each.weights["degree reduction"].tolist() == weights.tolist()
+    assert check(H, each.fix({x[0]: 1})).model.weights == {"degree reduction": weights.max()}
+
+
+def test_a_warning_quotes_the_guarantees_tolerance():
+    y, data = Binary("y", shape=30), np.random.default_rng(0).random((3, 30)) * [[1], [100], [10]]
+    with pytest.warns(QdslWarning) as caught:
+        model = (Const(data @ y <= data.sum(axis=1) / 2, "cap") - y.sum()).compile()
+    quoted = (
+        re.search(r"to within ([\d.e-]*\d)", str(each)) for each in (caught[0].message, model.guarantee)
+    )
+    assert len({each[1] for each in quoted}) == 1

@@ -17,8 +17,8 @@ from qdsl.reports.tightening import outcome, savings, tuning_outcome
 from qdsl.tables import MAX_CELL, clipped, counted, html_lines, html_paragraph, html_table, table
 from qdsl.targets.qubo.assembly import estimate_terms
 from qdsl.targets.qubo.compiled import Compiled
-from qdsl.weights.derive import ADJUSTABLE
 from qdsl.weights.guarantee import slots_by_label, span
+from qdsl.weights.keys import inner_keys, own_key
 from qdsl.weights.reasons import formless
 
 Row = tuple[str, ...]
@@ -30,23 +30,22 @@ _MAX_COUNTED = 2_000_000  # past this, printing gives a bound and does not assem
 
 
 def weights_by_label(compiled: Compiled) -> dict[str, Any]:
-    """An atom with several kinks shows the largest M of each element, and 0 for one that needs none."""
-    program, weights, labels = compiled.program, compiled.weights, compiled.program.labels
+    """An atom with several kinks shows the largest M of each element, and 0 for one that needs none.
+
+    An inner weight is listed once it is given. Until then it must follow the others, which a user may set.
+    """
+    program, weights = compiled.program, compiled.weights
     values = np.where(weights.pending, np.nan, weights.value)
-    adjustable = np.isin(program.slots.purpose, ADJUSTABLE)
-    element = labels.element(program.slots.origin, program.slots.element)
+    keys = [own_key(program, position, slots) for position, slots in enumerate(slots_by_label(program))]
+    keys += [key for name, key in inner_keys(program).items() if name in compiled.overrides]
     found: dict[str, Any] = {}
-    for name, shape, slots in zip(labels.names, labels.shapes, slots_by_label(program), strict=True):
-        slots = slots[adjustable[slots]]
-        if len(slots) == 1 or (
-            len(slots) and np.array_equal(values[slots[1:]], values[slots[:-1]], equal_nan=True)
-        ):
-            found[name] = float(values[slots[0]])
-        elif len(slots):
+    for key in filter(lambda key: len(key.slots), keys):
+        if len(own := values[key.slots]) == 1 or np.array_equal(own[1:], own[:-1], equal_nan=True):
+            found[key.name(program)] = float(own[0])
+        else:
             with np.errstate(invalid="ignore"):
-                found[name] = holding(
-                    max_by(element[slots], values[slots], math.prod(shape)).reshape(shape), shape
-                )
+                largest = max_by(key.elements, own, math.prod(key.shape))
+            found[key.name(program)] = holding(largest.reshape(key.shape), key.shape)
     return found
 
 
@@ -143,6 +142,18 @@ def _part_rows(compiled: Compiled) -> list[Row]:
     has_objective = problem.objective.lengths[0] or any(block.origin == 0 for block in problem.pairwise)
     positions = range(0 if has_objective else 1, len(labels.names))
 
+    second = [key for key in inner_keys(program).values() if key.suffix]
+
+    def rows_of(at: int) -> list[Row]:
+        """A part, and a row for each of its weights that has a name of its own."""
+        name, keys = labels.names[at], [key for key in second if key.position == at]
+        for key in keys:
+            slots[at] = np.setdiff1d(slots[at], key.slots)
+        more = [
+            (labels.titles.shown(name) + k.suffix, "atom", "", "", _weight(compiled, k.slots)) for k in keys
+        ]
+        return [row(name, [at]), *(each for each in more if each[-1])]
+
     def row(name: str, parts: list[int]) -> Row:
         kind, elements = labels.kinds[parts[0]], sum(math.prod(labels.shapes[at]) for at in parts)
         weight = _weight(compiled, np.concatenate([slots[at] for at in parts]))
@@ -160,11 +171,10 @@ def _part_rows(compiled: Compiled) -> list[Row]:
     rest: dict[str, list[int]] = {}
     for at in sorted(ranked[_SHOWN:]):
         rest.setdefault(labels.kinds[at], []).append(at)
-    rows = [row(labels.names[at], [at]) for at in sorted(ranked[:_SHOWN])]
-    return rows + [
-        row(f"... and {len(parts):,} more" if parts[1:] else labels.names[parts[0]], parts)
-        for parts in rest.values()
-    ]
+    rows = [each for at in sorted(ranked[:_SHOWN]) for each in rows_of(at)]
+    for parts in rest.values():
+        rows += [row(f"... and {len(parts):,} more", parts)] if parts[1:] else rows_of(parts[0])
+    return rows
 
 
 def _weight(compiled: Compiled, slots: Array) -> str:

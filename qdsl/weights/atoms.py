@@ -13,7 +13,7 @@ from qdsl.analysis.exposure import hard_slopes, soft_slopes
 from qdsl.analysis.noise import SAME_RATIO
 from qdsl.ir.arrays import Array, times
 from qdsl.ir.intervals import Interval
-from qdsl.ir.program import Needs, Purpose
+from qdsl.ir.program import Needs
 from qdsl.weights.local import Argument
 from qdsl.weights.table import WeightTable
 
@@ -36,7 +36,7 @@ def weigh_atoms(table: WeightTable) -> None:
         table.add_errors(program.slots.origin[slot], times(table.factor.upper[slot], np.maximum(under, over)))
     if needs.shared.any():
         _guard(table, needs.take(needs.shared & (_gain(needs, hard_slopes(source, table.box)) > 0)))
-    is_m = table.given & (program.slots.purpose == Purpose.RESIDUAL) & (table.needed > 0)
+    is_m = table.given & (table.needed > 0)  # only the atoms' needs are in yet
     table.refuse(is_m & (table.weight.upper == 0), "and an atom's weight must be positive")
 
 

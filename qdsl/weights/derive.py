@@ -16,9 +16,10 @@ from qdsl.weights.atoms import weigh_atoms
 from qdsl.weights.constraints import weigh_conditions
 from qdsl.weights.duality import GapProof
 from qdsl.weights.encodings import weigh_encodings
+from qdsl.weights.keys import ADJUSTABLE
 from qdsl.weights.local import Argument
 from qdsl.weights.products import weigh_products
-from qdsl.weights.table import ADJUSTABLE, WeightTable
+from qdsl.weights.table import WeightTable
 
 __all__ = ["ADJUSTABLE", "Weights", "derive_weights"]
 
@@ -58,7 +59,7 @@ def derive_weights(
     table = WeightTable(program, problem, overrides, proof, chosen)
     for weigh in (weigh_atoms, weigh_conditions, weigh_encodings, weigh_products):
         weigh(table)
-    if chosen is not None:
+    if chosen is not None or overrides:
         _disown(table)
     weight = table.weight
     return Weights(
@@ -77,7 +78,7 @@ def derive_weights(
 def _disown(table: WeightTable) -> None:
     """Every proof takes products and the like to be true, so nothing is known once one is too light."""
     slots = table.program.slots
-    is_light = ~table.given & (table.weight.upper < table.needed * (1 - SAME_RATIO))
+    is_light = ~slots.given & (table.weight.upper < table.needed * (1 - SAME_RATIO))
     light = np.flatnonzero(is_light & ~is_among(slots.purpose, ADJUSTABLE))
     table.rely_on(light, Argument.GENERAL)
     table.add_errors(slots.origin[light], np.full(len(light), np.inf))

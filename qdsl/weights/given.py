@@ -9,7 +9,7 @@ import numpy as np
 
 from qdsl.ir.arrays import Array
 from qdsl.ir.program import Program
-from qdsl.weights.table import overridden
+from qdsl.weights.keys import overridden
 
 
 class Given(NamedTuple):

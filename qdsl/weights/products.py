@@ -6,9 +6,11 @@ from functools import reduce
 
 import numpy as np
 
+from qdsl.analysis.noise import SAME_RATIO
 from qdsl.ir.arrays import sum_by
 from qdsl.ir.intervals import Interval
 from qdsl.ir.program import Block, Purpose
+from qdsl.weights.local import Argument
 from qdsl.weights.table import WeightTable
 
 
@@ -31,6 +33,9 @@ def weigh_products(table: WeightTable) -> None:
         cost[np.unique(reliance.slot[guarded])] += table.gap
     products = table.slots_for(Purpose.PRODUCT)
     table.settle(products, cost[products], table.above(cost[products]))
+    # There a tie is not enough, since the false product would hide a violation.
+    hiding = reliance.slot[guarded]
+    table.rely_on(hiding[table.weight.upper[hiding] <= cost[hiding] * (1 + SAME_RATIO)], Argument.GUARD)
 
 
 def _row_slopes(table: WeightTable, block: Block) -> Interval:

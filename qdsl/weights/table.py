@@ -10,7 +10,7 @@ import numpy as np
 
 from qdsl.analysis.noise import RESIDUE, SAME_RATIO
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, first_true, is_among, is_whole, spread, sum_by
+from qdsl.ir.arrays import Array, first_true, is_whole, spread, sum_by
 from qdsl.ir.curves import Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
@@ -18,9 +18,8 @@ from qdsl.ir.program import Program, Purpose
 from qdsl.ir.rows import Rows
 from qdsl.weights.duality import GapProof, lagrangian_floor
 from qdsl.weights.general import optimum_bounds
+from qdsl.weights.keys import overridden
 from qdsl.weights.local import Argument
-
-ADJUSTABLE = (Purpose.CONDITION, Purpose.RESIDUAL, Purpose.ONE_HOT, Purpose.DOMAIN_WALL)
 
 _MARGIN = 0.01
 _NEGLIGIBLE = 1e-9  # of the objective's largest term: a smaller cost is rounding, and sets no scale
@@ -150,16 +149,6 @@ class WeightTable:
             sizes = np.abs(terms.coef)
         dense = [_largest_coupling(block) for block in pairwise]
         return float(max([sizes[np.isfinite(sizes)].max(initial=0.0), *dense]))
-
-
-def overridden(program: Program, label: str, values: Array) -> tuple[Array, Array]:
-    """The slots that flat ``values`` for a label set, and their weights."""
-    labels, slots = program.labels, program.slots
-    if label not in labels:  # an encoding is gone once its variable is fixed
-        return np.zeros(0, dtype=np.intp), np.zeros(0)
-    is_own = labels.of_origin[slots.origin] == labels.position(label)
-    chosen = np.flatnonzero(is_own & is_among(slots.purpose, ADJUSTABLE))
-    return chosen, values[labels.element(slots.origin[chosen], slots.element[chosen])]
 
 
 def _largest_coupling(block: Pairwise) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 from qdsl.errors import warn
 from qdsl.ir.arrays import any_by, first_true, is_whole
 from qdsl.ir.grids import MAX_STEPS, round_to, spacing
+from qdsl.ir.origins import Labels
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.program import Draft, Enforcement, Program
 from qdsl.ir.tolerance import rounding
@@ -78,11 +79,14 @@ def _warn(problem: Problem, batch: Residuals, enforcement: Enforcement) -> None:
             "likes, so nothing is proven. Is a square missing? Const(a == b) needs none"
         )
     if len(approximate := np.flatnonzero((violation > 0) & np.isfinite(violation))):
-        row = approximate[np.argmax(enforcement.least[approximate] == 0)]  # one that vanished is the worst
+        # One that vanished is the worst. The figure is the guarantee's: the widest under its label.
+        row = approximate[np.lexsort((-violation[approximate], enforcement.least[approximate] > 0))[0]]
+        label = Labels(problem.origins).of_origin[problem.conditions.origin]
+        widest = enforcement.violation[label == label[row]].max()
         others = f" (and {len(approximate) - 1:,} more like it)" if len(approximate) > 1 else ""
-        lost = f"is enforced only to within {violation[row]:.3g}"
+        lost = f"is enforced only to within {widest:.3g}"
         if not enforcement.least[row]:
-            lost = f"is left with no terms, and may be broken by up to {violation[row]:.3g}"
+            lost = f"is left with no terms, and may be broken by up to {widest:.3g}"
         elif violation[row] >= (batch.upper - batch.lower)[row] / 2:
             lost += ", a tolerance as large as its range"
         warn(

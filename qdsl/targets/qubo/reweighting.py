@@ -4,40 +4,57 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 
 from qdsl.errors import QdslError
+from qdsl.ir.arrays import Shape
 from qdsl.ir.program import Program
-from qdsl.weights.derive import ADJUSTABLE
+from qdsl.weights.keys import ADJUSTABLE, inner_keys
 
 
-def keys_by_label(program: Program, keys: Iterable[Any]) -> dict[str, Any]:
-    """The key that sets each label's weight: the label itself, or else the longest pattern that fits it."""
-    labels, slots = program.labels, program.slots
-    names, patterns, found = set(labels.names), [], {}
+def keys_by_label(program: Program, keys: Iterable[Any]) -> dict[str, tuple[Any, Shape]]:
+    """The key that sets each weight, and that weight's shape.
+
+    The key is the weight's name or title, or else the longest pattern that fits it.
+    """
+    labels, inner, patterns, found = program.labels, inner_keys(program), [], {}
+    by_title = {
+        labels.titles.shown(labels.names[key.position]) + key.suffix: name for name, key in inner.items()
+    }
     for key in keys:
-        if (
-            isinstance(key, str)
-            and key.endswith("*")
-            and key not in names
-            and key not in labels.titles.labels
+        if (name := key if key in inner else by_title.get(key)) is not None:
+            found[name] = key
+        elif (
+            isinstance(key, str) and key.endswith("*") and not (key in labels or key in labels.titles.labels)
         ):
             patterns.append(key)
         elif labels.kinds[labels.position(key)] in ("constraint", "atom", "encoding"):
             found[labels.names[labels.position(key)]] = key
         else:
-            raise QdslError(f"{key!r} has no weight: only constraints, atoms and encodings do")
-    if not patterns:
-        return found
+            raise QdslError(f"{key!r} has no weight: only those that print(model) shows with one do")
+    found = _matches(program, patterns, inner) | found if patterns else found
+    return {
+        name: (key, inner[name].shape if name in inner else labels.shapes[labels.position(name)])
+        for name, key in found.items()
+    }
+
+
+def _matches(program: Program, patterns: list[str], inner: Collection[str]) -> dict[str, str]:
+    """A pattern reaches the ``inner`` weights only if it fits no other, so that they stay enough."""
+    labels, slots, found = program.labels, program.slots, {}
     positions = np.unique(labels.of_origin[slots.origin[np.isin(slots.purpose, ADJUSTABLE)]])
     weighted = [labels.names[position] for position in positions.tolist()]
-    for pattern in sorted(patterns, key=len, reverse=True):
-        if not (matches := [name for name in weighted if name.startswith(pattern[:-1])]):
-            raise QdslError(f"{pattern!r} matches no label that has a weight; those are {weighted!r:.200}")
-        found = dict.fromkeys(matches, pattern) | found
+    for pattern in sorted(patterns, key=len):
+        outer, others = (
+            [name for name in names if name.startswith(pattern[:-1])] for names in (weighted, inner)
+        )
+        if not (outer or others):
+            names = [*weighted, *inner]
+            raise QdslError(f"{pattern!r} matches no label that has a weight; those are {names!r:.200}")
+        found |= dict.fromkeys(outer or others, pattern)
     return found
 
 
