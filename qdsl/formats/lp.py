@@ -5,21 +5,30 @@ from __future__ import annotations
 import numbers
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
-from qdsl.errors import QdslError
+from qdsl.errors import QdslError, warn
+from qdsl.formats import lp_bounds
 from qdsl.formats.atomic import PathLike
-from qdsl.formats.lp_files import read_model
-from qdsl.ir.arrays import Array, Sparse, first_true, min_by, sum_by
-from qdsl.ir.rows import ROUNDING
+from qdsl.formats.lp_files import Form, read_model
+from qdsl.formats.lp_grids import Plan, Planner
+from qdsl.formats.lp_incumbent import Incumbent, search
+from qdsl.formats.lp_model import LinearModel
+from qdsl.formats.lp_substitution import unchanged
+from qdsl.ir.arrays import Array, first_true
+from qdsl.ir.catalog import Declaration, Definition
 from qdsl.language.coefficients import quadratic_form, vector
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr, as_expr
-from qdsl.language.variables import Binary, Integer, Real
+from qdsl.language.variables import Binary, Integer, Real, Variables, positive_integer
+from qdsl.tables import counted
+
+_LOOSE = 1e3  # a bound this many times the incumbent's largest value only stands for "no limit"
 
 Steps: TypeAlias = int | Mapping[str, int] | None
 Bounds: TypeAlias = Mapping[str, tuple[float | None, float | None]] | None
@@ -28,8 +37,11 @@ Bounds: TypeAlias = Mapping[str, tuple[float | None, float | None]] | None
 def read_lp(path: PathLike, *, steps: Steps = None, bounds: Bounds = None) -> Expr:
     """The model in an LP file, which may be gzipped, with the file's names. A maximisation is negated.
 
-    ``steps`` is the grid of the continuous columns, as in ``Real``: one number, or one for each name.
-    ``bounds`` is name → (lower, upper), for the columns that neither the file nor its rows bound.
+    A continuous column that an equality defines takes no bits, and the others get grids on which the rows
+    can be met. Solutions show both kinds by name, and the model's ``guarantee`` says what the grids may cost.
+
+    - ``steps`` sets those grids, as in ``Real``: one number, or name → number. A named column keeps its bits.
+    - ``bounds`` is name → (lower, upper), for a column that neither the rows nor the objective bound.
 
     >>> import pathlib, tempfile
     >>> text = "Maximize\\n 5 p + 4 q\\nSubject To\\n cap: 2 p + 3 q <= 9\\nGeneral\\n p q\\nEnd\\n"
@@ -39,7 +51,7 @@ def read_lp(path: PathLike, *, steps: Steps = None, bounds: Bounds = None) -> Ex
     >>> int(best["p"]), int(best["q"]), best.objective
     (4, 0, -20.0)
     """
-    return _expression(read_model(path, "lp"), os.fspath(path), steps, bounds)
+    return _read(path, "lp", steps, bounds)
 
 
 def read_mps(path: PathLike, *, steps: Steps = None, bounds: Bounds = None) -> Expr:
@@ -52,23 +64,120 @@ def read_mps(path: PathLike, *, steps: Steps = None, bounds: Bounds = None) -> E
     ...     read_mps(path, steps=3).compile().variables
     ['w.bit0', 'w.bit1']
     """
-    return _expression(read_model(path, "mps"), os.fspath(path), steps, bounds)
+    return _read(path, "mps", steps, bounds)
 
 
-def _expression(model: Any, path: str, steps: Steps, bounds: Bounds) -> Expr:
-    lp, hessian = model.lp_, model.hessian_
-    matrix = _columns(lp.a_matrix_, lp.num_row_, lp.num_col_).tocsr()
+def _read(path: PathLike, form: Form, steps: Steps, bounds: Bounds) -> Expr:
+    stored = read_model(path, form)
     try:
-        variables = _variables(lp, matrix, steps, bounds or {})
+        model = _within(LinearModel.of(stored), {} if bounds is None else bounds)
+        plan, notes = _planned(model, *_counts(model, steps), os.path.basename(path))
+        return _expression(plan, notes)
     except QdslError as error:
-        raise QdslError(f"{path}: {error}") from None
-    sign = -1.0 if lp.sense_.name == "kMaximize" else 1.0
-    # HiGHS holds the lower triangle of Q, and means xᵀQx / 2.
-    products = _columns(hessian, hessian.dim_, hessian.dim_).tocoo()
-    couplings = products.row, products.col, sign * products.data / (1 + (products.row == products.col))
-    total = quadratic_form(vector(variables), sign * np.asarray(lp.col_cost_), couplings, sign * lp.offset_)
+        raise type(error)(f"{os.fspath(path)}: {error}") from None
+
+
+def _positions(model: LinearModel, names: Mapping[str, Any]) -> list[int]:
+    position = {name: at for at, name in enumerate(model.columns)}
+    if unknown := [name for name in names if name not in position]:
+        raise QdslError(f"there is no column {unknown[0]!r}")
+    return [position[name] for name in names]
+
+
+def _within(model: LinearModel, bounds: Mapping[str, Any]) -> LinearModel:
+    if not isinstance(bounds, Mapping):
+        raise QdslError(f"bounds is a dict from names to (lower, upper), not {bounds!r:.80}")
+    lower, upper = model.lower.copy(), model.upper.copy()
+    for at, (name, pair) in zip(_positions(model, bounds), bounds.items(), strict=True):
+        least, most = _pair(name, pair)
+        lower[at], upper[at] = max(lower[at], least), min(upper[at], most)
+    return replace(model, lower=lower, upper=upper)
+
+
+def _pair(name: str, pair: Any) -> tuple[float, float]:
+    ends = list(pair) if np.iterable(pair) else []
+    if len(ends) != 2 or not all(
+        end is None or (isinstance(end, numbers.Real) and end == end) for end in ends
+    ):
+        raise QdslError(f"the bounds of {name!r} must be (lower, upper), not {pair!r:.80}")
+    return -np.inf if ends[0] is None else float(ends[0]), np.inf if ends[1] is None else float(ends[1])
+
+
+def _counts(model: LinearModel, steps: Steps) -> tuple[Array, Array]:
+    """The steps that each column was given, or 0, and whether it was given them by name."""
+    counts = np.zeros(len(model.columns), dtype=np.int64)
+    if not isinstance(steps, Mapping):
+        return counts + (0 if steps is None else _count(steps, "steps")), counts > 0
+    counts[_positions(model, steps)] = [_count(count, f"steps of {name!r}") for name, count in steps.items()]
+    return counts, counts > 0
+
+
+def _count(steps: Any, what: str) -> int:
+    return min(positive_integer(steps, what), 2**62)  # `Real` has the limit
+
+
+def _planned(model: LinearModel, steps: Array, named: Array, source: str) -> tuple[Plan, list[str]]:
+    """With a note for each column. A file of whole, bounded columns calls for no search."""
+    box = lp_bounds.closed(model)
+    # A row's bound, such as 0.3 / 0.1, may be an ulp from the number meant.
+    lower, upper = (
+        np.array([float(f"{each:.15g}") for each in end.tolist()]) for end in (box.lower, box.upper)
+    )
+    box = replace(
+        box, lower=np.where(model.whole, box.lower, lower), upper=np.where(model.whole, box.upper, upper)
+    )
+    if (at := first_true(box.lower > box.upper)) is not None:
+        raise QdslError(f"its bounds and rows leave {model.columns[at]!r} no value")
+    box = lp_bounds.by_relaxation(box, np.isinf(box.lower), np.isinf(box.upper))
+    if not model.is_continuous.any() and np.isfinite(box.upper - box.lower).all():
+        return Plan(unchanged(model), box.lower, box.upper, 0 * steps), [""] * len(steps)
+
+    incumbent, is_chosen = search(box), model.is_continuous & (steps == 0)
+    if incumbent.bound == np.inf and np.isinf(box.upper - box.lower).any():
+        raise QdslError("no point meets all its rows")
+    wide = lp_bounds.narrowed(box, is_chosen)
+    box = _cut_off(wide, is_chosen, incumbent)
+    planner = Planner(model, box, steps, named, incumbent)
+    plan = planner.best()
+    is_kept, notes = ~plan.substitution.defined, []
+    if (at := first_true(is_kept & np.isinf(box.upper - box.lower))) is not None:
+        name, side = model.columns[at], "above" if box.upper[at] == np.inf else "below"
+        raise QdslError(
+            f"nothing bounds {name!r} from {side}, so no bits can hold it: "
+            f"pass bounds={{{name!r}: (lower, upper)}}"
+        )
+    if model.is_continuous.any():
+        notes.append(f"{source}: {planner.describe(plan)}")
+        if is_chosen.any() and planner.is_costly(plan):
+            warn(f"{notes[0]}. Pass steps= for other grids")
+    if (is_cut := is_kept & ((box.lower > wide.lower) | (box.upper < wide.upper))).any():
+        notes.append(
+            f"{source}: a feasible point's objective bounds {counted(int(is_cut.sum()), 'column')}, such as "
+            f"{model.columns[is_cut.argmax()]!r}. That keeps the file's optima, but not every feasible point"
+        )
+    return plan, ["\n".join(notes) * each for each in (is_cut | model.is_continuous).tolist()]
+
+
+def _cut_off(box: LinearModel, is_chosen: Array, incumbent: Incumbent) -> LinearModel:
+    """With the bounds that points as good as the incumbent keep to, where there were none to speak of."""
+    if (x := incumbent.x) is None:
+        return box
+    far = np.where(is_chosen, _LOOSE * (np.abs(x[~box.whole]).max(initial=0.0) or np.inf), np.inf)
+    below, above = box.lower <= -far, box.upper >= far
+    if not (below | above).any() or (relaxation := lp_bounds.no_worse_than(box, x)) is None:
+        return box
+    return lp_bounds.by_relaxation(box, below, above, relaxation)
+
+
+def _expression(plan: Plan, notes: list[str]) -> Expr:
+    model = plan.substitution.model
+    variables = [Variables(replace(_declaration(plan, j), note=note)) for j, note in enumerate(notes)]
+    products = sparse.tril(model.hessian).tocoo()
+    couplings = products.row, products.col, products.data / (1 + (products.row == products.col))
+    total = quadratic_form(vector(variables), model.cost, couplings, model.offset)
+    matrix = model.matrix
     terms = [c * variables[j] for c, j in zip(matrix.data.tolist(), matrix.indices.tolist(), strict=True)]
-    rows = zip(lp.row_names_, lp.row_lower_, lp.row_upper_, pairwise(matrix.indptr), strict=True)
+    rows = zip(model.rows, model.row_lower, model.row_upper, pairwise(matrix.indptr), strict=True)
     for name, lower, upper, (start, stop) in rows:
         left = sum(terms[start:stop], as_expr(0))
         if lower == upper:
@@ -81,82 +190,14 @@ def _expression(model: Any, path: str, steps: Steps, bounds: Bounds) -> Expr:
     return total
 
 
-def _columns(stored: Any, height: int, width: int) -> Sparse:
-    parts = (
-        np.array(stored.value_, dtype=float),
-        np.array(stored.index_, dtype=np.int64),
-        stored.start_ or [0],
-    )
-    matrix = sparse.csc_array(parts, shape=(height, width))
-    matrix.eliminate_zeros()
-    return matrix
-
-
-def _variables(lp: Any, matrix: Sparse, steps: Steps, bounds: Mapping[str, Any]) -> list[Expr]:
-    names: list[str] = lp.col_names_
-    kinds = np.array([kind.name for kind in lp.integrality_] or ["kContinuous"] * len(names))
-    whole, position = kinds == "kInteger", {name: at for at, name in enumerate(names)}
-    if (at := first_true(~whole & (kinds != "kContinuous"))) is not None:
-        raise QdslError(f"{names[at]!r} is semi-continuous: write it with a binary that switches it on")
-    if not isinstance(bounds, Mapping):
-        raise QdslError(f"bounds is a dict from names to (lower, upper), not {bounds!r:.80}")
-    for name in [*bounds, *(steps if isinstance(steps, Mapping) else ())]:
-        if name not in position:
-            raise QdslError(f"there is no column {name!r}")
-    lower, upper = np.array(lp.col_lower_), np.array(lp.col_upper_)
-    for name, pair in bounds.items():
-        at, (least, most) = position[name], _pair(name, pair)
-        lower[at], upper[at] = max(lower[at], least), min(upper[at], most)
-    sides = sparse.vstack([matrix, -matrix]).tocoo(), np.append(lp.row_upper_, np.negative(lp.row_lower_))
-    _close(lower, upper, whole, *sides)
-
-    def variable(name: str, least: float, most: float, is_whole: bool) -> Expr:
-        if least > most:
-            raise QdslError(f"its bounds and rows leave {name!r} no value")
-        if not np.isfinite(most - least):
-            raise QdslError(
-                f"nothing bounds {name!r} from {'above' if most == np.inf else 'below'}, so no bits can hold "
-                f"it: pass bounds={{{name!r}: (lower, upper)}}"
-            )
-        if is_whole:
-            return Binary(name) if (least, most) == (0, 1) else Integer(name, least, most)
-        count = steps.get(name) if isinstance(steps, Mapping) else steps
-        if count is None and least < most:
-            raise QdslError(
-                f"{name!r} is continuous, from {least:g} to {most:g}, and needs a grid: pass steps=, as a "
-                "number or as a dict by name"
-            )
-        # A row's bound, such as 0.3 / 0.1, may be an ulp from the number meant.
-        return Real(name, float(f"{least:.15g}"), float(f"{most:.15g}"), steps=count)
-
-    return list(map(variable, names, lower.tolist(), upper.tolist(), whole.tolist()))
-
-
-def _pair(name: str, pair: Any) -> tuple[float, float]:
-    ends = list(pair) if np.iterable(pair) else []
-    if len(ends) != 2 or not all(
-        end is None or (isinstance(end, numbers.Real) and end == end) for end in ends
-    ):
-        raise QdslError(f"the bounds of {name!r} must be (lower, upper), not {pair!r:.80}")
-    return -np.inf if ends[0] is None else float(ends[0]), np.inf if ends[1] is None else float(ends[1])
-
-
-def _close(lower: Array, upper: Array, whole: Array, rows: Sparse, limit: Array) -> None:
-    """Replace infinite bounds by those that ``rows @ x <= limit`` implies. Finite ones stay as written."""
-    row, column, coef, count = rows.row, rows.col, rows.data, len(limit)
-    while True:
-        least = coef * np.where(coef > 0, lower[column], upper[column])
-        is_open = np.isinf(least)
-        least[is_open] = 0.0
-        others_closed = sum_by(row, is_open, count)[row] == is_open
-        room = (limit[row] - sum_by(row, least, count)[row] + least) / np.abs(coef)
-        rounding = ROUNDING * (sum_by(row, np.abs(least), count) + np.abs(limit))[row] / np.abs(coef)
-        room = np.where(whole[column], np.floor(room + rounding), room)
-        before = np.isinf([lower, upper]).sum()
-        for bound, sign in ((upper, 1), (lower, -1)):
-            used = others_closed & (sign * coef > 0)
-            bound[np.isinf(bound)] = (
-                sign * min_by(column[used], room[used], len(bound))[np.isinf(bound)] + 0.0
-            )
-        if np.isinf([lower, upper]).sum() == before:
-            return
+def _declaration(plan: Plan, j: int) -> Declaration:
+    model, defined, back = plan.substitution.model, plan.substitution.defined, plan.substitution.back
+    name, least, most = model.columns[j], float(plan.lower[j]), float(plan.upper[j])
+    if defined[j]:
+        own = slice(back.indptr[j], back.indptr[j + 1])
+        names = tuple(model.columns[k] for k in back.indices[own])
+        definition = Definition(names, tuple(back.data[own].tolist()), float(plan.substitution.constant[j]))
+        return replace(Real(name, 0, 0, steps=1).declaration, definition=definition)
+    if model.whole[j]:
+        return (Binary(name) if (least, most) == (0, 1) else Integer(name, least, most)).declaration
+    return Real(name, least, most, steps=max(int(plan.steps[j]), 1)).declaration

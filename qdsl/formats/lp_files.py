@@ -9,10 +9,12 @@ import re
 import tempfile
 import zlib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from qdsl.errors import QdslError
 from qdsl.formats.atomic import PathLike
+
+Form: TypeAlias = Literal["lp", "mps"]
 
 _GZIP = b"\x1f\x8b"
 _HARMLESS = "the coefficients are summed"
@@ -25,11 +27,21 @@ _BINARIES = re.compile(
 )
 
 
-def read_model(path: PathLike, form: Literal["lp", "mps"]) -> Any:
+_BRACKETED = re.compile(r"(?<![\w.])[^\W\d][\w.]*(?:\[[^\s\[\]*^]*\][\w.]*)+")
+# What HiGHS cannot read in a name goes to it as characters for private use.
+_HIDDEN = {ord(char): 0xF0000 + ord(char) for char in " []+-:/<>="}
+_SHOWN = {hidden: char for char, hidden in _HIDDEN.items()}
+_FIXED = re.compile(r" (.{2}) (.{8})  (.{8})  (.{12})   (.{8})  (.{12}) *")
+_FIXED_WIDTH = 61
+_NO_VALUE = "FR", "MI", "PL", "BV"  # kinds of bound
+
+
+def read_model(path: PathLike, form: Form) -> Any:
     """A ``highspy.HighsModel``. Where HiGHS would skip something with a warning, this is an error."""
     import highspy
 
     name, text, faults = os.fspath(path), _text(path), []
+    text = _checked_mps(_without_spaces(text), name) if form == "mps" else _without_brackets(text)
 
     def hear(event: Any) -> None:
         is_fault = event.data_out.log_type in (highspy.HighsLogType.kWarning, highspy.HighsLogType.kError)
@@ -43,13 +55,12 @@ def read_model(path: PathLike, form: Literal["lp", "mps"]) -> Any:
         highs.setOptionValue(option, value)
     with tempfile.TemporaryDirectory() as folder:  # HiGHS goes by the file's name
         copy = Path(folder, f"model.{form}")
-        copy.write_bytes((_checked_mps(text, name) if form == "mps" else text).encode() + b"\n")
+        copy.write_bytes(text.encode() + b"\n")
         if highs.readModel(str(copy)) == highspy.HighsStatus.kError:
             faults.append("it gave no reason")
     if faults:
-        raise QdslError(
-            f"HiGHS cannot read all of {name} as {form.upper()}: {faults[0].replace(str(copy), name)}"
-        )
+        fault = faults[0].replace(str(copy), name).translate(_SHOWN)
+        raise QdslError(f"HiGHS cannot read all of {name} as {form.upper()}: {fault}")
     model = highs.getModel()
     if not model.lp_.num_col_:
         raise QdslError(f"{name} has no variables")
@@ -57,7 +68,33 @@ def read_model(path: PathLike, form: Literal["lp", "mps"]) -> Any:
         raise QdslError(f"{name}: the name {garbled[0]!r} is not in UTF-8")
     if form == "lp":
         _check_binaries(model.lp_, text, name)
+    model.lp_.col_names_ = [each.translate(_SHOWN) for each in model.lp_.col_names_]
+    model.lp_.row_names_ = [each.translate(_SHOWN) for each in model.lp_.row_names_]
     return model
+
+
+def _without_brackets(text: str) -> str:
+    """Gurobi writes ``x[0,1]``, where HiGHS takes any bracket for the start of products."""
+    return _BRACKETED.sub(lambda name: name[0].translate(_HIDDEN), text) if "[" in text else text
+
+
+def _without_spaces(text: str) -> str:
+    """Names in fixed MPS may hold spaces. HiGHS's reader for it checks little, so they go to its free one."""
+    lines, section = text.split("\n"), ""
+    for at, line in enumerate(lines):
+        if not line.startswith(" ") or not line.strip():
+            section = section if line.startswith("*") or not line.strip() else line.split()[0].upper()
+        elif section != "OBJSENSE":
+            if not (fields := _FIXED.fullmatch(line.ljust(_FIXED_WIDTH))):
+                return text
+            kind, first, second, value, third, other = map(str.strip, fields.groups())
+            if bool(second) == (section == "ROWS") or " " in value + other:
+                return text
+            if not value and section != "ROWS" and kind not in _NO_VALUE and second != "'MARKER'":
+                return text
+            first, second, third = (each.translate({32: _HIDDEN[32]}) for each in (first, second, third))
+            lines[at] = f" {kind} {first} {second} {value} {third} {other}".rstrip()
+    return joined if chr(_HIDDEN[32]) in (joined := "\n".join(lines)) else text
 
 
 def _text(path: PathLike) -> str:
@@ -76,7 +113,10 @@ def _check_binaries(lp: Any, text: str, name: str) -> None:
     binaries = set(" ".join(sections).split())
     for column, lower, upper in zip(lp.col_names_, lp.col_lower_, lp.col_upper_, strict=True):
         if column in binaries and (lower < 0 or upper > 1):
-            raise QdslError(f"{name}: {column!r} is listed as binary, but has bounds {lower:g} to {upper:g}")
+            raise QdslError(
+                f"{name}: {column.translate(_SHOWN)!r} is listed as binary, but has bounds "
+                f"{lower:g} to {upper:g}"
+            )
 
 
 def _unpaired(text: str) -> int | None:

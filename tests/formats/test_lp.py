@@ -96,9 +96,52 @@ def test_what_the_formats_can_say(read, text, old, new, expected):
     assert solved(read(text, old, new)) == expected
 
 
+FIXED = """NAME          a plan
+ROWS
+ N  the cost
+ L  my cap
+ G  row 2
+COLUMNS
+    MARKER    'MARKER'                 'INTORG'
+    part a    the cost            -5   my cap               2
+    part a    row 2                1
+    part  b   the cost            -4   my cap               3
+    MARKER    'MARKER'                 'INTEND'
+RHS
+              my cap               9   row 2                1
+RANGES
+    a range   row 2                2
+BOUNDS
+ UP BOUND 1   part a               7
+ PL BOUND 1   part  b
+ENDATA
+"""
+
+
+def test_fixed_mps_names_may_hold_spaces(read):
+    model = read(FIXED).compile()
+    best = model.solve("highs").best
+    assert (best.objective, best["part a"], best["part  b"]) == (-19, 3, 1)
+    assert list(model.weights) == ["my cap", "row 2"]
+    with pytest.raises(QdslError, match="row 3"):
+        read(FIXED, "a    row 2", "a    row 3")
+
+
+def test_lp_names_may_hold_brackets_as_gurobi_writes_them(read):
+    text = (
+        LP.replace("3 u\n", "3 u + [ 4 p * q - 6 p ^ 2 ]/2\n")
+        .replace(" p", " x[0,a-b]")
+        .replace(" q", " y[1][2]")
+    )
+    model = read(text, "cap:", "cap[-1]:").compile()
+    best = model.solve("highs").best
+    assert (best.objective, best["x[0,a-b]"], best["y[1][2]"]) == (-17, 1, 2)
+    assert list(model.weights) == ["cap[-1]", "link"]
+    assert solved(read(LP, "3 u\n", "3 u +[4 p*q-6 p^2]/2\n")) == (-17, 1, 2, 1)
+
+
 def test_continuous_and_unbounded_columns(read):
-    with pytest.raises(QdslError, match=r"'q' is continuous, from 0 to 3, .* steps="):
-        read(LP, " p q", " p")
+    assert solved(read(LP, " p q", " p")) == pytest.approx((-18 - 8 / 3, 3, 2 / 3, 1))
     assert solved(read(LP, " p q", " p", steps=6)) == (-20, 3, 0.5, 1)
     assert solved(read(LP, " p q", "", steps={"p": 2, "q": 12})) == (-20, 3, 0.5, 1)
     with pytest.raises(QdslError, match=r"nothing bounds 'q' from above.* bounds="):
