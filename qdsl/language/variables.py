@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _ENCODINGS = {code.name.lower(): code for code in Code if code < Code.SPLIT}
 _SLACK_ENCODINGS = [name for name in _ENCODINGS if name != "bounded"]
-_DEFAULT_STEPS = 255
+DEFAULT_STEPS = 255
 MAX_BITS = 52  # float64 tells no finer steps apart
 _ON_GRID = 1e-13  # how far rounding may move 0 from a grid point, as a share of the range
 _SHORT = 8  # a sum of this few elements is written out
@@ -229,7 +229,8 @@ class Integer(Variables):
 class Real(Variables):
     """Equal steps from ``lower`` to ``upper``, both included: ``2**bits - 1`` of them, or ``steps``.
 
-    The default is the most steps up to 255 that put 0 on the grid, or 255 where none does. Bounds that are
+    The default is the most steps up to 255 that put 0 on the grid, or 255 where none does. Where no point of
+    that grid meets an equality, ``compile`` takes one that can, and ``guarantee`` names it. Bounds that are
     arrays give the shape. ``encoding`` is as in ``Integer``, with ``max_coefficient`` counted in steps.
     It leaves the grid as it is, so ``bits=4`` is 15 steps in any encoding. ``index`` and ``columns`` are as
     in ``Binary``, and bounds meet them.
@@ -267,7 +268,9 @@ class Real(Variables):
         elif (counts := np.asarray(positive_integer(steps, f"steps of {name!r}"))) >= 2**MAX_BITS:
             raise QdslError(f"{name!r} has more than {MAX_BITS} bits, which float64 cannot tell apart")
         counts = np.where(least < most, counts, 0)[()]
-        super().__init__(Declaration(name, shape, "Real", least, most, counts, code, cap))
+        super().__init__(
+            Declaration(name, shape, "Real", least, most, counts, code, cap, default_steps=steps is None)
+        )
 
 
 class Placeholder(Variables):
@@ -389,5 +392,5 @@ def _first(name: Any, shape: Shape, faulty: Any) -> Any:
 def _steps_through_zero(lower: Any, upper: Any) -> Array:
     inside = (lower < 0) & (upper > 0)
     position = np.where(inside, -lower, 0.0) / np.where(inside, upper - lower, 1.0)
-    period = denominators(position.ravel(), _ON_GRID, _DEFAULT_STEPS).reshape(position.shape)
-    return np.where(period > 0, _DEFAULT_STEPS - _DEFAULT_STEPS % np.maximum(period, 1), _DEFAULT_STEPS)
+    period = denominators(position.ravel(), _ON_GRID, DEFAULT_STEPS).reshape(position.shape)
+    return np.where(period > 0, DEFAULT_STEPS - DEFAULT_STEPS % np.maximum(period, 1), DEFAULT_STEPS)

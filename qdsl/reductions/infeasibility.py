@@ -14,6 +14,10 @@ from qdsl.ir.problem import Problem
 from qdsl.ir.rows import Rows
 
 
+class OffGridError(QdslError):
+    """An equality that another grid might meet."""
+
+
 def condition_name(problem: Problem, row: int) -> str:
     origin = problem.origins[int(problem.conditions.origin[row])]
     return titles_of(problem.origins).shown(origin.label) + subscript(
@@ -46,7 +50,7 @@ def impossible(problem: Problem, row: int, lower: float, upper: float) -> QdslEr
     )
 
 
-def off_the_grid(problem: Problem, row: int, step: float) -> QdslError:
+def off_the_grid(problem: Problem, row: int, step: float) -> OffGridError:
     """For an equality whose target lies between the values that its terms can take."""
     message = (
         f"no grid point satisfies the constraint {condition_name(problem, row)!r}: its terms move in "
@@ -64,8 +68,8 @@ def off_the_grid(problem: Problem, row: int, step: float) -> QdslError:
             indexed = replace(symbols, steps=steps).to_index(rows)
             target = (indexed.constants() / spacing(indexed))[0]
             if abs(target - np.rint(target)) <= NEARLY:
-                return QdslError(f"{message}. Declare {owners(problem, reals):.200} with steps={count}")
-    return QdslError(f"{message}. Write it as a pair of inequalities with some room between them")
+                return OffGridError(f"{message}. Declare {owners(problem, reals):.200} with steps={count}")
+    return OffGridError(f"{message}. Write it as a pair of inequalities with some room between them")
 
 
 def contradicted(problem: Problem, row: int) -> QdslError:

@@ -159,7 +159,7 @@ def optimise(
         return Answer(Status.INFEASIBLE, None, None, np.inf)
     optimal = ended == highspy.HighsModelStatus.kOptimal
     if whole.any():
-        cut_short = ended in (highspy.HighsModelStatus.kTimeLimit, highspy.HighsModelStatus.kInterrupt)
+        cut_short = ended.name in ("kTimeLimit", "kInterrupt", "kSolutionLimit")
         bound = info.mip_dual_bound if optimal or cut_short else -np.inf
     else:
         bound = info.objective_function_value if optimal else -np.inf
