@@ -108,21 +108,42 @@ def _worth(problem: Problem, terms: Rows) -> Array:
 
 
 def _symbol_units(problem: Problem) -> Array:
-    """The last digit of each symbol's changes; NaN where its data are not short decimals."""
+    """The last digit of each symbol's changes; NaN where its data are not short decimals.
+
+    That of an atom's values may be finer, and counts once another atom bends them.
+    """
     units = problem.strides.copy()
     units[ONE] = 1.0
+    of_values = units.copy()
     for node in problem.nodes:
-        curve, ids = node.curve, node.uses.ids
-        unit = _units(Rows.total([arg.only(~arg.is_constant) for arg in node.args], len(ids)), units)
+        curve, ids, parameters = node.curve, node.uses.ids, node.uses.parameters
         if isinstance(curve, Tabulated):
-            units[ids] = np.nan
+            units[ids] = of_values[ids] = np.nan
         elif isinstance(curve, Discrete):
-            units[ids] = last_digits(curve.heights(node.uses.parameters)).min(axis=1)
-        elif isinstance(curve, Polyline):
-            units[ids] = unit * last_digits(curve.outline(node.uses.parameters)[2]).min(axis=1)
+            units[ids] = of_values[ids] = last_digits(curve.heights(parameters)).min(axis=1)
         else:
-            units[ids] = unit**2
+            terms = Rows.total([arg.only(~arg.is_constant) for arg in node.args], len(ids))
+            starts = np.column_stack([problem.symbols.to_index(arg).constants() for arg in node.args])
+            step, place = _units(terms, units), _finer(_units(terms, of_values), starts)
+            if isinstance(curve, Square):  # (m + step)² − m² is step·(2m + step)
+                units[ids], of_values[ids] = step * place, place**2
+            elif isinstance(curve, Polyline):
+                height, breaks, slopes = curve.outline(parameters)
+                is_bent = np.ptp(slopes, axis=1) > 0
+                place, slope = _finer(place, breaks), last_digits(slopes).min(axis=1)
+                units[ids] = np.where(is_bent, place, step) * slope
+                of_values[ids] = _finer(place * slope, height[:, None])
+            else:
+                units[ids] = of_values[ids] = _finer(place, parameters) ** 2
     return units
+
+
+def _finer(unit: Array, offsets: Array) -> Array:
+    """The last digit of whole multiples of each unit, plus any of its row of offsets."""
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        ratios = offsets / unit[:, None]
+        digits = np.where(np.isfinite(ratios), last_digits(np.nan_to_num(ratios)), 1.0)
+    return np.asarray(unit * digits.min(axis=1, initial=1.0))
 
 
 def _units(rows: Rows, of_symbol: Array) -> Array:
