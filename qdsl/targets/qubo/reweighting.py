@@ -44,7 +44,8 @@ def keys_by_label(program: Program, keys: Iterable[Any]) -> dict[str, tuple[Any,
 
 def _matches(program: Program, patterns: list[str], inner: Collection[str]) -> dict[str, str]:
     """A pattern reaches the ``inner`` weights only if it fits no other, so that they stay enough."""
-    labels, slots, found = program.labels, program.slots, {}
+    labels, slots = program.labels, program.slots
+    found: dict[str, str] = {}
     positions = np.unique(labels.of_origin[slots.origin[np.isin(slots.purpose, ADJUSTABLE)]])
     weighted = [labels.names[position] for position in positions.tolist()]
     for pattern in sorted(patterns, key=len):
