@@ -16,7 +16,13 @@ from qdsl.ir.reading import widened
 from qdsl.language.alignment import merged
 from qdsl.language.frames import is_pandas, shape_of
 
-_NOT_REAL = (str, bytes, np.datetime64, np.timedelta64, np.complexfloating)  # NumPy would cast them
+_NOT_REAL = (str, bytes, np.datetime64, np.timedelta64)  # NumPy would cast them
+_AS_REAL = (
+    "A QUBO is real, so write the real and imaginary parts apart: |A @ x - b|**2 is "
+    "((A.real @ x - b.real) ** 2 + (A.imag @ x - b.imag) ** 2).sum(), x @ Q @ x with a Hermitian Q is "
+    "x @ Q.real @ x, and a complex unknown u + 1j * v is two variables. "
+    "If the imaginary parts are 0, pass .real"
+)
 
 
 def numbers_of(data: Any, what: str) -> Array:
@@ -25,13 +31,21 @@ def numbers_of(data: Any, what: str) -> Array:
         check_size(math.prod(data.shape), f"{what}, as a dense array,")
         return np.asarray(sparse_of(data, what).toarray())
     refuse_masked(data, what)
+    is_complex = False
     try:
         given = np.asarray(data)
-        kinds = set(map(type, given.flat)) if given.dtype == object else ()
-        if given.dtype.kind not in "biufO" or any(issubclass(kind, _NOT_REAL) for kind in kinds):
+        kinds = set(map(type, given.flat)) if given.dtype == object else {given.dtype.type}
+        is_complex = any(issubclass(kind, complex | np.complexfloating) for kind in kinds)
+        if (
+            is_complex
+            or given.dtype.kind not in "biufO"
+            or any(issubclass(kind, _NOT_REAL) for kind in kinds)
+        ):
             raise TypeError
         values = np.array(given, dtype=float)
     except (TypeError, ValueError, OverflowError):
+        if is_complex:
+            raise complex_error(what) from None
         raise QdslError(f"{what} must be real numbers, not {data!r:.80}") from None
     if not np.isfinite(values).all():
         where = tuple(np.argwhere(~np.isfinite(values))[0].tolist())
@@ -41,6 +55,10 @@ def numbers_of(data: Any, what: str) -> Array:
             place += f", labelled {quoted(key_at(flat, shape_of(data)))}"
         raise QdslError(f"{what} {place}: NaN and infinity have no QUBO")
     return values
+
+
+def complex_error(what: str) -> QdslError:
+    return QdslError(f"{what} must be real numbers, not complex. {_AS_REAL}")
 
 
 def decimals_of(data: Any, what: str) -> Array:

@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import SizeError
-from qdsl.ir.arrays import Array, is_whole
+from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
 from qdsl.language import graph
-from qdsl.language.atoms.indicator import OfSign
-from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr
 from qdsl.language.variables import Variables
@@ -24,7 +22,6 @@ def evaluate(
     expr: Expr,
     values_of: Callable[[Declaration], Array],
     weight_of: Callable[[Const], Any],
-    holds: Callable[[Condition], Array] | None = None,
 ) -> dict[Expr, Array]:
     """Every node's value, from each declaration's flat values and each constraint's weight in force."""
     known: dict[Expr, Array] = {}
@@ -32,10 +29,8 @@ def evaluate(
         if isinstance(node, Variables):
             value = values_of(node.declaration)[node.places]
         elif isinstance(node, Const):
-            penalty = node._penalty(known[node.residual], holds)
+            penalty = node._penalty(known[node.residual], None)
             value = (weight_of(node) * penalty).sum() if penalty.any() else 0.0
-        elif isinstance(node, OfSign) and holds and not is_whole(known[node.args[0]]).all():
-            value = node._judged(holds)
         else:
             value = node._compute([known[operand] for operand in node._operands()])
         known[node] = np.asarray(value)

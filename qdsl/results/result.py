@@ -10,24 +10,22 @@ import dimod
 import numpy as np
 from numpy.typing import NDArray
 
-from qdsl.errors import QdslError, QdslIndexError, require, warn
+from qdsl.errors import QdslError, QdslIndexError, SizeError, require, warn
 from qdsl.ir.arrays import Array, subscript
-from qdsl.ir.axes import holding, key_at
+from qdsl.ir.axes import PLAIN, holding, is_declared, key_at, labelled, labels_in
 from qdsl.ir.catalog import Declaration
-from qdsl.ir.program import Purpose
 from qdsl.ir.symbols import Role
-from qdsl.language.choice import Choice, as_declared
+from qdsl.language.choice import as_declared
 from qdsl.language.conditions import Condition
-from qdsl.language.constraints import Const
-from qdsl.language.expression import Expr, as_expr
-from qdsl.language.values import evaluate
+from qdsl.language.expression import Expr
 from qdsl.language.variables import Variables
 from qdsl.lowerings.validity import encoding_label
 from qdsl.results.bounds import lower_bound
 from qdsl.results.history import WHOLE, History
-from qdsl.results.judging import holds
 from qdsl.results.labelled import Reader
-from qdsl.results.samples import variable_named
+from qdsl.results.origins import energy_by_label
+from qdsl.results.success import Success, Trials, checked_target, reaching
+from qdsl.results.values import Values, as_key
 from qdsl.results.violations import Violations, elements_by_label
 from qdsl.tables import clipped, counted, html_paragraph, html_table, table
 from qdsl.targets.labels import unused
@@ -41,6 +39,7 @@ if TYPE_CHECKING:
 
 _CHUNK = 1 << 22  # values held at once while judging samples
 _SHOWN = 8
+_MAX_CELLS = 1 << 28  # of a table of reads
 
 
 class Result(Sequence["Solution"]):
@@ -66,11 +65,13 @@ class Result(Sequence["Solution"]):
         refined: Array | None = None,
         history: History | None = None,
         violations: dict[str, float] | None = None,
+        trials: Trials | None = None,
     ) -> None:
         compiled.require_bound()
         self._history, self._violations = history or History(), violations
         self._compiled, self._bits, self._raw, self.info = compiled, bits, raw, info or {}
         self._occurrences = np.ones(len(bits), dtype=np.int64) if occurrences is None else occurrences
+        self._trials = trials or Trials()
         self._proven = -np.inf  # the solver's own bound
         self._vectors: dict[str, Array] = {}  # the sampler's own fields
         self._index, self._valid = compiled.decode(bits)
@@ -129,15 +130,34 @@ class Result(Sequence["Solution"]):
     def __getitem__(self, position: SupportsIndex) -> Solution: ...
     @overload
     def __getitem__(self, position: slice) -> list[Solution]: ...
-    def __getitem__(self, position: SupportsIndex | slice) -> Solution | list[Solution]:
-        """The solution at this rank, or a list of them."""
+    @overload
+    def __getitem__(self, position: Expr | Condition | str) -> Value: ...
+    def __getitem__(self, position: SupportsIndex | slice | Expr | Condition | str) -> Any:
+        """The solution at a rank, or a list of them; or the values of an expression in every solution.
+
+        Given a variable, its name, an expression or a condition, row i is ``result[i][key]``. With one
+        axis of labels it is a DataFrame.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> result = x.sum().compile().decode([[1, 1], [0, 1]])
+        >>> result[x].tolist(), result[x[0] < x[1]].tolist()
+        ([[0, 1], [1, 1]], [True, False])
+        """
         if isinstance(position, slice):
             return [Solution(self, row) for row in self._order[position].tolist()]
-        if isinstance(position, Expr | str):
-            raise QdslError(f"a Result holds many solutions: write result.best[{position!r}]")
+        if isinstance(position, Expr | Condition | str) or hasattr(position, "_unwrapped"):
+            return self._across(as_key(self._compiled, position))
         if not len(self):
             raise QdslIndexError(self._why_empty())
         return Solution(self, int(self._order[position]))
+
+    def _across(self, key: Expr | Condition) -> Any:
+        # With no sample, any point still gives the type, and the errors.
+        index = self._index if len(self) else np.zeros((len(self._index), 1), dtype=np.int64)
+        values = Values(self._compiled, index, not self._is_refined).of(key)[self._order]
+        axes = PLAIN, *labels_in(key.shape)
+        return holding(values, labelled(values.shape, axes, is_declared(key.shape)))
 
     def __iter__(self) -> Iterator[Solution]:
         return (Solution(self, row) for row in self._order.tolist())
@@ -248,6 +268,28 @@ class Result(Sequence["Solution"]):
         """
         return bool(self._feasible.any() and self._least <= self.bound)
 
+    def success(self, target: float | None = None) -> Success:
+        """How often a read is feasible and reaches ``target``, which is by default the best objective seen.
+
+        It is an error where the solutions are not independent reads, as after enumeration, HiGHS or a loop.
+
+        >>> from qdsl import Binary
+        >>> x = Binary("x", shape=2)
+        >>> result = x.sum().compile().decode([[1, 1], [0, 1], [1, 0], [0, 0]])
+        >>> result.success().probability, result.success(1).probability
+        (0.25, 0.75)
+        """
+        target = self._least if target is None else checked_target(target)
+        trials, reads = self._trials, int(self._occurrences.sum())
+        if trials.obstacle:
+            raise QdslError(f"success counts independent reads, and {trials.obstacle}")
+        if not reads:
+            raise QdslError(self._why_empty())
+        if trials.suspicion:
+            warn(trials.suspicion)
+        hits = self._feasible & reaching(self._written.centred, self._objectives, target)
+        return Success(int(self._occurrences[hits].sum()), reads, target, trials.seconds / reads)
+
     @property
     def sampleset(self) -> dimod.SampleSet:
         """The bits, in the order of the solutions, with ``objective`` and ``feasible`` beside the energy.
@@ -276,8 +318,11 @@ class Result(Sequence["Solution"]):
             "num_occurrences": self._occurrences,
         }
 
-    def to_pandas(self) -> DataFrame:
+    def to_pandas(self, *, reads: bool = False) -> DataFrame:
         """A row per solution: its objective, energy and feasibility, and a column for each variable.
+
+        With ``reads`` it has a row per read, in the order made, with the sampler's own fields and a column
+        ``energy[label]`` for each part of H. Those add up to the energy.
 
         A variable keeps its label, so beside one named ``energy`` the QUBO's energy is ``energy'``.
 
@@ -287,7 +332,8 @@ class Result(Sequence["Solution"]):
            objective  energy  feasible  num_occurrences  x[0]  x[1]
         0        1.0     1.0      True                1     0     1
         """
-        pandas, problem, order = require("pandas", "pandas"), self._written.problem, self._order
+        pandas, problem = require("pandas", "pandas"), self._written.problem
+        order, fields = self._reads() if reads else (self._order, self._fields())
         ids = np.flatnonzero(problem.symbols.role == Role.VARIABLE)
         labels = problem.catalog.labels()
         values = pandas.DataFrame(self._values(slice(None))[ids][:, order].T)
@@ -299,8 +345,27 @@ class Result(Sequence["Solution"]):
             values[at] = problem.catalog.choices(ids[at]).at(values[at])
         values.columns = pandas.Index([labels[each] for each in ids], tupleize_cols=False)
         taken = set(values.columns)
-        judged = {unused(name, taken): each[order] for name, each in self._fields().items()}
-        return pandas.concat([pandas.DataFrame(judged), values], axis=1)
+        judged = {unused(name, taken): each[order] for name, each in fields.items()}
+        frame = pandas.concat([pandas.DataFrame(judged), values], axis=1)
+        return frame.rename_axis("read") if reads else frame
+
+    def _reads(self) -> tuple[Array, dict[str, Array]]:
+        """The sample of each read, and what is known of each sample."""
+        names, count = self._compiled.program.labels.names, int(self._occurrences.sum())
+        if count * (columns := len(names) + len(self._index)) > _MAX_CELLS:
+            raise SizeError(
+                f"{count:,} reads by {columns:,} columns are too many for one table: "
+                "result[expression] gives the values that you need"
+            )
+        fields = self._fields()
+        del fields["num_occurrences"]
+        energies = energy_by_label(self._compiled, self._bits, int(self._order[0]) if len(self) else 0)
+        fields |= {f"energy[{name}]": each for name, each in zip(names, energies, strict=True)}
+        fields |= {
+            name: each for name, each in self._vectors.items() if name not in fields and each.ndim == 1
+        }
+        order = self._trials.order
+        return np.arange(len(self)).repeat(self._occurrences) if order is None else order, fields
 
     def __repr__(self) -> str:
         return "\n".join([self._headline(), *[table(*self._table())] * bool(len(self))])
@@ -310,6 +375,11 @@ class Result(Sequence["Solution"]):
 
     def _headline(self) -> str:
         counts = f"{counted(len(self), 'solution')}, {np.count_nonzero(self._feasible):,} feasible"
+        reads, feasible = int(self._occurrences.sum()), int(self._occurrences[self._feasible].sum())
+        if reads != len(self):
+            counts += f", from {counted(reads, 'read')}, {feasible:,} feasible"
+        elif reads and not self._trials.obstacle:
+            counts += f", from {counted(reads, 'read')}"
         if np.isfinite(self._proven):  # printing solves no relaxation
             counts += (
                 ", proven optimal"
@@ -395,10 +465,6 @@ class Solution:
         """
         return dict(zip(self._compiled.layout.labels, self._result._bits[self._row].tolist(), strict=True))
 
-    @cached_property
-    def _values(self) -> Array:
-        return self._result._values(slice(self._row, self._row + 1))
-
     @property
     def broken(self) -> dict[str, list[Any]]:
         """The elements that fail under each label, by position or, where they have labels, by those.
@@ -437,45 +503,12 @@ class Solution:
         It is an array of the key's shape, or a NumPy scalar: integers for binaries, spins and integers.
         Where the key has labels, it is a Series or DataFrame.
         """
-        if isinstance(key, Condition):
-            return holding(self._holds(key)[()], key.shape)  # type: ignore[no-any-return]
-        if isinstance(key, str):
-            if (named := variable_named(self._compiled.problem.catalog, key)) is None:
-                raise QdslError(f"the model has no variable named {key!r}")
-            key = as_declared(named)
-        expr = as_expr(key)
-        return holding(self._value(expr)[()], expr.shape)  # type: ignore[no-any-return]
+        asked = as_key(self._compiled, key)
+        return holding(self._value(asked)[()], asked.shape)  # type: ignore[no-any-return]
 
-    def _value(self, expr: Expr) -> Array:
-        if isinstance(expr, Choice):
-            return expr._choices.at(self._value(expr._position))  # type: ignore[no-any-return]
-        value = evaluate(expr, self._declared, self._weight, self._holds)[expr]
-        is_whole = isinstance(expr, Variables) and expr.declaration.kind in ("Binary", "Spin", "Integer")
-        return np.array(np.broadcast_to(value, expr.shape), np.int64 if is_whole else None)
-
-    def _holds(self, condition: Condition) -> Array:
-        return holds(
-            condition, self._declared, not self._result._is_refined, self._compiled.problem.catalog.fitted
-        )
-
-    def _declared(self, declaration: Declaration) -> Array:
-        ids = self._compiled.problem.catalog.locate(declaration)
-        if declaration.kind == "Placeholder" and (ids < 0).any():
-            raise QdslError(f"the placeholder {declaration.name!r} has no value in this model")
-        if declaration.kind == "Placeholder" and self._compiled.problem.symbols.is_open[ids].any():
-            return np.zeros(len(ids))  # a placeholder that no term depends on
-        if len(ids) and (ids < 0).all():
-            raise QdslError(f"the model has no variable named {declaration.name!r}")
-        return np.asarray(np.where(ids >= 0, self._values[ids, 0], declaration.lower))
-
-    def _weight(self, const: Const) -> Any:
-        program, name = self._compiled.program, const._name({})
-        slots, labels = program.slots, program.labels
-        if const.weight is not None and name not in self._compiled.overrides:
-            return self._value(const.weight)
-        is_own = labels.of_origin[slots.origin] == labels.position(name)
-        weights = self._compiled.weights.value[is_own & (slots.purpose == Purpose.CONDITION)]
-        return weights.reshape(const.residual.shape) if len(weights) == const.residual.size else weights.max()
+    def _value(self, key: Expr | Condition) -> Array:
+        index = self._result._index[:, self._row, None]
+        return Values(self._compiled, index, not self._result._is_refined).of(key)[0, ...]
 
     def __repr__(self) -> str:
         return f"Solution(objective={self.objective:.10g}, energy={self.energy:.10g}, {self._status()})"

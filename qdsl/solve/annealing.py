@@ -13,6 +13,7 @@ from qdsl.reductions.base import Reduced
 from qdsl.reductions.exclusion import excluding
 from qdsl.reductions.forcing import force
 from qdsl.results.result import Result
+from qdsl.results.success import Trials
 from qdsl.solve.options import Options
 from qdsl.targets.qubo.compiled import Compiled
 
@@ -28,16 +29,16 @@ def annealed(
         starts = starts[Result(compiled, starts)._order]  # the best first, since time may run out
     search, reduced = _search(compiled, options, avoided)
     outcomes = search.solve([] if starts is None else _points(compiled, reduced, starts))
+    trials = Trials(time.time() - search.started, search.obstacle)
     info = {"num_reads": len(outcomes), "interrupted": False}
     info |= search.ending.report(len(outcomes), options.num_reads, search.deadline, {})
     if options.num_reads is not None:
-        return Result(compiled, _completed(compiled, reduced, outcomes), info=info)
-    alike: dict[bytes, list[Outcome]] = {}
-    for outcome in outcomes:
-        alike.setdefault(outcome.point.tobytes(), []).append(outcome)
-    occurrences = np.array([len(each) for each in alike.values()])
-    bits = _completed(compiled, reduced, [each[0] for each in alike.values()])
-    return Result(compiled, bits, occurrences, info)
+        return Result(compiled, _completed(compiled, reduced, outcomes), info=info, trials=trials)
+    rows: dict[bytes, int] = {}
+    order = np.array([rows.setdefault(outcome.point.tobytes(), len(rows)) for outcome in outcomes])
+    _, first, occurrences = np.unique(order, return_index=True, return_counts=True)
+    bits = _completed(compiled, reduced, [outcomes[at] for at in first])
+    return Result(compiled, bits, occurrences, info, trials=trials._replace(order=order))
 
 
 def polished(compiled: Compiled, options: Options, raw: Result) -> Result:
@@ -49,14 +50,24 @@ def polished(compiled: Compiled, options: Options, raw: Result) -> Result:
     unmet = dict(raw.info.get("unmet", {}))
     if len(found) < len(raw):
         unmet["polish"] = f"{len(found):,} of {len(raw):,} samples were polished"
+    obstacle = raw._trials.obstacle or ("only some were polished" if "polish" in unmet else "")
+    trials = raw._trials._replace(
+        seconds=raw._trials.seconds + time.time() - search.started, obstacle=obstacle
+    )
     info = raw.info | search.ending.report(len(found), None, search.deadline, unmet)
     if raw._is_refined:  # polishing keeps to the grid, so it may only add to the refined points
         index, both = np.hstack([raw._index, compiled.decode(bits)[0]]), np.vstack([raw._bits, bits])
         _, first = np.unique(index, axis=1, return_index=True)
         return Result(
-            compiled, both[first], np.tile(raw._occurrences, 2)[first], info, raw, refined=index[:, first]
+            compiled,
+            both[first],
+            np.tile(raw._occurrences, 2)[first],
+            info,
+            raw,
+            refined=index[:, first],
+            trials=trials,
         )
-    result = Result(compiled, bits, raw._occurrences, info, raw)
+    result = Result(compiled, bits, raw._occurrences, info, raw, trials=trials)
     result._vectors = raw._vectors
     return result
 

@@ -6,8 +6,9 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import dimod
 import numpy as np
@@ -35,37 +36,19 @@ class Answer(NamedTuple):
     info: dict[str, Any]
 
 
-class Budget:
-    """Inside ``with``, a failed call or Ctrl-C ends the run with a warning, once any call is recorded."""
+class Ledger:
+    """Inside ``with``, a failed attempt or Ctrl-C ends the run with a warning, once any is answered."""
+
+    _kept = "the result holds those"
 
     def __init__(
-        self,
-        name: str,
-        sampler: Any,
-        calls: int,
-        options: Options,
-        arguments: dict[str, Any],
-        started: float | None = None,
+        self, name: str, calls: int, started: float | None = None, time_limit: float | None = None
     ) -> None:
-        self.takes = takes = Parameters(sampler)
-        self.calls, self.made, self.options, self.arguments = calls, 0, options, arguments
-        self.started = self._resumed = started or time.time()
-        self.deadline = self.started + (options.time_limit or math.inf)
-        self.rng = np.random.default_rng(options.seed)
-        self.rows: list[Call] = []
+        self.calls, self.made, self.answered = calls, 0, 0
+        self.started = started or time.time()
+        self.deadline = self.started + (time_limit or math.inf)
         self.info: dict[str, Any] = {}
-        self.unmet = {
-            name: f"{takes.name} takes no {name}"
-            for name, given in [("seed", options.seed), ("num_reads", options.num_reads)]
-            if given is not None and name not in takes
-        }
-        self.executor = None if options.executor is None else as_executor(options.executor)
-        if not isinstance(self.executor, futures.ThreadPoolExecutor | None):
-            pickled((sampler, arguments))
-        elif self.executor and not is_copyable(sampler):
-            self.executor = None
-            self.unmet["executor"] = f"{takes.name} cannot be copied, so it ran in the calling thread"
-        self._seed = int(self.rng.integers(2**31))
+        self.unmet: dict[str, str] = {}
         self._progress, self._failure = Progress(name, self.started), Exception()
 
     @property
@@ -77,6 +60,73 @@ class Budget:
     def spent(self) -> float:
         """The share of the calls or of the time, whichever is more."""
         return max(self.made / self.calls, (time.time() - self.started) / (self.deadline - self.started))
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        self.made += 1
+        try:
+            yield
+        except Exception as error:
+            self._failure = error
+            raise
+
+    def count_answer(self, best: float) -> None:
+        """``best`` is the objective to show, and is not finite where nothing is feasible."""
+        self.answered += 1
+        self._progress.show(self.spent, best if math.isfinite(best) else None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
+        self._progress.close()
+        done = f"{self.answered:,} of {self.calls:,} calls"
+        ended = bool(self.answered) and (error is self._failure or isinstance(error, KeyboardInterrupt))
+        if ended:
+            self.info |= {"failure": error} if error is self._failure else {"interrupted": True}
+            cause = f"a call failed with {error!r:.200}" if error is self._failure else "it was interrupted"
+            self.unmet["calls"] = f"{done} were answered, and then {cause}"
+            warn(f"{self.unmet['calls']}: {self._kept}")
+        elif self.made < self.calls and time.time() > self.deadline:
+            self.unmet["calls"] = f"{done} fitted in time_limit"
+        self.info |= {"num_calls": self.made} | ({"unmet": self.unmet} if self.unmet else {})
+        return ended
+
+
+class Budget(Ledger):
+    """A ledger that makes the sampler's calls itself."""
+
+    _kept = "the result is the best so far"
+
+    def __init__(
+        self,
+        name: str,
+        sampler: Any,
+        calls: int,
+        options: Options,
+        arguments: dict[str, Any],
+        started: float | None = None,
+    ) -> None:
+        super().__init__(name, calls, started, options.time_limit)
+        self.takes = takes = Parameters(sampler)
+        self.options, self.arguments, self._resumed = options, arguments, self.started
+        self.rng = np.random.default_rng(options.seed)
+        self.rows: list[Call] = []
+        self.unmet = {
+            name: f"{takes.name} takes no {name}"
+            for name, given in [("seed", options.seed), ("num_reads", options.num_reads)]
+            if given is not None and name not in takes
+        }
+        self._repeats = takes.repeats_a_read(arguments) and (options.num_reads or 1) > 1
+        if self._repeats and options.seed is not None:
+            self.unmet["seed"] = takes.why_unseeded
+        self.executor = None if options.executor is None else as_executor(options.executor)
+        if not isinstance(self.executor, futures.ThreadPoolExecutor | None):
+            pickled((sampler, arguments))
+        elif self.executor and not is_copyable(sampler):
+            self.executor = None
+            self.unmet["executor"] = f"{takes.name} cannot be copied, so it ran in the calling thread"
+        self._seed = int(self.rng.integers(2**31))
 
     @property
     def best(self) -> float:
@@ -127,7 +177,9 @@ class Budget:
             request,
             counted=options.num_reads is not None and "num_reads" in takes,
             seed=self._seed + _SEED_STRIDE * number,
-            seeded="seed" in takes and (options.seed is not None or self.executor is not None),
+            seeded="seed" in takes
+            and not self._repeats
+            and (options.seed is not None or self.executor is not None),
             clock=clock,
             time_limit=max(share, 1e-3),
             deadline=now + share,
@@ -139,24 +191,7 @@ class Budget:
         row = call_of(len(self.rows) + 1, qubo, answer, feasible, objectives, now - self._resumed)
         self.rows.append(row._replace(best=float(np.fmin(before, row.objective))))
         self._resumed = now
-        self._progress.show(self.spent, None if math.isnan(self.best) else self.best)
-
-    def __enter__(self) -> Budget:
-        return self
-
-    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> bool:
-        self._progress.close()
-        done = f"{len(self.rows):,} of {self.calls:,} calls"
-        ended = bool(self.rows) and (error is self._failure or isinstance(error, KeyboardInterrupt))
-        if ended:
-            self.info |= {"failure": error} if error is self._failure else {"interrupted": True}
-            cause = f"a call failed with {error!r:.200}" if error is self._failure else "it was interrupted"
-            self.unmet["calls"] = f"{done} were answered, and then {cause}"
-            warn(f"{self.unmet['calls']}: the result is the best so far")
-        elif self.made < self.calls and time.time() > self.deadline:
-            self.unmet["calls"] = f"{done} fitted in time_limit"
-        self.info |= {"num_calls": self.made} | ({"unmet": self.unmet} if self.unmet else {})
-        return ended
+        self.count_answer(self.best)
 
 
 def call_of(number: int, qubo: str, answer: Answer, feasible: Array, objectives: Array, ours: float) -> Call:

@@ -12,6 +12,7 @@ import numpy as np
 from qdsl.errors import term_limit
 from qdsl.ir.arrays import Array
 from qdsl.results.result import Result
+from qdsl.results.success import Trials
 from qdsl.solve.annealing import annealed
 from qdsl.solve.enumeration import enumerate_best
 from qdsl.solve.options import Options
@@ -48,6 +49,7 @@ def _proven(compiled: Compiled, index: Array, wanted: Wanted, count: int | None 
     result = Result(compiled, compiled.complete(index[wanted.allows(index)][:count].T))
     if wanted.distinct and not result._feasible.all():
         result = Result(compiled, result._bits[:0])
+    result._trials = Trials(0.0, "this model was enumerated: give num_reads" * bool(count or wanted))
     result.info = {"num_reads": len(result), "interrupted": False, "enumerated": True}
     return wanted.reported(result._settle(math.inf, reached=True), complete=True)
 

@@ -15,6 +15,7 @@ from qdsl.ir.arrays import Array
 from qdsl.reductions.base import Keeps
 from qdsl.results.history import WHOLE, History
 from qdsl.results.result import Result
+from qdsl.results.success import Trials
 from qdsl.solve.annealing import polished
 from qdsl.solve.budget import Answer, call_of, own_fields
 from qdsl.solve.built_in import solve_built_in
@@ -41,7 +42,9 @@ def solve(
     polish: bool | None,
     executor: Any,
     extra: dict[str, Any],
+    width: int | None = None,
 ) -> Result:
+    """``width`` rounds a sampler's QUBO with its weights as they are. ``precision`` derives new ones."""
     started = time.time()
     compiled.require_bound()
     takes = None if sampler is None or isinstance(sampler, str) else Parameters(sampler)
@@ -57,6 +60,7 @@ def solve(
         )
     sweeps = _sweeps(extra) if sampler is None else None
     options = Options.checked(seed, num_reads, time_limit, sweeps, executor, compiled.layout.size)
+    options = replace(options, width=width)
     # tighten may have removed the next best solutions.
     as_written = isinstance(sampler, str) or (sampler is None and bool(wanted))
     bits = None if initial is None else initial_bits(compiled, initial, written=as_written)
@@ -67,11 +71,11 @@ def solve(
     if takes is None:
         return solve_built_in(compiled, options, bits, wanted)
     if not wanted:
-        return _sampled(compiled, takes, options, loop, bool(asked), bits, polish, extra)
+        return _sampled(compiled, takes, options, loop, list(asked), bits, polish, extra)
     _check_choice(compiled, loop, ", ".join(choice))
     shortlist, deadline = Shortlist(compiled.written, wanted), started + (options.time_limit or math.inf)
     options = replace(options, time_limit=options.time_limit and _SAMPLER_SHARE * options.time_limit)
-    found = _sampled(compiled, takes, options, loop, bool(asked), bits, polish, extra, shortlist)
+    found = _sampled(compiled, takes, options, loop, list(asked), bits, polish, extra, shortlist)
     shortlist.add(found._index.T[found._feasible])
     shortlist.explore(deadline)
     return shortlist.result(found, found.raw)
@@ -92,18 +96,20 @@ def _sampled(
     takes: Parameters,
     options: Options,
     loop: Loop,
-    is_asked: bool,
+    asked: list[str],
     starts: Array | None,
     polish: bool | None,
     extra: dict[str, Any],
     shortlist: Shortlist | None = None,
 ) -> Result:
-    """``is_asked`` says whether the user gave any of the loop's keywords."""
+    """``asked`` are those of the loop's keywords that the user gave."""
     started, sampler, share = time.time(), takes.layers[0], 0.5 if polish else 1.0
     if not (compiled.written if loop.refine else compiled).layout.size:
-        return Result(compiled, np.zeros((options.num_reads or 1, 0), dtype=np.int8))
-    if not (is_asked and takes.is_bare_qpu) and (whole := _whole(compiled, loop, options)):
-        raw = _recorded(compiled, sample(whole, sampler, options, starts, extra, share, is_asked), started)
+        return Result(compiled, np.zeros((options.num_reads or 1, 0), dtype=np.int8), trials=Trials(0.0))
+    if not (asked and takes.is_bare_qpu) and (whole := _whole(compiled, loop, options)):
+        # Only calls= rules out the call for each read that keeps such a sampler's reads apart.
+        once = "calls" in asked or (bool(asked) and not takes.repeats_a_read(extra))
+        raw = _recorded(compiled, sample(whole, sampler, options, starts, extra, share, once), started)
     else:
         start = None if starts is None else starts[Result(compiled, starts)._order[0]]
         timed = replace(options, time_limit=options.time_limit and share * options.time_limit)
@@ -129,10 +135,11 @@ def _whole(compiled: Compiled, loop: Loop, options: Options) -> Compiled | None:
 
 def _recorded(compiled: Compiled, sampled: Sampled, started: float) -> Result:
     result = Result.of_samples(compiled, sampled.samples)
+    result._trials, seconds = sampled.trials, sampled.trials.seconds
     answer = Answer(
-        result._bits, result._occurrences, sampled.couplings, sampled.seconds, own_fields(sampled.samples)
+        result._bits, result._occurrences, sampled.couplings, seconds, own_fields(sampled.samples)
     )
-    ours = time.time() - started - sampled.seconds
+    ours = time.time() - started - seconds
     result._history = History([call_of(1, WHOLE, answer, result._feasible, result._objectives, ours)])
     return result
 

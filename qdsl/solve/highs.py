@@ -11,6 +11,7 @@ from qdsl.errors import term_limit
 from qdsl.ir.arrays import Array
 from qdsl.reductions.exclusion import excluding
 from qdsl.results.result import Result
+from qdsl.results.success import Trials
 from qdsl.solve.conflict import infeasible
 from qdsl.solve.options import Options
 from qdsl.solve.proof import CAVEAT, Proof, check_products
@@ -54,6 +55,7 @@ def solve_with_highs(written: Compiled, options: Options, starts: Array | None, 
         if getattr(options, name) is not None:
             unmet[name] = f"HiGHS takes no {name}"
     info = {"interrupted": proof.interrupted or shortlist.interrupted} | ({"unmet": unmet} if unmet else {})
-    result = Result(written, written.complete(shortlist.index.T), info=info)
+    trials = Trials(obstacle="HiGHS makes none")
+    result = Result(written, written.complete(shortlist.index.T), info=info, trials=trials)
     result._settle(proofs[0].bound, not proofs[0].shortfall)
     return wanted.reported(result, complete=proof.bound == math.inf and not problem.caveats)

@@ -26,6 +26,7 @@ class Options:
     time_limit: float | None
     sweeps: int | None
     executor: Any
+    width: int | None = None  # to which a sampler's QUBO is rounded as it stands
 
     @staticmethod
     def checked(seed: Any, num_reads: Any, time_limit: Any, sweeps: Any, executor: Any, size: int) -> Options:

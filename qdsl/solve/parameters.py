@@ -73,6 +73,29 @@ class Parameters:
         """Whether two calls of few reads are as good as one of many. Not where each would begin alike."""
         return MANY_STARTS not in arguments and not self.ends_in("TreeDecompositionSolver")
 
+    def repeats_a_read(self, arguments: Mapping[str, Any]) -> bool:
+        """Whether it gives every read of a seeded call the same seed, as openjij's does."""
+        return self.ends_in("SQASampler") and arguments.get("reinitialize_state") is not False
+
+    @property
+    def why_unseeded(self) -> str:
+        return f"{self.name} was given no seed, with which it would repeat one read throughout a call"
+
+    def why_not_trials(self, arguments: Mapping[str, Any]) -> str:
+        """Why its samples are not all of some independent reads, if they are not."""
+        if self.ends_in("ExactSolver") or self.ends_in("TreeDecompositionSolver"):
+            return f"{self.name} solves exactly"
+        if any("TruncateComposite" in _kinds(layer) for layer in self.layers):
+            return "TruncateComposite keeps only the best"
+        is_chained = arguments.get("reinitialize_state") is False
+        return "with reinitialize_state=False each read goes on from the last" if is_chained else ""
+
+    @property
+    def is_familiar(self) -> bool:
+        """Whether it is known how it seeds its reads."""
+        packages = [kind.__module__.partition(".")[0] for kind in type(self.layers[-1]).__mro__]
+        return packages[0] == "dimod" or not {"dwave", "openjij"}.isdisjoint(packages)
+
     def ends_in(self, kind: str) -> bool:
         """Whether the innermost sampler is of this class. By name, since its package may be absent."""
         return kind in _kinds(self.layers[-1])

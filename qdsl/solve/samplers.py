@@ -14,7 +14,9 @@ import dimod
 import numpy as np
 
 from qdsl.errors import warn
+from qdsl.hardware.machines import top
 from qdsl.ir.arrays import Array
+from qdsl.results.success import Trials
 from qdsl.solve.calls import Request, is_copyable, run_apart
 from qdsl.solve.options import CHOICE, LOOP, Options
 from qdsl.solve.parameters import MANY_STARTS, Clock, Parameters
@@ -24,12 +26,14 @@ from qdsl.targets.qubo.exports import Bqm
 
 _MAX_JOBS = 32
 _MAX_PREPARED = 10**7  # reads times terms: neal prices every start before it can be interrupted
+_ALIKE = 5  # reads of one seeded call that are suspect if they are all the same
+_MAX_WIDTH = 40  # sums of wider numbers would round in float64
 
 
 class Sampled(NamedTuple):
     samples: dimod.SampleSet
     couplings: int
-    seconds: float
+    trials: Trials
 
 
 def sample(
@@ -48,10 +52,12 @@ def sample(
     takes = Parameters(sampler)
     takes.check(extra, LOOP + CHOICE)
     request = _request(compiled, takes, options, starts, extra, share)
+    repeats = once and request.seeded and request.reads > 1 and takes.repeats_a_read(extra)
     if once:
         starts = request.starts if request.keyword == MANY_STARTS else request.starts[:1]
         clock = Clock.NONE if request.clock is Clock.PACE else request.clock
         request = replace(request, most=request.reads, paced=False, starts=starts, clock=clock)
+        request = replace(request, seeded=request.seeded and not repeats)
     unmet = {
         name: f"{takes.name} takes no {name}"
         for name, given, taken in [
@@ -61,6 +67,8 @@ def sample(
         ]
         if given is not None and not taken
     }
+    if repeats and options.seed is not None:
+        unmet["seed"] = takes.why_unseeded
     executor = options.executor
     if isinstance(executor, futures.ThreadPoolExecutor) and not is_copyable(sampler):
         executor, unmet["executor"] = None, f"{takes.name} cannot be copied, so it ran in the calling thread"
@@ -77,11 +85,26 @@ def sample(
             Remote(run_apart, request, executor).run(
                 jobs, found, lambda: check_time(request.deadline if any(found.values()) else math.inf)
             )
-    merged = _merged([samples for position in sorted(found) for samples in found[position]])
+    seconds, calls = time.time() - started, [each for position in sorted(found) for each in found[position]]
+    merged = _merged(calls)
     asked = request.reads if request.counted or request.keyword else None
     report = ending.report(int(merged.record.num_occurrences.sum()), asked, request.deadline, unmet)
     samples = dimod.SampleSet(merged.record, merged.variables, merged.info | report, merged.vartype)
-    return Sampled(samples, request.bqm.num_interactions, time.time() - started)
+    trials = Trials(seconds, takes.why_not_trials(extra), _suspicion(takes, calls) if request.seeded else "")
+    return Sampled(samples, request.bqm.num_interactions, trials)
+
+
+def _suspicion(takes: Parameters, calls: list[dimod.SampleSet]) -> str:
+    """An easy model's reads are alike too, and only more calls could tell the two apart."""
+    records = [each.record for each in calls]
+    if takes.is_familiar or max(each.num_occurrences.sum() for each in records) < _ALIKE:
+        return ""
+    if any((each.sample != each.sample[:1]).any() for each in records):
+        return ""
+    return (
+        f"every read in a call of {takes.name} is the same, so it may give them all one seed: "
+        "leave out seed= to check"
+    )
 
 
 def _request(
@@ -103,6 +126,8 @@ def _request(
 
     numbered = takes.sorts_labels and len(set(map(type, compiled.layout.labels))) > 1
     bqm = Bqm(index_label=numbered).write(compiled)
+    if options.width:
+        bqm = _rounded(bqm, options.width)
     if keyword == MANY_STARTS:
         bqm, starts = _sorted(bqm, starts)
         if "initial_states_generator" in takes:
@@ -112,8 +137,8 @@ def _request(
     seeded = "seed" in takes and (options.seed is not None or options.executor is not None)
     clock = Clock.NONE if options.time_limit is None else _clock(takes, reads, extra)
     most = reads
-    if seeded and takes.ends_in("SQASampler") and extra.get("reinitialize_state") is not False:
-        most = 1  # openjij gives every read of its call the same seed
+    if seeded and takes.repeats_a_read(extra):
+        most = 1
     elif clock is Clock.INTERRUPT and takes.divides(extra):
         most = max(100, _MAX_PREPARED // (bqm.num_variables + bqm.num_interactions))
     limit = options.time_limit or math.inf
@@ -133,6 +158,19 @@ def _request(
         time_limit=limit,
         deadline=started + limit * (1 if clock is Clock.LIMIT else share),
     )
+
+
+def _rounded(bqm: dimod.BQM, width: int) -> dimod.BQM:
+    """With its Ising h and J scaled to fill the width, and each at the nearest whole number."""
+    labels = list(bqm.variables)
+    h, (u, v, couplings), _ = bqm.change_vartype("SPIN", inplace=False).to_numpy_vectors(labels)
+    scale = top(min(width, _MAX_WIDTH)) / (np.abs(np.append(h, couplings)).max(initial=0.0) or 1.0)
+    h, couplings = np.rint(scale * h), np.rint(scale * couplings)
+    kept = couplings != 0
+    ising = dimod.BQM.from_numpy_vectors(
+        h, (u[kept], v[kept], couplings[kept]), 0.0, "SPIN", variable_order=labels
+    )
+    return ising.change_vartype("BINARY")
 
 
 def _clock(takes: Parameters, reads: int, extra: dict[str, Any]) -> Clock:

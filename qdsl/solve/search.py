@@ -41,6 +41,7 @@ class Search:
         self.budget = min(_MAX_WORK, _MIN_WORK + _WORK_PER_VARIABLE * self.variables)
         self.work = 0
         self.outcomes: list[Outcome] = []
+        self.obstacle = "none of them had finished"  # to taking the outcomes for independent reads
         self.ending = Ending(lambda: bool(self.outcomes))
         terms = len(land.couplings.coef) + len(land.couplings.dense_matrix) + len(land.network.input_coef)
         self._is_quick = self.variables + terms < _QUICK_SIZE
@@ -67,36 +68,54 @@ class Search:
 
     def _plan(self, starts: list[Array]) -> None:
         reads, sweeps = self.options.num_reads, self.options.sweeps
-
-        def start(at: int) -> Array | None:
-            return starts[at % len(starts)] if starts else None
-
         if sweeps == 0 or not (len(self.land.sites) or len(self.land.plain)):
-            count = reads or len(starts) or _ROUND
-            self._run_many(max(count, len(starts)), lambda at: self._read(start=start(at)), {})
+            self._descents(starts, reads or len(starts) or _ROUND)
+        elif reads is None and sweeps is None:
+            self.obstacle = "the solver's rounds build on each other: give num_reads"
+            self._rounds(self._measured(starts))
+        else:
+            self._anneals(starts, reads or _ROUND, sweeps)
+
+    def _descents(self, starts: list[Array], count: int) -> None:
+        try:
+            self._run_many(max(count, len(starts)), lambda at: self._read(start=_nth(starts, at)), {})
+        finally:
             if len(self.outcomes) > count:
                 self.outcomes = sorted(self.outcomes, key=rank)[:count]
-            return
-        self._run_many(len(starts) or 1, lambda at: self._read(start=start(at)), {})
-        schedule = measure_schedule(self.land, self._best().point, self._seed())
-        if reads is None and sweeps is None:
-            self._rounds(schedule)
-            return
-        reads = reads or _ROUND
+                self.obstacle = "only the best of the starts were kept: raise num_reads"
+            elif self.outcomes:
+                self.obstacle = ""
+
+    def _measured(self, starts: list[Array]) -> Schedule:
+        """After a descent from each start, or from a random point."""
+        self._run_many(len(starts) or 1, lambda at: self._read(start=_nth(starts, at)), {})
+        return measure_schedule(self.land, self._best().point, self._seed())
+
+    def _anneals(self, starts: list[Array], count: int, sweeps: int | None) -> None:
+        """What the reads share owes nothing to the seed, so one call of many is as many calls of one."""
+        own, self.random = self.random, np.random.default_rng(0)
+        schedule = self._measured(starts)
+        descended = self.outcomes if count >= len(starts) else sorted(self.outcomes, key=rank)
+        starts = [outcome.point for outcome in descended] if starts else []
         if sweeps is None and self.options.time_limit is None:
             (trial,) = self._run([self._read(FIRST_SWEEPS, schedule)])
-            affordable = self.budget / reads * FIRST_SWEEPS / trial.work
+            affordable = self.budget / count * FIRST_SWEEPS / trial.work
             sweeps = int(np.clip(affordable, FIRST_SWEEPS, 1000 + 10 * self.variables))
-        warm, earlier = schedule.warm(self.random), self._best()
-        length, cooling = sweeps or _UNTIL_THE_DEADLINE, warm if starts else schedule
-        self.outcomes = []
+
+        def read(at: int) -> Read:
+            cooling = schedule.warm(own) if starts else schedule
+            return self._read(sweeps or _UNTIL_THE_DEADLINE, cooling, _nth(starts, at))
+
+        earlier, self.outcomes, self.random, is_whole = self._best(), [], own, False
         try:
-            self._run_many(reads, lambda at: self._read(length, cooling, start(at)), {}, staggered=True)
+            self._run_many(count, read, {}, staggered=True)
+            is_whole = time.time() < self.deadline
         finally:
-            self.outcomes = self.outcomes or [earlier]
-            if rank(earlier) < rank(self._best()):
-                worst = max(range(len(self.outcomes)), key=lambda at: rank(self.outcomes[at]))
-                self.outcomes[worst] = earlier
+            if self.outcomes and (is_whole or rank(self._best()) <= rank(earlier)):
+                self.obstacle = ""
+            else:
+                self.obstacle = "these were cut short, so the descent before them stands in for the worst"
+                self.outcomes = [*sorted(self.outcomes, key=rank)[:-1], earlier]
 
     def _rounds(self, measured: Schedule) -> None:
         standings = Standings(self.land, self.outcomes[0])
@@ -207,3 +226,7 @@ class Search:
             share = (self.work + sum(outcome.work for outcome in finished)) / self.budget
         best = min([*self.outcomes, *finished], key=rank, default=None)
         self._bar.show(share, None if best is None or best.excess else best.energy)
+
+
+def _nth(starts: list[Array], read: int) -> Array | None:
+    return starts[read % len(starts)] if starts else None

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from qdsl.ir.arrays import Array, Sparse
 from qdsl.results.result import Result
+from qdsl.results.success import Trials
 from qdsl.solve.sites import Sites
 from qdsl.solve.wanted import Wanted
 from qdsl.targets.qubo.compiled import Compiled
@@ -89,7 +90,10 @@ class Shortlist:
         bits = np.vstack([found._bits[rows], compiled.encode(added.T, nearest=True)])
         occurrences = np.append(found._occurrences[rows], [counts[row.tobytes()] or 1 for row in added])
         info = found.info | ({"interrupted": True} if self.interrupted else {})
-        result = Result(compiled, bits, occurrences.astype(np.int64), info, raw)
+        trials = Trials(
+            obstacle="distinct and exclude choose among them" + ", which .raw holds" * (raw is not None)
+        )
+        result = Result(compiled, bits, occurrences.astype(np.int64), info, raw, trials=trials)
         return wanted.reported(result, complete=False)
 
     @property

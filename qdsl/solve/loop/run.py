@@ -13,6 +13,7 @@ from qdsl.ir.problem import Sense
 from qdsl.reductions.exclusion import excluding
 from qdsl.reductions.forcing import force
 from qdsl.results.result import Result
+from qdsl.results.success import Trials
 from qdsl.results.violations import Violations
 from qdsl.solve.budget import Answer, Budget
 from qdsl.solve.loop.archive import Archive
@@ -77,6 +78,7 @@ class Run:
             refined=refined,
             history=budget.history,
             violations=self.violations.shares,
+            trials=Trials(obstacle="each call of the loop builds on those before it"),
         )
 
     def _search(self, start: Array, delivery: Delivery, budget: Budget) -> None:
