@@ -153,6 +153,11 @@ def test_a_light_inner_weight_is_owned_up_to(name, scale, tmp_path):
         check(H, light.quantize(12, seed=0))
 
 
+def test_the_reasons_say_which_of_an_atoms_weights_is_light():
+    reason = INNER["f.overlap"].compile().reweight({"f.overlap": 0.5}).guarantee.reasons[0]
+    assert reason.startswith("'f': its .overlap weight 0.5 is not proven")
+
+
 def test_a_product_that_hides_a_violation_must_not_merely_tie():
     y = Binary("y", shape=6)
     H = Const(y[:3].prod() + y[3:].prod() + y[0] * y[3] * y[4] == 1) + y.sum()

@@ -13,7 +13,7 @@ from qdsl.ir.program import Program, Purpose
 ADJUSTABLE = (Purpose.CONDITION, Purpose.RESIDUAL, Purpose.ONE_HOT, Purpose.DOMAIN_WALL)
 
 # The proofs of the weights above take these to hold, so only a key that names one sets it.
-_INNER = {Purpose.PRODUCT: "", Purpose.COMPLEMENT: ".overlap", Purpose.ORDER: ".order"}
+SUFFIXES = {Purpose.PRODUCT: "", Purpose.COMPLEMENT: ".overlap", Purpose.ORDER: ".order"}
 
 
 class Key(NamedTuple):
@@ -43,7 +43,7 @@ def _key(program: Program, position: int, suffix: str, slots: Array) -> Key:
 def inner_keys(program: Program) -> dict[str, Key]:
     """Those of degree reduction, and of the second penalties of atoms. A user's label keeps its meaning."""
     labels, keys = program.labels, {}
-    for purpose, suffix in _INNER.items():
+    for purpose, suffix in SUFFIXES.items():
         if not len(slots := np.flatnonzero(program.slots.purpose == purpose)):
             continue
         of_slot = labels.of_origin[program.slots.origin[slots]]

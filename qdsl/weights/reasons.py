@@ -13,6 +13,7 @@ from qdsl.ir.program import Program
 from qdsl.reductions.settling import waiting
 from qdsl.weights.atoms import overshoot
 from qdsl.weights.derive import Weights
+from qdsl.weights.keys import SUFFIXES
 from qdsl.weights.local import Argument
 
 ARGUMENTS = {
@@ -93,6 +94,7 @@ class _Findings:
         )
         count, of_condition = len(labels.names), labels.of_origin[conditions.origin]
         self.weights, self.kinds, self.weak = weights, labels.kinds, too_weak(weights)
+        self.purposes = program.slots.purpose
         self.errors = sum_by(labels.of_origin, weights.errors, count)
         self.violations = max_by(of_condition, violation, count)
         self.written = set(of_condition[conditions.sense == Sense.PENALTY].tolist())
@@ -124,8 +126,11 @@ class _Findings:
             yield "its weight waits for a placeholder, and so does its error"
             return
         elif len(low := slots[self.weak[slots]]):
-            enough = weights.needed[low].max()
-            yield f"weight {span(weights.value[low])} is not proven; any above {enough:.6g} is"
+            suffixes = np.array([SUFFIXES.get(purpose, "") for purpose in self.purposes[low].tolist()])
+            for suffix in np.unique(suffixes).tolist():
+                own, name = low[suffixes == suffix], f"its {suffix} weight" if suffix else "weight"
+                enough = weights.needed[own].max()
+                yield f"{name} {span(weights.value[own])} is not proven; any above {enough:.6g} is"
         if np.isinf(error):
             yield "false auxiliary bits may move the energy by any amount"
         elif error:
