@@ -43,8 +43,8 @@ for row, (name, (atom, true)) in zip(axes, functions.items(), strict=True):
         errors[name, trial] = found, allowed = np.abs(least - true).max(), model.guarantee.error
         ax.plot(grid, true, color="0.6", label="the function")
         ax.plot(grid, least, "o", markersize=3.5, label="least energy")
-        note = f"M = {model.weights['f']:.3g}\noff by {found:.2g}, of at most {allowed:.2g}"
-        ax.text(0.5, 0.96, note, ha="center", va="top", fontsize=9, transform=ax.transAxes)
+        note = f"M = {model.weights['f']:.3g}\noff by {found:.2g}, bound {allowed:.2g}"
+        ax.text(0.57, 0.96, note, ha="center", va="top", fontsize=9, transform=ax.transAxes)
         ax.set_ylim(-2.5, 7.5)
     row[0].set_ylabel(name)
 for top, bottom, trial in zip(axes[0], axes[-1], trials, strict=True):
