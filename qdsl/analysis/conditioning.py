@@ -12,7 +12,7 @@ from qdsl.ir.curves import Polyline
 from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.problem import Node, Problem
 from qdsl.ir.rows import Rows
-from qdsl.ir.symbols import Symbols, is_far
+from qdsl.ir.symbols import Symbols
 
 _MAX_SCANNED = 50_000  # terms of an objective; a longer one is seldom added up from different scales
 
@@ -20,7 +20,7 @@ _MAX_SCANNED = 50_000  # terms of an objective; a longer one is seldom added up 
 def is_ill_conditioned(problem: Problem) -> bool:
     symbols, objective = problem.symbols, problem.objective
     return bool(
-        (is_far(symbols.lower, symbols.upper) & symbols.is_number).any()
+        symbols.has_far
         or any(map(is_bracket, problem.nodes))
         or badly_scaled(problem.conditions.rows, symbols, MAX_STEPS).any()
         or (len(objective.coef) <= _MAX_SCANNED and _swamped(objective, symbols))
@@ -34,9 +34,10 @@ def is_bracket(node: Node) -> bool:
 
 def badly_scaled(rows: Rows, symbols: Symbols, ratio: float) -> Array:
     """The rows whose terms' steps span more than ``ratio``, and do not add up exactly."""
-    steps = np.where(symbols.is_number, symbols.step, 1.0)
-    size = np.abs(rows.coef) if (steps == 1).all() else rows.sizes(steps)
-    row, size = (rows.row, size) if size.all() else (rows.row[size > 0], size[size > 0])
+    size = np.abs(rows.coef) if symbols.has_unit_steps else rows.sizes(symbols.stride)
+    row, size = (
+        (rows.row, size) if np.count_nonzero(size) == len(size) else (rows.row[size > 0], size[size > 0])
+    )
     if not len(size) or size.max() / ratio <= size.min():
         return np.zeros(rows.count, dtype=bool)
     inexact = any_by(row[~is_whole(size) | (size >= 2.0**50)], rows.count)

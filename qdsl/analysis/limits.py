@@ -7,7 +7,6 @@ inequalities, spins from binaries, or one copy of a condition from two.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from qdsl.ir.arrays import Array, any_by, is_rising, max_by, min_by, offsets, ru
 from qdsl.ir.grids import spacing
 from qdsl.ir.matrices import csr
 from qdsl.ir.problem import Problem, Sense
+from qdsl.ir.records import cached_property
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Table
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from qdsl.analysis.limits import Limits
 from qdsl.ir.arrays import Array, any_by, min_by, offsets, ranges
+from qdsl.ir.records import cached_property
 
 
 @dataclass(frozen=True, eq=False)

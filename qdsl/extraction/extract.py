@@ -19,7 +19,7 @@ from qdsl.extraction.clauses import without_needless_indicators
 from qdsl.extraction.placeholders import check_bounds, without_formulas
 from qdsl.extraction.polynomials import Polynomials
 from qdsl.extraction.tabulate import tabulate
-from qdsl.ir.arrays import Array, any_by, is_among, offsets, ranges, unique
+from qdsl.ir.arrays import Array, any_by, is_among, offsets, ranges, sum_by, unique
 from qdsl.ir.catalog import Declaration
 from qdsl.ir.curves import Square
 from qdsl.ir.discrete import Signum
@@ -71,10 +71,7 @@ class _Extraction:
     def __init__(self, polynomials: Polynomials, root: Expr) -> None:
         self.polynomials, self.root, self.origins = polynomials, root, polynomials.origins
         self.digests: dict[Expr, bytes] = {}
-        declared = polynomials.catalog.symbols()
-        self.symbols = Symbols.joined(
-            [declared, Symbols.new(polynomials.size - len(declared), Role.ATOM, 0, 0)]
-        )
+        self.symbols = polynomials.catalog.symbols(atoms=polynomials.size - polynomials.catalog.starts[-1])
         self.const_ids = np.array([polynomials.first[const] for const in polynomials.consts], dtype=np.int64)
         self.is_const = any_by(self.const_ids, polynomials.size)
         self.origin_of = np.zeros(polynomials.size, dtype=np.int64)
@@ -140,7 +137,7 @@ class _Extraction:
             parts.append(replace(rows, row=rows.row + term.origin) if term.origin else rows)
             blocks += [] if found is None else [found[0]]
         objective = Rows.total(parts, len(self.origins))
-        if self.origin_of.any():
+        if self.polynomials.atoms and self.origin_of.any():
             of_atom = self.origin_of[objective.ids].max(axis=0)
             objective = replace(objective, row=np.where(of_atom > 0, of_atom, objective.row))
         return objective, tuple(blocks)
@@ -152,6 +149,9 @@ class _Extraction:
             return Rows.zeros(0), objective
         held = objective.holding(self.is_const)
         terms = objective.only(held > 0)
+        if terms.degree == 1 and terms.coef.min(initial=1.0) > 0:  # every factor is a number
+            numbers = sum_by(self.const_ids.searchsorted(terms.ids[0]), terms.coef, count)
+            return Rows.constant(numbers), objective.only(held == 0)
         const = np.searchsorted(self.const_ids, np.where(self.is_const[terms.ids], terms.ids, 0).max(axis=0))
         unknown = terms.holding(is_among(self.symbols.role, (Role.VARIABLE, Role.ATOM))) > 1
         self._refuse_consts(terms.ids[:, unknown], "is multiplied by a variable or by another constraint")
@@ -184,10 +184,11 @@ class _Extraction:
         weights = self.polynomials.rows(
             [as_expr(const.weight) for const in weighted], [const.residual.shape for const in weighted]
         ).into(np.flatnonzero(has_weight[owner]), len(owner))
-        unknown = weights.touching(is_among(self.symbols.role, (Role.VARIABLE, Role.ATOM)))
-        self._refuse_consts(
-            self.const_ids[owner[unknown]], "has a weight that is not numbers or placeholders"
-        )
+        if np.count_nonzero(weights.ids):
+            unknown = weights.touching(is_among(self.symbols.role, (Role.VARIABLE, Role.ATOM)))
+            self._refuse_consts(
+                self.const_ids[owner[unknown]], "has a weight that is not numbers or placeholders"
+            )
         elements = Conditions(
             sense=np.zeros(len(owner), dtype=np.int8),
             rows=Rows.zeros(len(owner)),

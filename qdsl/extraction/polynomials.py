@@ -18,7 +18,7 @@ import numpy as np
 from qdsl.errors import check_size
 from qdsl.extraction.brackets import find_brackets
 from qdsl.extraction.conjunctions import MIN_COMPLEMENTS, Conjunction, misses
-from qdsl.ir.arrays import Shape, offsets
+from qdsl.ir.arrays import Shape
 from qdsl.ir.catalog import Catalog, Declaration
 from qdsl.ir.origins import Origin
 from qdsl.ir.rows import ONE, Rows
@@ -271,8 +271,7 @@ class Polynomials:
         degree = int(lengths.max(initial=1))
         check_size(degree * len(terms) / 2, "a sum of long products")
         ids = np.full((degree, len(terms)), ONE, dtype=np.int64)
-        level = np.arange(len(symbols)) - np.repeat(offsets(lengths)[:-1], lengths)
-        ids[level, np.repeat(np.arange(len(terms)), lengths)] = symbols
+        ids.T[np.arange(degree) < lengths[:, None]] = symbols
         return Rows(count, row, ids, np.array(coefs, dtype=float))
 
     def _listed(self, node: Expr) -> Monomials:
@@ -291,7 +290,7 @@ class Polynomials:
         for node, shape in zip(nodes, shapes, strict=True):
             if shape or node in self._tensors:
                 rows = self.tensor(node).broadcast(shape).rows()
-                parts.append(replace(rows, row=rows.row + count))
+                parts.append(replace(rows, row=rows.row + count) if count else rows)
                 count += rows.count
             else:
                 own_coefs, own_terms = self._listed(node)
@@ -300,8 +299,11 @@ class Polynomials:
                 starts.append(count)
                 lengths.append(len(own_coefs))
                 count += 1
-        row = np.repeat(np.array(starts, dtype=np.int64), lengths)
-        return Rows.total([self._rows(count, row, (coefs, terms)), *parts], count)
+        if coefs:
+            parts.insert(
+                0, self._rows(count, np.array(starts, dtype=np.int64).repeat(lengths), (coefs, terms))
+            )
+        return Rows.total(parts, count)
 
 
 def _most_complements(factor: Expr) -> int:

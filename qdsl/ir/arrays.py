@@ -36,8 +36,7 @@ def offsets(lengths: Array) -> Array:
     """Where each run starts, and after them the total."""
     starts = np.zeros(len(lengths) + 1, dtype=np.int64)
     starts[1:] = lengths
-    np.add.accumulate(starts, out=starts)
-    return starts
+    return np.add.accumulate(starts, out=starts if len(starts) > _LONG else None)
 
 
 def ranges(starts: Array, lengths: Array) -> Array:
@@ -95,7 +94,7 @@ def unique(values: Array) -> Array:
 
 
 def sum_by(group: Array, values: Array, count: int) -> Array:
-    return np.bincount(group, values, minlength=count).astype(float, copy=False)
+    return np.bincount(group, values, count) if len(group) else np.zeros(count)
 
 
 def max_by(group: Array, values: Array, count: int, initial: float = 0.0) -> Array:

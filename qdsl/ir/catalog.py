@@ -354,22 +354,22 @@ class Catalog:
         """Every symbol's, as declared."""
         return self.symbols().box
 
-    def symbols(self) -> Symbols:
-        """ONE, and every element as it was declared."""
-        sizes = np.array([1, *(each.size for each in self.declarations)])
+    def symbols(self, atoms: int = 0) -> Symbols:
+        """ONE, every element as it was declared, and then so many atoms."""
+        declared = self.declarations
+        sizes = np.array([1, *(each.size for each in declared), atoms])
 
-        def column(first: float, values: list[Any], dtype: type) -> Array:
-            arrays = [position for position, value in enumerate(values) if isinstance(value, np.ndarray)]
+        def column(first: float, values: list[Any], dtype: type, last: int = 0) -> Array:
             scalars = [0 if isinstance(value, np.ndarray) else value for value in values]
-            filled: Array = np.array([first, *scalars], dtype=dtype).repeat(sizes)
-            for position in arrays:
-                filled[self.starts[position] : self.starts[position + 1]] = values[position]
+            filled: Array = np.array([first, *scalars, last], dtype=dtype).repeat(sizes)
+            for position, value in enumerate(values):
+                if isinstance(value, np.ndarray):
+                    filled[self.starts[position] : self.starts[position + 1]] = value
             return filled
 
-        declared = self.declarations
         roles = [Role.PLACEHOLDER if each.kind == "Placeholder" else Role.VARIABLE for each in declared]
         return Symbols(
-            role=column(Role.ONE, roles, np.int8),
+            role=column(Role.ONE, roles, np.int8, Role.ATOM),
             lower=column(1, [each.lower for each in declared], float),
             upper=column(1, [each.upper for each in declared], float),
             steps=column(0, [each.steps for each in declared], np.int64),

@@ -26,7 +26,8 @@ class Pieces(NamedTuple):
         piece = np.zeros(m.shape, dtype=np.intp)
         for point in self.breaks.T:
             piece += m > point[:, None]
-        constant, linear, quadratic = (np.take_along_axis(self.coefs[..., k], piece, 1) for k in range(3))
+        row = np.arange(len(self.coefs))[:, None]
+        constant, linear, quadratic = (self.coefs[row, piece, k] for k in range(3))
         return np.asarray(constant + times(linear + times(quadratic, m), m))
 
 
@@ -43,7 +44,7 @@ class Curve:
         pieces, lower, upper = self.pieces(parameters), args[0].lower[:, None], args[0].upper[:, None]
         curvature = 2 * pieces.coefs[..., 2]
         vertices = -pieces.coefs[..., 1] / np.where(curvature == 0, np.inf, curvature)
-        values = pieces(np.clip(np.hstack([lower, upper, pieces.breaks, vertices]), lower, upper))
+        values = pieces(np.concatenate([lower, upper, pieces.breaks, vertices], axis=1).clip(lower, upper))
         return Interval(values.min(axis=1), values.max(axis=1))
 
     def slopes(self, args: Sequence[Interval], parameters: Array) -> list[Interval]:
@@ -83,8 +84,22 @@ class Polyline(Curve):
     def pieces(self, parameters: Array) -> Pieces:
         height, breaks, slopes = self.outline(parameters)
         first = (height - slopes[:, 0] * breaks[:, 0])[:, None]
-        constants = np.hstack([first, first - np.cumsum(np.diff(slopes) * breaks, axis=1)])
-        return Pieces(breaks, np.stack([constants, slopes, np.zeros_like(slopes)], axis=-1))
+        coefs = np.zeros((*slopes.shape, 3))
+        coefs[:, :1, 0], coefs[..., 1] = first, slopes
+        coefs[:, 1:, 0] = first - ((slopes[:, 1:] - slopes[:, :-1]) * breaks).cumsum(axis=1)
+        return Pieces(breaks, coefs)
+
+    def slopes(self, args: Sequence[Interval], parameters: Array) -> list[Interval]:
+        _, breaks, slopes = self.outline(parameters)
+        reached = np.ones(slopes.shape, dtype=bool)
+        reached[:, :-1] = args[0].lower[:, None] <= breaks
+        reached[:, 1:] &= args[0].upper[:, None] >= breaks
+        return [
+            Interval(
+                slopes.min(axis=1, where=reached, initial=np.inf),
+                slopes.max(axis=1, where=reached, initial=-np.inf),
+            )
+        ]
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 
 from qdsl.ir.arrays import Array, sum_by, times
+from qdsl.ir.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Interval:
     lower: Array
     upper: Array
@@ -54,11 +54,16 @@ class Interval:
 
     @np.errstate(invalid="ignore", over="ignore")
     def __mul__(self, other: Interval | Array) -> Interval:
-        ends = (other.lower, other.upper) if isinstance(other, Interval) else (other,)
-        product = Interval.spanning(*[mine * end for mine in (self.lower, self.upper) for end in ends])
-        if not np.count_nonzero(np.isnan(product.lower)):
-            return product
-        return Interval.spanning(*[times(mine, end) for mine in (self.lower, self.upper) for end in ends])
+        if isinstance(other, Interval):
+            return (
+                self * other.lower
+                if other.lower is other.upper
+                else (self * other.lower).hull(self * other.upper)
+            )
+        ends = self.lower * other, self.upper * other
+        if np.count_nonzero(np.isnan(lower := np.minimum(*ends))):
+            return Interval.spanning(times(self.lower, other), times(self.upper, other))
+        return Interval(lower, np.maximum(*ends))
 
     def copy(self) -> Interval:
         return Interval(self.lower.copy(), self.upper.copy())

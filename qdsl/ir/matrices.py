@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import sys
 from functools import lru_cache
 
@@ -27,7 +26,8 @@ def csr(data: Array, indices: Array, indptr: Array, shape: tuple[int, int]) -> S
     """From arrays that are known to fit together. It keeps them, unless their type must change."""
     if max(*shape, len(data)) > _SMALL:
         return scipy.sparse.csr_array((data, indices, indptr), shape=shape)
-    matrix = copy.copy(_blank(*shape))
+    matrix = object.__new__(type(blank := _blank(*shape)))
+    vars(matrix).update(vars(blank))  # a shallow copy
     matrix.data = data
     matrix.indices, matrix.indptr = indices.astype(np.int32, copy=False), indptr.astype(np.int32, copy=False)
     return matrix

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from qdsl.ir.derived import Derived, Formula
 from qdsl.ir.grids import common_unit
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Origin, titles_of
+from qdsl.ir.records import cached_property, record
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Symbols, Table
 from qdsl.ir.tags import Tag
@@ -155,7 +155,7 @@ class Caveat(NamedTuple):
     error: float
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Problem:
     """``objective`` has a row for each origin."""
 
@@ -194,7 +194,7 @@ class Problem:
     def above(self, marked: Array) -> Array:
         """The marked symbols, and the atoms that depend on them."""
         reached = marked.copy()
-        for node in self.nodes if marked.any() else ():
+        for node in self.nodes if self.nodes and marked.any() else ():
             for arg in node.args:
                 reached[node.uses.ids] |= arg.touching(reached)
         return reached
@@ -240,7 +240,9 @@ class Problem:
 
     def covering(self, written: Rows) -> Problem:
         """With tolerances that cover the rounding of the conditions' terms as they were ``written``."""
-        return self.tolerating(self.noise.tolerances(written)) if written.count else self
+        if not written.count or tolerance.is_exact(self, written):
+            return self
+        return self.tolerating(self.noise.tolerances(written))
 
     def tolerating(self, misses: Array) -> Problem:
         if (misses <= self.conditions.tolerance).all():

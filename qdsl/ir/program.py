@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from qdsl.ir.arrays import Array, spread
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Labels, Origin
 from qdsl.ir.problem import Problem
+from qdsl.ir.records import cached_property, record
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Role, Symbols, Table
 from qdsl.ir.tags import Tag
@@ -44,7 +44,7 @@ class Slots(Table):
     weight: Rows
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Block:
     """``Σ weight[slot] · gain · rows``, or the same with each row squared."""
 
@@ -190,7 +190,7 @@ _NO_NEEDS = Needs.filled(
 )
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Program:
     """The energy is the blocks plus the problem's pairwise terms.
 

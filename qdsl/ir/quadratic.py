@@ -120,11 +120,11 @@ def _upper_triangles(matrix: Array, ids: Array, size: int, scales: Array | None 
                 np.multiply(matrix[i - 1, i:], scale, out=data[start:stop])
                 indices[start:stop] = batch[i:]
     else:
-        i, j = pairs_within(np.array([0, length]))
-        values, along = matrix[i, j], j - i - 1
+        u, v = pairs_within(np.array([0, length]))
+        values, along = matrix[u, v], v - u - 1
         for batch, scale in zip(ids, scales, strict=True):
-            places = indptr[batch][i] + along
-            data[places], indices[places] = values * scale, batch[j]
+            places = indptr[batch][u] + along
+            data[places], indices[places] = values * scale, batch[v]
     upper = csr(data, indices, indptr.astype(index_type), (size, size))
     upper.has_canonical_format = True
     return upper

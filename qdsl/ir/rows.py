@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 import scipy
@@ -25,6 +24,7 @@ from qdsl.ir.arrays import (
 )
 from qdsl.ir.intervals import Interval
 from qdsl.ir.matrices import csr
+from qdsl.ir.records import cached_property, record
 
 ONE = 0  # the symbol whose value is 1; it pads short monomials
 ROUNDING = 2.0**-49  # how far a float may be from the number meant, as a share of it: a few ulps
@@ -33,7 +33,7 @@ _CHUNK = 1 << 21
 _LOW_DEGREE = 6
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Rows:
     """``count`` polynomials. Monomial k is ``coef[k] * prod(symbol[ids[:, k]])``, in row ``row[k]``."""
 
@@ -115,6 +115,8 @@ class Rows:
 
     def touching(self, marked: Array) -> Array:
         """Which rows have a marked symbol."""
+        if not np.count_nonzero(marked):
+            return np.zeros(self.count, dtype=bool)
         return any_by(self.row[self.holding(marked) > 0], self.count)
 
     def __add__(self, other: Rows | Array | float) -> Rows:
@@ -224,13 +226,20 @@ class Rows:
         order = key.argsort(kind="stable")
         return order, run_starts(key[order])
 
+    @property
+    def _is_merged(self) -> bool:
+        """For affine rows."""
+        return is_rising(self.row.astype(np.int64, copy=False) << 32 | self.ids[0]) and np.count_nonzero(
+            self.coef
+        ) == len(self.coef)
+
     def merged(self) -> Rows:
         """Sorted, with like monomials added and zeros dropped."""
         packed = self.packed()
         if not len(packed.coef):
             return Rows.zeros(self.count)
-        if len(packed.coef) == 1:
-            return packed.only(packed.coef != 0).packed()
+        if packed.degree == 1 and packed._is_merged:
+            return packed
         order, starts = packed._like_terms()
         if len(starts) == len(order):
             merged = packed._at(order)
@@ -245,7 +254,7 @@ class Rows:
         if not np.count_nonzero(known[ONE + 1 :]):
             return self
         hit = known[self.ids] & (self.ids != ONE)
-        if not hit.any():
+        if not np.count_nonzero(hit):
             return self
         coef = self.coef * np.where(hit, values[self.ids], 1.0).prod(axis=0)
         return Rows(self.count, self.row, np.where(hit, ONE, self.ids), coef).packed()
@@ -331,7 +340,7 @@ class Rows:
     def sensitivity(self, box: Interval, drift: Array) -> Array:
         """How far each row can move when each symbol moves by ``drift`` inside the box."""
         total = np.zeros(self.count)
-        if not drift.any():
+        if not np.count_nonzero(drift):
             return total
         moving = self.only(self.holding(drift > 0) > 0)
         for level, ids in enumerate(moving.ids):

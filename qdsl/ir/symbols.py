@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from qdsl.ir.arrays import Array, any_by, is_whole, spread
 from qdsl.ir.intervals import Interval
+from qdsl.ir.records import cached_property
 from qdsl.ir.rows import ROUNDING, Rows
 from qdsl.ir.tags import Tag
 
@@ -47,7 +47,7 @@ class Table:
     """Parallel arrays, one entry per record. A field that is no column is shared by all of them."""
 
     def __len__(self) -> int:
-        return len(getattr(self, next(iter(self.__dataclass_fields__))))
+        return len(getattr(self, self.__match_args__[0]))  # type: ignore[misc]
 
     @classmethod
     def filled(cls, count: int, **columns: Any) -> Self:
@@ -124,6 +124,25 @@ class Symbols(Table):
     def step(self) -> Array:
         return np.asarray(np.where(self.is_number, self.upper - self.lower, 0.0) / np.maximum(self.steps, 1))
 
+    @property
+    def stride(self) -> Array:
+        """The step of a number, and 1 for any other symbol."""
+        return np.where(self.is_number, self.step, 1.0)
+
+    @cached_property
+    def has_unit_steps(self) -> bool:
+        return not np.count_nonzero(self.is_number & (self.step != 1))
+
+    @cached_property
+    def has_far(self) -> bool:
+        """Whether any number lies far from 0."""
+        return bool(np.count_nonzero(is_far(self.lower, self.upper) & self.is_number))
+
+    @cached_property
+    def codes(self) -> frozenset[int]:
+        """The encodings that occur."""
+        return frozenset(np.bincount(self.code).nonzero()[0].tolist())
+
     def value_at(self, ids: Array, index: Array) -> Array:
         """The values of grid points, a row per symbol. Ends, whole numbers and zero come out exact."""
         lower, upper, steps = self.lower[ids, None], self.upper[ids, None], self.steps[ids, None]
@@ -143,7 +162,8 @@ class Symbols(Table):
 
     def simplify(self, rows: Rows) -> Rows:
         """The canonical form of polynomials over these symbols."""
-        return rows.folded(self.is_fixed, self.lower).without_powers(self.is_binary, self.is_spin).merged()
+        rows = rows.folded(self.is_fixed, self.lower)
+        return (rows if rows.degree == 1 else rows.without_powers(self.is_binary, self.is_spin)).merged()
 
     def to_index(self, rows: Rows) -> Rows:
         """The same polynomials over grid indices: each number x becomes lower + step·k."""
@@ -170,6 +190,8 @@ class Symbols(Table):
 
     @property
     def relaxed_box(self) -> Interval:
+        if not np.count_nonzero(self.code == Code.ONE_HOT):
+            return Interval(self.lower, self.upper.copy())
         return Interval(self.lower, self.upper + self.overshoot * self.step)
 
     @cached_property

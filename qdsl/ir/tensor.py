@@ -9,13 +9,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qdsl.errors import check_size
 from qdsl.ir.arrays import Array, Shape
+from qdsl.ir.records import cached_property, record
 from qdsl.ir.rows import Rows
 
 _MAX_TERM_PAIRS = 64  # more pairs than this multiply faster as loose rows
@@ -30,6 +31,8 @@ class Factor(NamedTuple):
     def of(array: Array, axes: Iterable[int] | None = None) -> Factor:
         """Without axes of length 1, which broadcast."""
         axes = range(array.ndim)[::-1] if axes is None else axes
+        if 1 not in array.shape:
+            return Factor(array, tuple(axes))
         return Factor(array.squeeze(), tuple(a for a, n in zip(axes, array.shape, strict=True) if n != 1))
 
     def renamed(self, rename: Callable[[int], int]) -> Factor:
@@ -42,6 +45,8 @@ class Factor(NamedTuple):
 
     def along(self, axes: Sequence[int]) -> Array:
         """Laid out to broadcast over ``axes``."""
+        if self.axes == tuple(axes):
+            return self.array
         ordered = self.array.transpose([self.axes.index(axis) for axis in axes if axis in self.axes])
         return ordered[tuple(slice(None) if axis in self.axes else None for axis in axes) or ...]
 
@@ -67,14 +72,14 @@ def product(factors: Iterable[Factor], axes: Sequence[int], scale: float = 1.0) 
     return result
 
 
-@dataclass(frozen=True, slots=True)
+@record
 class Term:
     scale: float
     data: tuple[Factor, ...] = ()
     ids: tuple[Factor, ...] = ()
     origin: int = 0
 
-    @property
+    @cached_property
     def lengths(self) -> dict[int, int]:
         factors = self.ids + self.data
         return {a: n for factor in factors for a, n in zip(factor.axes, factor.array.shape, strict=True)}
@@ -86,6 +91,9 @@ class Term:
 
     def mapped(self, change: Callable[[Factor], Factor]) -> Term:
         return Term(self.scale, tuple(map(change, self.data)), tuple(map(change, self.ids)), self.origin)
+
+    def scaled(self, scale: float) -> Term:
+        return self if scale == 1 else Term(self.scale * scale, self.data, self.ids, self.origin)
 
     def renamed(self, rename: Callable[[int], int]) -> Term:
         return self.mapped(lambda factor: factor.renamed(rename))
@@ -130,7 +138,7 @@ class Term:
         return Rows(count, row, ids.reshape(len(ids), size), coef.ravel())
 
 
-@dataclass(frozen=True)
+@record
 class Tensor:
     shape: Shape
     terms: tuple[Term, ...] = ()
@@ -182,7 +190,7 @@ class Tensor:
     def scaled(self, scale: float) -> Tensor:
         if scale == 1:
             return self
-        terms = tuple(replace(term, scale=term.scale * scale) for term in self.terms)
+        terms = tuple(term.scaled(scale) for term in self.terms)
         return Tensor(self.shape, terms, tuple(rows * scale for rows in self.loose))
 
     def __mul__(self, other: Tensor) -> Tensor:
@@ -193,7 +201,7 @@ class Tensor:
         shape = self.shape if self.shape == other.shape else np.broadcast_shapes(self.shape, other.shape)
         left, right = self.broadcast(shape), other.broadcast(shape)
         curved = any(rows.degree > 1 for rows in left.loose + right.loose) and left.varies and right.varies
-        sums = left._sums, right._sums
+        sums = (left._sums, right._sums) if left.varies and right.varies else (0, 0)
         if curved or (min(sums) and sum(sums) > 3) or len(left.terms) * len(right.terms) > _MAX_TERM_PAIRS:
             return Tensor(shape, loose=(simplify(left.rows()) * simplify(right.rows()),))
         loose = []
@@ -213,6 +221,8 @@ class Tensor:
     def placed(self, axes: Sequence[int], shape: Shape) -> Tensor:
         """With its axes, left to right, laid along the named axes of a larger shape."""
         target = axes[::-1]
+        if shape == self.shape and list(target) == list(range(len(shape))):
+            return self
         terms = tuple(term.renamed(lambda axis: target[axis] if axis >= 0 else axis) for term in self.terms)
 
         def index(positions: Array) -> Array:
@@ -228,7 +238,7 @@ class Tensor:
             spanned, depth = term.lengths, term.depth
             repeats = math.prod(n for a, n in enumerate(self.shape[::-1]) if a >= ndim and a not in spanned)
             moved = term.renamed(lambda a, depth=depth: ndim - 1 - a - depth if a >= ndim else a)  # type: ignore[misc]
-            terms.append(replace(moved, scale=moved.scale * repeats).contracted())
+            terms.append(moved.scaled(repeats).contracted())
         size = math.prod(shape)
         loose = tuple(replace(rows, count=size, row=rows.row % max(size, 1)) for rows in self.loose)
         return Tensor(shape, tuple(terms), loose)

@@ -16,7 +16,8 @@ from qdsl.ir.curves import Discrete, Extremum, Polyline, Square
 from qdsl.ir.grids import NEARLY, spacing
 from qdsl.ir.intervals import Interval
 from qdsl.ir.reading import decimal
-from qdsl.ir.rows import ROUNDING, Rows
+from qdsl.ir.rows import ONE, ROUNDING, Rows
+from qdsl.ir.symbols import Code
 
 if TYPE_CHECKING:
     from qdsl.ir.problem import Problem
@@ -41,6 +42,12 @@ def balanced_mass(rows: Rows, box: Interval) -> Array:
         sum_by(rows.row, np.maximum(end, 0.0), rows.count) for end in (terms.upper, -terms.lower)
     )
     return np.asarray(2 * np.minimum(rising, falling))
+
+
+def is_exact(problem: Problem, rows: Rows) -> bool:
+    """A quick test for the commonest rows: whole multiples of bits, whose sums float64 holds exactly."""
+    is_bit = (problem.symbols.code[rows.ids] == Code.BIT) | (rows.ids == ONE)
+    return bool(is_bit.all() and is_whole(rows.coef).all() and np.abs(rows.coef).sum() < 2.0**52)
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,6 +39,11 @@ def cheapest(lowerings: Sequence[Chosen], draft: Draft, batch: Batch) -> Iterato
     masks = np.empty((len(lowerings), count), dtype=bool)
     for mask, lowering in zip(masks, lowerings, strict=True):
         mask[:] = lowering.applies(draft, batch)
+    if count and np.count_nonzero(masks) == count == np.count_nonzero(
+        masks[only := int(masks.argmax()) // count]
+    ):
+        yield lowerings[only], batch
+        return
     offers, least = masks.sum(axis=0), np.full(count, np.inf)
     assert offers.all(), "no lowering applies to an element"
     choice = masks.argmax(axis=0)

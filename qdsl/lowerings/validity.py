@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, is_among
+from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import printable
 from qdsl.ir.origins import Origin
 from qdsl.ir.program import Draft, Program, Purpose
@@ -18,7 +18,7 @@ from qdsl.lowerings.bits import weighted_bits
 
 def penalise_invalid_patterns(program: Program) -> Program:
     symbols, draft = program.symbols, Draft(program)
-    if not is_among(symbols.code, (Code.ONE_HOT, Code.DOMAIN_WALL)).any():
+    if symbols.codes.isdisjoint((Code.ONE_HOT, Code.DOMAIN_WALL)):
         return program
     walled = (symbols.code == Code.DOMAIN_WALL) & (symbols.steps > 1)
     for mask, purpose in ((symbols.code == Code.ONE_HOT, Purpose.ONE_HOT), (walled, Purpose.DOMAIN_WALL)):

@@ -7,11 +7,14 @@ import numpy as np
 from qdsl.ir.arrays import times
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Purpose
+from qdsl.ir.symbols import Code
 from qdsl.weights.local import Argument
 from qdsl.weights.table import WeightTable
 
 
 def weigh_encodings(table: WeightTable) -> None:
+    if table.program.symbols.codes.isdisjoint((Code.ONE_HOT, Code.DOMAIN_WALL)):
+        return
     walls, hot = table.slots_for(Purpose.DOMAIN_WALL), table.slots_for(Purpose.ONE_HOT)
     if len(walls):
         # Where other terms read what a wall's disorder falsifies, it could also win their rounding.

@@ -87,7 +87,7 @@ def _some_steps(problem: Problem) -> Rows:
     # Terms that differ only in their placeholders may cancel, so they are added up first.
     bare = objective.without(symbols.is_open)
     _, first, row = np.unique(np.vstack([bare.row, bare.ids]), axis=1, return_index=True, return_inverse=True)
-    worth = replace(bare, coef=~bare.is_constant).sizes(np.where(symbols.is_number, symbols.step, 1.0))
+    worth = replace(bare, coef=~bare.is_constant).sizes(symbols.stride)
     terms = replace(objective.without(~symbols.is_open), count=len(first), row=row.ravel())
     return Rows.stack([dense, replace(terms, coef=terms.coef * worth)])
 
@@ -113,7 +113,7 @@ def _largest_step(problem: Problem, part: slice) -> float:
     """The most that one step of its variables is worth to any of these terms of the objective."""
     objective, symbols = problem.objective, problem.symbols
     terms = Rows(objective.count, objective.row[part], objective.ids[:, part], objective.coef[part])
-    sizes = terms.sizes(np.where(symbols.is_number, symbols.step, 1.0))[~terms.is_constant]
+    sizes = terms.sizes(symbols.stride)[~terms.is_constant]
     return max(float(sizes.max(initial=0.0)), _largest_coupling(problem, part))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -15,6 +14,7 @@ from qdsl.ir.curves import Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.program import Program, Purpose
+from qdsl.ir.records import cached_property
 from qdsl.ir.rows import Rows
 from qdsl.weights.duality import GapProof, lagrangian_floor
 from qdsl.weights.general import optimum_bounds

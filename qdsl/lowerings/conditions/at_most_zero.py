@@ -61,7 +61,8 @@ class Switched(Lowering[Whole]):
     """(1 − y)·n, where y = 1 makes it hold and y = 0 leaves n never negative, as in Σx <= M·y."""
 
     def applies(self, draft: Draft, batch: Whole) -> Array | bool:
-        return bool((batch.lower < -1).any()) and self._switches(draft, batch).lengths > 0
+        reaches = ~batch.n.is_constant & (np.abs(batch.n.coef) >= -batch.lower[batch.n.row])
+        return bool(reaches.any() and (batch.lower < -1).any()) and self._switches(draft, batch).lengths > 0
 
     def emit(self, draft: Draft, batch: Whole) -> None:
         switches, symbols = self._switches(draft, batch), draft.symbols

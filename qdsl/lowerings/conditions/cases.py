@@ -22,7 +22,7 @@ class Cases(Lowering[Whole]):
 
     def applies(self, draft: Draft, batch: Whole) -> Array | bool:
         n, symbols = batch.n, draft.symbols
-        if not is_coded(symbols, Code.ONE_HOT).any() or not (symbols.role[n.ids] == Role.VIEW).any():
+        if Code.ONE_HOT not in symbols.codes or not (symbols.role[n.ids] == Role.VIEW).any():
             return False
         owner, view, bit = _factors(draft, n)
         unfit = (bit != ONE) & ~(is_bit(symbols) & (symbols.role == Role.VARIABLE))[bit]

@@ -52,10 +52,10 @@ class OnEncoded(Lowering[Whole]):
         self.signs = (1.0, -1.0) if equal else (1.0,)
 
     def applies(self, draft: Draft, batch: Whole) -> Array | bool:
-        symbols, terms = draft.symbols, batch.n.only(~batch.n.is_constant)
-        coded = is_coded(symbols, self.code)
-        if not coded.any():
+        symbols = draft.symbols
+        if self.code not in symbols.codes:
             return False
+        terms, coded = batch.n.only(~batch.n.is_constant), is_coded(symbols, self.code)
         plain = ~terms.touching(~coded & ~is_bit(symbols) & (symbols.role != Role.ONE))
         return np.asarray(terms.touching(coded) & plain & (terms.lengths <= 2) & is_linear(terms, symbols))
 

@@ -77,6 +77,8 @@ def _unsquared(draft: Draft, batch: Residuals) -> Array:
     # A linear row's square has no extra bit, so a weight that was chosen for it keeps it.
     is_derived = ~draft.program.problem.conditions.given[batch.index]
     tried = ~linear | (is_derived & (at_an_end | is_encoded) & (batch.upper - batch.lower > 1.5 * batch.step))
+    if not tried.any():
+        return tried
     tried &= ~np.isnan(batch.miss) & (batch.drift == 0) & ~batch.open
     tried &= (batch.upper - batch.lower) / batch.step <= MAX_STEPS
     if not tried.any():

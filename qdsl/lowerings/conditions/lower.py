@@ -71,6 +71,8 @@ def _on_grids(draft: Draft) -> Residuals:
 
 
 def _warn(problem: Problem, batch: Residuals, enforcement: Enforcement) -> None:
+    if not np.count_nonzero(enforcement.violation):
+        return
     is_capped = (problem.conditions.bits > 0) & (enforcement.feasible_cost > 0)  # as the user asked
     violation = np.where(batch.open | (is_capped & (batch.sense != Sense.EQUAL)), 0.0, enforcement.violation)
     if (row := first_true(np.isinf(violation))) is not None:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from qdsl.ir.arrays import Array, first_true, row_lengths
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import NO_MULTIPLIERS, Block, Multipliers, Program
+from qdsl.ir.records import cached_property, record
 from qdsl.ir.rows import Rows
 from qdsl.lowerings.pipeline import lower, serves_any_values, still_serves
 from qdsl.reductions.centring import centre
@@ -40,7 +40,7 @@ from qdsl.weights.swamping import is_clear, swamping
 _MAX_COUNTED = 5_000_000  # an estimate over max_terms but under this is checked by counting
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Compiled:
     """``overrides`` are flat weights by label, and ``factor`` multiplies those that nobody gave.
 

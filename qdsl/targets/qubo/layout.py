@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from qdsl.ir.arrays import Array, offsets, subscript
 from qdsl.ir.catalog import printable
 from qdsl.ir.program import Program
+from qdsl.ir.records import cached_property
 from qdsl.ir.symbols import Code, Role
 from qdsl.lowerings.bits import by_encoding
 from qdsl.targets.qubo.binary_expansion import Expansion, expand_in_bits
