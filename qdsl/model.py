@@ -123,6 +123,8 @@ class Model:
     def weights(self) -> dict[str, Value]:
         """Each label's weight in force, or one for each element where they differ. NaN waits for ``bind``.
 
+        That of degree reduction, and its like, is listed once ``reweight`` has set it.
+
         >>> from qdsl import Binary, Const, OneHot
         >>> q = Binary("q", shape=(2, 2))
         >>> (3 * Const(OneHot(q), "rows", weight=[1, 2])).compile().weights
@@ -185,7 +187,8 @@ class Model:
         """With placeholders filled in, by name. Derived weights and the guarantee follow.
 
         The bits stay the same, unless a placeholder inside an atom or a condition gets a fraction or
-        shares it with data that lie on no grid, or its value must cancel against large numbers.
+        shares it with data that lie on no grid, or its value must cancel against large numbers. An atom that
+        has one as its parameter, such as the delta of ``Huber``, gets its bits only now.
 
         >>> from qdsl import Binary, Placeholder
         >>> (Placeholder("price") * Binary("a")).compile().bind(price=3).to_qubo()

@@ -41,6 +41,13 @@ def test_relu_derivation(run):
         assert error <= model.guarantee.error + 1e-9
 
 
+def test_relu_trial_and_error(run):
+    errors = run("relu_trial_and_error", plots=True)["errors"]
+    for (name, trial), (found, allowed) in errors.items():
+        assert found <= allowed + 1e-9
+        assert trial.startswith("derived") or found > 4 * errors[name, "derived M and range"][0]
+
+
 def test_sampler_loop(run):
     gaps = run("sampler_loop", plots=True)["gaps"]
     assert gaps["in the loop"] < 0.01 and max(gaps["tightened"], gaps["tuned"]) < 0.03
