@@ -55,7 +55,7 @@ class Penalties:
         self.least[conditions] = program.enforcement.least
         self.regular[conditions] &= (program.enforcement.violation == 0) & self._never_negative()
         self.least[program.needs.slot] = program.needs.step**2
-        self.regular[program.needs.slot] &= program.needs.on_grid
+        self.regular[program.needs.slot] &= program.needs.on_grid & (program.needs.overrun == 0)
         self.regular &= self.least > 0
 
     def without(self, slots: Array) -> Parts:

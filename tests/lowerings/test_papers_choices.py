@@ -75,6 +75,12 @@ def test_the_choices_outlast_fixing_and_saving(tmp_path):
     assert model.to_qubo() == plain.to_qubo() and model.guarantee.error == plain.guarantee.error == 6
 
 
+@pytest.mark.parametrize("bits", [8, 14])
+def test_too_small_a_range_is_still_owned_up_to_once_quantised(bits):
+    H = 2 * wolfe(n, z_max=1, t_bits=2) - 3 * n + Const(n <= 4)
+    assert check(H, H.compile().quantize(bits, seed=0)).error > 1
+
+
 def test_a_value_that_other_terms_use_keeps_its_range():
     with pytest.warns(QdslWarning, match="unsound"):
         assert check((wolfe(n, z_max=1, t_bits=4) - 4) ** 2).model.guarantee.exact
