@@ -6,7 +6,7 @@ What lies off the way to a BQM is imported where it is used, so that a script pa
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import dimod
@@ -18,6 +18,7 @@ from qdsl.ir.arrays import Array
 from qdsl.language.expression import Expr
 from qdsl.language.graph import collection_paused
 from qdsl.language.variables import positive_integer
+from qdsl.reductions.infeasibility import OffGridError
 from qdsl.results import samples
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.exports import Bqm, Dicts, Pauli
@@ -48,7 +49,15 @@ def compile_expression(expr: Expr, max_terms: float) -> Model:
     if isinstance(max_terms, float) and max_terms.is_integer():
         max_terms = int(max_terms)
     with term_limit(limit := positive_integer(max_terms, "max_terms")), collection_paused():
-        return Model(Compiled.of(extract(expr), limit, {}, np.zeros(0, dtype=np.int64)))
+        build = partial(Compiled.of, max_terms=limit, overrides={}, held=np.zeros(0, dtype=np.int64))
+        try:
+            return Model(build(extract(expr)))
+        except OffGridError:
+            from qdsl.targets.regridding import on_fitted_grids
+
+            if (compiled := on_fitted_grids(expr, build)) is None:
+                raise
+            return Model(compiled)
 
 
 def load(path: PathLike, *, max_bytes: int = DEFAULT_MAX_BYTES) -> Model:
@@ -435,6 +444,45 @@ class Model:
         from qdsl.formats import qbsolv
 
         qbsolv.write_qubo(self._compiled, path)
+
+    def write_lp(
+        self, path: PathLike, *, quadratic: bool = False, feed_dict: Feed = None
+    ) -> dict[Hashable, str]:
+        """Write the constrained problem as an LP file, with no penalty. A path that ends in .gz is gzipped.
+
+        Atoms, logic and products become linear rows. With ``quadratic=True`` the objective keeps its products
+        of two variables, for a solver that takes them. A ``Real`` named ``w`` keeps its grid, by a row that
+        ties it to the integer ``w.step``. The result has the file's name for each label that it cannot hold.
+
+        >>> import tempfile
+        >>> from qdsl import Const, Integer, read_lp
+        >>> n = Integer("n", 0, 9, shape=2)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     (Const(n @ [2, 3] <= 7, "cap") - n @ [3, 5]).compile().write_lp(f"{folder}/n.lp")
+        ...     read_lp(f"{folder}/n.lp").compile().solve("highs").best.objective
+        {'n[0]': 'n(0)', 'n[1]': 'n(1)'}
+        -11.0
+        """
+        from qdsl.formats.lp_writing import ModelFile
+
+        return ModelFile(path, "lp", quadratic).write(self._bound(feed_dict).written)
+
+    def write_mps(
+        self, path: PathLike, *, quadratic: bool = False, feed_dict: Feed = None
+    ) -> dict[Hashable, str]:
+        """The same as ``write_lp``, in free MPS, whose names may hold anything but spaces.
+
+        >>> import tempfile
+        >>> from qdsl import Integer, read_mps
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     Integer("spare parts", 2, 9).compile().write_mps(f"{folder}/n.mps.gz")
+        ...     read_mps(f"{folder}/n.mps.gz").compile().solve("highs").best.objective
+        {'spare parts': 'spare_parts'}
+        2.0
+        """
+        from qdsl.formats.lp_writing import ModelFile
+
+        return ModelFile(path, "mps", quadratic).write(self._bound(feed_dict).written)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, whole or not at all, for ``load``. A ``Function`` goes as its table.
