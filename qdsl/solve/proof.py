@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from qdsl.ir.origins import titles_of
 from qdsl.ir.problem import Problem
 from qdsl.ir.rows import ROUNDING
 from qdsl.targets import cuts
-from qdsl.targets.milp import Milp, Status, optimise
+from qdsl.targets.milp import Answer, Milp, Status, optimise
 from qdsl.targets.waiting import ends_within, in_thread
 from qdsl.weights.rounding import resolution
 
@@ -28,6 +28,7 @@ CAVEAT = "the file may not hold the problem as it was written"
 
 _MAX_PRODUCTS = 1_000_000  # each costs HiGHS a column, a row or two, and some kilobytes
 _MAX_ROUNDS = 50
+_LONG, _NODES = 256, 200  # steps past the default grid's, and the effort that a start is worth
 _MAX_COST = 2.0**36
 _TOLERANCE = 1e-6  # HiGHS's, on rows, whole numbers and the objective
 
@@ -75,6 +76,13 @@ class Proof:
         helpers = np.abs(milp.cost[~milp.integer]).max(initial=0.0)
         margin = _TOLERANCE * (10 * min(unit, largest) + helpers) + ROUNDING * reach
         settings: dict[str, Any] = {"mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "random_seed": self.seed % 2**31}
+        if relaxed := self._start_off_the_grids(milp, unit, settings):
+            if relaxed.status is Status.INTERRUPTED:
+                self.interrupted, self.shortfall = True, relaxed.status.value
+                return
+            if relaxed.status is Status.OPTIMAL and abs(self.least - relaxed.bound) + margin < tie:
+                self.bound = self.least
+                return
         for made in range(_MAX_ROUNDS):
             left = self.deadline - time.monotonic()
             answer = optimise(milp, time_limit=left, unit=unit, start=self.best, **settings)
@@ -105,6 +113,28 @@ class Proof:
         if any(isinstance(node.curve, Polyline) and node.curve.error for node in self.problem.nodes):
             cause = "HiGHS knows a Function only to within its tolerance"
         self.shortfall = f"{cause}, even after {_MAX_ROUNDS} cuts"
+
+    def _start_off_the_grids(self, milp: Milp, unit: float, settings: dict[str, Any]) -> Answer | None:
+        """HiGHS is slow on long grids. So it first solves the relaxation without them, for a start."""
+        count, is_long = len(self.numbers), np.zeros(len(milp.cost), dtype=bool)
+        is_long[:count] = np.isin(self.numbers, self.problem.catalog.reals(self.numbers))
+        is_long &= milp.upper >= _LONG
+        if not is_long.any() or not (is_held := milp.integer & ~is_long).any():
+            return None
+
+        def attempt(program: Milp) -> Answer:
+            share = (self.deadline - time.monotonic()) / 3
+            answer = optimise(program, time_limit=share, unit=unit, mip_max_nodes=_NODES, **settings)
+            if answer.x is not None:
+                self.offer(np.rint(answer.x.clip(milp.lower, milp.upper)[:count]).astype(np.int64))
+            return answer
+
+        relaxed = attempt(replace(milp, integer=is_held))
+        if relaxed.x is None or relaxed.status is Status.INTERRUPTED:
+            return relaxed
+        lower, upper = (np.where(is_held, np.rint(relaxed.x), end) for end in (milp.lower, milp.upper))
+        held = attempt(replace(milp, lower=lower, upper=upper))
+        return held if held.status is Status.INTERRUPTED else relaxed
 
     def _cut(self, milp: Milp, point: Array, broken: Array) -> Milp:
         """Without the point, and as many others with its fault as can be had."""

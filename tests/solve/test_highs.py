@@ -224,3 +224,12 @@ def test_a_part_that_is_too_large_is_shown_by_its_title(monkeypatch):
     with pytest.raises(SizeError) as caught:
         model.solve("highs")
     assert repr(title) in str(caught.value) and label not in str(caught.value)
+
+
+@pytest.mark.parametrize(("cap", "on", "objective"), [(0.501, 1, -0.5006), (0.5009, 0, -0.5)])
+def test_a_long_grid_is_not_judged_by_its_relaxation(cap, on, objective):
+    """Off the grid, the switch would pay in both cases."""
+    w, switch = Real("w", 0, 1, steps=1000), Binary("switch")
+    H = 0.0004 * switch - w + Const(w <= cap * switch + 0.5 * (1 - switch))
+    result = H.compile().solve("highs")
+    assert result.optimal and (result.best[switch], result.best.objective) == (on, pytest.approx(objective))
