@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from qdsl.reports.terms import Terms
     from qdsl.results.history import History
     from qdsl.results.result import Result, Solution
+    from qdsl.results.sweep import Sweep
     from qdsl.typing import Value
 
 
@@ -634,6 +635,38 @@ class Model:
         ours = loop | {"distinct": distinct, "exclude": exclude}
         extra = sampler_args | {name: value for name, value in ours.items() if value is not None}
         return solve(self._compiled, sampler, seed, num_reads, time_limit, initial, polish, executor, extra)
+
+    def sweep(
+        self,
+        sampler: Sampler | Literal["highs"] | None,
+        grid: Mapping[str, Iterable[Data]],
+        *,
+        target: float | Iterable[float] | None = None,
+        **solve_args: object,
+    ) -> Sweep:
+        """A table of how ``sampler`` does at every combination of some weights and placeholders' values.
+
+        - ``grid`` has a list of values for each key: a placeholder's name, or a label as in ``reweight``.
+        - ``target`` is the objective that counts as success, or one for each point. By default it is the
+          best seen at any point that has the same objective and conditions.
+        - ``precision`` is a width, or a list to sweep, with None for no rounding. Unlike in ``solve``, the
+          weights stay: the Ising h and J are scaled to fill the width, and rounded to nearest.
+        - Other keywords go to each ``solve``, and ``num_reads`` is 100 by default.
+
+        >>> import neal
+        >>> from qdsl import Binary, Const
+        >>> x = Binary("x", shape=3)
+        >>> model = (Const(x.sum() == 1, "one") - x @ [30, 10, 20]).compile()
+        >>> swept = model.sweep(neal.SimulatedAnnealingSampler(), {"one": [1, 40]}, seed=0)
+        >>> [point.feasible > 0.5 for point in swept]
+        [False, True]
+        """
+        from qdsl.tuning.sweep import sweep
+
+        def reweight(compiled: Compiled, weights: dict[str, Any]) -> Compiled:
+            return Model(compiled).reweight(weights)._compiled
+
+        return sweep(self._compiled, sampler, grid, target, solve_args, reweight)
 
     def conflict(self, time_limit: float | None = None) -> dict[str, list[Any]] | None:
         """Conditions that cannot hold together, none of them spare, or None if an assignment is feasible.
