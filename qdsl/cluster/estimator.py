@@ -275,6 +275,8 @@ class QuboClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterM
 
 
 def _checked_weights(given: Data | None, X: Array) -> Array:
+    if np.iscomplexobj(np.asarray(given)):
+        raise QdslError("sample_weight must be real numbers, not complex")
     weights = np.asarray(1.0 if given is None else given, dtype=float)
     if weights.shape not in ((), (len(X),)):
         raise QdslError(f"sample_weight has shape {weights.shape}, and there are {len(X):,} points")

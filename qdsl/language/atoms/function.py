@@ -15,6 +15,7 @@ from qdsl.ir.curves import Sampled
 from qdsl.language import graph, text
 from qdsl.language.atoms.base import Atom, takes_options
 from qdsl.language.atoms.snapshot import snapshot
+from qdsl.language.data import complex_error
 from qdsl.language.expression import Expr
 from qdsl.typing import AtomOptions, Operand
 
@@ -40,7 +41,7 @@ class _Elementwise:
         if isinstance(self.source, np.ufunc):
             return self.source
         if not self.is_formula:
-            return np.vectorize(self.source, otypes=[float])
+            return np.vectorize(self.source, otypes=[complex])
         import sympy
 
         # A fresh symbol keeps the user's own name for it out of the generated code.
@@ -49,7 +50,10 @@ class _Elementwise:
 
     def __call__(self, m: Array) -> Array:
         with np.errstate(all="ignore"):
-            return np.broadcast_to(self._callable(m), np.shape(m)).astype(float)
+            values = np.broadcast_to(self._callable(m), np.shape(m))
+        if (np.abs(values.imag) > 0).any():
+            raise complex_error("the values of a Function")
+        return values.real.astype(float)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Elementwise, (self.source,)
