@@ -10,31 +10,19 @@ import numpy as np
 from qdsl.errors import SizeError
 from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
-from qdsl.language import graph
+from qdsl.language import batches, graph
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr
-from qdsl.language.variables import Variables
 
 _MAX_SYMPY_SIZE = 100_000
 
 
 def evaluate(
-    expr: Expr,
-    values_of: Callable[[Declaration], Array],
-    weight_of: Callable[[Const], Any],
+    expr: Expr, values_of: Callable[[Declaration], Array], weight_of: Callable[[Const], Any]
 ) -> dict[Expr, Array]:
-    """Every node's value, from each declaration's flat values and each constraint's weight in force."""
-    known: dict[Expr, Array] = {}
-    for node in graph.postorder(expr):
-        if isinstance(node, Variables):
-            value = values_of(node.declaration)[node.places]
-        elif isinstance(node, Const):
-            penalty = node._penalty(known[node.residual], None)
-            value = (weight_of(node) * penalty).sum() if penalty.any() else 0.0
-        else:
-            value = node._compute([known[operand] for operand in node._operands()])
-        known[node] = np.asarray(value)
-    return known
+    """Every node's value at one point, from each declaration's flat values."""
+    known = batches.evaluate(graph.postorder(expr), lambda each: values_of(each)[None], weight_of)
+    return {node: value[0, ...] for node, value in known.items()}
 
 
 def to_sympy(expr: Expr) -> Any:

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qdsl.compat.pyqubo.notes import Carrier, Part, gather, total
+from qdsl.compat.pyqubo.notes import Part, gather, total
 from qdsl.errors import QdslError, warn
 from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
 from qdsl.language import graph
-from qdsl.language.constraints import Const
+from qdsl.language.batches import evaluate
 from qdsl.language.expression import Expr
-from qdsl.language.operations import Operation
-from qdsl.language.values import evaluate
 from qdsl.results.samples import bits_of, spread
 from qdsl.targets.qubo.compiled import Compiled
 
@@ -74,31 +72,26 @@ class Samples:
         layout = self.compiled.layout
         return self.compiled.problem.values_at(layout.variables, layout.decode(self.bits)[0])
 
-    def _declared(self, declaration: Declaration, rows: int | slice) -> Array:
+    def _declared(self, declaration: Declaration, rows: slice) -> Array:
         if declaration.kind == "Placeholder":
-            return fed_value(self.feed, declaration)
+            return fed_value(self.feed, declaration)[None]
         ids = self.compiled.problem.catalog.locate(declaration)
         if (ids < 0).all():
             raise QdslError(f"{declaration.name!r} is not one of the model's variables")
-        return self._symbols[ids, rows]
+        return self._symbols[ids, rows].T
 
-    def values(self, exprs: Sequence[Expr], rows: int | slice) -> list[Array]:
-        root = total(list(exprs))
-        known = evaluate(root, lambda declaration: self._declared(declaration, rows), lambda const: 1.0)
-        return [known[expr] for expr in exprs]
+    def values(self, exprs: Sequence[Expr], rows: slice) -> Array:
+        """A row per sample and a column per expression."""
+        declared = cache(lambda declaration: self._declared(declaration, rows))
+        known = evaluate(graph.postorder(total(list(exprs))), declared, lambda const: 1.0)
+        found = np.empty((len(self.rows[rows]), len(exprs)))
+        for column, expr in enumerate(exprs):
+            found[:, column] = known[expr]
+        return found
 
     @cached_property
     def part_values(self) -> Array:
-        """A row per sample and a column per part."""
-        exprs, count = [part.expr for part in self.parts], len(self.rows)
-        # Scalar nodes compute elementwise, so each can take a vector of samples in place of its value.
-        if all(
-            not node.shape and (isinstance(node, Carrier) or not isinstance(node, Operation | Const))
-            for node in graph.postorder(total(exprs))
-        ):
-            columns = [np.broadcast_to(each, count) for each in self.values(exprs, slice(None))]
-            return np.array(columns, dtype=float).reshape(len(exprs), count).T
-        return np.array([self.values(exprs, row) for row in range(count)], dtype=float)
+        return self.values([part.expr for part in self.parts], slice(None))
 
 
 class DecodedSample:
@@ -159,7 +152,7 @@ class DecodedSample:
         parts, penalties = gather(expression._notes)
         checked = [part for part in parts if part.condition is not None]
         exprs = [total([expression._expr, *penalties]), *(part.expr for part in checked)]
-        value, *inside = map(float, self._samples.values(exprs, self._row))
+        value, *inside = self._samples.values(exprs, slice(self._row, self._row + 1))[0].tolist()
         for part, own in zip(checked, inside, strict=True):
             if part.condition is not None and not part.condition(own):
                 raise BrokenConstraint(f"constraint: {part.label} is broken.")
