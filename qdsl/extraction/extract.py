@@ -78,9 +78,8 @@ class _Extraction:
 
     def problem(self) -> Problem:
         nodes, self.symbols, derived = without_formulas(self._nodes(), self.symbols)
-        objective, pairwise = self._objective()
-        factors, objective = self._without_consts(objective)
-        conditions = _with_squares_as_equalities(self._conditions(factors), nodes, self.polynomials.size)
+        objective, with_consts, pairwise = self._objective()
+        conditions = _with_squares_as_equalities(self._conditions(with_consts), nodes, self.polynomials.size)
         for rows in (conditions.rows, *(arg for node in nodes for arg in node.args)):
             self._refuse_consts(rows.ids, "is inside an atom, a power or a condition")
         objective = replace(objective, count=len(self.origins))
@@ -128,7 +127,8 @@ class _Extraction:
         args = zip(*(atom.args for atom in atoms), strict=True)
         return Node(atoms[0].curve, tuple(self.polynomials.rows(arg, shapes) for arg in args), uses)
 
-    def _objective(self) -> tuple[Rows, tuple[Pairwise, ...]]:
+    def _objective(self) -> tuple[Rows, Rows, tuple[Pairwise, ...]]:
+        """The terms of H that hold no constraint, those that do, and its dense quadratic forms."""
         tensor = self.polynomials.tensor(self.root)
         parts, blocks = list(tensor.loose), []
         for term in tensor.terms:
@@ -136,22 +136,23 @@ class _Extraction:
             rows = term.rows(()) if found is None else found[1]
             parts.append(replace(rows, row=rows.row + term.origin) if term.origin else rows)
             blocks += [] if found is None else [found[0]]
+        with_consts = []
+        for position, rows in enumerate(parts if len(self.const_ids) else ()):
+            if np.count_nonzero(held := rows.holding(self.is_const)):
+                with_consts.append(rows.only(held > 0))
+                parts[position] = rows.only(held == 0)
         objective = Rows.total(parts, len(self.origins))
         if self.polynomials.atoms and self.origin_of.any():
             of_atom = self.origin_of[objective.ids].max(axis=0)
             objective = replace(objective, row=np.where(of_atom > 0, of_atom, objective.row))
-        return objective, tuple(blocks)
+        return objective, Rows.total(with_consts, len(self.origins)), tuple(blocks)
 
-    def _without_consts(self, objective: Rows) -> tuple[Rows, Rows]:
-        """The factor on each constraint, and the rest of H."""
+    def _factors(self, terms: Rows) -> Rows:
+        """The factor on each constraint, from the terms of H that hold one."""
         count = len(self.const_ids)
-        if not count:
-            return Rows.zeros(0), objective
-        held = objective.holding(self.is_const)
-        terms = objective.only(held > 0)
         if terms.degree == 1 and terms.coef.min(initial=1.0) > 0:  # every factor is a number
             numbers = sum_by(self.const_ids.searchsorted(terms.ids[0]), terms.coef, count)
-            return Rows.constant(numbers), objective.only(held == 0)
+            return Rows.constant(numbers)
         const = np.searchsorted(self.const_ids, np.where(self.is_const[terms.ids], terms.ids, 0).max(axis=0))
         unknown = terms.holding(is_among(self.symbols.role, (Role.VARIABLE, Role.ATOM))) > 1
         self._refuse_consts(terms.ids[:, unknown], "is multiplied by a variable or by another constraint")
@@ -160,7 +161,7 @@ class _Extraction:
             if factors.take(np.array([position])).bounds(self.symbols.box).upper[0] <= 0:
                 name = self.polynomials.consts[position]._title
                 raise QdslError(f"{name!r} has a negative factor, which would reward breaking it")
-        return factors, objective.only(held == 0)
+        return factors
 
     def _refuse_consts(self, ids: Array, fault: str) -> None:
         found = ids[self.is_const[ids]]
@@ -168,11 +169,11 @@ class _Extraction:
             name = self.polynomials.consts[int(np.searchsorted(self.const_ids, found[0]))]._title
             raise QdslError(f"the constraint {name!r} {fault}: a Const can only be added to H, or scaled")
 
-    def _conditions(self, factors: Rows) -> Conditions:
+    def _conditions(self, terms: Rows) -> Conditions:
         consts, stated, first = self.polynomials.consts, self.polynomials.stated, len(self.origins)
         if not consts:
             return _NO_CONDITIONS
-        shapes = [const.residual.shape for const in consts]
+        factors, shapes = self._factors(terms), [const.residual.shape for const in consts]
         for const, shape in zip(consts, shapes, strict=True):
             relation = "==" if const.condition is None else const.condition._relation
             detail = {"relation": relation if stated[const][0].element is None else LOGIC}

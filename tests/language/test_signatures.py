@@ -51,15 +51,11 @@ def test_every_public_function_has_a_docstring():
 
 @pytest.mark.parametrize("atom", [*(getattr(qdsl, name) for name in ATOMS), pyqubo.ReLU, pyqubo.Abs])
 def test_an_atom_shows_its_keywords(atom):
-    *_, label, bits, weight, method, encoding, _ = inspect.signature(atom).parameters.values()
-    shown = [(each.name, each.default) for each in (label, bits, weight, method, encoding)]
-    assert shown == [
-        ("label", None),
-        ("bits", None),
-        ("weight", None),
-        ("method", "auto"),
-        ("encoding", None),
-    ]
+    *_, label, bits, weight, method, encoding, t_bits, z_max, _ = inspect.signature(atom).parameters.values()
+    shown = {each.name: each.default for each in (label, bits, weight, method, encoding, t_bits, z_max)}
+    assert shown == dict.fromkeys(["label", "bits", "weight", "encoding", "t_bits", "z_max"]) | {
+        "method": "auto"
+    }
     assert method.annotation == "Literal['auto', 'wolfe']"
 
 
