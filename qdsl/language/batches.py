@@ -39,7 +39,7 @@ def evaluate(
         else:
             value = _computed(node, [known[operand] for operand in node._operands()])
             if isinstance(node, OfSign) and holds:
-                is_exact = _flat(is_whole(known[node.args[0]])).all(axis=1)
+                is_exact = np.all(_flat(is_whole(known[node.args[0]])), axis=1)
                 if not is_exact.all():
                     value = np.where(_spread(is_exact, node.ndim), value, node._judged(holds))
         if value.shape[1:] != node.shape:

@@ -127,11 +127,11 @@ class Result(Sequence["Solution"]):
         return len(self._bits)
 
     @overload
+    def __getitem__(self, position: Expr | Condition | str) -> Value: ...
+    @overload
     def __getitem__(self, position: SupportsIndex) -> Solution: ...
     @overload
     def __getitem__(self, position: slice) -> list[Solution]: ...
-    @overload
-    def __getitem__(self, position: Expr | Condition | str) -> Value: ...
     def __getitem__(self, position: SupportsIndex | slice | Expr | Condition | str) -> Any:
         """The solution at a rank, or a list of them; or the values of an expression in every solution.
 

@@ -19,7 +19,7 @@ class Turns:
         """One more turn: the rivals, the one that is owed most first."""
         shares = self._credit + self._least
         self._owed += shares / shares.sum()
-        return np.argsort(-self._owed, kind="stable").tolist()
+        return sorted(range(len(shares)), key=lambda rival: -self._owed[rival])
 
     def take(self, rival: int) -> None:
         self._owed[rival] -= 1
