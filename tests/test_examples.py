@@ -54,6 +54,14 @@ def test_sampler_loop(run):
     assert min(gaps.get("one QUBO", np.inf), gaps.get("noise in the loop", np.inf)) > 0.1
 
 
+def test_weight_sweep(run):
+    swept = run("weight_sweep", plots=True)["swept"]
+    success = swept.to_pandas().pivot(index="pick eight", columns="precision", values="success")
+    assert 1 < success[12].idxmax() < swept.derived["pick eight"] / 2
+    assert success[12].max() > 0.3 > 0.02 > success[12].iloc[[0, -1]].max()
+    assert success[6].mean() < success[12].mean()
+
+
 def test_lasso(run):
     found = run("lasso")
     assert found["optimum"] <= found["best"].objective < 1.001 * found["optimum"]
