@@ -82,10 +82,7 @@ def main():
     for name, formulate, best in problems(args.data):
         if args.only and name not in args.only:
             continue
-        try:
-            model = formulate().compile()
-        except QdslError:  # a file with continuous columns
-            continue
+        model = formulate().compile()
         ours = [reached(model.solve(seed=seed, time_limit=args.seconds))[0] for seed in range(args.seeds)]
         sampled = model.solve(
             neal.SimulatedAnnealingSampler(), seed=0, num_reads=10**4, time_limit=args.seconds

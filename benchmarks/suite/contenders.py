@@ -71,9 +71,8 @@ def ours(instance, settings, keep=None, given=False, random=False, tuned=False):
 def peer(convert, instance, settings):
     """It gets the constraints as they were written, and its own default weights."""
     formulation = instance.formulate()
-    cqm = (
-        (formulation.H if formulation.without_atoms is None else formulation.without_atoms).compile().to_cqm()
-    )
+    model = (formulation.H if formulation.without_atoms is None else formulation.without_atoms).compile()
+    cqm = model.to_cqm()
     started = time.process_time()
     bqm, invert = convert(cqm)
     yield sizes(bqm) | {"seconds": time.process_time() - started}
@@ -85,6 +84,8 @@ def peer(convert, instance, settings):
         values = (
             invert(dict(zip(samples.variables, row, strict=True))) for row in samples.record.sample.tolist()
         )
+        if not set(labels) <= set(cqm.variables):  # the CQM has continuous columns as steps, or not at all
+            values = (model.decode(each).to_pandas().iloc[0] for each in values)
         objectives = [formulation.objective([each[label] for label in labels]) for each in values]
         yield score(objectives, samples.record.num_occurrences, instance)
 

@@ -208,7 +208,7 @@ def sudoku(givens):
 
 
 def linear_program(path):
-    """No grid is chosen for a continuous column, so a file that has one is refused."""
+    """The reader chooses the grids of continuous columns. The judge has the file's own rows and bounds."""
     H, highs = (read_lp if path.suffix == ".lp" else read_mps)(path), highspy.Highs()
     highs.silent()
     highs.readModel(str(path))
@@ -219,6 +219,7 @@ def linear_program(path):
     def judge(*values):
         x = np.array(values)
         rows = matrix @ x + 1e-9 >= lp.row_lower_, matrix @ x - 1e-9 <= lp.row_upper_
-        return provided(sign * (x @ lp.col_cost_ + lp.offset_), *rows, x >= lp.col_lower_, x <= lp.col_upper_)
+        bounds = x + 1e-9 >= lp.col_lower_, x - 1e-9 <= lp.col_upper_
+        return provided(sign * (x @ lp.col_cost_ + lp.offset_), *rows, *bounds)
 
     return Formulation(H, dict.fromkeys(lp.col_names_, ()), judge)
