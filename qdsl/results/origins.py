@@ -19,10 +19,12 @@ def energy_by_label(compiled: Compiled, bits: Array, anchor: int) -> Array:
     """
     if not compiled.quantization or not len(bits):
         return _unrounded(compiled, bits)
-    found, at = _rounded(compiled, bits), slice(anchor, anchor + 1)
-    whole = compiled.scale * _unrounded(compiled, bits[at])
-    whole[0] += compiled.energies(bits[at]) - whole.sum()
-    return np.asarray(found - found[:, at] + whole)
+    # Encoded afresh, so that no false slack or broken chain is taken for the level to count from.
+    level = compiled.complete(compiled.layout.decode(bits[anchor, None])[0])
+    whole = compiled.scale * _unrounded(compiled, level)
+    whole[0] += compiled.energies(level) - whole.sum()
+    found = _rounded(compiled, np.vstack([bits, level]))
+    return np.asarray(found[:, :-1] - found[:, -1:] + whole)
 
 
 def _adding(label: Array, gain: Array, count: int) -> sparse.csr_array:
