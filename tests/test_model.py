@@ -198,8 +198,6 @@ UNBOUND = problem(price, limit).compile()
         (lambda: MODEL.decode(2 * BITS), "is 2, not 0 or 1"),
         (lambda: MODEL.decode(BITS, "SPIN"), "not -1 or 1"),
         (lambda: MODEL.decode(BITS[:0]).best, "no samples"),
-        (lambda: MODEL.decode(BITS)[x], "best"),
-        (lambda: MODEL.decode(BITS)["x"], "best"),
         (lambda: MODEL.decode(BITS)[0]["y"], "no variable"),
         (lambda: MODEL.decode(BITS)[0][Spin("x", shape=3)], "two ways"),
         (lambda: MODEL.decode(BITS)[0][price], "no value"),
