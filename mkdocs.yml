@@ -23,6 +23,7 @@ nav:
   - Clustering: clustering.md
   - pyqubo.md
   - Files: files.md
+  - lp.md
   - The saved format: format.md
   - Benchmarks: benchmarks.md
   - The suite: suite.md
