@@ -17,6 +17,7 @@ nav:
   - Good answers from a sampler: samplers.md
   - Tightening: tightening.md
   - Tuning: tuning.md
+  - Measuring: measuring.md
   - Precision: precision.md
   - Solving: solving.md
   - Answers: answers.md

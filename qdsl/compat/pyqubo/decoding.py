@@ -152,7 +152,7 @@ class DecodedSample:
         parts, penalties = gather(expression._notes)
         checked = [part for part in parts if part.condition is not None]
         exprs = [total([expression._expr, *penalties]), *(part.expr for part in checked)]
-        value, *inside = self._samples.values(exprs, slice(self._row, self._row + 1))[0].tolist()
+        value, *inside = map(float, self._samples.values(exprs, slice(self._row, self._row + 1))[0])
         for part, own in zip(checked, inside, strict=True):
             if part.condition is not None and not part.condition(own):
                 raise BrokenConstraint(f"constraint: {part.label} is broken.")
