@@ -305,12 +305,24 @@ class Model:
 
         return Model(tune(self._compiled, sampler, calls, seed, sampler_args))
 
-    def quantize(self, bits: int, seed: int | None = None) -> Model:
+    def quantize(
+        self,
+        bits: int | str | Machine,
+        seed: int | None = None,
+        *,
+        rounding: Literal["nearest", "unbiased"] | None = None,
+        embedding: Mapping[Any, Iterable[Hashable]] | None = None,
+    ) -> Model:
         """With Ising h and J that are integers within ±(2^(bits−1) − 1), and weights derived for them.
+
+        - A ``Machine`` or its name, in place of ``bits``, gives its own form and widths. If it has a graph,
+          the new model's bits are its nodes, in chains: those of ``embedding``, or else minorminer's.
+        - ``rounding`` is left out for whichever gives this model the better ground states.
+        - ``seed`` makes the rounding repeatable.
 
         On feasible points its energy is ``scale`` times this model's, up to the rounding, which its
         guarantee counts. It warns where the bits cannot hold the penalties, and says how many would.
-        ``seed`` makes the rounding repeatable. Unproven weights from ``tune`` stay, and are rounded too.
+        Unproven weights from ``tune`` stay, and are rounded too.
 
         >>> from qdsl import Binary, Const, OneHot
         >>> x = Binary("x", shape=3)
@@ -320,7 +332,7 @@ class Model:
         """
         from qdsl.hardware.quantize import quantize
 
-        return Model(quantize(self._compiled.to_quantize, bits, seed))
+        return Model(quantize(self._compiled.to_quantize, bits, seed, rounding, embedding))
 
     # Exports
 

@@ -23,6 +23,7 @@ from qdsl import (
     Indicator,
     Integer,
     Lookup,
+    Machine,
     Max,
     Min,
     OneHot,
@@ -37,6 +38,7 @@ from qdsl.ir.catalog import Definition
 from qdsl.language.variables import Variables
 
 FOLDER = Path(__file__).parent / "saved"
+CHAINS = {0: [(0, 0), (0, 1)], 1: [(1, 0), (1, 1)], 2: [(0, 2), (1, 2)]}
 FEED = {"lam": 7.5, "p": [2, 1]}
 
 
@@ -87,6 +89,9 @@ def models():
         "placeholders": (lam * Const(OneHot(x), "one") + p[0] * ReLU(m - p[1])).compile(),
         "pairwise": Distance(np.arange(64) % 3, t).compile(),
         "quantized": (0.37 * m + Const(x.sum() <= 1, "cap")).compile().quantize(6, seed=0),
+        "chained": (0.37 * m + Const(x.sum() <= 1, "cap"))
+        .compile()
+        .quantize(Machine("chip", 6, topology=("king", 2, 3)), 0, embedding=CHAINS),
         "tightened": cover.compile().tighten("feasible", incumbent={x: [0, 0, 1], k: 2}),
         "tuned": knapsack.tune(neal.SimulatedAnnealingSampler(), calls=4, seed=0).reweight(factor=1.5),
     }

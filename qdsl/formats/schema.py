@@ -52,6 +52,7 @@ from qdsl.lowerings.atoms import LOWERINGS
 from qdsl.reductions.affine import Affine
 from qdsl.reductions.base import Keeps
 from qdsl.results.history import Call
+from qdsl.targets.qubo.chains import Placement
 from qdsl.targets.qubo.coefficients import Provenance
 from qdsl.targets.qubo.quantization import Quantization
 from qdsl.targets.qubo.tightened import Saving, Tightening
@@ -381,6 +382,9 @@ QUANTIZATION = record(
     weights=NUMBERS,
     rounded_slots=("too_wide", INTEGERS),
     guarantee=record("guarantee", Guarantee, error=NUMBER, proven=BOOLEAN, reasons=list_of(TEXT)),
+    placement=optional(
+        record("placement", Placement, nodes=list_of(LABEL), bit=INTEGERS, strength=NUMBERS, safe=NUMBERS)
+    ),
 )
 
 # The model

@@ -48,13 +48,17 @@ def save(compiled: Compiled, path: PathLike) -> None:
 
 def _fields(compiled: Compiled) -> dict[str, Any]:
     """Those that a tightened model has twice: for itself, and for its source."""
-    program, has_weights = compiled.program, not (compiled.quantization or len(compiled.problem.unbound))
+    layout, has_weights = (
+        compiled.layout.unchained,
+        not (compiled.quantization or len(compiled.problem.unbound)),
+    )
+    program = layout.program
     return {
         "origins": program.origins,
         "problem": program.problem,
         "written": None if compiled.problem is program.problem else compiled.problem,
         "program": program,
-        "bits": _bits(compiled.layout),
+        "bits": _bits(layout),
         "weights": compiled.weights.value if has_weights else None,
         "overrides": compiled.overrides,
     }
@@ -89,7 +93,7 @@ def _read(source: archive.Reader) -> Compiled:
     if model.tuning and model.tuning.weights.shape != (len(compiled.program.slots),):
         raise ValueError("its tuning does not have a weight for each slot")
     if model.quantization:
-        compiled = replace(compiled, quantization=model.quantization(size=compiled.layout.size))
+        compiled = compiled.quantized(model.quantization(size=compiled.layout.size))
     if model.tightening:
         written = _assembled(model.tightening.keywords["source"], catalog, model)
         compiled = replace(compiled, tightening=model.tightening(source=written))

@@ -25,6 +25,8 @@ def upgraded(document: Record, version: int, archive: Reader) -> Record:
         document["declarations"] = [each | plain for each in document["declarations"]]
         for model in models:
             _to_version_5(model, archive)
+        if document["quantization"]:
+            document["quantization"] |= {"placement": None}
     return document
 
 

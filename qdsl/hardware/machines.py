@@ -10,8 +10,12 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError
+from qdsl.hardware.graphs import Graph
+from qdsl.language.variables import positive_integer
 
 MAX_BITS = 128
+
+_PUBLISHED = "qdsl.published"
 
 Range = tuple[float, float]
 
@@ -37,7 +41,31 @@ def _pair(value: Any, name: str) -> Range:
     return first, second
 
 
-@dataclass(frozen=True)
+class _Couplers:
+    """``Machine.graph``: the one that was given, or else that of its topology, which is slow to list."""
+
+    def __get__(self, machine: Machine | None, owner: type) -> Any:
+        if machine is None or (given := vars(machine).get("graph")) is not None:
+            return None if machine is None else given
+        if (published := Graph.published(machine.topology)) is None:
+            return None
+        import networkx  # type: ignore[import-untyped]
+
+        published.networkx.graph[_PUBLISHED] = id(published.networkx)
+        return networkx.freeze(published.networkx)  # every machine of its topology shares it
+
+    def __set__(self, machine: Machine, graph: Any) -> None:
+        if graph is not None:
+            import networkx
+
+            if not isinstance(graph, networkx.Graph) or graph.is_directed() or not len(graph):
+                raise QdslError(f"graph is an undirected NetworkX graph with nodes, not {graph!r:.80}")
+        # dataclasses.replace hands back what it read, and may be changing the topology.
+        is_read = machine.topology and graph is not None and graph.graph.get(_PUBLISHED) == id(graph)
+        vars(machine)["graph"] = None if is_read else graph
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Machine:
     """What a machine's coefficients can be. Describe it in one of three ways.
 
@@ -47,7 +75,9 @@ class Machine:
       as a pair for h and J. ``coupling_range`` limits the signed sum of a qubit's couplings, or that of
       each of its two groups if ``per_group``.
 
-    ``vartype`` is the form that the machine takes. ``topology`` names its graph, if it is not complete.
+    ``vartype`` is the form that the machine takes. ``size`` is the most variables that it holds. Unless it
+    couples every pair, ``graph`` is a NetworkX graph of its couplers, or ``topology`` names one, such as
+    ``("king", 16, 16)`` or ``("pegasus", 16)``.
 
     >>> from qdsl import Machine, Spin
     >>> mine = Machine("my chip", bits=5, field_bits=8)
@@ -71,6 +101,8 @@ class Machine:
     topology: tuple[Any, ...] = ()
     source: str = "described by the user"
     second_hand: tuple[str, ...] = ()  # the fields whose figures were not checked with the maker
+    size: int | None = None
+    graph: Any = _Couplers()
 
     def __post_init__(self) -> None:
         analog = [each is not None for each in (self.h_range, self.j_range, self.noise)]
@@ -83,6 +115,12 @@ class Machine:
             raise QdslError(f"the machine {self.name!r} has field_bits, which needs bits too")
         if self.vartype not in ("SPIN", "BINARY") or (self.analog and self.vartype != "SPIN"):
             raise QdslError(f"vartype is 'SPIN', or 'BINARY' for a digital machine, not {self.vartype!r}")
+        if self.size is not None:
+            object.__setattr__(self, "size", positive_integer(self.size, "size"))
+        object.__setattr__(self, "topology", tuple(self.topology))
+        if self.topology[:1] == ("king",):
+            for side in self.topology[1:]:
+                positive_integer(side, "a side of a king's graph")
         for name in ("bits", "field_bits", "float_bits"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, checked_bits(getattr(self, name), name))
@@ -97,6 +135,17 @@ class Machine:
             if min(noise) < 0:
                 raise QdslError(f"noise is a standard deviation, so it cannot be {self.noise!r}")
             object.__setattr__(self, "noise", noise)
+
+    # The generated methods would list a published graph, only to print or compare it.
+    def __repr__(self) -> str:
+        shown = {name: value for name, value in vars(self).items() if value not in (None, (), False)}
+        return f"Machine({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Machine) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     @property
     def analog(self) -> bool:
@@ -126,9 +175,31 @@ class Machine:
         return MACHINES[key]
 
 
+def changed(machine: Machine, **fields: Any) -> Machine:
+    """``dataclasses.replace``, without listing a published graph."""
+    return Machine(**vars(machine) | fields)
+
+
+def graph_of(machine: Machine) -> Graph | None:
+    given = vars(machine).get("graph")
+    return Graph.published(machine.topology) if given is None else Graph.of(given)
+
+
 # The upper ends of what D-Wave plots for its 2X, an older processor: no later figures were found.
 NOISE = (0.025, 0.015)
 NOISE_SOURCE = "noise from D-Wave's plots for the older 2X"
+
+
+def _hitachi(name: str, side: int, **width: Any) -> Machine:
+    return Machine(
+        name,
+        **width,
+        topology=("king", side, side),
+        size=side**2,
+        source="width and graph from Hitachi's Web API v2 reference; size from Fixstars Amplify's v1 manual",
+        second_hand=("size",),
+    )
+
 
 MACHINES = {
     machine.name: machine
@@ -140,7 +211,8 @@ MACHINES = {
             coupling_range=(-18, 15),
             noise=NOISE,
             topology=("pegasus", 16),
-            source=f"ranges from dwave-system 1.36; {NOISE_SOURCE}",
+            size=5640,
+            source=f"ranges from dwave-system 1.36; graph from dwave-graphs, with no defects; {NOISE_SOURCE}",
             second_hand=("noise",),
         ),
         Machine(
@@ -151,38 +223,38 @@ MACHINES = {
             per_group=True,
             noise=NOISE,
             topology=("zephyr", 12),
-            source=f"coupling sums from D-Wave's documentation; sources disagree on h; {NOISE_SOURCE}",
-            second_hand=("h_range", "j_range", "noise"),
+            size=4800,
+            source="coupling sums from D-Wave's documentation; sources disagree on h; graph from "
+            f"dwave-graphs, with no defects; {NOISE_SOURCE}",
+            second_hand=("h_range", "j_range", "noise", "size"),
         ),
         Machine(
             "fujitsu-da1",
             bits=16,
             field_bits=26,
             vartype="BINARY",
-            source="reports on the first Digital Annealer",
-            second_hand=("bits", "field_bits"),
+            size=1024,
+            source="Emergent Mind's summary of Aramon et al. (2018)",
+            second_hand=("bits", "field_bits", "size"),
         ),
         Machine(
             "fujitsu-da3",
             bits=64,
             field_bits=76,
             vartype="BINARY",
-            source="reports on the third Digital Annealer",
+            size=100_000,
+            source="size from Fujitsu's Digital Annealer user's guide; widths from reports on it",
             second_hand=("bits", "field_bits"),
         ),
-        Machine("hitachi-asic", bits=4, topology=("king",), source="Fixstars Amplify's v1 documentation"),
-        Machine("hitachi-gpu", bits=32, topology=("king",), source="Fixstars Amplify's v1 documentation"),
-        Machine(
-            "hitachi-gpu-float",
-            float_bits=24,
-            topology=("king",),
-            source="Fixstars Amplify's v1 documentation",
-        ),
+        _hitachi("hitachi-asic", 384, bits=4),
+        _hitachi("hitachi-gpu", 512, bits=32),
+        _hitachi("hitachi-gpu-float", 512, float_bits=24),
         Machine(
             "toshiba-sqbm",
             float_bits=24,
             vartype="BINARY",
-            source="reports on Toshiba's SQBM+",
+            size=10_000_000,
+            source="size from Toshiba's SQBM+ Technologies page; format from reports on it",
             second_hand=("float_bits", "vartype"),
         ),
     )

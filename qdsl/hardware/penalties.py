@@ -18,7 +18,7 @@ from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code, Role
 from qdsl.targets.qubo.assembly import Parts
-from qdsl.targets.qubo.coefficients import listed
+from qdsl.targets.qubo.coefficients import incident, listed
 from qdsl.targets.qubo.compiled import Compiled
 
 MAX_USED = 40  # bits; float64 must add the coefficients up exactly
@@ -33,7 +33,8 @@ class Penalties:
     ``least``, given true products. Penalty ``owner[k]`` has ``bit[k]`` among its ``widths`` bits.
     """
 
-    def __init__(self, compiled: Compiled) -> None:
+    def __init__(self, compiled: Compiled, spin: bool = True) -> None:
+        self.spin = spin
         self.compiled, program, weights = compiled, compiled.program, compiled.weights
         self.count, purpose = len(program.slots), program.slots.purpose
         self.strength, self.hard = weights.strength.upper, weights.hard
@@ -48,6 +49,7 @@ class Penalties:
         self.widths = np.bincount(self.owner, minlength=self.count)
         u, v, self.coef = listed(shares.linear, shares.upper)
         self.slot, self.u, self.v = shares.label[u], shares.bit[u], shares.bit[v]
+        self.slopes = shares.linear - incident(shares.upper)  # by bit of each, with every bit at 0
         self.live &= any_by(self.slot, self.count)
 
         self.least, self.regular = np.ones(self.count), self.live.copy()
@@ -84,7 +86,10 @@ class Penalties:
 
     @cached_property
     def unit(self) -> Array:
-        """The largest number that divides all of a regular penalty's coefficients, or NaN."""
+        """The largest number that divides all of a regular penalty's coefficients, or NaN.
+
+        Unless ``spin``, they are a quarter of the QUBO's: J, and half of what J leaves of each h.
+        """
         unit = np.where(self.regular, self.least / 8, np.nan)
         odd = self._misfits(unit) & self.regular
         if odd.any():
@@ -97,6 +102,8 @@ class Penalties:
             slot = self.slot[kept]
             whole, starts = np.rint(self.coef[kept] / unit[slot]).astype(np.int64), run_starts(slot)
             unit[slot[starts]] *= np.maximum(np.abs(np.gcd.reduceat(whole, starts)), 1)
+        if not self.spin:
+            unit[self.owner[np.rint(self.slopes / unit[self.owner]) % 2 == 1]] /= 2
         return unit
 
     def _misfits(self, unit: Array) -> Array:

@@ -41,6 +41,8 @@ def to_pyqubo(compiled: Compiled, compile: bool) -> Any:
         raise QdslError(
             "this model's bits depend on its placeholders' values: bind() them before to_pyqubo()"
         )
+    if compiled.placement:
+        raise QdslError("this model's bits are a machine's nodes, which PyQUBO cannot decode: use to_bqm()")
     if compile:
         return _Writer(pyqubo, compiled, private=False).hamiltonian().compile()
     if step := compiled.finished_by:

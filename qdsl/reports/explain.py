@@ -127,6 +127,10 @@ def _chosen(compiled: Compiled, symbol: int, choices: Choices, bit: int) -> str:
 
 def _meaning(compiled: Compiled, column: int) -> str:
     layout, program = compiled.layout, compiled.program
+    if placement := compiled.placement:
+        bit = int(placement.bit[column])
+        meaning = _meaning(compiled.unquantized, bit)
+        return f"is in the chain of {layout.unchained.labels[bit]}" + f", which {meaning}" * bool(meaning)
     symbol, matrix = int(layout.owner[column]), layout.expansion.matrix
     if program.symbols.code[symbol] == Code.BIT:
         return ""

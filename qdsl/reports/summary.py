@@ -46,6 +46,8 @@ def weights_by_label(compiled: Compiled) -> dict[str, Any]:
             with np.errstate(invalid="ignore"):
                 largest = max_by(key.elements, own, math.prod(key.shape))
             found[key.name(program)] = holding(largest.reshape(key.shape), key.shape)
+    if compiled.placement and compiled.placement.strength.any():
+        found[program.labels.names[-1]] = compiled.placement.strength.copy()
     return found
 
 
@@ -157,6 +159,9 @@ def _part_rows(compiled: Compiled) -> list[Row]:
     def row(name: str, parts: list[int]) -> Row:
         kind, elements = labels.kinds[parts[0]], sum(math.prod(labels.shapes[at]) for at in parts)
         weight = _weight(compiled, np.concatenate([slots[at] for at in parts]))
+        if (chains := compiled.placement) and parts == [len(labels.names) - 1] and chains.strength.any():
+            bits[-1] = len(chains.nodes) - elements
+            weight = f"{span(chains.strength[chains.strength > 0])} (derived)"
         has_elements = kind in ("constraint", "atom", "encoding")
         return (
             labels.titles.shown(name),

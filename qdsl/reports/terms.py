@@ -54,7 +54,7 @@ def columns_of(compiled: Compiled, variable: Any) -> Array:
     ids = np.ravel(catalog.locate(variable.declaration)[variable.places])
     if (ids < 0).all():
         raise QdslError(f"{variable} is not a variable of the model")
-    return ranges(layout.first[ids[ids >= 0]], layout.widths[ids[ids >= 0]])
+    return layout.holding(ranges(layout.first[ids[ids >= 0]], layout.widths[ids[ids >= 0]]))
 
 
 class Terms:

@@ -202,6 +202,9 @@ class Result(Sequence["Solution"]):
             tally = Violations(raw._written)
             tally.add(raw._index, raw._occurrences, raw._valid)
             raw._violations = tally.shares
+            if (placement := raw._compiled.placement) and len(raw):
+                broken = np.average(~placement.are_whole(raw._bits), weights=raw._occurrences)
+                raw._violations[raw._compiled.program.labels.names[-1]] = float(broken)
         return dict(raw._violations)
 
     @property

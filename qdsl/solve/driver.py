@@ -130,7 +130,7 @@ def _whole(compiled: Compiled, loop: Loop, options: Options) -> Compiled | None:
     if loop.precision is None:
         return compiled
     rounded, loss = attempt(compiled.to_quantize, loop.precision, options.seed)
-    return None if loss else rounded
+    return None if loss or rounded.layout is not compiled.layout else rounded  # it may have lost its chains
 
 
 def _recorded(compiled: Compiled, sampled: Sampled, started: float) -> Result:

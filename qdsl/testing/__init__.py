@@ -73,6 +73,8 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     [{'a': 0.0, 'b': 1.0}]
     """
     model = H.compile() if model is None else model
+    if (rounded := model._compiled.quantization) and rounded.placement:  # its error is that of whole chains
+        model = Model(model._compiled.quantized(rounded.contracted()))
     compiled, guarantee, scale = model._compiled, model.guarantee, model.scale
     layout, tightening = compiled.layout, compiled.tightening
     problem, variables = compiled.written.problem, compiled.written.layout.variables

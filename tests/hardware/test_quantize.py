@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from functools import partial
 from pathlib import Path
 
 import neal
@@ -66,11 +67,12 @@ def test_the_rounding_is_seeded_and_unbiased():
     rng = np.random.default_rng(0)
     H = Distance(rng.normal(size=(4, 2)), x) + (x * rng.normal(size=(4, 3))).sum() + Const(OneHot(x))
     model = H.compile()
+    unbiased = partial(model.quantize, 5, rounding="unbiased")
     assert model.quantize(5, seed=1).to_bqm() == model.quantize(5, seed=1).to_bqm()
-    assert model.quantize(5, seed=1).to_bqm() != model.quantize(5, seed=2).to_bqm()
+    assert unbiased(seed=1).to_bqm() == unbiased(seed=1).to_bqm() != unbiased(seed=2).to_bqm()
     sample = model.encode({x: np.eye(3)[[0, 0, 0, 1]]})
     solutions = (
-        (small := model.quantize(5, seed=seed)).decode(sample).best.energy / small.scale for seed in range(40)
+        (small := unbiased(seed=seed)).decode(sample).best.energy / small.scale for seed in range(40)
     )
     errors = np.fromiter(solutions, float) - model.decode(sample).best.objective
     assert abs(errors.mean()) < 3 * errors.std() / np.sqrt(len(errors))

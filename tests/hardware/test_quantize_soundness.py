@@ -21,7 +21,7 @@ from qdsl import (
     ReLU,
     Spin,
 )
-from qdsl.reports.precision import verdicts as judging
+from qdsl.hardware import states
 from qdsl.testing import check
 
 SEEDS = int(os.environ.get("QDSL_PRECISION_SEEDS", "6"))
@@ -165,7 +165,7 @@ def test_the_quantised_guarantee_holds(family):
 
 @pytest.mark.parametrize("enumerated", [16, 0], ids=["by enumeration", "by argument"])
 def test_a_report_that_trusts_the_constraints_is_right(enumerated, monkeypatch):
-    monkeypatch.setattr(judging, "MAX_ENUMERATED", enumerated)
+    monkeypatch.setattr(states, "MAX_ENUMERATED", enumerated)
     verdicts = []
     for family in FAMILIES:
         for rng, _, model in models(family):

@@ -275,7 +275,7 @@ def test_bad_embeddings(mock):
         (lambda model: model.precision(dimod.ExactSolver()), "D-Wave sampler"),
         (lambda model: model.precision(bits=4, noise=0.1), "digital"),
         (lambda model: model.precision(bits=4, embedding={}), "D-Wave graph"),
-        (lambda model: model.precision("advantage", chain_strength=1), "needs chains"),
+        (lambda model: model.precision("fujitsu-da1", chain_strength=1), "needs chains"),
         (lambda model: Machine("mine"), "just one of"),
         (lambda model: Machine("mine", h_range=(0, 1), j_range=(-1, 1), noise=0.1), "below 0"),
         (lambda model: (Placeholder("p") * Spin("s")).compile().precision(bits=4), "'p'"),

@@ -51,11 +51,12 @@ def test_a_clique_sampler_is_judged_on_its_own_chains_and_scale(clique, mock):
         assert field == pytest.approx(report.scale * model.to_ising()[0]["s[0]"])
 
 
-def test_what_a_clique_sampler_cannot_take_is_not_ok_and_gets_no_advice(clique):
+def test_what_a_clique_sampler_cannot_take_is_not_ok_and_is_sent_in_parts(clique):
     s = Spin("s", shape=clique.largest_clique_size + 1)
     report = (s[1:] @ s[:-1] + 1e-3 * s[0]).compile().precision(dimod.TrackingComposite(clique))
     assert "no embedding" in report.problems[0]
-    assert (report.ok, report.advice) == (False, [])
+    assert not report.ok
+    assert f"max_bits={clique.largest_clique_size})" in report.advice[0]
 
 
 def test_a_composite_searches_in_its_own_way(mock):

@@ -1,53 +1,85 @@
 """``Model.quantize``: round the objective, then derive whole weights, at the largest scale that fits.
 
-The four functions here are the whole interface. The modules of this package are private to it.
+The functions here are the whole interface. The modules of this package are private to it.
 """
 
 from __future__ import annotations
 
+import numbers
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from qdsl.errors import QdslError, term_limit, warn
-from qdsl.hardware.machines import checked_bits, top
+from qdsl.hardware.device import Device, Misfit
+from qdsl.hardware.machines import checked_bits
 from qdsl.hardware.penalties import MAX_USED, Penalties
 from qdsl.hardware.quantize.attribution import attributed
-from qdsl.hardware.quantize.exact import ExactPenalties
-from qdsl.hardware.quantize.guarantee import assess
+from qdsl.hardware.quantize.choice import MAX_SEARCHED, Option, best
+from qdsl.hardware.quantize.exact import Candidate, ExactPenalties
+from qdsl.hardware.quantize.guarantee import assess, with_chains
 from qdsl.hardware.quantize.objective import Objective
 from qdsl.hardware.quantize.scale import largest_scale
-from qdsl.ir.arrays import any_by
+from qdsl.hardware.quantize.wiring import ChainedRoom, Wiring
+from qdsl.hardware.room import Room
+from qdsl.ir.arrays import any_by, row_of
 from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
+from qdsl.targets.qubo.assembly import Parts
+from qdsl.targets.qubo.coefficients import Coefficients, triangle, with_data
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.quantization import Quantization
 
 __all__ = ["attempt", "least_bits", "quantize", "with_derived_weights"]
 
+_ROUNDINGS = ("nearest", "unbiased")
+_STRAINS = (1.0, 1.5, 2.5, 4.0, np.inf)
 
-def quantize(compiled: Compiled, bits: int, seed: int | None) -> Compiled:
+
+def quantize(compiled: Compiled, target: Any, seed: int | None, rounding: Any, embedding: Any) -> Compiled:
     """With a warning if the result cannot keep its penalties or its objective."""
-    quantized, warning = attempt(compiled, bits, seed)
+    if target is None or isinstance(target, numbers.Number) or (isinstance(target, str) and target.isdigit()):
+        device = Device.of(None, checked_bits(target), embedding)
+    else:
+        device = Device.of(target, None, embedding)
+    try:
+        quantized, warning = attempt(compiled, device, seed, rounding)
+    except Misfit as misfit:
+        most = device.most_bits(compiled.layout.unchained.size)
+        raise QdslError(
+            f"on {device.machine.name}, {misfit}. solve(sampler, calls=n, max_bits={most}) sends it in parts"
+        ) from None
     if warning:
         warn(warning)
     return quantized
 
 
-def attempt(compiled: Compiled, bits: int, seed: int | None) -> tuple[Compiled, str]:
+def attempt(
+    compiled: Compiled, target: int | Device, seed: int | None, rounding: str | None = None
+) -> tuple[Compiled, str]:
     """The same, with the warning's text or an empty one."""
-    bits = checked_bits(bits)
+    device = target if isinstance(target, Device) else Device.of(None, target, None)
     if seed is not None and (not isinstance(seed, int | np.integer) or seed < 0):
         raise QdslError(f"seed must be None or a whole number from 0 up, not {seed!r}")
+    if rounding is not None and not (isinstance(rounding, str) and rounding in _ROUNDINGS):
+        raise QdslError(f'rounding is "nearest", "unbiased" or None, not {rounding!r:.80}')
     compiled.require_bound()
     with term_limit(compiled.max_terms):
-        if same := _as_it_stands(compiled, bits):
+        room = _room(compiled.unquantized, device)
+        may_stay = room.is_complete and not (rounding and compiled.quantization)
+        if may_stay and (same := _as_it_stands(compiled, room, device.machine.size)):
             return replace(compiled, quantization=same), ""
-        if compiled.quantization:  # rounding twice would err twice
-            return attempt(compiled.unquantized, bits, seed)
+        if compiled.quantization and room.is_complete:  # rounding twice would err twice
+            return attempt(compiled.unquantized, device, seed, rounding)
         seed = int(np.random.default_rng(seed).integers(2**63))
-        rounded, warning = _rounded(with_derived_weights(compiled), bits, seed)
-    return replace(compiled, quantization=rounded), warning
+        options = []
+        for option in _options(compiled.unquantized, room, seed, rounding):
+            options.append(option)
+            if not option.warning and option.doubt == (1, 0):  # nothing was rounded, and any chains hold
+                return option[:2]
+        return best(options)[:2]
 
 
 def least_bits(compiled: Compiled) -> int | None:
@@ -56,7 +88,7 @@ def least_bits(compiled: Compiled) -> int | None:
         penalties = Penalties(with_derived_weights(compiled))
         if np.isnan(penalties.unit[penalties.essential]).any():
             return None
-        bits = ExactPenalties(penalties, penalties.essential).least_bits
+        bits = ExactPenalties(penalties, penalties.essential, Room(2, 1, 1, True)).least_bits
     return bits if bits <= MAX_USED else None
 
 
@@ -70,31 +102,80 @@ def with_derived_weights(compiled: Compiled) -> Compiled:
     return replace(compiled.with_given(weights.given & kept, Rows.constant(weights.value)), overrides={})
 
 
-def _as_it_stands(compiled: Compiled, bits: int) -> Quantization | None:
+def _room(compiled: Compiled, device: Device) -> Room:
+    room, size = Room.of(device.machine), compiled.layout.size
+    device.require_size(size)
+    if not size or (device.graph is None and not device.unchecked):
+        return room
+    # Terms that cancel at these weights may not at the next, so each penalty's pairs get a coupler.
+    derived = with_derived_weights(compiled)
+    blocks = [replace(each, origin=each.slot) for each in derived.parts.blocks]
+    parts = Parts(blocks, [replace(each, origin=0) for each in derived.parts.pairwise]).without_residue()
+    _, bit, _, upper = parts.by_origin(derived.expansion(True), np.arange(len(derived.program.slots)))
+    sizes = triangle(bit[row_of(upper)], bit[upper.indices], np.abs(upper.data), size)
+    embedding = device.place(Coefficients(np.zeros(size), sizes, 0.0), compiled.layout.labels)
+    assert embedding is not None
+    return ChainedRoom(**vars(room), wiring=Wiring(embedding, sizes))
+
+
+def _as_it_stands(compiled: Compiled, room: Room, most: int | None) -> Quantization | None:
     """Where the coefficients fit already, and quantising afresh could do no better."""
-    energy, spins, before = compiled.energy.without_residue(), compiled.expansion(True), compiled.quantization
-    ising = energy.assemble(spins)
-    if ising.peak > top(bits):
+    energy, before, size = compiled.energy.without_residue(), compiled.quantization, compiled.layout.size
+    if size > (most or size) or not (room.bits <= before.bits if before else compiled.guarantee.proven):
+        return None
+    form = energy.assemble(compiled.expansion(room.spin))
+    if replace(room, spin=True).peak(form.linear, form.upper) > room.limit or not form.is_whole:
         return None
     if before:
-        return replace(before, bits=bits) if bits <= before.bits else None
-    if not (compiled.guarantee.proven and ising.is_whole):
-        return None
-    shares, size = energy.by_origin(spins, compiled.program.labels.of_origin), compiled.layout.size
+        return replace(before, bits=room.bits)
+    spins = compiled.expansion(True)
+    shares, offset = energy.by_origin(spins, compiled.program.labels.of_origin), energy.assemble(spins).offset
     weights, guarantee = compiled.weights.value, compiled.guarantee
-    return Quantization(bits, 1.0, size, shares, ising.offset, weights, np.zeros(0, int), guarantee)
+    return Quantization(room.bits, 1.0, size, shares, offset, weights, np.zeros(0, int), guarantee)
 
 
-def _rounded(compiled: Compiled, bits: int, seed: int) -> tuple[Quantization, str]:
-    penalties, size, limit = Penalties(compiled), compiled.layout.size, top(min(bits, MAX_USED))
-    exact = ExactPenalties.within(penalties, limit)
-    rest, kept = penalties.without(exact.chosen), exact.chosen
-    one_hot = any_by(penalties.bit[penalties.one_hot[penalties.owner]], size)
-    objective = Objective(rest.without_residue().assemble(compiled.expansion(True)), one_hot, exact.groups)
-    found = largest_scale(objective, exact, limit, seed)
+def _options(compiled: Compiled, room: Room, seed: int, rounding: str | None) -> Iterator[Option]:
+    """For each rounding, and on a graph for ever more load on the chains."""
+    penalties, layout = Penalties(with_derived_weights(compiled), room.spin), compiled.layout
+    one_hot = any_by(penalties.bit[penalties.one_hot[penalties.owner]], layout.size)
+    binary = one_hot | ~compiled.program.symbols.is_spin[layout.owner]
+    seeds = [each for name, each in zip(_ROUNDINGS, (None, seed), strict=True) if rounding in (None, name)]
+    chained = isinstance(room, ChainedRoom) and len(room.wiring.children) > 0
+    for strain in _STRAINS if chained else _STRAINS[:1]:
+        room = replace(room, strain=strain) if isinstance(room, ChainedRoom) else room
+        exact = ExactPenalties.within(penalties, room)
+        rest = penalties.without(exact.chosen)
+        ising = rest.without_residue().assemble(compiled.expansion(True))
+        objective = Objective(ising, one_hot, exact.groups, room)
+        ways = [(objective, each) for each in seeds]
+        # Where few bits are set, few errors count if the QUBO's terms are rounded. Only a search can tell.
+        if not rounding and room.spin and (binary != one_hot).any() and ising.upper.nnz <= MAX_SEARCHED:
+            ways.append((Objective(ising, binary, exact.groups, room), None))
+        for form, draw in ways:
+            found = largest_scale(form, exact, draw)
+            quantization, warning = _quantization(exact, rest, found)
+            holds = not quantization.placement or quantization.placement.hold
+            alignment = form.alignment(found.rounded) if form is objective else np.inf
+            yield Option(compiled.quantized(quantization), warning, (1.0 if holds else strain, alignment))
+            if not found.rounded.error:
+                break
 
-    weights, scale = compiled.weights.value.copy(), float(found.rounded.scale)
-    weights[kept] *= found.strength[kept] / scale / penalties.strength[kept]
-    guarantee, warning = assess(exact, found, weights, bits)
-    shares, too_wide = attributed(compiled, rest, found), np.flatnonzero(penalties.whole & ~kept)
-    return Quantization(bits, scale, size, shares, found.offset, weights, too_wide, guarantee), warning
+
+def _quantization(exact: ExactPenalties, rest: Parts, found: Candidate) -> tuple[Quantization, str]:
+    penalties, kept, room = exact.penalties, exact.chosen, exact.room
+    compiled, scale = penalties.compiled, float(found.rounded.scale) * room.grain
+    weights = compiled.weights.value.copy()
+    weights[kept] *= found.strength[kept] / found.rounded.scale / penalties.strength[kept]
+    guarantee, warning = assess(exact, found, weights)
+    shares, offset, placement = attributed(compiled, rest, found), found.offset * room.grain, None
+    if isinstance(room, ChainedRoom):
+        shares, more, placement = room.placed(shares, len(compiled.program.labels.names), scale)
+        offset += more
+        guarantee, warning = with_chains(guarantee, warning, placement, bool(penalties.essential.any()))
+    elif not room.spin:
+        upper = with_data(shares.upper, shares.upper.data * room.grain)
+        shares = shares._replace(linear=shares.linear * room.grain, upper=upper)
+    too_wide, size = np.flatnonzero(penalties.whole & ~kept), compiled.layout.size
+    return Quantization(
+        room.bits, scale, size, shares, offset, weights, too_wide, guarantee, placement
+    ), warning

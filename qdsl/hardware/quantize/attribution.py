@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from qdsl.hardware.quantize.exact import Candidate
-from qdsl.ir.arrays import any_by
 from qdsl.targets.qubo.assembly import Parts
-from qdsl.targets.qubo.coefficients import Provenance, added_up, listed
+from qdsl.targets.qubo.coefficients import Provenance, listed
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.targets.qubo.quantization import shares_of
 
 
 def attributed(compiled: Compiled, rest: Parts, found: Candidate) -> Provenance:
@@ -30,11 +30,4 @@ def attributed(compiled: Compiled, rest: Parts, found: Candidate) -> Provenance:
     of_slot = labels.of_origin[compiled.program.slots.origin]
     label = np.concatenate([of_field[linear != 0], of_pair, of_slot[found.slot]])
     u, v, values = np.append(u, found.u), np.append(v, found.v), np.append(values, found.coef)
-    keys = np.append(label * size + u, label * size + v)
-    if len(present) * size <= 8 * len(keys):  # marking spares a sort
-        used = any_by(keys, len(present) * size)
-        copies, index = np.flatnonzero(used), (np.cumsum(used) - 1)[keys]
-    else:
-        copies, index = np.unique(keys, return_inverse=True)
-    u, v = index.reshape(2, -1)
-    return Provenance(*np.divmod(copies, max(size, 1)), *added_up(u, v, values, len(copies)))
+    return shares_of(label, u, v, values, size)

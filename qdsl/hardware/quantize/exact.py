@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,13 +13,15 @@ from scipy import sparse
 from qdsl.analysis.facts import Analysis
 from qdsl.analysis.incidence import Components
 from qdsl.analysis.noise import RESIDUE, SAME_RATIO
+from qdsl.errors import QdslError
 from qdsl.hardware.penalties import Penalties
 from qdsl.hardware.quantize.objective import Rounded
-from qdsl.ir.arrays import Array, any_by, max_by, sum_by
+from qdsl.hardware.room import Room
+from qdsl.ir.arrays import Array, any_by, sum_by
 from qdsl.ir.program import Purpose
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role
-from qdsl.targets.qubo.coefficients import Coefficients, added_up, in_bits, largest, listed
+from qdsl.targets.qubo.coefficients import Coefficients, added_up, in_bits, listed
 from qdsl.weights.derive import derive_weights
 from qdsl.weights.local import reset_cost
 from qdsl.weights.one_hot import RepairCost
@@ -37,7 +40,7 @@ class Candidate:
     coef: Array
     offset: float  # of the sum
     strength: Array
-    peak: float  # the largest magnitude in the sum
+    peak: float  # the least limit that holds the sum
     argument: str
 
 
@@ -54,7 +57,8 @@ class ExactPenalties:
     may assume it. For the others there are three, and the one that needs the least range is taken.
     """
 
-    def __init__(self, penalties: Penalties, chosen: Array) -> None:
+    def __init__(self, penalties: Penalties, chosen: Array, room: Room) -> None:
+        self.room = room
         self.penalties, self.chosen, self.compiled = penalties, chosen, penalties.compiled
         self.groups = penalties.isolated(chosen)
         self.others = chosen & ~any_by(self.groups.rows, penalties.count)
@@ -64,26 +68,31 @@ class ExactPenalties:
         self.pairs = np.flatnonzero((chosen & ~self.others)[penalties.slot] & (penalties.u != penalties.v))
 
     @staticmethod
-    def within(penalties: Penalties, limit: float) -> ExactPenalties:
-        """The most that fit under ``limit``, those that feasibility rests on before the others."""
-        peak = np.rint(max_by(penalties.slot, np.abs(penalties.coef), penalties.count) / penalties.unit)
-        whole, essential, small = penalties.whole, penalties.essential, peak <= limit
+    def within(penalties: Penalties, room: Room) -> ExactPenalties:
+        """The most that fit, those that feasibility rests on before the others."""
+        whole, essential, small = penalties.whole, penalties.essential, room.holds_each(penalties)
         for chosen in (whole, whole & (essential | small), whole & essential, whole & small):
-            if small[chosen].all() and (exact := ExactPenalties(penalties, chosen)).least_peak <= limit:
+            if small[chosen].all() and (exact := ExactPenalties(penalties, chosen, room)).fits:
                 return exact
-        return ExactPenalties(penalties, np.zeros(len(whole), dtype=bool))
+        if not (exact := ExactPenalties(penalties, np.zeros(len(whole), dtype=bool), room)).fits:
+            raise QdslError(f"{room.bits} bits cannot hold a chain together")
+        return exact
+
+    @property
+    def fits(self) -> bool:
+        return self.least_peak <= self.room.limit
 
     @cached_property
     def least_peak(self) -> float:
         """The largest coefficient with no objective at all."""
         size, free = self.compiled.layout.size, RepairCost(*np.zeros((3, len(self.groups))))
         nothing = Coefficients(np.zeros(size), sparse.csr_array((size, size)), 0.0)
-        return self.beside(Rounded(nothing, free, 0.0, 0.0)).peak
+        return self.beside(Rounded(nothing, free, 0.0, 0.0, [])).peak
 
     @property
     def least_bits(self) -> int:
         """The width that holds it, with its sign."""
-        return max(2, int(self.least_peak).bit_length() + 1)
+        return max(2, math.ceil(self.least_peak).bit_length() + 1)
 
     def beside(self, rounded: Rounded) -> Candidate:
         coupling, reward = self._group_terms(rounded)
@@ -93,11 +102,13 @@ class ExactPenalties:
     def _group_terms(self, rounded: Rounded) -> tuple[Array, Array]:
         """Whole J and r for the penalty 2r · (1 − t) + 4J · t(t − 1)/2, whose field is J · (K − 1) − r."""
         groups, repair = self.groups, rounded.repair
-        least = _above(repair.empty / 2)
+        spin, (h, upper, _) = self.room.spin, rounded.ising
+        step = 1 if spin else 2  # a QUBO's linear term is −r / 2
+        least = step * _above(repair.empty / 2 / step)
         coupling = _above(repair.least_coupling(2 * least, groups.sizes) / 4)
-        most = np.maximum(-_above(-repair.most_reward(4 * coupling, groups.sizes) / 2), least)
-        mean = sum_by(groups.owner, rounded.ising.linear[groups.ids], len(groups)) / groups.sizes
-        return coupling, np.clip(np.rint(mean) + coupling * (groups.sizes - 1), least, most)
+        most = np.maximum(-step * _above(-repair.most_reward(4 * coupling, groups.sizes) / 2 / step), least)
+        mean = sum_by(groups.owner, self.room.linear(h, upper)[groups.ids], len(groups)) / groups.sizes
+        return coupling, np.clip(step * np.rint(mean) + spin * coupling * (groups.sizes - 1), least, most)
 
     def _weights(self, rounded: Rounded) -> Iterator[tuple[Array, str]]:
         if not self.others.any():
@@ -175,5 +186,5 @@ class ExactPenalties:
         linear, upper = added_up(u, v, coef, size)
         linear, upper = rounded.ising.linear + linear, rounded.ising.upper + upper
         offset = float(rounded.ising.offset + (at_zero + (coef[field].sum() - coef[~field].sum())))
-        peak = largest(linear, upper.data) if np.isfinite(coef).all() else np.inf
+        peak = self.room.peak(linear, upper) if np.isfinite(coef).all() else np.inf
         return Candidate(rounded, slot, u, v, coef, offset, strength, peak, why)

@@ -1,7 +1,8 @@
 """All that is not an exact penalty, in the form in which it is rounded.
 
 That form is a quadratic in y, where y = 2x for a bit of a one-hot group and y = s for any other. Its
-couplings are the Ising ones, and a rounding error on a one-hot bit counts only while the bit is set.
+couplings are the Ising ones, and a rounding error on a one-hot bit counts only while the bit is set. For a
+machine that takes a QUBO every y is 2x, and the linear terms are rounded to even numbers.
 """
 
 from __future__ import annotations
@@ -13,7 +14,8 @@ from scipy import sparse
 
 from qdsl.analysis.groups import Groups, numbered_pairs
 from qdsl.analysis.noise import RESIDUE
-from qdsl.hardware.quantize.rounding import Balancer, stochastic
+from qdsl.hardware.quantize.rounding import Balancer, alignment, stochastic
+from qdsl.hardware.room import Room
 from qdsl.ir.arrays import Array, Sparse, max_by, min_by, row_of, sum_by
 from qdsl.ir.grids import spacing
 from qdsl.ir.rows import Rows
@@ -31,6 +33,7 @@ class Rounded:
     repair: RepairCost
     scale: float
     error: float
+    shifts: list[Array]  # of the objective's values
 
 
 class Matches:
@@ -39,14 +42,14 @@ class Matches:
     Each is rounded once for all labels, so that the labels stay interchangeable.
     """
 
-    def __init__(self, groups: Array, bits: Array, costs: Sparse) -> None:
-        self.groups, self.bits, self.costs = groups, bits, costs
+    def __init__(self, groups: Array, bits: Array, costs: Sparse, spin: bool) -> None:
+        self.groups, self.bits, self.costs, self.spin = groups, bits, costs, spin
         self.u, self.v, self.balancer = row_of(costs), costs.indices, Balancer(costs)
 
     def field(self) -> Array:
         """About the field that each group gets, with its penalty, at scale 1."""
         labels = self.bits.shape[1]
-        return incident(abs(self.costs)) * (0.5 if labels <= 3 else 2 - 3 / labels)
+        return incident(abs(self.costs)) * ((0.5 if labels <= 3 else 2 - 3 / labels) if self.spin else 0.0)
 
     def spread(
         self, costs: Array, rng: np.random.Generator, size: int, count: int
@@ -54,7 +57,9 @@ class Matches:
         """Whole costs as couplings and a constant, and what they ask of the groups' penalties."""
         labels = self.bits.shape[1]
         # With three labels a reward for differing adds no field, so half of each cost is paid that way.
-        rewards = self.balancer.round(np.maximum(costs, 0.0) / 2, rng) if labels == 3 else 0 * costs
+        rewards = (
+            self.balancer.round(np.maximum(costs, 0.0) / 2, rng) if labels == 3 and self.spin else 0 * costs
+        )
         same = costs - rewards
         u, v, values = [], [], []
         for weights, shifts in ((same, [0]), (-rewards, range(1, labels))):
@@ -73,8 +78,9 @@ class Matches:
 
 
 class Objective:
-    def __init__(self, ising: Coefficients, one_hot: Array, groups: Groups) -> None:
+    def __init__(self, ising: Coefficients, one_hot: Array, groups: Groups, room: Room) -> None:
         h, upper, offset = ising
+        one_hot, self.room, self._step = one_hot | (not room.spin), room, 1 if room.spin else 2
         self.groups, self.size, self.lift = groups, len(h), one_hot.astype(float)  # y = s + lift
         along = upper @ self.lift
         self.offset = offset - float(h @ self.lift) + float(self.lift @ along)
@@ -82,9 +88,11 @@ class Objective:
         self._added = np.abs(h) + incident(abs(upper))
         self.matches: list[Matches] = []
         if len(groups):
+            upper = upper.copy()
             upper.data[groups.joins(upper)] = 0.0  # never both set
             upper.eliminate_zeros()
-            for size in np.unique(groups.sizes).tolist():
+            # Matches move couplings to other pairs, for which a graph may have no coupler.
+            for size in np.unique(groups.sizes).tolist() if room.is_complete else ():
                 alike = np.flatnonzero(groups.sizes == size)
                 self._take_matches(upper, alike, groups.take(alike).ids.reshape(-1, size))
             ids, group = groups.ids, groups.owner
@@ -94,7 +102,7 @@ class Objective:
             self.offset += 2 * float(least.sum())
         self.linear[one_hot & (np.abs(self.linear) <= RESIDUE * self._added)] = 0.0
         self.upper, self.balancer = upper, Balancer(upper)
-        self.values = [self.linear, upper.data, *(each.costs.data for each in self.matches)]
+        self.values = [self.linear / self._step, upper.data, *(each.costs.data for each in self.matches)]
         self.matched = np.zeros(len(groups), dtype=bool)
         for each in self.matches:
             self.matched[each.groups[np.append(each.u, each.v)]] = True
@@ -122,14 +130,17 @@ class Objective:
         self.offset += 4 * float(unequal.sum())
         costs = triangle(first[fits], second[fits], equal - unequal, count)
         if costs.nnz:
-            self.matches.append(Matches(groups, bits, costs))
+            self.matches.append(Matches(groups, bits, costs, self.room.spin))
         upper.data[at[fits[keys]]] = 0.0
         upper.eliminate_zeros()
 
     def size_hint(self) -> float:
-        """Roughly the largest coefficient that rounding at scale 1 would give."""
-        sums = [each.field() for each in self.matches]
-        return largest(self.linear + self.upper @ self.lift + self.lift @ self.upper, *self.values, *sums)
+        """Roughly the peak that rounding at scale 1 would give."""
+        room, sums = self.room, [each.field() for each in self.matches]
+        linear = room.linear(self._in_spins(self.linear, self.upper, 0.0).linear, self.upper)
+        return max(
+            largest(linear, self.values[0], *sums) * room.limit / room.field, largest(*self.values[1:])
+        )
 
     def unit(self) -> float | None:
         """The largest number that divides every value, if there is one."""
@@ -149,16 +160,17 @@ class Objective:
             sample = np.concatenate([sample, *misfits])
         return None
 
-    def rounded(self, scale: float, seed: int, exact: bool) -> Rounded:
-        """With ``exact``, the scale is known to make every value whole."""
-        rng, count = np.random.default_rng(seed), len(self.groups)
+    def rounded(self, scale: float, seed: int | None, exact: bool) -> Rounded:
+        """To nearest if there is no seed. With ``exact``, the scale is known to make every value whole."""
+        rng, count = np.random.default_rng(seed or 0), len(self.groups)
         scaled = [values * scale for values in self.values]
-        if exact:
-            whole, error = [np.rint(values) for values in scaled], 0.0
+        if exact or seed is None:
+            whole = [np.rint(values) for values in scaled]
         else:
             rounders = [stochastic, self.balancer.round, *(each.balancer.round for each in self.matches)]
             whole = [rounder(values, rng) for values, rounder in zip(scaled, rounders, strict=True)]
-            error = self._error([new - old for new, old in zip(whole, scaled, strict=True)])
+        shifts = [] if exact else [new - old for new, old in zip(whole, scaled, strict=True)]
+        whole[0] *= self._step
         upper = with_data(self.upper, whole[1]).copy()
         upper.eliminate_zeros()
         rest, offset = in_bits(self._in_spins(whole[0], upper, 0.0)), self.offset * scale
@@ -166,7 +178,13 @@ class Objective:
         for each, costs in zip(self.matches, whole[2:], strict=True):
             couplings, constant, more = each.spread(costs, rng, self.size, count)
             upper, offset, repair = upper + couplings, offset + constant, repair + more
-        return Rounded(self._in_spins(whole[0], upper, offset), repair, scale, error)
+        return Rounded(
+            self._in_spins(whole[0], upper, offset),
+            repair,
+            scale,
+            self._error(shifts) if shifts else 0.0,
+            shifts,
+        )
 
     def _in_spins(self, linear: Array, upper: Sparse, offset: float) -> Coefficients:
         along = upper @ self.lift
@@ -175,5 +193,20 @@ class Objective:
 
     def _error(self, shifts: list[Array]) -> float:
         reach = 1 + self.lift
-        error = np.abs(shifts[0]) @ reach + reach @ (with_data(self.upper, np.abs(shifts[1])) @ reach)
+        error = self._step * np.abs(shifts[0]) @ reach + reach @ (
+            with_data(self.upper, np.abs(shifts[1])) @ reach
+        )
         return float(error + sum(2 * (np.abs(each).sum() + abs(each.sum())) for each in shifts[2:]))
+
+    def alignment(self, rounded: Rounded) -> float:
+        """About how far the errors can move an energy together, in the model's units.
+
+        Errors of one sign add up where independent ones cancel, which ``error`` does not tell apart.
+        """
+        if not rounded.error:
+            return 0.0
+        linear, couplings, *costs = rounded.shifts
+        total = self._step * np.abs(linear) @ (1 + self.lift) + alignment(with_data(self.upper, couplings))
+        for matches, shift in zip(self.matches, costs, strict=True):
+            total += 2 * alignment(with_data(matches.costs, shift))
+        return float(total / rounded.scale)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -12,11 +14,22 @@ _MAX_BALANCED = 3_000_000  # edges; more are rounded independently
 _LARGE = 500_000
 _MAX_ORDERED = 5_000  # nodes
 _FEATURES = 12
+_POWERS = 12
 
 
 def stochastic(values: Array, rng: np.random.Generator) -> Array:
     below = np.floor(values)
     return np.asarray(below + (rng.random(len(values)) < values - below))
+
+
+def alignment(upper: Sparse) -> float:
+    """About the most that sᵀ·upper·s can be, over spins: by a few steps of power iteration."""
+    vector, norm = np.random.default_rng(0).normal(size=upper.shape[0]), 0.0
+    for _ in range(_POWERS if upper.data.any() else 0):
+        vector /= np.linalg.norm(vector)
+        vector = upper @ vector + upper.T @ vector
+        norm = float(np.linalg.norm(vector))
+    return norm * len(vector) / 2
 
 
 class Balancer:
@@ -29,28 +42,33 @@ class Balancer:
     """
 
     def __init__(self, upper: Sparse) -> None:
-        self.active = 0 < upper.nnz <= _MAX_BALANCED
-        if self.active:
-            rank, edge = _similar_ranks(upper), np.arange(upper.nnz, dtype=np.int32)
-            u, v = rank[row_of(upper)], rank[upper.indices]
-            ends = sparse.csr_array((np.tile(edge, 2), (np.append(u, v), np.append(v, u))), shape=upper.shape)
-            self.edge, self.node = ends.data, row_of(ends)
-            # Below these digits rounding is independent, which leaves a sum's deviation under 1.
-            self.digits = int(np.ceil(np.log2(np.diff(ends.indptr).max()) / 2)) - (upper.nnz > _LARGE)
+        self.upper = upper
+
+    @cached_property
+    def _ends(self) -> tuple[Array, Array, int]:
+        """The edge and the node of each end, in the order of the nodes, and how many digits to clear."""
+        upper = self.upper
+        rank, edge = _similar_ranks(upper), np.arange(upper.nnz, dtype=np.int32)
+        u, v = rank[row_of(upper)], rank[upper.indices]
+        ends = sparse.csr_array((np.tile(edge, 2), (np.append(u, v), np.append(v, u))), shape=upper.shape)
+        # Below these digits rounding is independent, which leaves a sum's deviation under 1.
+        digits = int(np.ceil(np.log2(np.diff(ends.indptr).max()) / 2)) - (upper.nnz > _LARGE)
+        return ends.data, row_of(ends), digits
 
     def round(self, values: Array, rng: np.random.Generator) -> Array:
-        if not self.active:
+        if not 0 < self.upper.nnz <= _MAX_BALANCED:
             return stochastic(values, rng)
+        edge, node, digits = self._ends
         whole = np.floor(values)
         open_ = whole != values
-        fraction = stochastic((values[open_] - whole[open_]) * 2**self.digits, rng).astype(np.int32)
-        edge, node = _only(open_, self.edge, self.node)
-        for digit in range(self.digits):
+        fraction = stochastic((values[open_] - whole[open_]) * 2**digits, rng).astype(np.int32)
+        edge, node = _only(open_, edge, node)
+        for digit in range(digits):
             odd = (fraction >> digit & 1).astype(bool)
             if odd.any():
                 up = self._alternate(*_only(odd, edge, node), rng)
                 fraction[odd] += np.where(up, 1 << digit, -1 << digit)
-        whole[open_] += fraction >> self.digits
+        whole[open_] += fraction >> digits
         return np.asarray(whole)
 
     @staticmethod

@@ -19,8 +19,9 @@ _LARGE = 200_000  # values to round; a larger model gets fewer tries
 _MAX_GROWTH, _MAX_SHRINKING = 64, 1e-6  # of the scale, in one try
 
 
-def largest_scale(objective: Objective, exact: ExactPenalties, limit: float, seed: int) -> Candidate:
-    """With no coefficient above ``limit``. A scale that needs no rounding is better than any larger one."""
+def largest_scale(objective: Objective, exact: ExactPenalties, seed: int | None) -> Candidate:
+    """A scale that needs no rounding is better than any larger one. Without a seed it rounds to nearest."""
+    room, limit = exact.room, exact.room.limit
     tries = _TRIES if sum(map(len, objective.values)) < _LARGE else _TRIES // 4
 
     def at(scale: float, whole: bool) -> Candidate:
@@ -47,14 +48,17 @@ def largest_scale(objective: Objective, exact: ExactPenalties, limit: float, see
                 scale = min(max(math.floor(scale), low + 1), high - 1)
             scale = min(scale, ceiling)
             found = at(scale / (unit or 1), whole)
-        raise QdslError(f"no scale fits the model into {int(limit).bit_length() + 1} bits")
+        raise QdslError(f"no scale fits the model into {room.bits} bits")
 
-    size, unit, ceiling = objective.size_hint(), objective.unit(), _ceiling(objective, limit)
+    size, unit, ceiling = objective.size_hint(), objective.unit(), _ceiling(objective, room.reach)
     if not size:
         return at(min(1.0, ceiling), True)
-    may_fit = unit is not None and largest(*objective.values) / unit <= 4 * limit and ceiling * unit >= 1
+    may_fit = unit is not None and largest(*objective.values) / unit <= 4 * room.reach and ceiling * unit >= 1
     if unit and may_fit and (first := at(1 / unit, True)).peak <= limit:
         return search(1.0, first, math.floor(ceiling * unit), unit)
+    if seed is None and room.is_complete and not exact.chosen.any():  # as a machine scales it by itself
+        scale = min(limit / size, ceiling)
+        return search(scale, at(scale, False), scale, None)
     scale = min(max(limit - exact.least_peak - 1, limit / 2) / size, ceiling)
     return search(scale, at(scale, False), ceiling, None)
 

@@ -1,27 +1,35 @@
-"""Remedies for a model that does not survive a machine. Each is tried, and shown only if it helped."""
+"""Remedies for a model that does not survive a machine.
+
+Each is tried. It is shown only if it helped, and if the best state on the machine is no worse for it.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
 from scipy import sparse
 
+from qdsl.analysis.noise import SAME_RATIO
 from qdsl.errors import QdslError
 from qdsl.hardware.device import Device
+from qdsl.hardware.machines import MACHINES, changed
 from qdsl.hardware.penalties import Penalties
 from qdsl.hardware.quantize import attempt, least_bits, with_derived_weights
+from qdsl.hardware.room import Room
+from qdsl.hardware.states import States, typical_objective
 from qdsl.ir.arrays import Array, any_by, max_by, row_of, sum_by
 from qdsl.ir.problem import Node, Problem
 from qdsl.ir.symbols import Code, Role
-from qdsl.reports.precision.programmed import Programmed
-from qdsl.reports.precision.verdicts import MAX_ENUMERATED, MAX_TRIED, Verdicts
+from qdsl.reports.precision.outcome import quantizing_cost, worst
+from qdsl.reports.precision.programmed import UNCHECKED, Programmed
+from qdsl.reports.precision.verdicts import MAX_TRIED, Verdicts
 from qdsl.tables import counted
-from qdsl.targets.qubo.coefficients import Coefficients, Provenance, triangle
+from qdsl.targets.qubo.coefficients import Coefficients, Provenance, in_bits, triangle
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.weights.derive import ADJUSTABLE
 from qdsl.weights.reasons import slots_by_label, span
@@ -30,7 +38,9 @@ _EACH = 3  # labels or variables tried for each kind of remedy
 _TRIES = 6
 _LAST_DIGIT = 1e-15  # a number that has three digits already must not be rounded up for float64's last one
 _CANCELLED = 1e-13  # of two spins' fields, each a long sum: a smaller difference between them is residue
-_MAX_BLUR = 1 / 3  # of the objective's range; terms far below a step come out with an error of 1/2 or more
+# Of the objective's range, and of the way from its best value to a typical one. Terms far below a step come
+# out with an error of 1/2 or more.
+_MAX_BLUR = 1 / 3
 _LESS = 0.9  # a weight or an error must fall below this share of itself to be worth a line
 
 
@@ -45,22 +55,39 @@ class Adviser:
 
     def __init__(self, verdicts: Verdicts, ok: Callable[[Compiled, Device], bool]) -> None:
         self.compiled, self.actual, self.verdicts, self.ok = verdicts.compiled, verdicts.actual, verdicts, ok
-        actual, self.machine, self.held = self.actual, self.actual.machine, verdicts.feasible
+        actual, self.machine = self.actual, self.actual.machine
         self.large = actual.form.upper.nnz > MAX_TRIED
         self.choosing = self.machine.bits is not None and not self.machine.source  # given as a bare width
         # A change of weights keeps the graph, and so the chains. Other changes are compared without chains.
         self.bare, chains = Device(self.machine), actual.chains
         self.chained = replace(actual.device, embedding=chains.embedding) if chains else self.bare
         self.unchained = Programmed(actual.form, actual.parts, self.bare) if chains else actual
+        self._verdicts = {
+            actual: verdicts,
+            self.unchained: Verdicts(self.compiled, self.unchained) if chains else verdicts,
+        }
 
     def remedies(self) -> Iterator[str]:
-        if not self.actual.fits:  # these remedies are for the coefficients, and not for the graph
+        if misfit := self.actual.misfit:  # the other remedies are for the coefficients
+            yield from () if misfit.startswith(UNCHECKED) else self._in_parts()
             return
         if not self.compiled.quantization:  # which refuses new weights, and would not be lowered again
             yield from self._weights()
             if not self.large and not self.compiled.finished_by:
                 yield from chain(self._slacks(), self._variables(), self._two_labels())
         yield from chain(self._chains(), self._quantize(), self._width())
+
+    def _in_parts(self) -> Iterator[str]:
+        if most := self.actual.device.most_bits(self.compiled.layout.size):
+            why = "have chains on its graph" if self.actual.device.graph else "fit"
+            yield f"solve(sampler, calls=n, max_bits={most}) sends it in parts: any {most:,} bits {why}"
+
+    def _is_worse(self, after: Verdicts, before: Programmed) -> bool:
+        """Whether the best state on the machine is, where both are known."""
+        old = self._verdicts[before]
+        if old.feasible and after.outcome.enumerated and not after.feasible:
+            return True
+        return after.reached > old.reached + old.outcome.noise
 
     def _gain(self, before: Programmed, after: Programmed) -> str | None:
         """Fewer losses. Needing fewer bits is a gain by itself only to someone who is choosing a width."""
@@ -76,10 +103,13 @@ class Adviser:
         after, old, new = Programmed.of(other, device), self.compiled.guarantee, other.guarantee
         if new.proven < old.proven or new.error > old.error + before.error:
             return after, None
-        if not before.losses:
-            return after, "makes the model ok" if device is self.chained and self.ok(other, device) else None
-        breaks = self.held and other.layout.size <= MAX_ENUMERATED and not Verdicts(other, after).feasible
-        return after, None if breaks else self._gain(before, after)
+        if before.losses:
+            gain = self._gain(before, after)
+        else:
+            gain = "makes the model ok" if device is self.chained and self.ok(other, device) else None
+        return after, None if after.misfit or not gain or self._is_worse(
+            Verdicts(other, after), before
+        ) else gain
 
     def _weights(self) -> Iterator[str]:
         compiled, program, weights = self.compiled, self.compiled.program, self.compiled.weights
@@ -104,7 +134,12 @@ class Adviser:
             for factor in (1.0, 1.25, 2.0):
                 raised = {name: _rounded_up(factor * max(enough[name], now[name].max())) for name in failing}
                 actual = Programmed.of(other := self._reweighted(raised), self.chained)
-                if actual.losses <= self.actual.losses and Verdicts(other, actual).feasible:
+                after = Verdicts(other, actual)
+                if (
+                    actual.losses <= self.actual.losses
+                    and after.feasible
+                    and not self._is_worse(after, self.actual)
+                ):
                     changes = (f"weight {span(now[name])} on {name!r} to {raised[name]:g}" for name in raised)
                     yield f"raise {', and '.join(changes)}: the constraints then hold"
                     break
@@ -209,75 +244,101 @@ class Adviser:
         pairs = triangle(groups.of_variable[u], groups.of_variable[v], upper.data * sign[u] * sign[v], count)
         spins = Coefficients(fields, sparse.csr_array(sparse.triu(pairs, 1)), 0.0)
         one_part = Provenance(np.zeros(count, dtype=np.int64), np.arange(count), *spins[:2])
-        if gain := self._gain(self.unchained, Programmed(spins, one_part, self.bare)):
+        after = Programmed(spins, one_part, self.bare)
+        if (gain := self._gain(self.unchained, after)) and not self._pairs_are_worse(after, groups.ids):
             yield (
                 f"with two clusters, Distance(points, Spin(name, shape={count})) needs no constraint "
                 f"and half the variables: it {gain}"
             )
+
+    def _pairs_are_worse(self, after: Programmed, bits: Array) -> bool:
+        """To judge the spins as this model's bits, each gets a second that merely opposes it."""
+        old, size, qubos = self._verdicts[self.unchained], len(bits), []
+        if not old.outcome.is_known:
+            return False
+        first, (h, upper, _) = bits[::2], after.form
+        opposed = triangle(first, bits[1::2], np.full(len(first), after.form.peak or 1.0), size)
+        for shift in after.shifts():
+            pairs = triangle(first[row_of(upper)], first[upper.indices], upper.data + shift.upper.data, size)
+            qubos.append(in_bits(Coefficients(sum_by(first, h + shift.linear, size), pairs + opposed, 0.0)))
+        states = States(self.compiled, qubos)
+        reached = max(worst(states, states.lowest(each, states.plausible(True))) for each in qubos)
+        return reached > old.reached + old.outcome.noise
 
     def _chains(self) -> Iterator[str]:
         chains = self.actual.chains
         if chains and not chains.hold:
             strength = _rounded_up(chains.safe_strength * 1.001)
             after = Programmed.of(self.compiled, replace(self.chained, chain_strength=strength))
-            if after.losses <= max(self.actual.losses, after.count // 2):  # or whole chains would hold little
+            # With more lost, whole chains would hold little.
+            helps = (
+                after.chains
+                and after.chains.hold
+                and after.losses <= max(self.actual.losses, after.count // 2)
+            )
+            if helps and not self._is_worse(Verdicts(self.compiled, after), self.actual):
                 yield (
                     f"chain_strength={strength:g} keeps the chains whole in every ground state; "
                     f"{after.losses:,} terms are then lost, against {self.actual.losses:,}"
                 )
 
     def _quantize(self) -> Iterator[str]:
-        bits = self.machine.bits
-        if self.machine.analog:  # a step should stand clear of the noise
-            room = min(self.machine.j_range[1] if self.machine.j_range else 1, 1e6 * self.machine.noise[1])
-            bits = max(2, int(math.log2(room / (3 * self.machine.noise[1]) + 1)) + 1) if room else None
-        elif bits and not self.actual.device.spin:  # a QUBO coupling is four times the Ising one
-            bits = max(2, bits - 2)
-        if bits is None:
+        machine, device = self.machine, self.actual.device
+        if self.large or machine.float_bits:
             return
-        source = self.compiled.unquantized
-        enough = least_bits(source)
+        if machine.bits and not self.choosing:
+            name = repr(machine.name) if MACHINES.get(machine.name) == machine else "machine"
+            fields = f" and {machine.field_bits}-bit {'fields' if device.spin else 'linear terms'}"
+            uses = f"uses its {machine.bits}-bit couplings{fields * bool(machine.field_bits)}"
+            given = ", embedding=embedding" * (device.embedding is not None)
+            if result := self._quantized(device, replace(device, embedding=None, chain_strength=None)):
+                yield f"quantize({name}, seed=0{given}) {uses}, {result}"
+            return
+        bits, enough = machine.bits or Room.of(machine).bits, least_bits(self.compiled.unquantized)
         if enough is None or (enough > bits and not self.choosing):
             return
-        least = max(bits, enough)
-        if self.large:
-            if not self.held and source.guarantee.proven:
-                yield f"quantize({least}) holds the constraints exactly (not tried: the model is large)"
-            return
-        for more in (0, 1, 2, 4) if self.choosing and not self.held else (0,):
-            if line := self._quantized(least + more, wider=least + more > bits):
-                yield line
+        for more in (0, 1, 2, 4) if self.choosing and not self.verdicts.feasible else (0,):
+            wider = (width := max(bits, enough) + more) > bits
+            if result := self._quantized(width, Device(changed(machine, bits=width)) if wider else device):
+                yield f"quantize({width}, seed=0) fits{f' {width} bits' * wider}, {result}"
                 return
 
-    def _quantized(self, bits: int, wider: bool) -> str | None:
-        """It must keep most of the objective, and either mend the constraints or move the energy less."""
-        small, warning = attempt(self.compiled, bits, 0)
-        if warning or not small.guarantee.proven:
-            return None
+    @cached_property
+    def _typical(self) -> float:
+        return typical_objective(self.compiled)
+
+    def _quantized(self, target: int | Device, device: Device) -> str | None:
+        """It must keep most of the objective, and either mend the constraints or err no more."""
+        old, scale = self.verdicts, self.compiled.scale
         try:
-            actual = Programmed.of(small, Device(replace(self.machine, bits=bits)) if wider else self.chained)
-        except QdslError:  # its new couplings do not fit the chains
-            if not callable(self.actual.device.embedding):  # which are fixed
-                return None
-            actual = Programmed.of(small, self.actual.device)
-        if not actual.fits or actual.losses or not Verdicts(small, actual).feasible:
+            small, warning = attempt(self.compiled, target, 0)
+            actual = Programmed.of(small, device)
+        except QdslError:  # its new couplings do not fit the chains that were given
             return None
-        scale, error = self.compiled.scale, small.guarantee.error
-        before = self.compiled.guarantee.error + self.actual.error / scale
+        error, new = small.guarantee.error, Verdicts(small, actual)
+        if warning or actual.misfit or actual.losses or error > _MAX_BLUR * old.objective_range / scale:
+            return None
+        if not new.feasible or self._is_worse(new, self.actual):
+            return None
         after = error + actual.error / small.scale
-        if error > _MAX_BLUR * self.verdicts.objective_range / scale:
+        before = self.compiled.guarantee.error + self.actual.error / scale
+        better = new.reached < old.reached - old.outcome.noise
+        # Rounding as the machine would is worth a line only where that is seen to do no harm.
+        level = after <= before * (1 + SAME_RATIO) and (better or old.excess == 0)
+        if old.feasible and not level and after >= _LESS * before:
             return None
-        if self.held and after >= _LESS * before:
+        if (cost := quantizing_cost(small)) > 0 and cost > _MAX_BLUR * (self._typical - new.reached + cost):
             return None
-        held = "with the constraints proven" if self.verdicts.constraints else "without bias"
-        moves = f"it moves the energy by at most {error:.3g}" if error else "it is exact"
-        return f"quantize({bits}, seed=0) fits{f' {bits} bits' * wider}, {held}; {moves}"
+        held = "with the constraints proven; " * (bool(old.constraints) and small.guarantee.proven)
+        moves = f"it moves the energy by at most {error:.3g}" if error else "it rounds nothing"
+        was = "an infeasible state" if old.reached == np.inf else f"{old.reached:,.6g}"
+        return f"{held or 'and '}{moves}" + f", and reaches {new.reached:,.6g} against {was}" * better
 
     def _width(self) -> Iterator[str]:
         if self.machine.bits is None or not self.choosing or self.large:
             return
         start = max(self.actual.bits_needed, self.machine.bits + 1)
         for bits in (start + more for more in (0, 1, 2, 4, 8, 16) if start + more <= 53):
-            if self.ok(self.compiled, Device(replace(self.machine, bits=bits))):
+            if self.ok(self.compiled, Device(changed(self.machine, bits=bits))):
                 yield f"at {bits} bits the model is ok as it stands"
                 return

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from qdsl.analysis.noise import SAME_RATIO
 from qdsl.errors import term_limit
 from qdsl.hardware import dwave
-from qdsl.hardware.device import Device
+from qdsl.hardware.device import Device, Misfit
+from qdsl.hardware.embedding import Chains, Embedded
 from qdsl.hardware.machines import top
 from qdsl.ir.arrays import Array
 from qdsl.targets.qubo.coefficients import (
@@ -18,14 +20,17 @@ from qdsl.targets.qubo.coefficients import (
     Provenance,
     Shares,
     ends,
+    in_bits,
     incident,
     largest,
     with_data,
 )
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.targets.qubo.quantization import in_spins
 
 DRAWS = 20  # of an analog machine's noise
 SIGMAS = 3
+UNCHECKED = "whether it embeds is unknown"
 
 _FLOAT_NOISE = 4e-15  # a coefficient that moves by less than this share of itself has not been rounded
 _MAX_WIDTH = 1023
@@ -37,24 +42,35 @@ class Programmed:
     ``shift`` is what rounding adds to each coefficient, or on an analog machine the deviation of its noise.
     ``divisors`` say how far each of the machine's limits needs the model shrunk. ``vanished`` marks the
     coefficients that are lost whole, and ``parts`` has the terms that each label adds to them.
+    ``misfit`` says why the machine cannot take the model, if it cannot.
     """
 
     def __init__(self, form: Coefficients, parts: Provenance, device: Device, labels: Any = None) -> None:
         self.form, self.parts, self.device, self.machine = form, parts, device, device.machine
         self.values = (form.linear, form.upper.data)
-        self.embedded = device.embed(form, labels)
-        self.chains = self.embedded.chains if self.embedded else None
-        self.fits = device.graph is None or self.embedded is not None
+        self.embedded: Embedded | None = None
+        self.chains: Chains | None = None
+        self.misfit = ""
+        try:
+            self.embedded = device.embed(self._as_ising(form) if device.graph else form, labels)
+        except Misfit as error:
+            self.misfit = str(error)
+        except ImportError as error:
+            self.misfit = f"{UNCHECKED}: {error}"
         self.divisors: dict[str, float] = {}
         self.scale, self.resolution = 1.0, (0.0, 0.0)
         self.shift: tuple[Array, ...]
         self.vanished: tuple[Array, ...]
         if self.machine.analog:
             self._blur()
-        elif self.machine.bits is not None:
-            self._round(top(self.machine.field_bits or self.machine.bits), top(self.machine.bits))
+            return
+        sent = self._as_sent(self.embedded.physical) if self.embedded else form
+        if self.machine.bits is not None:
+            self._round(sent, top(self.machine.field_bits or self.machine.bits), top(self.machine.bits))
         else:
-            self._shorten(self.machine.float_bits or 0)
+            self._shorten(sent, self.machine.float_bits or 0)
+        if self.embedded:
+            self._contract(self.embedded, sent)
 
     @staticmethod
     def of(compiled: Compiled, device: Device) -> Programmed:
@@ -65,32 +81,61 @@ class Programmed:
             parts = energy.by_origin(expansion, compiled.program.labels.of_origin)
         return Programmed(form, parts, device, labels)
 
-    def _round(self, *limits: float) -> None:
-        sizes = [largest(values) for values in self.values]
+    def _as_ising(self, form: Coefficients) -> Coefficients:
+        return form if self.device.spin else in_spins(form)
+
+    def _as_sent(self, ising: Coefficients) -> Coefficients:
+        return ising if self.device.spin else in_bits(ising)
+
+    def _round(self, form: Coefficients, *limits: float) -> None:
+        sent = form.linear, form.upper.data
+        sizes = [largest(values) for values in sent]
         self.divisors = {"field": sizes[0] / limits[0], "coupling": sizes[1] / limits[1]}
-        if max(self.divisors.values()) > 1 or not self.form.is_whole:
+        if max(self.divisors.values()) > 1 or not form.is_whole:
             self.scale = min(limit / size for limit, size in zip(limits, sizes, strict=True) if size)
         self.resolution = (0.5 / self.scale, 0.5 / self.scale)
-        steps = [values * self.scale for values in self.values]
+        steps = [values * self.scale for values in sent]
         for each in steps:
             np.rint(each, out=each)
-        self.vanished = ((steps[0] == 0) & (self.values[0] != 0), steps[1] == 0)
-        for each, values, size in zip(steps, self.values, sizes, strict=True):
+        self.vanished = ((steps[0] == 0) & (sent[0] != 0), steps[1] == 0)
+        for each, values, size in zip(steps, sent, sizes, strict=True):
             each /= self.scale
             each -= values
             if largest(each) <= _FLOAT_NOISE * size:
                 each[np.abs(each) <= _FLOAT_NOISE * np.abs(values)] = 0.0
         self.shift = tuple(steps)
 
-    def _shorten(self, bits: int) -> None:
-        parts: list[tuple[Array, Array]] = [np.frexp(values) for values in self.values]
+    def _shorten(self, form: Coefficients, bits: int) -> None:
+        sent = form.linear, form.upper.data
+        parts: list[tuple[Array, Array]] = [np.frexp(values) for values in sent]
         kept = [np.ldexp(np.rint(np.ldexp(digits, bits)), power - bits) for digits, power in parts]
-        self.shift = tuple(new - old for new, old in zip(kept, self.values, strict=True))
-        self.vanished = tuple(np.zeros(len(values), dtype=bool) for values in self.values)
+        self.shift = tuple(new - old for new, old in zip(kept, sent, strict=True))
+        self.vanished = tuple(np.zeros(len(values), dtype=bool) for values in sent)
+
+    def _contract(self, embedded: Embedded, sent: Coefficients) -> None:
+        """From what rounding did on the machine's graph, to what it does to the model."""
+        shift = self._as_ising(Coefficients(self.shift[0], with_data(sent.upper, self.shift[1]), 0.0))
+        physical = embedded.physical
+        self.chains = embedded.chains(
+            Coefficients(physical.linear + shift.linear, physical.upper + shift.upper, 0.0)
+        )
+        linear, upper, _ = self._as_sent(embedded.contracted(shift))
+        self.shift = linear, upper.data
+        self.vanished = tuple(
+            (np.abs(values + moved) <= SAME_RATIO * np.abs(values)) & (values != 0)
+            for values, moved in zip(self.values, self.shift, strict=True)
+        )
+        if self.divisors and largest(physical.upper.data) > largest(
+            embedded.ising.upper.data / embedded.couplers
+        ):
+            self.divisors["chain"] = self.divisors.pop("coupling")
 
     def _blur(self) -> None:
-        embedded = self.embedded
-        self.divisors = embedded.divisors if embedded else dwave.unembedded_divisors(self.form, self.machine)
+        if embedded := self.embedded:
+            self.chains = embedded.chains(embedded.physical)
+            self.divisors = dwave.divisors(embedded, self.machine, self.device.graph)
+        else:
+            self.divisors = dwave.unembedded_divisors(self.form, self.machine)
         self.scale = 1 / (max(self.divisors.values()) or 1.0)
         self.resolution = (self.machine.noise[0] / self.scale, self.machine.noise[1] / self.scale)
         # A coefficient that is spread over several qubits or couplers gets the noise of each.

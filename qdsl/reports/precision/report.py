@@ -10,11 +10,12 @@ import numpy as np
 
 from qdsl.errors import silenced
 from qdsl.hardware.device import Device
-from qdsl.hardware.dwave import Chains
+from qdsl.hardware.embedding import Chains
 from qdsl.hardware.machines import Machine, top
 from qdsl.ir.arrays import Array
 from qdsl.reports.precision.advice import Adviser
 from qdsl.reports.precision.origins import OriginLoss, scale_setter, swampings, tally
+from qdsl.reports.precision.outcome import quantizing_cost
 from qdsl.reports.precision.plots import magnitudes
 from qdsl.reports.precision.programmed import DRAWS, SIGMAS, Programmed
 from qdsl.reports.precision.verdicts import TOLERANCE, Verdicts
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 
 _SHOWN = 10
 _NAMED = 3
-_EVIDENCE = f"({SIGMAS} deviations; {DRAWS} draws checked)"
 _HEADER = ("origin", "terms", "smallest", "largest", "lost", "error", "penalty")
 _NUMBERS = (1, 2, 3, 4, 5)
 _VERDICTS = {True: "holds", False: "breaks", None: "unproven"}
@@ -88,9 +88,26 @@ class PrecisionReport:
         return self._actual.error
 
     @property
+    def excess(self) -> float:
+        """The objective at the best state under the machine's coefficients, less that under the model's own.
+
+        The worst of tied states counts. It is inf if only the machine's is infeasible, and NaN if the model
+        is too large to search or no feasible state was found.
+
+        >>> from qdsl import Spin
+        >>> report = (Spin("a") + 0.25 * Spin("b")).compile().precision(bits=2)
+        >>> report.excess
+        0.5
+        """
+        return self._verdicts.excess
+
+    @cached_property
     def chains(self) -> Chains | None:
         """``.embedding``, ``.qubits``, ``.longest``, ``.strength``, ``.safe_strength`` and ``.hold``."""
-        return self._actual.chains
+        found, placement = self._actual.chains, self._verdicts.outcome.placement
+        if placement and not (found and found.longest > 1):
+            return Chains.of(placement, self._compiled.layout.unchained.labels)
+        return found
 
     @property
     def constraints_hold(self) -> bool:
@@ -105,29 +122,58 @@ class PrecisionReport:
     @property
     def ok(self) -> bool:
         """Whether the model can be trusted on the machine, which is when ``problems`` is empty."""
-        return not self._actual.losses and not self.problems
+        return not (self._actual.misfit or self._actual.losses or self.problems)
 
     @cached_property
     def problems(self) -> list[str]:
         """Why ``ok`` is false."""
-        verdicts, found = self._verdicts, []
-        cause = "noise" if self.machine.analog else "rounding"
-        if not self._actual.fits:
-            found.append("no embedding in the machine's graph was found")
-        found += self._losses()
+        verdicts, chains = self._verdicts, self._actual.chains
+        if self._actual.misfit:
+            return list(map(self._titled, [self._actual.misfit, *self._losses()]))
+        found = [*self._losses(), *self._witness()]
         for verdict, text in ((False, "a ground state breaks"), (None, "ground states may break")):
             if names := [name for name, each in verdicts.constraints.items() if each is verdict]:
                 found.append(f"{text} {_listed(names)}")
         if names := [name for name, each in verdicts.slacks.items() if not each]:
             found.append(f"the penalty of {_listed(names)} may not hold its slacks to half a step")
-        if self.chains and not self.chains.hold:
-            found.append(f"chains may break at a strength of {self.chains.safe_strength:.4g} or less")
-        if verdicts.enumerated:
-            if verdicts.regret:
-                found.append(f"{cause} moves the ground state to one that is worse by {verdicts.regret:.3g}")
-        elif self.error and not found and self.error > TOLERANCE * verdicts.objective_range:
+        if chains and not chains.hold:
+            found.append(f"chains may break at a strength of {chains.safe_strength:.4g} or less")
+        # A search can miss a loss, so it excuses no large error.
+        if not found and self.error > TOLERANCE * verdicts.objective_range and not verdicts.exhaustive:
             found.append(f"the energy error is more than {TOLERANCE:.1%} of the objective's range")
         return list(map(self._titled, found))
+
+    def _witness(self) -> Iterator[str]:
+        verdicts = self._verdicts
+        cause = "noise" if self.machine.analog else "rounding" if self.error else "a broken chain"
+        moves = f"{cause} moves the {'ground state' if verdicts.outcome.enumerated else 'best state found'}"
+        if 0 < self.excess < np.inf:
+            yield f"{moves} to one whose objective is worse by {self.excess:,.6g}"
+        elif self.excess == np.inf and not verdicts.outcome.enumerated:
+            yield f"{moves} to one that breaks {_listed(verdicts.broken())}"
+
+    def _grounds(self) -> str:
+        """Whether what is said of the ground states is a proof or evidence."""
+        outcome, size = self._verdicts.outcome, self._compiled.layout.size
+        if outcome.unchanged:
+            whose = "the quantised model's" if self._compiled.quantization else "the model's own"
+            return f"Proof: the machine has {whose} ground states."
+        if np.isnan(self.excess):
+            why = (
+                "the search found no feasible state"
+                if outcome.is_known
+                else "the model is too large to search"
+            )
+            return f"No evidence on the excess: {why}."
+        how = f"all {2**size:,} states were compared" if outcome.enumerated else "a seeded search was made"
+        grade = "Evidence, not proof"
+        if self.machine.analog:
+            how += f" under {DRAWS} draws of the noise"
+        elif self._verdicts.exhaustive:
+            grade = "Proof"
+        elif outcome.enumerated:
+            how = "a sample of the many tied ground states was judged"
+        return f"{grade}: {how}, and the excess is {self.excess:,.6g}."
 
     def _losses(self) -> Iterator[str]:
         actual, names = self._actual, self._names
@@ -235,20 +281,24 @@ class PrecisionReport:
     def _summary(self) -> list[str]:
         machine, actual = self.machine, self._actual
         if machine.analog:
-            moves = f"Noise moves an energy by up to {self.error:.3g} {_EVIDENCE}."
+            moves = f"Noise moves an energy by up to {self.error:.3g} ({SIGMAS} deviations)."
         elif self.error:
             moves = f"Rounding moves an energy by at most {self.error:.3g}."
         else:
             moves = "Every coefficient is held exactly."
-        lines = [f"Dynamic range {self.dynamic_range:.4g}; {self.bits_needed} bits lose nothing. {moves}"]
+        lines = [] if actual.misfit else [self._grounds()]
+        lines += [f"Dynamic range {self.dynamic_range:.4g}; {self.bits_needed} bits lose nothing. {moves}"]
         lines += self._scale_setter[1]
         if self.chains:
-            lines.append(f"Embedding: {self.chains}; auto_scale divides by {1 / actual.scale:.4g}.")
-        elif machine.topology:
+            scaled = f"; auto_scale divides by {1 / actual.scale:.4g}" * machine.analog
+            lines.append(f"Embedding: {self.chains}{scaled}.")
+        elif machine.topology and not actual.misfit:
             lines.append(f"Chains for its {machine.topology[0]} graph are not counted, and will cost more.")
         if self._compiled.quantization:
             moved = self._compiled.guarantee.error
-            lines.append(f"Quantising has already moved energies by up to {moved:.3g}, unscaled.")
+            cost = self._quantizing_cost
+            found = "" if np.isnan(cost) else f", at an excess of {cost:,.6g} over the model from before"
+            lines.append(f"Quantising has already moved energies by up to {moved:.3g}, unscaled{found}.")
         elif self._clustering and self.distance_bound is not None:
             name, points, clusters = self._clustering
             lines.append(
@@ -259,6 +309,10 @@ class PrecisionReport:
             unchecked = f" Second-hand: {', '.join(machine.second_hand)}." if machine.second_hand else ""
             lines.append(f"Figures: {machine.source}.{unchecked}")
         return list(map(self._titled, lines))
+
+    @cached_property
+    def _quantizing_cost(self) -> float:
+        return quantizing_cost(self._compiled)
 
     def _rows(self) -> list[tuple[str, ...]]:
         checked, rows = self._verdicts.slacks | self._verdicts.constraints, []

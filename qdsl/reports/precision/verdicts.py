@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from qdsl.analysis.noise import RESIDUE
 from qdsl.hardware.penalties import Penalties
 from qdsl.ir.arrays import Array, any_by, sum_by
 from qdsl.ir.program import Purpose
+from qdsl.reports.precision.outcome import Outcome
 from qdsl.reports.precision.programmed import Programmed
 from qdsl.results.result import Result
 from qdsl.targets.qubo.coefficients import Coefficients, in_bits, incident, with_data
@@ -17,22 +17,9 @@ from qdsl.targets.qubo.compiled import Compiled
 from qdsl.weights.one_hot import stay_one_hot
 from qdsl.weights.reasons import too_weak
 
-MAX_ENUMERATED = 16  # bits
 TOLERANCE = 0.001  # of the objective's range, where the bits are too many to enumerate
 _MARGIN = 1e-9  # far more than the rounding in the bounds that a weight must beat
 MAX_TRIED = 1_000_000  # couplings; a larger model that already loses terms gets no costly check
-
-
-def every_energy(form: Coefficients, spin: bool) -> Array:
-    """Pattern k has bit i set where k does."""
-    linear, upper, _ = in_bits(form) if spin else form
-    dense, energies = upper.toarray(), np.zeros(1)
-    for bit in range(len(linear)):
-        field = linear[bit : bit + 1]
-        for coupling in dense[:bit, bit]:
-            field = np.concatenate([field, field + coupling])
-        energies = np.concatenate([energies, energies + field])
-    return energies
 
 
 class Verdicts:
@@ -40,27 +27,23 @@ class Verdicts:
 
     def __init__(self, compiled: Compiled, actual: Programmed) -> None:
         self.compiled, self.actual = compiled, actual
-        self.enumerated = compiled.layout.size <= MAX_ENUMERATED
+        self.outcome = Outcome(compiled, actual)
         program = compiled.program
         self._label = program.labels.of_origin[program.slots.origin]
         self._names = program.labels.names
 
     @cached_property
-    def _ground(self) -> tuple[Array, float]:
-        """The machine's ground states, and how far above the model's own the worst of them is."""
-        form, spin = self.actual.form, self.actual.device.spin
-        exact, found = every_energy(form, spin), np.zeros(2**self.compiled.layout.size, dtype=bool)
-        noise = RESIDUE * (np.abs(form.linear).sum() + np.abs(form.upper.data).sum())
-        for shift in self.actual.shifts():
-            energies = exact + every_energy(shift, spin)
-            found |= energies <= energies.min() + noise
-        regret = float(exact[found].max() - exact.min())
-        patterns = np.flatnonzero(found)[:, None] >> np.arange(self.compiled.layout.size) & 1
-        return patterns.astype(np.int8), regret if regret > noise else 0.0
+    def excess(self) -> float:
+        return self.outcome.excess(self.feasible)
+
+    @cached_property
+    def reached(self) -> float:
+        return self.outcome.reached(self.feasible)
 
     @property
-    def regret(self) -> float:
-        return self._ground[1]
+    def exhaustive(self) -> bool:
+        """Whether every ground state on the machine was looked at."""
+        return self.outcome.enumerated and self.outcome.states.complete
 
     @cached_property
     def objective_range(self) -> float:
@@ -78,23 +61,29 @@ class Verdicts:
         names = [self._names[label] for label in np.unique(self._label[own])]
         if not names:
             return {}
-        if self.enumerated:
-            result = Result(compiled, self._ground[0])
-            if result._feasible.all():
-                return dict.fromkeys(names, True)
-            labels, problem = compiled.program.labels, compiled.centred
-            failing = problem.broken(result._centred(slice(None))).any(axis=1)
-            broken = {self._names[label] for label in labels.of_origin[problem.conditions.origin[failing]]}
-            for row in np.unique(result._valid.argmin(axis=1)):
-                broken |= set(Result(compiled, self._ground[0][row : row + 1])[0].broken)
-            return {name: name not in broken for name in dict.fromkeys([*names, *sorted(broken)])}
-        if not self.actual.error and compiled.guarantee.proven:
+        if self.outcome.unchanged and compiled.guarantee.proven:
             return dict.fromkeys(names, True)
+        if self.outcome.enumerated and ((broken := self.broken()) or self.exhaustive):
+            holds = self.exhaustive or None
+            return {name: name not in broken and holds for name in dict.fromkeys([*names, *broken])}
         # The arguments below start from the penalties as compiled, which quantising replaces.
         if compiled.quantization or (self.actual.losses and self.actual.form.upper.nnz > MAX_TRIED):
             return dict.fromkeys(names)
         unproven = any_by(self._label[self._unproven()], len(self._names))
         return {name: None if unproven[compiled.program.labels.position(name)] else True for name in names}
+
+    def broken(self) -> list[str]:
+        """The labels that fail in the best states on the machine."""
+        compiled, states, rows = self.compiled, self.outcome.states, self.outcome.on_machine()
+        if not len(rows := rows[~states.result._feasible[rows]]):
+            return []
+        result, written = Result(compiled, states.bits[rows]), compiled.written
+        labels, problem = written.program.labels, written.centred
+        failing = problem.broken(result._centred(slice(None))).any(axis=1)
+        broken = {labels.names[label] for label in labels.of_origin[problem.conditions.origin[failing]]}
+        for row in np.unique(result._valid.argmin(axis=1)):
+            broken |= set(Result(compiled, states.bits[rows[row : row + 1]])[0].broken)
+        return sorted(broken)
 
     @property
     def feasible(self) -> bool:

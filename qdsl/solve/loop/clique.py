@@ -11,6 +11,7 @@ import numpy as np
 
 from qdsl.errors import QdslError, require
 from qdsl.hardware import dwave
+from qdsl.hardware.device import Device
 from qdsl.solve.budget import Answer
 from qdsl.solve.parameters import Parameters
 from qdsl.targets.qubo.coefficients import Coefficients
@@ -27,7 +28,9 @@ class Clique:
             raise QdslError("every call gets the chains of one clique, so embedding_parameters= has no use")
         system, outer = require("dwave.system", "dwave"), layers[0]
         self._machine, self._graph, _ = dwave.read_sampler(outer)
-        self.sampler, self.chains = outer, dwave.clique(self._graph, bits)
+        self.sampler, self.chains = outer, self._graph.clique(self._graph.largest_clique(bits))
+        if not self.chains:
+            raise QdslError("the machine has no working qubits to embed a QUBO in")
         embedder = next((each for each in layers if isinstance(each, system.EmbeddingComposite)), None)
         if embedder is None:
             self.sampler = system.FixedEmbeddingComposite(outer, self.chains)
@@ -59,11 +62,12 @@ class Clique:
 
     def divisor(self, ising: Coefficients) -> float:
         """What brings it within the machine's ranges. A chain strength that does not scale is left out."""
-        labels = range(len(ising.linear))
-        found = dwave.embed(ising, labels, self._machine, self._graph, self.chains, self._strength)
-        assert found is not None
+        device = Device(self._machine, self._graph, self.chains, self._strength)
+        embedded = device.embed(ising, range(len(ising.linear)))
+        assert embedded is not None
+        found = dwave.divisors(embedded, self._machine, self._graph)
         scales = ising.upper.nnz and not isinstance(self._given, numbers.Real)
-        return max(found.divisors[each] for each in (found.divisors if scales else ("field", "coupling")))
+        return max(found[each] for each in (found if scales else ("field", "coupling")))
 
     def learn(self, answer: Answer) -> None:
         if answer.couplings and len(shares := answer.info.get("chain_break_fraction", ())):

@@ -23,6 +23,7 @@ from qdsl.reductions.fixing import Binding, fix
 from qdsl.reductions.settling import waiting
 from qdsl.targets.qubo.assembly import Parts, estimate_terms
 from qdsl.targets.qubo.binary_expansion import Expansion
+from qdsl.targets.qubo.chains import ChainedLayout, Placement
 from qdsl.targets.qubo.coefficient_map import CoefficientMap, coefficient_map
 from qdsl.targets.qubo.coefficients import Coefficients, Provenance
 from qdsl.targets.qubo.completion import complete
@@ -179,9 +180,19 @@ class Compiled:
     def scale(self) -> float:
         return self.quantization.scale if self.quantization else 1.0
 
+    @property
+    def placement(self) -> Placement | None:
+        """Its chains, if it was quantised for a graph. They are the last of its labels."""
+        return self.quantization.placement if self.quantization else None
+
     @cached_property
     def unquantized(self) -> Compiled:
-        return replace(self, quantization=None) if self.quantization else self
+        return replace(self, layout=self.layout.unchained, quantization=None) if self.quantization else self
+
+    def quantized(self, quantization: Quantization) -> Compiled:
+        layout, placement = self.layout.unchained, quantization.placement
+        layout = ChainedLayout.over(layout, placement) if placement else layout
+        return replace(self, layout=layout, quantization=replace(quantization, size=layout.size))
 
     def reweighted(self, overrides: Mapping[str, Array], factor: float = 1.0) -> Compiled:
         if self.quantization:

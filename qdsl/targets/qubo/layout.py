@@ -34,6 +34,15 @@ class Layout:
     def size(self) -> int:
         return int(self.expansion.matrix.shape[1])
 
+    @property
+    def unchained(self) -> Layout:
+        """From before its bits were placed on a machine's graph."""
+        return self
+
+    def holding(self, bits: Array) -> Array:
+        """The columns that stand for some bits of ``unchained``."""
+        return bits
+
     @cached_property
     def widths(self) -> Array:
         return np.asarray(np.diff(self.expansion.matrix.indptr) * self.program.symbols.is_number)
