@@ -51,7 +51,7 @@ class QuboClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterM
     inertia_ : the sum of squared distances to the means. Precomputed distances are taken as Euclidean.
     objective_ : the value of the chosen objective.
     tree_ : for ``"binary"``, the ``ClusterTree`` of splits before any refinement; otherwise None.
-    model_ : the last ``Model`` solved, or None if none was needed.
+    model_ : the last ``Model`` solved, or None if none was compiled.
     n_qubos_ : how many QUBOs were solved.
 
     Examples

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from qdsl import Binary, Const, OneHot
-from qdsl.cluster.geometry import ROUNDING, Points, improves, inertia, largest, means, squared
+from qdsl.cluster.geometry import ROUNDING, Points, improves, largest, means
+from qdsl.cluster.qubo import Qubo
 from qdsl.cluster.solver import Solver
 from qdsl.ir.arrays import Array
+from qdsl.solve.kernels.jit import kernel
 
 CHOICES = 3  # clusters offered to a point in a one-hot QUBO, its own included
 MAX_BITS = 600
@@ -21,43 +22,67 @@ _PATIENCE = 4  # a trial ends when this many more steps like its last would not 
 
 
 class _Offers:
-    """For each point its own cluster and the cheapest others, and the exact change from each lone move."""
+    """For each cluster and point, the exact change in inertia if that point alone moves there."""
 
-    def __init__(self, points: Points, labels: Array, choices: int) -> None:
+    def __init__(self, points: Points, labels: Array) -> None:
         self.points, self.labels = points, labels
-        self.centres, self.sizes = means(points, labels)
-        sizes, own = self.sizes, (np.arange(len(points)), labels)
-        weights = points.weights
-        radii, rest = squared(points.at, self.centres) * weights[:, None], sizes[labels] - weights
-        can_leave = (np.bincount(labels)[labels] > 1) & (rest > 0)
-        stay = radii[own] * (sizes[labels] / np.where(can_leave, rest, sizes[labels]))
-        self.costs = radii * (sizes / (sizes + weights[:, None])) - stay[:, None]
-        self.costs[own] = np.inf
-        self.margin = np.where(can_leave, self.costs.min(axis=1), np.inf)
-        self.choices = min(choices, len(sizes))
+        centres, self.sizes = means(points, labels)
+        self.radii = points.squared_from(centres)
+        self.costs, self.margin = np.empty_like(self.radii), np.empty(len(points))
+        alone = np.bincount(labels) == 1
+        self.inertia = _price(self.radii, points.weights, labels, self.sizes, alone, self.costs, self.margin)
 
-    def window(self, count: int) -> tuple[Array, Array, Array, Array]:
-        """The points that are cheapest to move, their choices, and the QUBO's terms in the moves."""
-        moving = np.argsort(self.margin, kind="stable")[:count]
-        moving = moving[np.isfinite(self.margin[moving])]
-        others = np.argsort(self.costs[moving], axis=1, kind="stable")[:, : self.choices - 1]
-        mover, target = np.repeat(moving, others.shape[1]), others.ravel()
-        source = self.labels[mover]
+    def window(self, count: int, one_hot: bool) -> tuple[Array, Array, Qubo]:
+        """The points that are cheapest to move, their clusters by option, and the QUBO in the moves."""
+        moving = np.argpartition(self.margin, count - 1)[:count]
+        moving = moving[np.argsort(self.margin[moving], kind="stable")]
+        width, points = min(CHOICES if one_hot else 2, len(self.sizes)) - 1, self.points[moving]
+        others = np.argsort(self.costs[:, moving].T, axis=1, kind="stable")[:, :width]
+        linear, choices = self.costs[others, moving[:, None]], np.column_stack([self.labels[moving], others])
         # The size after the step is unknown. Too small a guess would reward a stampede into a small cluster.
-        size = (
-            self.sizes + np.bincount(others[:, 0], self.points.weights[moving], minlength=len(self.sizes)) / 2
-        )
-        cross = np.zeros((len(mover), len(mover)))
-        for cluster in np.union1d(source, target):
-            sign = (target == cluster).astype(float) - (source == cluster)
-            touched = np.flatnonzero(sign)
-            points = self.points[mover[touched]]
-            shifts = (sign[touched] * points.weights)[:, None] * (points.at - self.centres[cluster])
-            cross[np.ix_(touched, touched)] -= shifts @ shifts.T / size[cluster]
-        cross[mover[:, None] == mover] = 0.0
-        linear = self.costs[mover, target]
+        sizes = self.sizes + np.bincount(others[:, 0], points.weights, minlength=len(self.sizes)) / 2
+        mover = moving.repeat(width)
+        movers, ends = self.points[mover], np.column_stack([self.labels[mover], others.ravel()])
+        shifts, cross = np.zeros((len(sizes), len(mover))), np.zeros((len(mover), len(mover)))
+        shifts[ends.T, np.arange(len(mover))] = [[-1], [1]] * movers.weights / np.sqrt(2 * sizes[ends.T])
+        _couple(ends, shifts, self.radii.take(mover, axis=1), movers.squared_from(points.at), cross)
         scale = largest(linear, cross)
-        return moving, np.column_stack([self.labels[moving], others]), linear / scale, cross / scale
+        cross *= 1 / scale
+        return moving, choices, Qubo(linear / scale, cross, one_hot)
+
+
+@kernel
+def _price(
+    radii: Array, weights: Array, labels: Array, sizes: Array, alone: Array, costs: Array, margin: Array
+) -> float:
+    """Fill in the costs, and each point's least. It returns the inertia."""
+    inertia = 0.0
+    for point in range(len(labels)):
+        own, weight, least = labels[point], weights[point], np.inf
+        inertia += weight * radii[own, point]
+        can_leave = not alone[own] and sizes[own] > weight
+        saving = radii[own, point] * sizes[own] / (sizes[own] - weight) if can_leave else -np.inf
+        for cluster in range(len(sizes)):
+            rise = radii[cluster, point] * sizes[cluster] / (sizes[cluster] + weight)
+            costs[cluster, point] = cost = np.inf if cluster == own else weight * (rise - saving)
+            least = min(least, cost)
+        margin[point] = least
+    return inertia
+
+
+@kernel
+def _couple(ends: Array, shifts: Array, radii: Array, apart: Array, cross: Array) -> None:
+    """Moves meet in each cluster that both leave or join, by 2 v_a·v_b = |v_a|² + |v_b|² − |x_a − x_b|²."""
+    width = len(cross) // len(apart)
+    for move in range(len(cross)):
+        row, point = cross[move], move // width
+        for cluster in ends[move]:
+            shift, radius, gap = shifts[cluster], radii[cluster], apart[point]
+            own_shift, own_radius = shift[move], radius[move]
+            for other in range(len(row)):
+                row[other] -= own_shift * shift[other] * (own_radius + radius[other] - gap[other])
+        for other in range(point * width, (point + 1) * width):
+            row[other] = 0.0
 
 
 def reweight(
@@ -67,39 +92,23 @@ def reweight(
 
     Each QUBO is descended from the current labels. With ``anneal``, one with no single gain is annealed.
     """
-    cost, gain = inertia(points, labels), 0.0
+    offers, gain = _Offers(points, labels), 0.0
     limit = most = MAX_BITS // (CHOICES if one_hot else 1)
-    while cost > 0:
-        offers = _Offers(points, labels, CHOICES if one_hot else 2)
+    while (cost := offers.inertia) > 0:
         gains = -offers.margin[offers.margin < -ROUNDING * cost]
-        if not (len(gains) or anneal) or cost - _PATIENCE * max(gain, gains.sum()) > cutoff:
+        movable = np.count_nonzero(np.isfinite(offers.margin))
+        if not (len(gains) or (anneal and movable)) or cost - _PATIENCE * max(gain, gains.sum()) > cutoff:
             break
-        count = min(limit, max(_MIN_POINTS, 3 * len(gains)), len(points))
-        effort = {"sweeps": 0, "num_reads": 1} if len(gains) else {"sweeps": 100, "num_reads": 2}
-        proposed = _step(offers, count, solver, one_hot, effort)
+        count = min(limit, max(_MIN_POINTS, 3 * len(gains)), movable)
+        moving, choices, qubo = offers.window(count, one_hot)
+        options = solver.options(qubo) if len(gains) else solver.options(qubo, sweeps=100, num_reads=2)
+        proposed = offers.labels.copy()
+        proposed[moving] = choices[np.arange(len(moving)), options]
         filled = np.bincount(proposed, minlength=len(offers.sizes)).all()
-        if filled and improves(lower := inertia(points, proposed), cost):
-            labels, cost, gain, limit = proposed, lower, cost - lower, min(most, 4 * count)
+        if filled and improves((after := _Offers(points, proposed)).inertia, cost):
+            offers, gain, limit = after, cost - after.inertia, min(most, 4 * count)
         elif count > 1 and len(gains):
             limit = max(1, count // 4)  # the fewer points move, the truer the QUBO
         else:
             break
-    return labels, cost
-
-
-def _step(offers: _Offers, count: int, solver: Solver, one_hot: bool, effort: dict[str, int]) -> Array:
-    moving, choices, linear, cross = offers.window(count)
-    labels = offers.labels.copy()
-    if not len(moving):
-        return labels
-    if one_hot:
-        bits = Binary("q", shape=choices.shape)
-        moves, start = bits[:, 1:].reshape(-1), (choices == choices[:, :1]).astype(int)
-    else:
-        moves = bits = Binary("move", shape=len(moving))
-        start = np.zeros(len(moving), dtype=int)
-    H = (moves * (cross @ moves)).sum() + linear @ moves
-    found = solver.solve((H + Const(OneHot(bits)) if one_hot else H).compile(), bits, start, **effort)
-    if found is not None:
-        labels[moving] = choices[np.arange(len(moving)), found.argmax(axis=1) if one_hot else found]
-    return labels
+    return offers.labels, offers.inertia

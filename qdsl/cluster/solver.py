@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from qdsl import Expr, Model
+from qdsl.cluster.qubo import Qubo
 from qdsl.ir.arrays import Array
 from qdsl.solve.options import LOOP, Loop
 from qdsl.solve.parameters import Parameters
@@ -16,7 +17,7 @@ from qdsl.typing import Sampler
 
 
 class Solver:
-    """Sends models to the user's sampler or the built-in annealer, counts them and keeps the last."""
+    """Sends QUBOs to the user's sampler or an annealer of ours, counts them and keeps the last model."""
 
     def __init__(self, sampler: Sampler | None, arguments: Mapping[str, Any], rng: Generator) -> None:
         self.sampler, self.arguments, self.rng = sampler, arguments, rng
@@ -32,6 +33,18 @@ class Solver:
             if name in LOOP and name not in takes and value is not None
         }
         return not Loop.checked(**asked).sends_whole(model.num_variables)
+
+    def options(self, qubo: Qubo, sweeps: int = 0, num_reads: int = 1, fresh: bool = False) -> Array:
+        """Each point's option. Unless the search is ``fresh``, it starts from where all stay."""
+        if self.sampler is None and not self.arguments and (fresh or not sweeps):
+            self.count += 1
+            return qubo.annealed(self.rng, sweeps, num_reads) if fresh else qubo.descended()
+        H, bits = qubo.expression()
+        stay = np.zeros(bits.shape, dtype=np.int64)
+        stay[..., :1] = qubo.one_hot
+        found = self.solve(H.compile(), bits, None if fresh else stay, sweeps=sweeps, num_reads=num_reads)
+        found = stay if found is None else found
+        return np.asarray(found.argmax(axis=1) if qubo.one_hot else found)
 
     def solve(self, model: Model, variable: Expr, start: Array | None = None, **effort: int) -> Array | None:
         """The variable in the best feasible sample, if any. ``effort`` is for the built-in annealer alone."""

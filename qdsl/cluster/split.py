@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qdsl import Distance, Placeholder, Spin
-from qdsl.cluster.geometry import Points, inertia, largest, means, squared
+from qdsl import Distance, Spin
+from qdsl.cluster.geometry import Points, inertia, largest, means
+from qdsl.cluster.qubo import Qubo
 from qdsl.cluster.reweight import reweight
 from qdsl.cluster.solver import Solver
 from qdsl.ir.arrays import Array
 
-MAX_SPINS = 1000  # of an inertia split; a larger cluster is sampled
+MAX_SPINS = 200  # of an inertia split; a larger cluster is sampled
 _SHARES = (0.5, 0.2, 0.05)
+_SWEEPS = 20
 _DRIFT = 0.15  # the share of a cluster's points that may change before it is cut anew
 
 
@@ -79,22 +81,23 @@ class InertiaSplitter:
         return None
 
     def _annealed(self, points: Points) -> Array:
-        """With W the sums of squared distances, W₁/p + W₂/(1 − p) is the paper's form plus a field."""
-        sample = np.sort(self.solver.rng.permutation(len(points))[:MAX_SPINS])
-        at, weights = points.at[sample], points.weights[sample]
-        distances = squared(at, at) * np.outer(weights, weights)
-        distances /= largest(distances)
-        s, tilt = Spin("s", shape=len(sample)), Placeholder("tilt")
-        model = (Distance(distances, s, "precomputed") + tilt * (distances.sum(axis=1) @ s)).compile()
-        # A lone outlier is a share that no QUBO here aims at, and a sample may miss it.
+        """With W the sums of squared distances, W₁/p + W₂/(1 − p) is the paper's form plus a field.
+
+        In bits x it is, but for a factor and a constant, Σ_{i<j} d_ij x_i x_j − p Σ_ij d_ij x_i.
+        """
         centre, _ = means(points, np.zeros(len(points), dtype=np.int64))
-        farthest = (squared(points.at, centre)[:, 0] * points.weights).argmax()
-        starts = [(np.arange(len(points)) == farthest).astype(np.int64)]
+        spread = points.squared_from(centre)[0] * points.weights
+        sample, weights = self._sampled(points.weights, spread)
+        cross = points[sample].squared_from(points.at[sample]) * np.outer(weights, weights)
+        cross /= largest(cross.sum(axis=1))
+        # A lone outlier is a share that no QUBO here aims at.
+        starts = [(np.arange(len(points)) == spread.argmax()).astype(np.int64)]
         for share in _SHARES:
             if share == _SHARES[0] or share * weights.sum() > weights.min():
-                spins = self.solver.solve(model.bind(tilt=1 - 2 * share), s, sweeps=50, num_reads=2)
-                if spins is not None and np.ptp(spins):
-                    starts.append(_extended(points, sample, (spins != spins[0]).astype(np.int64)))
+                qubo = Qubo(-2 * share * cross.sum(axis=1, keepdims=True), cross)
+                sides = self.solver.options(qubo, sweeps=_SWEEPS, num_reads=2, fresh=True)
+                if np.ptp(sides):
+                    starts.append(_extended(points, sample, sides ^ sides[0]))
         best: Array = starts[0]
         least = np.inf
         for start in sorted(starts, key=lambda sides: inertia(points, sides)):
@@ -103,9 +106,19 @@ class InertiaSplitter:
                 best, least = sides, cost
         return best
 
+    def _sampled(self, weights: Array, spread: Array) -> tuple[Array, Array]:
+        """Some rows, and weights with which they stand for all. Heavy and far points are the likeliest."""
+        if len(weights) <= MAX_SPINS:
+            return np.arange(len(weights)), weights
+        odds = weights / weights.sum() + spread / (spread.sum() or 1.0)
+        keys = odds / (1 - self.solver.rng.random(len(odds)))  # priority sampling
+        first_out, *rest = np.argsort(keys)[-MAX_SPINS - 1 :]
+        rows = np.sort(rest)
+        return rows, weights[rows] * np.maximum(1.0, keys[first_out] / odds[rows])
+
 
 def _extended(points: Points, known: Array, sides: Array) -> Array:
     """Points that the QUBO did not hold start on the side of the nearer mean."""
-    extended: Array = squared(points.at, means(points[known], sides)[0]).argmin(axis=1)
+    extended: Array = points.squared_from(means(points[known], sides)[0]).argmin(axis=0)
     extended[known] = sides
     return extended

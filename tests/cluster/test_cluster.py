@@ -19,8 +19,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from qdsl import Model, QdslError, SizeError
-from qdsl.cluster import QuboClustering, search, split
+from qdsl.cluster import QuboClustering, geometry, search, split
 from qdsl.cluster.geometry import Points
+from qdsl.cluster.qubo import Qubo
 from qdsl.cluster.reweight import _Offers
 
 KINDS = list(itertools.product(["one_hot", "binary"], ["inertia", "pairwise"]))
@@ -80,7 +81,8 @@ def test_the_reweighted_qubo_is_exact_for_one_move():
     X = np.random.default_rng(0).normal(size=(20, 3))
     labels = np.arange(20) % 4
     copies = np.random.default_rng(1).integers(1, 4, 20)
-    moving, choices, linear, _ = _Offers(Points(X, 1.0 * copies), labels, 3).window(8)
+    moving, choices, qubo = _Offers(Points(X, 1.0 * copies), labels).window(8, one_hot=True)
+    linear = qubo.linear.ravel()
     changes = [
         inertia(X.repeat(copies, axis=0), np.where(np.arange(20) == point, target, labels).repeat(copies))
         - inertia(X.repeat(copies, axis=0), labels.repeat(copies))
@@ -88,6 +90,49 @@ def test_the_reweighted_qubo_is_exact_for_one_move():
         for target in offered[1:]
     ]
     assert linear / np.abs(linear).max() == pytest.approx(changes / np.abs(changes).max())
+
+
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_the_reweighted_qubo_is_the_change_in_inertia_of_large_clusters(one_hot):
+    """Their sizes hardly change, which is all that it assumes."""
+    rng = np.random.default_rng(0)
+    X, labels = 1e3 * rng.normal(size=(12, 3)) + 1e6, np.arange(12) % 4
+    points = Points(X, np.append([1e4] * 4, rng.uniform(0.5, 2, 8)))
+    offers = _Offers(points, labels)
+    offers.margin[:4] = np.inf
+    moving, choices, qubo = offers.window(8, one_hot)
+    scale = offers.costs[choices[0, 1], moving[0]] / qubo.linear[0, 0]
+    for options in rng.integers(choices.shape[1], size=(10, 8)):
+        moves, moved = (options[:, None] == np.arange(1, choices.shape[1])).ravel(), labels.copy()
+        moved[moving] = choices[np.arange(8), options]
+        beyond = geometry.inertia(points, moved) - offers.inertia - scale * qubo.linear.ravel() @ moves
+        assert abs(scale * moves @ qubo.cross @ moves - beyond) < 1e-2 * scale * np.abs(qubo.cross).max()
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_the_dense_annealer_agrees_with_the_compiled_model(width):
+    rng = np.random.default_rng(width)
+    for _ in range(5):
+        cross = rng.normal(size=(7 * width,) * 2) * np.kron(1 - np.eye(7), np.ones((width, width)))
+        qubo = Qubo(rng.normal(size=(7, width)), cross + cross.T, one_hot=width > 1)
+        H, bits = qubo.expression()
+        model = H.compile()
+
+        def energy(options, model=model, bits=bits):
+            return model.decode({bits: np.eye(3)[options] if width > 1 else options}).best.energy
+
+        assert energy(qubo.annealed(rng, 50, 8)) == pytest.approx(model.solve().best.energy)
+        low = qubo.descended()
+        near = [np.where(np.arange(7) == at, to, low) for at in range(7) for to in range(width + 1)]
+        assert min(map(energy, near)) == energy(low) <= 0
+
+
+def test_a_random_sampler_is_exposed_by_one_qubo_and_not_by_the_outer_search():
+    X, raw = load_iris().data, {"polish": False}
+    assert fit(X, 3, sampler=dimod.RandomSampler(), solve_args=raw).inertia_ == pytest.approx(78.85, abs=0.01)
+    samplers = dimod.RandomSampler(), neal.SimulatedAnnealingSampler()
+    chance, annealed = (fit(X, 2, "binary", "pairwise", sampler=each, solve_args=raw) for each in samplers)
+    assert annealed.n_qubos_ == 1 and chance.objective_ > 1.5 * annealed.objective_
 
 
 @pytest.mark.parametrize("metric", ["cityblock", "cosine", lambda a, b: np.abs(a - b).max()])
