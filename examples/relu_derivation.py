@@ -1,5 +1,7 @@
 """From a ReLU to a QUBO, pass by pass, as in Sato et al. Its least energy traces the function."""
 
+from pathlib import Path
+
 import dimod
 import matplotlib.pyplot as plt
 import numpy as np
@@ -8,7 +10,12 @@ from qdsl import Real, ReLU
 
 u = Real("u", -2, 2, steps=16)
 model = ReLU(-u, method="wolfe", label="f").compile()  # the paper's function is the mirrored one
-print(model, model.derivation(), sep="\n\n")
+derivation = model.derivation()
+print(model, derivation, f"In sympy: {derivation.hamiltonian}", sep="\n\n")
+
+preamble = r"\documentclass{article}\usepackage{amsmath}\begin{document}"
+Path("relu_derivation.tex").write_text(f"{preamble}\n{derivation.to_latex(full=True)}\n\\end{{document}}\n")
+print("saved relu_derivation.tex")
 
 M = model.weights["f"]
 models = {

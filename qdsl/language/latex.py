@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -21,12 +22,21 @@ _ELEMENT = re.compile(r"([^][]+)((?:\[[0-9]+\])+)")
 # KaTeX and MathJax disagree on escapes inside \text, so special characters are written outside it.
 _SPECIAL = {
     "\\": r"\backslash ",
-    "^": r"\hat{}",
+    "^": r"{}^{\wedge}{}",
     "~": r"\sim ",
     "<": "{<}",
     ">": "{>}",
+    "|": "{|}",
+    '"': r"{}^{\prime\prime}{}",
     **{character: f"\\{character}" for character in "{}$&#%_"},
 }
+# All but ASCII, and the Latin letters that the default fonts have or can build from an accent.
+_UNSET = re.compile(r"[^\n -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ-ăĆ-ďĒ-ėĚ-ĥĨ-ĭİıĹ-ľŁ-ňŌ-ťŨ-űŴ-ž]")
+_GREEK = {
+    letter: "{\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") + "}"
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_GREEK |= {letter: "{\\" + _GREEK[letter.lower()][2:].capitalize() for letter in "ΓΔΘΛΞΠΣΦΨΩ"}
 
 
 def as_text(label: object) -> str:
@@ -37,6 +47,17 @@ def as_text(label: object) -> str:
     return f"\\text{{{written}}}".replace("\\text{}", "")
 
 
+def portable(markup: str) -> str:
+    """For pdflatex with no font package. A character that it cannot set is given by its code point."""
+    return _UNSET.sub(_spelled, markup).replace("\\text{}", "")
+
+
+def _spelled(match: re.Match[str]) -> str:
+    """Such characters only ever stand in text."""
+    code = rf"{{\scriptscriptstyle\text{{U+{ord(match[0]):04X}}}}}\,"
+    return f"}}{_GREEK.get(match[0], code)}\\text{{"
+
+
 def name(label: str) -> str:
     """A label, with ``q[0][1]`` as subscripts."""
     if element := _ELEMENT.fullmatch(label):
@@ -44,8 +65,8 @@ def name(label: str) -> str:
     return as_text(label)
 
 
-def number(value: float) -> str:
-    digits, _, exponent = f"{value:.6g}".partition("e")
+def number(value: float, precision: int = 6) -> str:
+    digits, _, exponent = f"{value:.{precision}g}".partition("e")
     return rf"{digits} \times 10^{{{int(exponent)}}}" if exponent else digits
 
 

@@ -20,7 +20,7 @@ from qdsl.targets.qubo.compiled import Compiled
 _SHOWN = 12
 _WIDTH = 110
 
-_MEANINGS = {
+MEANINGS = {
     "z1": "how far the argument of {} is below its kink",
     "z2": "how far the argument of {} is above its kink",
     "t": "the slope that {} takes",
@@ -149,7 +149,7 @@ def _meaning(compiled: Compiled, column: int) -> str:
         )
     else:
         subject = program.labels.describe(added.origin[0], added.element[0])
-    meaning = _MEANINGS.get(name, "an auxiliary of {}").format(
+    meaning = MEANINGS.get(name, "an auxiliary of {}").format(
         clipped(program.labels.titles.shown(subject), 100)
     )
     if name == "slack" and program.symbols.step[symbol] > 1:

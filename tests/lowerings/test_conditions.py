@@ -209,8 +209,8 @@ def test_the_derivation_says_what_was_done():
     H = Const(six.sum() >= 1, "low") + Const(six.sum() <= 5, "high") + Const(c == Abs(a - b), "xor")
     model = H.compile()
     shown = str(model.derivation())
-    assert shown.count("shared with the opposite limit") == 2 and "gate is an extra bit" in shown
-    assert "low.slack takes up the room" in shown
+    assert shown.count("shared with the opposite limit") == 2 and "the extra bit that makes the" in shown
+    assert "the room that is left in the constraint" in shown
     assert "makes the penalty of xor quadratic" in " ".join(str(model.explain("xor.gate.bit0")).split())
 
 

@@ -115,4 +115,4 @@ def test_unlike_values_are_not_merged():
 def test_the_rounds_of_an_extremum_stay_keys():
     model = Max(Max(a, b, label="inner"), x[0], x[1], label="outer").compile()
     assert model.weights == {"inner": 0, "outer": 0} and model.num_variables == 5
-    assert "m = a + b + x[0] + x[1] - 1" in str(model.derivation("outer"))
+    assert " = a + b + x[0] + x[1] - 1" in str(model.derivation("outer"))

@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import sympy
+from printed import paragraphs
 
 from qdsl import (
     AllDifferent,
@@ -223,9 +224,10 @@ def test_a_clue_on_a_one_hot_number_needs_no_large_coefficient():
 def test_the_derivation_tells_a_test_in_its_own_terms():
     site, paint = Integer("site", 0, 4), Choice("paint", ["red", "green", "blue"])
     shown = repr((Indicator(site == 0) + Indicator(paint != "green")).compile().derivation())
-    assert "1 where m is 0, and 0 elsewhere" in shown and "1 where paint is not 'green'" in shown
+    assert "1 if m <= 0, else 0" in shown and "1 if m_2 != 0, else 0" in shown
+    assert "m_2 = paint - 1" in shown and "a position in ['red', 'green', 'blue']" in shown
     units = Integer("units_of_an_asset", 0, 20, shape=1)
-    for line in repr(Const((units == 0) | (units >= 5)).compile().derivation()).splitlines():
+    for line in paragraphs(repr(Const((units == 0) | (units >= 5)).compile().derivation())):
         assert line.count("(") == line.count(")") and line.count("[") == line.count("]")
 
 

@@ -1,5 +1,7 @@
 """Atoms of one-hot and domain-wall numbers need no slack."""
 
+import re
+
 import neal
 import numpy as np
 import pytest
@@ -100,7 +102,7 @@ def test_an_atom_that_disorder_could_lower_pays_for_it():
     model = zigzag(p).compile()
     assert {c for a, b, c, label in model.terms() if label == "zigzag" and a != b} == {-20}
     assert "10*p.bit0 - 10*p.bit1 + 10*p.bit2 - 10*p.bit3" in str(model.derivation())
-    assert "pays up to 20" in str(model.derivation())
+    assert re.search("lambda +20 .* by a 1 after a 0", str(model.derivation()))
 
 
 @pytest.mark.parametrize("value", [2, -2])

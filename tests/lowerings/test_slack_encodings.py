@@ -62,7 +62,7 @@ def test_the_derivation_shows_the_slacks_own_grid(encoding):
     (step,) = (each for each in derivation if each.name == "drop_t")
     grids = {str(slack): values.tolist() for slack, values in step.over.items()}
     assert grids == {"z1": [0, 0.5, 1], "z2": [0, 0.5, 1, 1.5, 2]}
-    assert "up to 2 in 4 steps" in str(derivation)
+    assert "z2 in {0, 0.5, ..., 2}" in str(derivation)
 
 
 def test_it_survives_saving(tmp_path):

@@ -1,1 +1,0 @@
-"""Each part of H as a worked example: the passes' formulas with its own numbers."""
