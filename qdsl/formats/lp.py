@@ -119,13 +119,6 @@ def _count(steps: Any, what: str) -> int:
 def _planned(model: LinearModel, steps: Array, named: Array, source: str) -> tuple[Plan, list[str]]:
     """With a note for each column. A file of whole, bounded columns calls for no search."""
     box = lp_bounds.closed(model)
-    # A row's bound, such as 0.3 / 0.1, may be an ulp from the number meant.
-    lower, upper = (
-        np.array([float(f"{each:.15g}") for each in end.tolist()]) for end in (box.lower, box.upper)
-    )
-    box = replace(
-        box, lower=np.where(model.whole, box.lower, lower), upper=np.where(model.whole, box.upper, upper)
-    )
     if (at := first_true(box.lower > box.upper)) is not None:
         raise QdslError(f"its bounds and rows leave {model.columns[at]!r} no value")
     box = lp_bounds.by_relaxation(box, np.isinf(box.lower), np.isinf(box.upper))
@@ -135,7 +128,7 @@ def _planned(model: LinearModel, steps: Array, named: Array, source: str) -> tup
     incumbent, is_chosen = search(box), model.is_continuous & (steps == 0)
     if incumbent.bound == np.inf and np.isinf(box.upper - box.lower).any():
         raise QdslError("no point meets all its rows")
-    wide = lp_bounds.narrowed(box, is_chosen)
+    wide = lp_bounds.narrowed(box, is_chosen & (incumbent.bound < np.inf))
     box = _cut_off(wide, is_chosen, incumbent)
     planner = Planner(model, box, steps, named, incumbent)
     plan = planner.best()

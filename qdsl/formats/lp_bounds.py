@@ -28,12 +28,19 @@ def closed(model: LinearModel) -> LinearModel:
             np.isinf(model.upper) & np.isfinite(upper),
         )
         if not (new_lower | new_upper).any():
-            return model
+            return replace(
+                model, lower=_as_meant(model.lower, model.whole), upper=_as_meant(model.upper, model.whole)
+            )
         model = replace(
             model,
             lower=np.where(new_lower, lower, model.lower),
             upper=np.where(new_upper, upper, model.upper),
         )
+
+
+def _as_meant(bounds: Array, whole: Array) -> Array:
+    """A row's bound, such as 0.3 / 0.1, may be an ulp from the number meant."""
+    return np.where(whole, bounds, [float(f"{each:.15g}") for each in bounds.tolist()])
 
 
 def narrowed(model: LinearModel, chosen: Array) -> LinearModel:

@@ -54,6 +54,8 @@ class Planner:
 
     def best(self) -> Plan:
         """The first that loses next to nothing, or else the one that loses least."""
+        if self.incumbent.bound == np.inf:  # the rows stay as written, for `conflict` to name
+            return self._plan(unchanged(self.model), level=0)
         if (x := self.incumbent.x) is None:
             return self._plan(self._by_rows, level=1)
         tried = []

@@ -93,7 +93,12 @@ def substitute(model: LinearModel, allowed: Array, room: Array, first: Array) ->
         form = forms[i]
         if not (free := [j for j in form if j != CONSTANT and allowed[j]]):
             continue
-        pivot = max(free, key=lambda j: (first[j], float(f"{abs(form[j]) * room[j]:.9g}"), -len(users[j]), j))
+        reach = {j: (first[j], float(f"{abs(form[j]) * room[j]:.9g}")) for j in free}
+        most = max(reach.values())
+        # Among equals, the one in the fewest and shortest rows: a penalty grows as its row's square.
+        *_, pivot = max(
+            (-len(users[j]), -sum(len(forms[k]) for k in users[j]), j) for j in free if reach[j] == most
+        )
         form[CONSTANT] = form.get(CONSTANT, 0) - (rows[i][1][0] or Fraction(0))
         scale = -form.pop(pivot)
         forms[i] = value = {j: c / scale for j, c in form.items() if c}

@@ -84,6 +84,11 @@ def test_a_defined_columns_bounds_break_under_the_name_of_its_row(read):
     assert model.solve().best["y"] == 2
 
 
+def test_equalities_that_contradict_each_other_are_kept_and_named(read):
+    model = read(lp("x", "one: x + y = 1", "two: 2 x + 2 y = 3", more="Bounds\n x <= 1\n y <= 1")).compile()
+    assert model.conflict() == {"one": [()], "two": [()]}
+
+
 def test_steps_set_the_grids(read):
     named = read(SPLIT, steps={"x": 2, "y": 3}).compile()
     assert named.variables == read(SPLIT, steps={"x": 2, "y": 3}).compile().variables
