@@ -13,6 +13,7 @@ nav:
   - Labels: labels.md
   - Gallery: gallery.md
   - Pipeline: pipeline.md
+  - The derivation: derivation.md
   - Guarantees: guarantees.md
   - Good answers from a sampler: samplers.md
   - Tightening: tightening.md
