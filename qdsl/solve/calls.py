@@ -19,7 +19,7 @@ import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
-from qdsl.solve.parameters import MANY_STARTS, Clock
+from qdsl.solve.parameters import MANY_STARTS, Clock, sampling_method
 from qdsl.solve.workers import fitting
 
 _LEAST_LIMIT = 1e-3  # seconds; a sampler may refuse a limit of 0
@@ -30,7 +30,7 @@ class Request:
     """The reads are numbered from 0, and a read's number settles its start and its call's seed."""
 
     sampler: Any
-    bqm: dimod.BQM
+    bqm: dimod.BQM | dimod.BinaryPolynomial
     arguments: dict[str, Any]
     reads: int
     counted: bool  # whether the sampler is told num_reads
@@ -72,7 +72,7 @@ class Request:
             call = range(first, min(reads.stop, first + size, self._next_start(first)))
             arguments = self.arguments | self._reads(call) | self._starts(call) | self._limits(call)
             with _ctrl_c_deferred(arguments) as pressed:
-                samples = self.sampler.sample(self.bqm, **arguments)
+                samples = sampling_method(self.sampler)(self.bqm, **arguments)
             if not isinstance(samples, dimod.SampleSet):
                 raise QdslError(f"the sampler must return a dimod.SampleSet, not {samples!r:.80}")
             samples.resolve()

@@ -47,7 +47,7 @@ def solve(
     """``width`` rounds a sampler's QUBO with its weights as they are. ``precision`` derives new ones."""
     started = time.time()
     compiled.require_bound()
-    takes = None if sampler is None or isinstance(sampler, str) else Parameters(sampler)
+    takes = None if sampler is None or isinstance(sampler, str) else Parameters(sampler, polynomials=True)
     asked, choice = (
         {name: extra.pop(name) for name in names if name in extra and name not in (takes or ())}
         for names in (LOOP, CHOICE)
@@ -136,9 +136,8 @@ def _whole(compiled: Compiled, loop: Loop, options: Options) -> Compiled | None:
 def _recorded(compiled: Compiled, sampled: Sampled, started: float) -> Result:
     result = Result.of_samples(compiled, sampled.samples)
     result._trials, seconds = sampled.trials, sampled.trials.seconds
-    answer = Answer(
-        result._bits, result._occurrences, sampled.couplings, seconds, own_fields(sampled.samples)
-    )
+    sent = result._bits[:, : sampled.bits]  # a polynomial lacks the products, which come last
+    answer = Answer(sent, result._occurrences, sampled.couplings, seconds, own_fields(sampled.samples))
     ours = time.time() - started - seconds
     result._history = History([call_of(1, WHOLE, answer, result._feasible, result._objectives, ours)])
     return result

@@ -14,6 +14,7 @@ from qdsl.errors import QdslError, warn
 
 MANY_STARTS = "initial_states"
 STARTS = (MANY_STARTS, "initial_state", "initial_sample", "init_sample")  # the last two are dwave-hybrid's
+_SAMPLERS = (dimod.Sampler, dimod.PolySampler)
 
 # They hand a start on as it is, to a child that gets other variables.
 _FLIPPING = {"SpinReversalTransformComposite"}
@@ -33,12 +34,16 @@ class Clock(Enum):
 class Parameters:
     """Samplers swallow unknown keywords silently, so only those that they list or name are sent."""
 
-    def __init__(self, sampler: Any) -> None:
-        if inspect.isclass(sampler) or not callable(getattr(sampler, "sample", None)):
+    def __init__(self, sampler: Any, polynomials: bool = False) -> None:
+        """A ``PolySampler`` is refused, unless the caller can send it ``polynomials``."""
+        if inspect.isclass(sampler) or not callable(sampling_method(sampler)):
             raise QdslError(f"sampler must be an instance of a dimod sampler, not {sampler!r:.80}")
         self.name, self.layers = type(sampler).__name__, [sampler]
+        self.is_polynomial = not hasattr(sampler, "sample")
+        if self.is_polynomial and not polynomials:
+            raise QdslError(f"{self.name} takes polynomials, and this sends QUBOs: pass a dimod.Sampler")
         self.accepted = _named(sampler) | _listed(sampler)
-        while isinstance(child := getattr(sampler, "child", None), dimod.Sampler) and _forwards(sampler):
+        while isinstance(child := getattr(sampler, "child", None), _SAMPLERS) and _forwards(sampler):
             # A composite copies its child's list, but cannot see what the child only names, as openjij's do.
             self.accepted |= _named(child) - _listed(child)
             self.layers.append(sampler := child)
@@ -83,9 +88,9 @@ class Parameters:
 
     def why_not_trials(self, arguments: Mapping[str, Any]) -> str:
         """Why its samples are not all of some independent reads, if they are not."""
-        if self.ends_in("ExactSolver") or self.ends_in("TreeDecompositionSolver"):
+        if any(map(self.ends_in, ("ExactSolver", "ExactPolySolver", "TreeDecompositionSolver"))):
             return f"{self.name} solves exactly"
-        if any("TruncateComposite" in _kinds(layer) for layer in self.layers):
+        if any({"TruncateComposite", "PolyTruncateComposite"} & _kinds(layer) for layer in self.layers):
             return "TruncateComposite keeps only the best"
         is_chained = arguments.get("reinitialize_state") is False
         return "with reinitialize_state=False each read goes on from the last" if is_chained else ""
@@ -128,6 +133,8 @@ class Parameters:
         return keyword
 
     def _obstacle(self, keyword: str) -> str | None:
+        if self.is_polynomial:
+            return "a PolySampler is sent no starts"
         for layer in self.layers:
             if keyword in _named(layer):
                 break
@@ -136,6 +143,10 @@ class Parameters:
             if _kinds(layer) & _FLIPPING or (relabels and keyword == MANY_STARTS):
                 return f"{type(layer).__name__} changes the variables but not {keyword}"
         return None
+
+
+def sampling_method(sampler: Any) -> Any:
+    return getattr(sampler, "sample" if hasattr(sampler, "sample") else "sample_poly", None)
 
 
 def _kinds(sampler: Any) -> set[str]:
@@ -151,7 +162,7 @@ def _listed(sampler: Any) -> set[str]:
 
 
 def _named(sampler: Any) -> set[str]:
-    named = list(inspect.signature(sampler.sample).parameters.values())[1:]
+    named = list(inspect.signature(sampling_method(sampler)).parameters.values())[1:]
     return {each.name for each in named if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)}
 
 
@@ -159,5 +170,5 @@ def _forwards(composite: Any) -> bool:
     """Whether it hands on keywords that it does not know."""
     if "AutoEmbeddingComposite" in _kinds(composite) and not _embeds(composite):
         return False
-    parameters = inspect.signature(composite.sample).parameters.values()
+    parameters = inspect.signature(sampling_method(composite)).parameters.values()
     return any(each.kind is each.VAR_KEYWORD for each in parameters)

@@ -21,6 +21,7 @@ from qdsl.solve.calls import Request, is_copyable, run_apart
 from qdsl.solve.options import CHOICE, LOOP, Options
 from qdsl.solve.parameters import MANY_STARTS, Clock, Parameters
 from qdsl.solve.workers import Ending, Remote, check_time
+from qdsl.targets.polynomial import Polynomial
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.exports import Bqm
 
@@ -32,6 +33,7 @@ _MAX_WIDTH = 40  # sums of wider numbers would round in float64
 
 class Sampled(NamedTuple):
     samples: dimod.SampleSet
+    bits: int
     couplings: int
     trials: Trials
 
@@ -49,7 +51,7 @@ def sample(
 
     Unless it is to be called just ``once``, the reads may be split among calls.
     """
-    takes = Parameters(sampler)
+    takes = Parameters(sampler, polynomials=not options.width)
     takes.check(extra, LOOP + CHOICE)
     request = _request(compiled, takes, options, starts, extra, share)
     repeats = once and request.seeded and request.reads > 1 and takes.repeats_a_read(extra)
@@ -91,7 +93,14 @@ def sample(
     report = ending.report(int(merged.record.num_occurrences.sum()), asked, request.deadline, unmet)
     samples = dimod.SampleSet(merged.record, merged.variables, merged.info | report, merged.vartype)
     trials = Trials(seconds, takes.why_not_trials(extra), _suspicion(takes, calls) if request.seeded else "")
-    return Sampled(samples, request.bqm.num_interactions, trials)
+    return Sampled(samples, *_size(request.bqm), trials)
+
+
+def _size(sent: dimod.BQM | dimod.BinaryPolynomial) -> tuple[int, int]:
+    """Its bits, and its terms in more than one."""
+    if isinstance(sent, dimod.BinaryPolynomial):
+        return len(sent.variables), sum(len(term) > 1 for term in sent)
+    return sent.num_variables, sent.num_interactions
 
 
 def _suspicion(takes: Parameters, calls: list[dimod.SampleSet]) -> str:
@@ -125,7 +134,7 @@ def _request(
         starts = starts[:reads]
 
     numbered = takes.sorts_labels and len(set(map(type, compiled.layout.labels))) > 1
-    bqm = Bqm(index_label=numbered).write(compiled)
+    bqm = (Polynomial() if takes.is_polynomial else Bqm(index_label=numbered)).write(compiled)
     if options.width:
         bqm = _rounded(bqm, options.width)
     if keyword == MANY_STARTS:
@@ -140,7 +149,7 @@ def _request(
     if seeded and takes.repeats_a_read(extra):
         most = 1
     elif clock is Clock.INTERRUPT and takes.divides(extra):
-        most = max(100, _MAX_PREPARED // (bqm.num_variables + bqm.num_interactions))
+        most = max(100, _MAX_PREPARED // sum(_size(bqm)))
     limit = options.time_limit or math.inf
     return Request(
         sampler=takes.layers[0],

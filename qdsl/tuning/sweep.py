@@ -47,7 +47,7 @@ def sweep(
 ) -> Sweep:
     if model.quantization:
         raise QdslError("a quantised model's weights are final: sweep the one before it, with precision=")
-    takes = None if sampler is None or isinstance(sampler, str) else Parameters(sampler)
+    takes = None if sampler is None or isinstance(sampler, str) else Parameters(sampler, polynomials=True)
     extra = {name: value for name, value in arguments.items() if value is not None or name not in LOOP}
     if sampler is None or "num_reads" in (takes or ()):
         extra.setdefault("num_reads", _READS)

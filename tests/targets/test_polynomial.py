@@ -3,8 +3,10 @@
 import contextlib
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import dimod
+import neal
 import numpy as np
 import pytest
 from brute import energies, patterns
@@ -138,3 +140,35 @@ def test_too_many_terms_are_refused():
     assert len(model.to_polynomial("SPIN")) == 1
     with pytest.raises(SizeError, match="the polynomial in bits"):
         model.to_polynomial()
+
+
+def test_solve_sends_the_polynomial():
+    model = (2 * a * b * c - 3 * b * c * d + a + b - d + 0 * n).compile()
+    result = model.solve(dimod.ExactPolySolver())
+    assert (len(result), result.best.objective, result.best.energy) == (2**7, -3, -3)
+    assert [(call.bits, call.couplings) for call in result.history] == [(7, 2)]
+    assert len(model.solve(dimod.ExactPolySolver(), distinct=3, polish=True)) == 3
+    assert (0 * a + 1).compile().fix({a: 0}).solve(dimod.ExactPolySolver()).best.objective == 1
+    for refused in (
+        lambda: model.solve(dimod.ExactPolySolver(), calls=3),
+        lambda: model.solve(dimod.ExactPolySolver(), max_bits=3),
+        lambda: model.tune(dimod.ExactPolySolver()),
+    ):
+        with pytest.raises(QdslError, match="ExactPolySolver takes polynomials"):
+            refused()
+
+
+def test_arguments_reach_a_composite_s_child():
+    model = MODELS["curved row"](1).compile()
+    sampler = dimod.PolyScaleComposite(dimod.HigherOrderComposite(neal.SimulatedAnnealingSampler()))
+    arguments = {"seed": 0, "num_reads": 40, "num_sweeps": 100, "penalty_strength": 2}
+    first, again = (model.solve(sampler, time_limit=60, **arguments) for _ in range(2))
+    assert len(first) == 40 and "unmet" not in first.info
+    assert np.array_equal(first.sampleset.record.sample, again.sampleset.record.sample)
+    assert first.best.objective == model.solve().best.objective
+    with ThreadPoolExecutor(2) as pool:
+        assert len(model.solve(sampler, executor=pool, **arguments)) == 40
+    with pytest.warns(qdsl.QdslWarning, match="no starts"):
+        model.solve(sampler, initial=first.best)
+    with pytest.raises(QdslError, match="is it 'num_sweeps'"):
+        model.solve(sampler, num_sweep=3)
