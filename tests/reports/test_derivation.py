@@ -153,7 +153,9 @@ def test_irregular_arrays_are_true():
         check_sympy(H.compile())
         check_text(H.compile())
     check_sympy(H.compile().fix({n[0, 1]: 2}))
-    check_sympy(qdsl.from_dimod(dimod.generators.gnm_random_bqm(40, 90, "SPIN", random_state=0)).compile())
+    for bits, couplings in ((40, 90), (22, 231)):  # one array; and too many terms to print
+        bqm = dimod.generators.gnm_random_bqm(bits, couplings, "SPIN", random_state=0)
+        check_sympy(qdsl.from_dimod(bqm).compile())
 
 
 def test_the_relu_papers_steps_each_have_symbols_of_their_own(gallery):
@@ -187,7 +189,15 @@ def test_the_clustering_papers_formulas_are_found_at_any_size(points):
         ("encodings", ["far = far' + 1000000", "in the one-hot encoding", "Valid patterns u.encoding"]),
         ("cubic", ["Degree reduction", "stands for x[0]*x[1]", "a false product"]),
         ("logic", ["its logic is stated in numbers", "-n + 3*on <= 0", "the remainder of m_2 by 4"]),
-        ("tightened", ["aggregation took out 1 variable", "y[1] = y[0] - 3", "a multiplier"]),
+        (
+            "tightened",
+            [
+                "aggregation took out 1 variable",
+                "y[1] = y[0] - 3",
+                "y[0] now runs from 3 to 9",
+                "a multiplier",
+            ],
+        ),
         (
             "trial",
             [
@@ -206,6 +216,29 @@ def test_the_clustering_papers_formulas_are_found_at_any_size(points):
 def test_what_ran_is_shown(gallery, name, lines):
     shown = "\n".join(paragraphs(str(gallery[name].derivation())))
     assert not [each for each in lines if each not in shown], shown
+
+
+@pytest.mark.parametrize(
+    "atom",
+    [
+        lambda n: qdsl.ReLU(2 * n, threshold=3),
+        lambda n: Piecewise(n, [-5, 1, 5], [2, 7, 3]),
+        lambda n: Piecewise(n, [-5, -1, 0.5, 2, 5], [2, 7, 3, 3, -1]),
+        lambda n: qdsl.Min(n, 1 - n),
+        lambda n: qdsl.Huber(n - 1, 2),
+        lambda n: qdsl.QLoss(n, -2),
+        lambda n: qdsl.Indicator(n > 2),
+    ],
+)
+def test_an_atoms_printed_definition_is_the_atom(atom):
+    n = Integer("n", -5, 5)
+    model = atom(n).compile()
+    lines = paragraphs(str(model.derivation()))
+    m, f = (next(each[4:] for each in lines if each.startswith(f"{name} = ")) for name in "mf")
+    for value in range(-5, 6):
+        known = {"n": value, "m": eval(m.partition(", from")[0], {"n": value})}
+        expected = model.decode(model.encode({n: value}))[0].objective
+        assert eval(f.replace(", else", " else"), known) == pytest.approx(expected)
 
 
 def test_a_tuned_model_shows_its_own_weights():

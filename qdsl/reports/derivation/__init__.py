@@ -16,13 +16,14 @@ from qdsl.errors import QdslError, SizeError
 from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import printable
 from qdsl.language import latex
-from qdsl.reports.derivation.document import Detail, Document, Writer
+from qdsl.reports.derivation.document import Document
 from qdsl.reports.derivation.formulas import Family
 from qdsl.reports.derivation.lines import Line
 from qdsl.reports.derivation.page import Block, Paragraph, in_latex, in_text
 from qdsl.reports.derivation.parts import Part
 from qdsl.reports.derivation.printing import Printer
 from qdsl.reports.derivation.steps import Formula, Stage, Stages
+from qdsl.reports.derivation.writer import Detail, Writer
 from qdsl.targets.qubo.compiled import Compiled
 
 MAX_BITS = 400  # of a model whose H is given in sympy

@@ -51,6 +51,22 @@ def substitutions(notation: Notation) -> Iterator[Line]:
             yield Line([left, EQUALS, right, for_each(run)], (notation.family(key),))
 
 
+def narrowings(notation: Notation) -> Iterator[Line]:
+    """The variables that ``tighten`` left fewer values."""
+    compiled, symbols, indexer = notation.compiled, notation.program.symbols, notation.indexer
+    ids = notation.layout.variables
+    ids = ids[symbols.steps[ids] < compiled.written.problem.symbols.steps[ids]]
+    for group in groups(notation.key[ids]):
+        own = ids[group]
+        variable = notation.declared(int(notation.key[own[0]]))
+        coords = variable.coords[notation.member[own]]
+        domain = indexer.domain(variable.axes, coords)
+        ends = (end[own] + compiled.shift[own] for end in (symbols.lower, symbols.upper))
+        lower, upper = (indexer.numbers(each, domain, "uvLU") for each in ends)
+        left = indexer.each(variable, coords, domain)
+        yield Line([left, " now runs from ", lower, " to ", upper, for_each(domain)])
+
+
 def _as_written(notation: Notation, ids: Array) -> Rows:
     """Each variable in the program's."""
     compiled, symbols = notation.compiled, notation.program.symbols

@@ -30,7 +30,7 @@ from qdsl.tables import clipped
 from qdsl.targets.qubo.compiled import Compiled
 
 _SUFFIX = re.compile(r"_[0-9]+$")  # it tells an atom's kinks apart, as an index will here
-_LETTERS = {"product": "w", "all": "w"}
+_LETTERS = {"product": "w", "all": "w", "b": "capped"}  # b is for bits
 _FROM_PASSES = ("t", "z1", "z2")  # the passes say what these are
 _MAX_SCALARS = 24
 _WEIGHTS = {Purpose.RESIDUAL: "M", Purpose.COMPLEMENT: "C"}

@@ -11,11 +11,12 @@ import numpy as np
 from qdsl.ir.arrays import Array, max_by
 from qdsl.ir.origins import LOGIC
 from qdsl.ir.problem import Sense
+from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role
 from qdsl.reports.derivation.atoms import atom_lines
 from qdsl.reports.derivation.curves import is_inline
 from qdsl.reports.derivation.formulas import Family, Node, Ref
-from qdsl.reports.derivation.indexing import groups
+from qdsl.reports.derivation.indexing import Domain, groups
 from qdsl.reports.derivation.lines import Line, bold, for_each
 from qdsl.reports.derivation.printing import EQUALS, relation
 from qdsl.reports.derivation.terms import Terms
@@ -123,12 +124,8 @@ class Part:
             or written.degree > 2
             or any(is_added[each.rows.ids].any() for each in self.terms.blocks(self.label))
         ):
-            yield Line(
-                [
-                    "in the objective it is " if self.kind == "atom" else "as written, it is ",
-                    notation.formula(written),
-                ]
-            )
+            lead = "in the objective it is " if self.kind == "atom" else "as written, it is "
+            yield Line([lead, notation.formula(written)])
 
     def _statement(self) -> Iterator[Line]:
         notation, program, conditions = self.notation, self.notation.program, self.notation.problem.conditions
@@ -139,22 +136,9 @@ class Part:
         for group in groups(conditions.sense[live]):
             own = conditions.take(live[group])
             domain = notation.indexer.domain(*notation.positioned(own.origin, own.element))
-            sign = relation(_RELATIONS.get(Sense(own.sense[0]), "=="))
+            sign = _RELATIONS.get(Sense(own.sense[0]), "==")
             for index, run in notation.indexer.runs(notation.settled(own.rows), domain):
-                rows = notation.settled(own.rows.take(index))
-                left, right = rows.only(~rows.is_constant), -rows.constants()
-                if sign.text in (" <= ", " < ") and (left.coef < 0).all():
-                    left, right, turned = -left, -right, relation(sign.text.strip().replace("<", ">"))
-                else:
-                    turned = sign
-                yield Line(
-                    [
-                        notation.indexer.polynomial(left, run),
-                        turned,
-                        notation.indexer.numbers(right, run),
-                        for_each(run),
-                    ]
-                )
+                yield self._comparison(notation.settled(own.rows.take(index)), sign, run)
         idle = self.conditions[program.enforcement.least[self.conditions] == 0]
         violation = program.enforcement.violation[idle]
         fates = np.select(
@@ -164,6 +148,14 @@ class Part:
         )
         for fate, count in Counter(fates.tolist()).items():
             yield Line([f"it has no terms for {counted(count, 'row')}, {fate}"])
+
+    def _comparison(self, rows: Rows, sign: str, domain: Domain) -> Line:
+        """With the constant on the right, and turned round if every term is negative."""
+        indexer, left, right = self.notation.indexer, rows.only(~rows.is_constant), -rows.constants()
+        if (left.coef < 0).all():
+            left, right, sign = -left, -right, sign.replace("<", ">")
+        sides = indexer.polynomial(left, domain), relation(sign), indexer.numbers(right, domain)
+        return Line([*sides, for_each(domain)])
 
     def _products(self) -> Iterator[Line]:
         """What each auxiliary of degree reduction is, when it is at its best."""
