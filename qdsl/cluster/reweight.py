@@ -96,7 +96,7 @@ def reweight(
     limit = most = MAX_BITS // (CHOICES if one_hot else 1)
     while (cost := offers.inertia) > 0:
         gains = -offers.margin[offers.margin < -ROUNDING * cost]
-        movable = np.count_nonzero(np.isfinite(offers.margin))
+        movable = int(np.isfinite(offers.margin).sum())
         if not (len(gains) or (anneal and movable)) or cost - _PATIENCE * max(gain, gains.sum()) > cutoff:
             break
         count = min(limit, max(_MIN_POINTS, 3 * len(gains)), movable)

@@ -10,6 +10,8 @@ import dimod
 import numpy as np
 
 from qdsl.errors import QdslError
+from qdsl.interop.polynomials import polynomial_form
+from qdsl.ir.arrays import Array
 from qdsl.language.atoms.abs import Abs
 from qdsl.language.atoms.lookup import Lookup
 from qdsl.language.atoms.relu import ReLU
@@ -71,7 +73,7 @@ def _discrete(model: dimod.DQM) -> Expr:
     labels = list(model.variables)
     position = {label: index for index, label in enumerate(labels)}
     # The base class's methods take a CaseLabelDQM's cases by position too.
-    tables = {(position[u],): dimod.DQM.get_linear(model, u) for u in labels}
+    tables: dict[tuple[int, ...], Array] = {(position[u],): dimod.DQM.get_linear(model, u) for u in labels}
     for u, neighbours in model.adj.items():
         for v in (v for v in neighbours if position[u] < position[v]):
             tables[position[u], position[v]] = dimod.DQM.get_quadratic(model, u, v, array=True)
@@ -89,14 +91,7 @@ def _discrete(model: dimod.DQM) -> Expr:
 def _higher_order(model: dimod.BinaryPolynomial) -> Expr:
     labels, kind = list(model.variables), Spin if model.vartype is dimod.SPIN else Binary
     x, position = vector([kind(label) for label in labels]), {label: i for i, label in enumerate(labels)}
-    by_degree = defaultdict(list)
-    for term in filter(None, model):
-        by_degree[len(term)].append(term)
-    total = as_expr(model.get((), 0.0))
-    for terms in by_degree.values():
-        factors = np.array([[position[label] for label in term] for term in terms])
-        total = total + x[factors].prod(axis=1) @ [model[term] for term in terms]
-    return total
+    return polynomial_form(x, position, model)
 
 
 def _variable(model: dimod.QM | dimod.CQM, label: Hashable, steps: int | None) -> Expr:

@@ -5,15 +5,19 @@ PyQUBO shows an expression's numbers only to six decimals, so they are read from
 
 from __future__ import annotations
 
+import math
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.language.coefficients import qubo_form, vector
+from qdsl.interop.polynomials import polynomial_form
+from qdsl.interop.pyqubo_constraints import constraints_in
+from qdsl.language.coefficients import vector
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.variables import Binary, Placeholder, Spin
 from qdsl.typing import Wrapper
@@ -40,9 +44,9 @@ def from_pyqubo(
 ) -> Expr:
     """A PyQUBO expression or compiled model as an expression, whose variables keep their labels.
 
-    Its constraints become plain terms, at the weights that they were given. Placeholders that are not in
-    ``feed_dict`` stay placeholders. A compiled model has forgotten which variables were spins, so name
-    them in ``spins``.
+    An expression's constraints become ``Const`` terms with their labels and weights, where they can be read
+    exactly, and otherwise plain terms. Placeholders that are not in ``feed_dict`` stay placeholders. A
+    compiled model has only plain terms, and has forgotten which variables were spins: name them in ``spins``.
 
     >>> import pyqubo
     >>> from qdsl import Binary, ReLU
@@ -63,26 +67,42 @@ def from_pyqubo(
     is_model = isinstance(source, pyqubo.Model)
     model: Model = source if is_model else source.compile(pyqubo.Placeholder(_STRENGTH))
     reader = _Reader(model, {**(feed_dict or {}), _STRENGTH: 0.0})
-    labels, spins, products = list(model.variables), set(spins), {}
+    labels, spins = list(model.variables), set(spins)
     if unknown := spins.difference(labels):
         raise QdslError(f"spins names {min(unknown)!r}, which is not a variable of the model")
-    if not is_model:
-        text = pyqubo.Base.__repr__(source)
-        kinds = _kinds(text, labels)
-        spins |= {label for label, kind in kinds.items() if kind == "Spin"}
-        products = reader.products(kinds)
+    text = "" if is_model else pyqubo.Base.__repr__(source)
+    kinds = _kinds(text, labels)
+    spins |= {label for label, kind in kinds.items() if kind == "Spin"}
+    factors = {label: frozenset([label]) for label in labels}
+    for label, (left, right) in ({} if is_model else reader.products(kinds)).items():
+        factors[label] = factors[left] | factors[right]
 
-    bits: dict[str, Expr] = {}
-    for label in labels:
-        if label not in products:
-            bits[label] = 0.5 * Spin(label) + 0.5 if label in spins else Binary(label)
-    for label, (left, right) in products.items():
-        bits[label] = bits[left] * bits[right]
-    x, position = vector([bits[label] for label in labels]), {label: i for i, label in enumerate(labels)}
-    total = _form(x, position, reader.constant)
-    for name, terms in reader.slopes().items():
-        total = total + Placeholder(name) * _form(x, position, terms)
-    return total
+    labels = [label for label in labels if label in factors[label]]
+    bits = {label: 0.5 * Spin(label) + 0.5 if label in spins else Binary(label) for label in labels}
+    leaves = {("Binary", label): bit for label, bit in bits.items()}
+    leaves |= {("Spin", label): Spin(label) if label in spins else 2 * bit - 1 for label, bit in bits.items()}
+    constraints = constraints_in(text, model, leaves, {**(feed_dict or {}), _STRENGTH: 0.0})
+
+    x, position = vector(list(bits.values())), {label: i for i, label in enumerate(labels)}
+    total = as_expr(0)
+    parts: dict[str | None, Terms] = {each.placeholder: {} for each in constraints}
+    for name, terms in (parts | {None: reader.constant} | reader.slopes()).items():
+        penalties = [each.number * each.penalty for each in constraints if each.placeholder == name]
+        form = polynomial_form(x, position, _objective(terms, factors, penalties))
+        total = total + (form if name is None else Placeholder(name) * form)
+    return sum((each.const() for each in constraints), total)
+
+
+def _objective(
+    terms: Terms, factors: Mapping[str, frozenset[str]], penalties: list[Expr]
+) -> dict[frozenset[str], float]:
+    """The QUBO with its product bits multiplied out, less the penalties."""
+    found: dict[frozenset[str], float] = defaultdict(float)
+    for key, bias in terms.items():
+        found[frozenset().union(*map(factors.__getitem__, key))] += bias
+    for term, bias in vector(penalties).sum().compile().to_polynomial().items() if penalties else ():
+        found[term] = 0.0 if math.isclose(found[term], bias, rel_tol=_ROUNDING) else found[term] - bias
+    return {term: bias for term, bias in found.items() if bias}
 
 
 def _kinds(text: str, labels: list[str]) -> dict[str, str]:
@@ -92,12 +112,6 @@ def _kinds(text: str, labels: list[str]) -> dict[str, str]:
     quoted = [(kind, label) for label in labels if "'" in label for kind in ("Binary", "Spin")]
     declared |= {(kind, label) for kind, label in quoted if f"{kind}('{label}')" in text}
     return {label: kind for kind in ("Spin", "Binary") for label in labels if (kind, label) in declared}
-
-
-def _form(x: Expr, position: Mapping[str, int], terms: Terms) -> Expr:
-    pairs = [key for key in terms if key]
-    rows, columns = (np.array([position[key[side]] for key in pairs], dtype=np.int64) for side in (0, 1))
-    return qubo_form(x, rows, columns, np.array([terms[key] for key in pairs]), terms.get((), 0.0))
 
 
 class _Reader:

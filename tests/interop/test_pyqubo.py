@@ -193,3 +193,47 @@ def test_bad_sources_are_errors():
     ):
         with pytest.raises(QdslError, match=message):
             from_pyqubo(source, **options)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-4, 1e6])
+def test_constraints_come_in_under_their_labels(scale):
+    v, t, m = pyqubo.Array.create("v", 3, "BINARY"), pyqubo.Spin("t"), pyqubo.Placeholder("m")
+    cost = (v.dot([1 / 3, -0.7, 2]) + v[0] * t) * scale
+    n = pyqubo.OneHotEncInteger("n", (0, 1), 4 * scale)
+    rows = pyqubo.Constraint((sum(v) - 1) ** 2, "one") + 0.5 * pyqubo.Constraint(v[0] * v[1] * v[2], "it's")
+    H = cost + 2 * m * rows + pyqubo.Constraint(1 - t, "up") * (3 * scale) + (0 * n) * n
+    feed, theirs = {"m": 5 * scale}, H.compile(strength=0)
+    for model in (from_pyqubo(H).compile().bind(**feed), from_pyqubo(H, feed).compile()):
+        weights = {"one": 10, "it's": 5, "up": 3, "n_const": 8}
+        assert {label: model.weights[label] / scale for label in weights} == pytest.approx(weights)
+        for point in itertools.product((0, 1), repeat=6):
+            sample = dict(zip(["v[0]", "v[1]", "v[2]", "t", "n[0]", "n[1]"], point, strict=True))
+            solution, decoded = (
+                model.decode(sample, "BINARY")[0],
+                theirs.decode_sample(sample, "BINARY", feed),
+            )
+            assert set(solution.broken) == set(decoded.constraints(only_broken=True))
+            paid = sum(weights[label] * scale * value for label, (_, value) in decoded.constraints().items())
+            alone = cost.compile().energy({k: sample[k] for k in list(sample)[:4]}, "BINARY")
+            assert solution.objective == pytest.approx(alone, abs=1e-12 * scale)
+            assert solution.energy == pytest.approx(alone + paid, abs=1e-12 * scale)
+
+
+def test_what_no_const_states_stays_a_plain_term():
+    a, b, c, C = pyqubo.Binary("a"), pyqubo.Binary("b"), pyqubo.Binary("c"), pyqubo.Constraint
+    for odd in (
+        C((a / 3 + 2 * b / 3 - 1) ** 2, "digits"),
+        C(a + b, "own condition", lambda value: value <= 1),
+        C(a + b + 1, "never"),
+        C(a + b - 1, "negative"),
+        -2 * C(a * b, "reward"),
+        c * C(a + 0, "factor"),
+        C(a * b, "twice") + C(b * c, "twice"),
+        C(a * b, "cut') short"),
+        C(pyqubo.Placeholder("p") * a, "open"),
+    ):
+        H = 1.0 * odd + 2 * C(a * c, "kept")
+        model = from_pyqubo(H).compile()
+        assert set(model.weights) == (set() if "cut" in repr(odd) else {"kept"})
+        feed = {"p": 2} if "open" in repr(odd) else {}
+        assert_same(model.to_bqm(feed_dict=feed), H.compile().to_bqm(feed_dict=feed))
