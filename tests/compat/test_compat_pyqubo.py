@@ -1,8 +1,11 @@
 """The same scripts, run on PyQUBO and on its stand-in."""
 
+import importlib
 import inspect
 import itertools
+import operator
 import pickle
+import pkgutil
 import random
 import subprocess
 import sys
@@ -329,3 +332,79 @@ def test_it_loads_neither_pyqubo_nor_sympy():
         "assert not {'pyqubo', 'sympy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+MISTAKES = """
+1 / x; x / x; x / 0; a / 0; 1 / a; a / a; a ** 0; a ** -1; a ** 1.5; a ** a; x ** 2; a < b; x + "s"; x + q
+x[1.5]; x["s"]; x[a]; x[3]; x[0, 0]; q[0, 1.5]; q[0, 3]; q[0, 0, 0]; x.dot(2); x.dot(q); x @ 2; q @ q
+q.reshape((2, 2)); Array(3); Array([[a], [a, b]]); Array.create("y", 1.5, "BINARY")
+Array.create("y", 2, "BIT")
+Binary(1); Placeholder(1); Num("s"); SubH(a, 1); Constraint(x, "c"); Constraint(a, "c", 2); a.compile("s")
+LogEncInteger("n", (2, 2)); UnaryEncInteger("n", (0, 1.5)); OneHotEncInteger("n", 3, 1); n.equal_to(9)
+o.more_than(9); o.less_than(0); m.to_qubo(); m.to_qubo(feed_dict=[1]); m.to_qubo(feed_dict={"p": "s"})
+(a + b).compile().decode_sample([0, 1], 2); assert_qubo_equal({(0, 0): 1}, {})
+"""
+
+
+@pytest.mark.parametrize("mistake", MISTAKES.strip().replace("\n", "; ").split("; "))
+def test_a_script_catches_the_same_exceptions(mistake):
+    def run(P):
+        a, b = P.Binary("a"), P.Binary("b")
+        x, q = P.Array.create("x", 3, "BINARY"), P.Array.create("q", (2, 3), "SPIN")
+        n, o = P.OneHotEncInteger("n", (1, 3), 2), P.OrderEncInteger("o", (1, 3), 2)
+        m = (P.Placeholder("p") * a).compile()
+        eval(mistake, vars(P) | {"a": a, "b": b, "x": x, "q": q, "n": n, "o": o, "m": m})
+
+    with pytest.raises(Exception) as expected:
+        run(theirs)
+    with pytest.raises(expected.type):
+        run(ours)
+
+
+def test_assigning_to_bit_list():
+    def script(P):
+        q, x = P.Array.create("q", (2, 2), "BINARY"), P.Array.create("x", 2, "BINARY")
+        row, rows = q[0], q.bit_list
+        rows[0][1] = 1
+        q.bit_list[1] = [P.Binary("z"), 0]
+        later = q[1]
+        q.bit_list[1][1] = x[0]
+        row.bit_list[0] = x[1]
+        x.bit_list = x.bit_list[::-1]
+        parts = [*row, *later, *q.dot(x), *q[:, 1], *q.T[0], q[1, 1]]
+        return sum((3**at * part for at, part in enumerate(parts)), P.Num(0)).compile().to_qubo()
+
+    (mine, offset), (wanted, their_offset) = script(ours), script(theirs)
+    ours.assert_qubo_equal(mine, wanted)
+    assert offset == their_offset
+
+
+def test_every_submodule_has_its_names():
+    for found in pkgutil.walk_packages(theirs.__path__, "pyqubo."):
+        if found.name != "pyqubo.package_info":
+            mine = operator.attrgetter(found.name.removeprefix("pyqubo."))(ours)
+            assert mine is importlib.import_module(f"qdsl.compat.{found.name}")
+            for name, value in vars(importlib.import_module(found.name)).items():
+                if getattr(value, "__module__", "").startswith(found.name):
+                    assert getattr(mine, name) is getattr(ours, name)
+
+
+def test_keys_pick_as_numpy_s_do():
+    numbers = np.arange(24).reshape(2, 3, 4)
+    parts = [0, -1, np.int64(1), slice(None), slice(1, None), slice(None, None, -2), slice(0), [1, 0], ...]
+    for key in [*parts, *itertools.product(parts[:-1], parts), *itertools.product(parts[:5], repeat=3)]:
+        assert np.array_equal(np.asarray(ours.Array(numbers)[key]), numbers[key])
+
+
+def test_random_programs_come_in_with_their_qubos():
+    labelled = 0
+    for seed in range(60):
+        H = random_program(theirs, seed, 2)
+        model = qdsl.from_pyqubo(H, FEED).compile()
+        difference = model.to_bqm() - H.compile().to_bqm(feed_dict=FEED)
+        assert (
+            np.abs([difference.offset, *difference.linear.values(), *difference.quadratic.values()]).max()
+            < 1e-9
+        )
+        labelled += bool(model.weights)
+    assert labelled > 5

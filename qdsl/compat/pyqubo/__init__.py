@@ -7,6 +7,7 @@
 ({('x[0]', 'x[0]'): -4.0, ('x[1]', 'x[1]'): -5.0, ('x[0]', 'x[1]'): 10.0}, 5.0)
 """
 
+from qdsl.compat.pyqubo import integer, logical_constraint  # noqa: F401
 from qdsl.compat.pyqubo.array import Array
 from qdsl.compat.pyqubo.atoms import Abs, ReLU
 from qdsl.compat.pyqubo.decoding import DecodedSample

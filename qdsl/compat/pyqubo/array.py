@@ -1,4 +1,4 @@
-"""Arrays of expressions, held in NumPy arrays of objects."""
+"""Arrays of expressions, held in nested lists as PyQUBO holds them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from qdsl.compat.pyqubo.decoding import spin_named
+from qdsl.compat.pyqubo.errors import BadKey, DividedByZero, Unfit, WrongType
 from qdsl.compat.pyqubo.expression import Base
 from qdsl.compat.pyqubo.terms import Binary, Spin, checked
 from qdsl.errors import QdslError
@@ -17,8 +19,9 @@ from qdsl.language.expression import Expr, as_expr
 from qdsl.language.graph import collection_paused
 from qdsl.language.operations import contraction_error
 from qdsl.language.variables import Binary as NativeBinary
-from qdsl.results.samples import is_spin
 from qdsl.typing import Key, Operand, Vartype
+
+_PLAIN = frozenset([int, np.int64, slice])  # keys that lists take as NumPy does
 
 
 class Array:
@@ -36,19 +39,28 @@ class Array:
             raise TypeError(f"Array needs a list or a NumPy array, not {bit_list!r:.80}")
         ragged = QdslError("the nested lists of an Array must have equal lengths")
         try:
-            self._items: arrays.Array = np.array(bit_list, dtype=object)
+            items = np.array(bit_list, dtype=object)
         except ValueError:
             raise ragged from None
-        if any(isinstance(item, list | np.ndarray | Array) for item in self._items.flat):
+        if any(issubclass(kind, list | np.ndarray | Array) for kind in set(map(type, items.flat))):
             raise ragged
+        self._shape, self._lists = items.shape, items.tolist()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_items" in state:  # as 0.1.0 pickled it
+            state |= vars(Array(state.pop("_items")))
+        vars(self).update(state)
 
     @staticmethod
     @collection_paused()
     def create(name: str, shape: int | arrays.Shape, vartype: Vartype) -> Array:
         """New variables, labelled ``name[i][j]``. ``vartype`` is "BINARY" or "SPIN"."""
-        kind = Spin if is_spin(vartype) else Binary
+        kind = Spin if spin_named(vartype) else Binary
+        if np.asarray(shape).dtype.kind not in "iu" and np.size(shape):
+            raise WrongType(f"the shape of {name!r} must be whole numbers, not {shape!r:.80}")
         declared = NativeBinary(checked(name), shape).declaration
-        return Array([kind(str(label)) for label in declared.labels()]).reshape(declared.shape)
+        variables = map(kind._fresh, map(str, declared.labels()))
+        return Array(np.fromiter(variables, object, declared.size).reshape(declared.shape))
 
     @staticmethod
     def fill(obj: object, shape: int | arrays.Shape) -> Array:
@@ -58,12 +70,20 @@ class Array:
     @property
     def shape(self) -> arrays.Shape:
         """The length of each axis."""
-        return self._items.shape
+        return self._shape
 
     @property
     def bit_list(self) -> Any:
-        """The elements, as nested lists."""
-        return self._items.tolist()
+        """The elements, as nested lists. Assigning to one changes this array, and none made from it."""
+        return self._lists
+
+    @bit_list.setter
+    def bit_list(self, bit_list: list[Any]) -> None:
+        self._shape, self._lists = Array(bit_list).shape, bit_list
+
+    @property
+    def _items(self) -> arrays.Array:
+        return np.array(self._lists, dtype=object).reshape(self.shape)
 
     @property
     def T(self) -> Array:
@@ -72,26 +92,46 @@ class Array:
 
     def reshape(self, new_shape: int | arrays.Shape) -> Array:
         """The same elements, row by row, in another shape."""
-        return Array(self._items.reshape(new_shape))
+        try:
+            return Array(self._items.reshape(new_shape))
+        except ValueError as error:
+            raise Unfit(str(error)) from None
 
     def __len__(self) -> int:
-        return len(self._items)
+        return len(self._lists)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(_wrapped, self._items)
+        return iter(self._lists) if len(self.shape) == 1 else map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Key) -> Any:
-        found = self._items[key]  # type: ignore[index]
-        return found if isinstance(found, Base) else _wrapped(found)
+        shape = self._shape
+        try:
+            if type(key) is int and len(shape) == 1:
+                return self._lists[key]
+            parts: tuple[Any, ...] = key if type(key) is tuple else (key,)
+            if not 0 < len(parts) <= len(shape) or not _PLAIN.issuperset(map(type, parts)):
+                return _wrapped(self._items[parts])
+            parts += (slice(None),) * (len(shape) - len(parts))
+            found = _picked(self._lists, *parts)
+        except (IndexError, TypeError) as error:
+            raise BadKey(f"{key!r:.80} is no index of an Array of shape {shape}: {error}") from None
+        if type(found) is not list:
+            return found
+        array = object.__new__(Array)
+        array._lists = found
+        array._shape = tuple(
+            [len(range(n)[at]) for n, at in zip(shape, parts, strict=True) if type(at) is slice]
+        )
+        return array
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> arrays.Array:
-        return np.array(self._items, dtype=dtype)
+        return np.asarray(self._items, dtype=dtype)
 
     def _unwrapped(self) -> Expr:
         return vector([as_expr(item) for item in self._items.flat]).reshape(self.shape)
 
     def __repr__(self) -> str:
-        return f"Array({self.bit_list!r})"
+        return f"Array({self._lists!r})"
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Array) or self.shape != other.shape:
@@ -119,7 +159,14 @@ class Array:
 
     def div(self, other: Operand) -> Array:
         """The elementwise quotient by numbers; also ``/``. ``other`` is a scalar or has the same shape."""
+        if any(isinstance(each, Base) for each in np.asarray(other, dtype=object).flat):
+            self.__rtruediv__(other)
+        if np.any(np.asarray(other) == 0):
+            raise DividedByZero("an Array is divided by zero")
         return self._elementwise(operator.truediv, other)
+
+    def __rtruediv__(self, other: Operand) -> Array:
+        raise WrongType("only numbers can be divisors, not expressions or an Array")
 
     def __rsub__(self, other: Operand) -> Array:
         return (-self).add(other)
@@ -138,7 +185,8 @@ class Array:
     def _contracted(self, contract: Callable[[Any, Any], Any], other: Operand) -> Any:
         right = np.asarray(other, dtype=object)
         if not right.ndim or self.shape[-1] != right.shape[-min(2, right.ndim)]:
-            raise contraction_error([self, right])
+            kind = WrongType if not right.ndim and contract is np.dot else Unfit
+            raise kind(*contraction_error([self, right]).args)
         return _wrapped(contract(self._items, right))
 
     __add__ = __radd__ = add
@@ -146,9 +194,14 @@ class Array:
     __sub__, __truediv__, __matmul__ = subtract, div, matmul
 
 
+def _picked(rows: list[Any], first: Any, *rest: Any) -> Any:
+    """An element, or new lists."""
+    if not rest:
+        return rows[first]
+    return (
+        [_picked(row, *rest) for row in rows[first]] if type(first) is slice else _picked(rows[first], *rest)
+    )
+
+
 def _wrapped(found: Any) -> Any:
-    if type(found) is not np.ndarray:
-        return found
-    array = object.__new__(Array)
-    array._items = found
-    return array
+    return Array(found) if type(found) is np.ndarray else found

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qdsl.compat.pyqubo.errors import BadKey, Refused, WrongType
 from qdsl.compat.pyqubo.notes import Part, gather, total
 from qdsl.errors import QdslError, warn
 from qdsl.ir.arrays import Array
@@ -15,8 +16,9 @@ from qdsl.ir.catalog import Declaration
 from qdsl.language import graph
 from qdsl.language.batches import evaluate
 from qdsl.language.expression import Expr
-from qdsl.results.samples import bits_of, spread
+from qdsl.results.samples import bits_of, is_spin, spread
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.typing import Vartype
 
 if TYPE_CHECKING:
     from qdsl.compat.pyqubo.expression import Base
@@ -25,14 +27,20 @@ if TYPE_CHECKING:
 _Feed = Mapping[Any, Any]
 
 
-class BrokenConstraint(QdslError, RuntimeError):
-    """Scripts catch PyQUBO's ``RuntimeError`` here."""
+def spin_named(vartype: Vartype) -> bool:
+    try:
+        return is_spin(vartype)
+    except QdslError as error:
+        raise WrongType(*error.args) from None
 
 
 def fed_value(feed: _Feed, declaration: Declaration) -> Array:
     if declaration.name not in feed:
         raise QdslError(f"the value of {declaration.name} is not provided in feed_dict.")
-    return spread(feed[declaration.name], declaration.shape, f"the value of {declaration.name!r}")
+    try:
+        return spread(feed[declaration.name], declaration.shape, f"the value of {declaration.name!r}")
+    except QdslError as error:
+        raise WrongType(*error.args) from None
 
 
 class Samples:
@@ -50,7 +58,7 @@ class Samples:
                     raise QdslError(f"the sample has {key!r}, which is not one of the model's variables")
         given = np.array(columns, dtype=np.intp)
         if rows.size and rows.dtype.kind not in "biuf":
-            raise QdslError(f"samples must be numbers, not {rows.dtype}")
+            raise Refused(f"samples must be numbers, not {rows.dtype}")
         whole = np.full((len(rows), layout.size), -int(spin), dtype=np.result_type(rows, np.int8))
         whole[:, given] = rows
         self.bits = bits_of(whole, "SPIN" if spin else "BINARY", layout)
@@ -142,7 +150,7 @@ class DecodedSample:
         if label in self.sample:
             return self.sample[label]
         if label not in self._samples.compiled.layout.columns:
-            raise IndexError(f"{label!r} is not one of the model's variables")
+            raise BadKey(f"{label!r} is not one of the model's variables")
         return -int(self._samples.spin)
 
     def value(self, expression: Base) -> float:
@@ -155,7 +163,7 @@ class DecodedSample:
         value, *inside = map(float, self._samples.values(exprs, slice(self._row, self._row + 1))[0])
         for part, own in zip(checked, inside, strict=True):
             if part.condition is not None and not part.condition(own):
-                raise BrokenConstraint(f"constraint: {part.label} is broken.")
+                raise Refused(f"constraint: {part.label} is broken.")
         return value
 
     def __repr__(self) -> str:

@@ -10,6 +10,7 @@ from typing import Any, SupportsFloat, TypeAlias
 
 import numpy as np
 
+from qdsl.compat.pyqubo.errors import Refused, WrongType
 from qdsl.compat.pyqubo.model import Model
 from qdsl.compat.pyqubo.notes import Carrier, Native, Notes, Penalty, gather, total
 from qdsl.errors import QdslError
@@ -90,10 +91,18 @@ class Base:
 
     def __add__(self, other: Scalar) -> Base:
         if not isinstance(other, Base):
+            if isinstance(other, (float, int)):
+                return self._shifted(float(other))
             return NotImplemented if (right := _operand(other)) is None else self + right
         new, mine, theirs = _new(Add), self._notes, other._notes
         new._expr, new._key = self._expr + other._expr, hash((_SUM, self._key, other._key))
         new._notes = mine if theirs is None else theirs if mine is None else (mine, theirs)
+        return new
+
+    def _shifted(self, value: float) -> Base:
+        new = _new(Add)
+        new._expr, new._notes = self._expr + value, self._notes
+        new._key = hash((_SUM, self._key, _number_key(value)))
         return new
 
     def __mul__(self, other: Scalar) -> Base:
@@ -124,8 +133,8 @@ class Base:
         return self._scaled(-1.0)
 
     def __sub__(self, other: Scalar) -> Base:
-        if isinstance(other, numbers.Real):
-            return self + -float(other)
+        if not isinstance(other, Base) and isinstance(other, (int, float, numbers.Real)):
+            return self._shifted(-float(other))
         return NotImplemented if (right := _operand(other)) is None else self + -right
 
     def __rsub__(self, other: Scalar) -> Base:
@@ -135,12 +144,13 @@ class Base:
         if not isinstance(other, numbers.Real):
             return NotImplemented
         if not other:
-            raise QdslError(f"{self!r} is divided by zero")
+            raise Refused(f"{self!r} is divided by zero")
         return self * (1 / float(other))
 
     def __pow__(self, exponent: int) -> Base:
-        if not isinstance(exponent, numbers.Integral) or exponent < 1:
-            raise QdslError(f"the power {exponent!r} of {self!r} is not a whole number of at least 1")
+        if not (is_whole := isinstance(exponent, (int, numbers.Integral))) or exponent < 1:
+            kind = Refused if is_whole else WrongType
+            raise kind(f"the power {exponent!r} of {self!r} is not a whole number of at least 1")
         power, key = operator.index(exponent), self._key
         for _ in range(power - 1):
             key = hash((_PRODUCT, key, self._key))
@@ -183,7 +193,7 @@ def text_key(*words: object) -> int:
 
 def made(expr: Expr, key: int, notes: Notes) -> Base:
     new = _new(Base)
-    new._set(expr, key, notes)
+    new._expr, new._key, new._notes = expr, key, notes
     return new
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from typing import cast
 
 from qdsl.compat.pyqubo.array import Array
+from qdsl.compat.pyqubo.errors import Unfit
 from qdsl.compat.pyqubo.expression import Base, Num, Scalar
 from qdsl.compat.pyqubo.terms import Constraint, SubH, UserDefinedExpress, WithPenalty
-from qdsl.errors import QdslError
 
 Range = tuple[int, int]
 
@@ -17,9 +17,7 @@ Range = tuple[int, int]
 def _span(label: str, value_range: Range) -> int:
     lower, upper = value_range
     if not (isinstance(lower, numbers.Integral) and isinstance(upper, numbers.Integral) and lower < upper):
-        raise QdslError(
-            f"the range of {label!r} must be two whole numbers, the lower first, not {value_range!r}"
-        )
+        raise Unfit(f"the range of {label!r} must be two whole numbers, the lower first, not {value_range!r}")
     return int(upper) - int(lower)
 
 
@@ -61,7 +59,7 @@ class IntegerWithPenalty(WithPenalty):
 
     def _bit(self, bits: Array, k: int, least: int, most: int) -> Base:
         if k not in range(least, most + 1):
-            raise QdslError(
+            raise Unfit(
                 f"{self.label!r} has the range {self.value_range}, so {k!r} must be in {least}…{most}"
             )
         return cast(Base, bits[int(k) - least])

@@ -8,7 +8,8 @@ from typing import Any
 import dimod
 import numpy as np
 
-from qdsl.compat.pyqubo.decoding import DecodedSample, Samples, fed_value
+from qdsl.compat.pyqubo.decoding import DecodedSample, Samples, fed_value, spin_named
+from qdsl.compat.pyqubo.errors import WrongType
 from qdsl.compat.pyqubo.notes import Part
 from qdsl.compat.pyqubo.products import with_product_labels, with_strength
 from qdsl.errors import QdslError
@@ -16,7 +17,7 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.catalog import Declaration
 from qdsl.language.expression import Expr
 from qdsl.language.values import evaluate
-from qdsl.results.samples import is_spin, placeholder_values
+from qdsl.results.samples import placeholder_values
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.exports import Bqm, Dicts
 from qdsl.typing import Feed, Ising, Qubo, Vartype
@@ -42,6 +43,8 @@ class Model:
         return list(self._compiled.layout.labels)
 
     def _bound(self, feed_dict: Feed) -> Compiled:
+        if feed_dict is not None and not hasattr(feed_dict, "items"):
+            raise WrongType(f"feed_dict is a dict from labels to numbers, not {feed_dict!r:.80}")
         feed = {name: np.asarray(value).tolist() for name, value in (feed_dict or {}).items()}
         if self._last is not None and self._last[0] == feed:
             return self._last[1]
@@ -94,7 +97,7 @@ class Model:
 
     def _decoded(self, labels: list[Any], rows: Array, vartype: Vartype, feed: Feed) -> list[DecodedSample]:
         feed = dict(feed or {})
-        samples = Samples(self._bound(feed), self._parts, feed, labels, rows, is_spin(vartype))
+        samples = Samples(self._bound(feed), self._parts, feed, labels, rows, spin_named(vartype))
         return [DecodedSample(samples, row) for row in range(len(rows))]
 
 

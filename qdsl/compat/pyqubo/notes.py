@@ -62,24 +62,35 @@ def is_zero(value: float) -> bool:
     return value == 0
 
 
-def _occurrences(notes: Notes) -> list[tuple[Note, int]]:
-    """Each note with the number of paths to it, visiting a shared tuple once."""
-    order: list[Notes] = []
+def _distinct(notes: Notes) -> list[Note]:
+    """From left to right, visiting a shared tuple once."""
+    found, seen, stack = [], set(), [notes]
+    while stack:
+        if (node := stack.pop()) is not None and id(node) not in seen:
+            seen.add(id(node))
+            if isinstance(node, tuple):
+                stack += node[::-1]
+            else:
+                found.append(node)
+    return found
+
+
+def _paths(notes: Notes) -> dict[int, int]:
+    """How many lead to each note, by its id."""
+    order: list[tuple[Notes, ...]] = []
     seen, stack = set(), [(notes, False)]
     while stack:
         node, finished = stack.pop()
-        if finished:
+        if isinstance(node, tuple) and finished:
             order.append(node)
-        elif node is not None and id(node) not in seen:
+        elif isinstance(node, tuple) and id(node) not in seen:
             seen.add(id(node))
-            stack.append((node, True))
-            if isinstance(node, tuple):
-                stack += [(child, False) for child in reversed(node)]
+            stack += [(node, True), *((child, False) for child in node)]
     counts = {id(notes): 1}
     for node in reversed(order):
-        for child in node if isinstance(node, tuple) else ():
+        for child in node:
             counts[id(child)] = counts.get(id(child), 0) + counts[id(node)]
-    return [(node, counts[id(node)]) for node in order if isinstance(node, Note)]
+    return counts
 
 
 def gather(notes: Notes) -> tuple[list[Part], list[Expr]]:
@@ -87,11 +98,13 @@ def gather(notes: Notes) -> tuple[list[Part], list[Expr]]:
     parts: dict[Part, None] = {}
     penalties = []
     seen: set[Expr] = set()
-    for note, count in _occurrences(notes):
+    paths: dict[int, int] = {}
+    for note in _distinct(notes):
         if isinstance(note, Part):
             parts[note] = None
         elif isinstance(note, Penalty):
-            penalties.append(note.expr if count == 1 else count * note.expr)
+            paths = paths or _paths(notes)
+            penalties.append(note.expr if (count := paths[id(note)]) == 1 else count * note.expr)
         elif note.expr not in seen:
             nodes = graph.postorder(note.expr, skip=seen)
             seen.update(nodes)

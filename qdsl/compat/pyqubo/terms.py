@@ -31,6 +31,13 @@ class _Variable(Base):
             expr = _declared[kind, label] = kind(label)
         self._set(expr, text_key(kind.__name__, label))
 
+    @classmethod
+    def _fresh(cls, label: str) -> Base:
+        """An element of an array, which is seldom declared again."""
+        new = object.__new__(cls)
+        new._expr, new._key, new._notes = cls._kind(label), text_key(cls._kind.__name__, label), None
+        return new
+
     def __repr__(self) -> str:
         return f"{self._kind.__name__}('{self._expr}')"
 
@@ -101,7 +108,8 @@ class SubH(Base):
     def _label_part(self, hamiltonian: Scalar, label: str, condition: Predicate | None) -> None:
         inner = expression(hamiltonian, "hamiltonian")
         key = text_key("SubH", condition is None, inner._key, checked(label))
-        self._set(inner._expr, key, (inner._notes, Part(label, inner._expr, condition)))
+        part = Part(label, inner._expr, condition)
+        self._set(inner._expr, key, part if inner._notes is None else (inner._notes, part))
 
 
 class Constraint(SubH):

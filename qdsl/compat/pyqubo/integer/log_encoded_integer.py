@@ -1,0 +1,5 @@
+"""PyQUBO's path to this."""
+
+from qdsl.compat.pyqubo.integers import LogEncInteger
+
+__all__ = ["LogEncInteger"]
