@@ -79,6 +79,8 @@ class Graph:
         if self.holds_as_named(labels, upper):
             return {bit: (label,) for bit, label in enumerate(labels)}
         size, (nodes, edges) = len(labels), self.counts
+        if not upper.nnz:
+            return {bit: (node,) for bit, node in zip(range(size), self.networkx, strict=False)}
         if self._has_cliques and upper.nnz / size > 2 * edges / nodes:
             return self.clique(size)
         found: Found = {}

@@ -196,8 +196,8 @@ def _hitachi(name: str, side: int, **width: Any) -> Machine:
         **width,
         topology=("king", side, side),
         size=side**2,
-        source="width and graph from Hitachi's Web API v2 reference; size from Fixstars Amplify's v1 manual",
-        second_hand=("size",),
+        source="width from Hitachi's Web API v2 reference; graph from Fixstars Amplify's v1 manual",
+        second_hand=("topology", "size"),
     )
 
 

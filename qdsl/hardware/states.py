@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -27,8 +28,8 @@ _BLOCK = 2**18  # energies held at once
 _WORK, _BIT_COST = 2e8, 10
 _FEWEST_SWEEPS, _MOST_SWEEPS = 30, 8000  # for each form
 _READ = 500  # sweeps
-_COOLING = 1000.0
-_LIGHTNESSES = 4
+_WARM, _COOLING = 3.0, 1000.0  # inverse temperatures, for a typical local field of 1
+_LIGHTNESSES, _FREE_FLIPS = 4, 3
 _KEPT = 8  # states that each form descends from
 
 
@@ -76,6 +77,13 @@ class States:
     @cached_property
     def result(self) -> Result:
         return Result(self.compiled, self.bits)
+
+    def joined(self, other: States) -> States:
+        """With the states of another search over the same bits."""
+        both = copy.copy(self)
+        both.bits = _distinct([self.bits, other.bits])
+        vars(both).pop("result", None)
+        return both
 
     def plausible(self, proven: bool) -> Array | bool:
         """Where ground states are ``proven`` feasible, any other best state is a failure of the search."""
@@ -142,20 +150,40 @@ def _searched(compiled: Compiled, qubos: Sequence[Coefficients], found: list[Arr
 
     Heavy penalties trap single flips, so most reads are annealed under lighter ones.
     """
-    penalty = _penalty(compiled)
+    penalty, whole = _penalty(compiled), np.concatenate(found)
     for qubo in qubos:
         forms = [qubo]
         if penalty and penalty.peak:
             lightest = min(_less(qubo, penalty, 1.0).peak / penalty.peak, 1.0) / _LIGHTNESSES or 1.0
             forms += [_less(qubo, penalty, 1 - each) for each in np.geomspace(1, lightest, _LIGHTNESSES)[1:]]
         sweeps = _sweeps(qubo, len(qubos))
+        if len(whole):  # warm enough for a break to form and travel, and for no chain to turn
+            sweeps //= 2
+            found.append(_annealed(qubo, sweeps, _lowest(qubo, whole)))
         forms = forms[: max(1, sweeps // _FEWEST_SWEEPS)]
         found.append(
             _descended(qubo, np.concatenate([_annealed(each, sweeps // len(forms)) for each in forms]))
         )
     pool = _with_true_slacks(compiled, _distinct(found))
-    best = (pool[np.argsort(evaluate(qubo, pool), kind="stable")[:_KEPT]] for qubo in qubos)
-    return _with_true_slacks(compiled, _distinct([pool, *map(_descended, qubos, best)]))
+    level = (_with_ties(qubo, _descended(qubo, _lowest(qubo, pool))) for qubo in qubos)
+    return _with_true_slacks(compiled, _distinct([pool, *level]))
+
+
+def _lowest(qubo: Coefficients, bits: Array) -> Array:
+    return np.asarray(bits[np.argsort(evaluate(qubo, bits), kind="stable")[:_KEPT]])
+
+
+def _with_ties(qubo: Coefficients, bits: Array) -> Array:
+    """And some states a few free flips from the best, since whole coefficients often tie."""
+    for _ in range(_FREE_FLIPS):
+        energies = evaluate(qubo._replace(offset=0.0), bits)
+        best = bits[energies <= energies.min() + noise_of(qubo)][:_KEPT]
+        slopes = qubo.linear + best @ qubo.upper + best @ qubo.upper.T
+        row, bit = (each[: _KEPT**2] for each in np.nonzero(np.abs(slopes) <= noise_of(qubo)))
+        flipped = best[row]
+        flipped[np.arange(len(row)), bit] ^= 1
+        bits = _distinct([bits, flipped])
+    return bits
 
 
 def _penalty(compiled: Compiled) -> Coefficients | None:
@@ -171,7 +199,7 @@ def _less(qubo: Coefficients, other: Coefficients, share: float) -> Coefficients
     return Coefficients(qubo.linear - share * other.linear, qubo.upper - share * other.upper, 0.0)
 
 
-def _annealed(qubo: Coefficients, total: int) -> Array:
+def _annealed(qubo: Coefficients, total: int, starts: Array | None = None) -> Array:
     from dwave.samplers import SimulatedAnnealingSampler
 
     h, upper, _ = ising = in_spins(qubo)
@@ -181,9 +209,14 @@ def _annealed(qubo: Coefficients, total: int) -> Array:
     sweeps = int(np.clip(total, 1, _READ))
     samples = SimulatedAnnealingSampler().sample(
         as_bqm(ising, range(len(h))),
-        beta_range=(1 / fields.max(), _COOLING / np.median(fields)),
+        beta_range=(
+            1 / fields.max() if starts is None else _WARM / np.median(fields),
+            _COOLING / np.median(fields),
+        ),
         num_sweeps=sweeps,
         num_reads=max(total // sweeps, 1),
+        initial_states=None if starts is None else (2 * starts - 1, range(len(h))),
+        initial_states_generator="random" if starts is None else "tile",
         seed=0,
     )
     return _bits_of(samples)

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qdsl.hardware.states import States, is_searchable, noise_of
+from qdsl.hardware.states import States, is_searchable, noise_of, typical_objective
 from qdsl.targets.qubo.compiled import Compiled
 
 MAX_SEARCHED = 300_000  # couplings; a search of more is too short to rank two roundings
+_CLEAR = 0.03  # of the way from the best objective to a typical one: a search may owe less to luck
 
 
 class Option(NamedTuple):
@@ -33,5 +34,8 @@ def best(options: Sequence[Option]) -> Option:
         rows = states.lowest(qubo, feasible if option.model.guarantee.proven and feasible.any() else True)
         costs.append((float(np.mean(~feasible[rows])), float(objectives[rows].mean())))
     broken, least = min(costs)
-    bar = broken, least + noise_of(qubos[0]) / options[0].model.scale
+    margin = noise_of(qubos[0]) / options[0].model.scale
+    if not states.enumerated:
+        margin = np.fmax(margin, _CLEAR * (typical_objective(options[0].model) - least))
+    bar = broken, least + margin
     return next(option for option, cost in zip(options, costs, strict=True) if cost <= bar)

@@ -206,7 +206,9 @@ class Objective:
         if not rounded.error:
             return 0.0
         linear, couplings, *costs = rounded.shifts
-        total = self._step * np.abs(linear) @ (1 + self.lift) + alignment(with_data(self.upper, couplings))
+        reach = 1 + self.lift
+        couplings = couplings * reach[row_of(self.upper)] * reach[self.upper.indices]
+        total = self._step * np.abs(linear) @ reach + alignment(with_data(self.upper, couplings))
         for matches, shift in zip(self.matches, costs, strict=True):
             total += 2 * alignment(with_data(matches.costs, shift))
         return float(total / rounded.scale)

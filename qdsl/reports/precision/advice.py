@@ -78,16 +78,18 @@ class Adviser:
         yield from chain(self._chains(), self._quantize(), self._width())
 
     def _in_parts(self) -> Iterator[str]:
-        if most := self.actual.device.most_bits(self.compiled.layout.size):
-            why = "have chains on its graph" if self.actual.device.graph else "fit"
-            yield f"solve(sampler, calls=n, max_bits={most}) sends it in parts: any {most:,} bits {why}"
+        device = self.actual.device
+        if not device.unchecked and (most := device.most_bits(self.compiled.layout.size)):
+            why = f"the machine {'has chains for' if device.graph else 'holds'} any {counted(most, 'bit')}"
+            yield f"solve(sampler, calls=n, max_bits={most}) sends it in parts: {why}"
 
     def _is_worse(self, after: Verdicts, before: Programmed) -> bool:
         """Whether the best state on the machine is, where both are known."""
         old = self._verdicts[before]
         if old.feasible and after.outcome.enumerated and not after.feasible:
             return True
-        return after.reached > old.reached + old.outcome.noise
+        new, was = after.against(old)
+        return new > was + old.outcome.noise
 
     def _gain(self, before: Programmed, after: Programmed) -> str | None:
         """Fewer losses. Needing fewer bits is a gain by itself only to someone who is choosing a width."""
@@ -263,7 +265,7 @@ class Adviser:
             qubos.append(in_bits(Coefficients(sum_by(first, h + shift.linear, size), pairs + opposed, 0.0)))
         states = States(self.compiled, qubos)
         reached = max(worst(states, states.lowest(each, states.plausible(True))) for each in qubos)
-        return reached > old.reached + old.outcome.noise
+        return reached > old.against(old)[0] + old.outcome.noise
 
     def _chains(self) -> Iterator[str]:
         chains = self.actual.chains
@@ -322,17 +324,19 @@ class Adviser:
             return None
         after = error + actual.error / small.scale
         before = self.compiled.guarantee.error + self.actual.error / scale
-        better = new.reached < old.reached - old.outcome.noise
-        # Rounding as the machine would is worth a line only where that is seen to do no harm.
-        level = after <= before * (1 + SAME_RATIO) and (better or old.excess == 0)
+        reached, was = new.against(old)
+        better = reached < was - old.outcome.noise
+        # Rounding as the machine would is worth a line only where that is seen to do no harm, or to say
+        # how to use both widths.
+        level = after <= before * (1 + SAME_RATIO) and (better or old.excess == 0 or self.machine.field_bits)
         if old.feasible and not level and after >= _LESS * before:
             return None
-        if (cost := quantizing_cost(small)) > 0 and cost > _MAX_BLUR * (self._typical - new.reached + cost):
+        if (cost := quantizing_cost(small)) > 0 and cost > _MAX_BLUR * (self._typical - reached + cost):
             return None
         held = "with the constraints proven; " * (bool(old.constraints) and small.guarantee.proven)
         moves = f"it moves the energy by at most {error:.3g}" if error else "it rounds nothing"
-        was = "an infeasible state" if old.reached == np.inf else f"{old.reached:,.6g}"
-        return f"{held or 'and '}{moves}" + f", and reaches {new.reached:,.6g} against {was}" * better
+        beaten = "an infeasible state" if was == np.inf else f"{was:,.6g}"
+        return f"{held or 'and '}{moves}" + f", and reaches {reached:,.6g} against {beaten}" * better
 
     def _width(self) -> Iterator[str]:
         if self.machine.bits is None or not self.choosing or self.large:

@@ -38,14 +38,22 @@ class Outcome:
     def states(self) -> States:
         return States(self.compiled, self._qubos)
 
-    def on_machine(self, proven: bool = False) -> Array:
+    def on_machine(self, proven: bool = False, states: States | None = None) -> Array:
         """Rows of ``states``. ``proven`` says that the ground states there are known to be feasible."""
-        among = self.states.plausible(proven)
-        return np.unique(np.concatenate([self.states.lowest(each, among) for each in self._qubos[1:]]))
+        states = states or self.states
+        among = states.plausible(proven)
+        return np.unique(np.concatenate([states.lowest(each, among) for each in self._qubos[1:]]))
 
-    def reached(self, proven: bool) -> float:
-        """The objective on the machine: inf if that state is infeasible, and NaN if none was found."""
-        return worst(self.states, self.on_machine(proven)) if self.is_known else np.nan
+    def reached(self, proven: bool, rival: Outcome) -> float:
+        """The objective on the machine: inf if that state is infeasible, and NaN if none was found.
+
+        Where the model that it is compared with has the same bits, it also sees what that one's search found.
+        """
+        if not (self.is_known and rival.is_known):
+            return np.nan
+        shares = not self.enumerated and rival.compiled.layout is self.compiled.layout
+        states = self.states.joined(rival.states) if shares else self.states
+        return worst(states, self.on_machine(proven, states))
 
     def excess(self, proven: bool) -> float:
         if self.unchanged or not self.is_known:

@@ -127,7 +127,7 @@ class PrecisionReport:
     @cached_property
     def problems(self) -> list[str]:
         """Why ``ok`` is false."""
-        verdicts, chains = self._verdicts, self._actual.chains
+        verdicts = self._verdicts
         if self._actual.misfit:
             return list(map(self._titled, [self._actual.misfit, *self._losses()]))
         found = [*self._losses(), *self._witness()]
@@ -136,7 +136,12 @@ class PrecisionReport:
                 found.append(f"{text} {_listed(names)}")
         if names := [name for name, each in verdicts.slacks.items() if not each]:
             found.append(f"the penalty of {_listed(names)} may not hold its slacks to half a step")
-        if chains and not chains.hold:
+        # A search seldom finds the long runs of nodes that turn in a broken chain.
+        if (
+            (chains := self.chains)
+            and not chains.hold
+            and not (verdicts.outcome.placement and verdicts.exhaustive)
+        ):
             found.append(f"chains may break at a strength of {chains.safe_strength:.4g} or less")
         # A search can miss a loss, so it excuses no large error.
         if not found and self.error > TOLERANCE * verdicts.objective_range and not verdicts.exhaustive:

@@ -36,9 +36,10 @@ class Verdicts:
     def excess(self) -> float:
         return self.outcome.excess(self.feasible)
 
-    @cached_property
-    def reached(self) -> float:
-        return self.outcome.reached(self.feasible)
+    def against(self, other: Verdicts) -> tuple[float, float]:
+        """The objective that each reaches on its machine."""
+        ours, theirs = self.outcome, other.outcome
+        return ours.reached(self.feasible, theirs), theirs.reached(other.feasible, ours)
 
     @property
     def exhaustive(self) -> bool:

@@ -1,0 +1,134 @@
+"""What rounding costs, in reports and in ``quantize``, against ground states that are found here."""
+
+import re
+
+import numpy as np
+import pytest
+
+from qdsl import Binary, Const, Machine, Spin
+from qdsl.hardware import states
+
+
+def energies(h, J):
+    spins = 2.0 * (np.arange(2 ** len(h))[:, None] >> np.arange(len(h)) & 1) - 1
+    return spins @ h + ((spins @ J) * spins).sum(axis=1)
+
+
+def ising(model):
+    h, J, _ = model.to_arrays("SPIN")
+    return h, J.toarray()
+
+
+def to_nearest(h, J, bits):
+    scale = (2 ** (bits - 1) - 1) / max(abs(h).max(), abs(J).max())
+    return np.rint(h * scale), np.rint(J * scale)
+
+
+def excesses(exact, rounded):
+    found = energies(*rounded)
+    return exact[found == found.min()] - exact.min()
+
+
+def glass(size, rng, name="s"):
+    s = Spin(name, shape=size)
+    return s @ np.triu(rng.normal(size=(size, size)), 1) @ s + s @ rng.normal(size=size)
+
+
+def least_squares(size, rng):
+    return ((rng.normal(size=(size, size)) @ Binary("x", shape=size) - rng.normal(size=size)) ** 2).sum()
+
+
+def test_case_110():
+    v = np.random.default_rng(0).integers(5000, 10_000, 18)
+    model = ((v @ Spin("s", shape=18)) ** 2).compile()
+    report, form = model.precision(bits=10), ising(model)
+    assert (report.ok, report.lost, report.swamped) == (False, 0, 0)
+    assert report.excess == excesses(energies(*form), to_nearest(*form, 10)).max() > 0
+    assert f"worse by {report.excess:,.6g}" in report.problems[0]
+    assert "Proof: all 262,144 states" in str(report)
+
+
+@pytest.mark.parametrize("family", [glass, least_squares])
+def test_case_111(family):
+    ours, plain = np.zeros((2, 3))
+    for seed in range(12):
+        model = family(14, np.random.default_rng(seed)).compile()
+        exact = energies(*ising(model))
+        for at, bits in enumerate((4, 5, 6)):
+            ours[at] += excesses(exact, ising(model.quantize(bits, seed))).mean()
+            plain[at] += excesses(exact, to_nearest(*ising(model), bits)).mean()
+    assert (ours <= plain + 1e-9).all() and ours[0] < plain[0]
+
+
+def test_case_112():
+    rng, x = np.random.default_rng(0), Binary("x", shape=100)
+    A = rng.normal(size=(50, 100))
+    model = ((A @ x - A[:, :12].sum(axis=1)) ** 2).sum().compile()
+    machine = Machine("mine", bits=5, field_bits=12)
+    report = model.precision(machine)
+    (line,) = (each for each in report.advice if "quantize" in each)
+    assert line.startswith("quantize(machine, seed=0) uses its 5-bit couplings and 12-bit fields")
+    small = model.quantize(machine, seed=0)
+    h, J = ising(small)
+    assert abs(J).max() <= 15 < abs(h).max() <= 2047
+    assert small.guarantee.error <= report.error * (1 + 1e-9) < model.quantize(5, seed=0).guarantee.error
+
+
+def test_rounding_to_nearest_is_what_a_machine_does():
+    model = glass(30, np.random.default_rng(0), "t").compile()
+    for ours, plain in zip(
+        ising(model.quantize(5, rounding="nearest")), to_nearest(*ising(model), 5), strict=True
+    ):
+        assert np.array_equal(ours, plain)
+
+
+@pytest.mark.parametrize("searched", [False, True])
+@pytest.mark.parametrize("factor", [1e-9, 1e9])
+def test_the_excess_is_that_of_the_worst_ground_state(searched, factor, monkeypatch):
+    monkeypatch.setattr(states, "MAX_ENUMERATED", 0 if searched else 24)
+    seen = []
+    for seed in range(8):
+        model = (factor * glass(12, np.random.default_rng(seed))).compile()
+        report, form = model.precision(bits=3), ising(model)
+        seen.append(excesses(energies(*form), to_nearest(*form, 3)).max())
+        assert report.excess == pytest.approx(seen[-1], abs=1e-9 * factor)
+    assert min(seen) == 0 < max(seen)
+    assert ("Evidence, not proof" in str(report)) == searched
+
+
+def test_a_search_finds_a_loss_among_hundreds_of_bits():
+    rng, s = np.random.default_rng(0), Spin("s", shape=300)
+    signs = rng.choice([-1, 1], 300)
+    # The rest pulls s[0] up and down by turns, and rounding changes which side wins.
+    pulls = s[0] * (signs[1:5] * s[1:5]) @ [10.45, 10.45, -9.55, -10.55] - 0.7 * s[0]
+    model = (pulls - 127 * signs[1:] @ s[1:]).compile()
+    report = model.precision(bits=8)
+    assert report.lost == 0 and not report.ok
+    assert report.excess == model.precision(bits=8).excess == pytest.approx(0.2)
+    assert model.precision(bits=16).ok and "Evidence, not proof" in str(model.precision(bits=16))
+
+
+def test_an_infeasible_ground_state_costs_everything():
+    x = Binary("x", shape=2)
+    model = (-10 * x.sum() + Const(x.sum() <= 1, "one", weight=10.01)).compile()
+    assert (model.precision(bits=4).excess, model.precision(bits=16).excess) == (np.inf, 0)
+
+
+def test_a_model_too_large_to_search_says_so(monkeypatch):
+    monkeypatch.setattr(states, "_WORK", 1000)
+    report = glass(30, np.random.default_rng(0)).compile().precision(bits=32)
+    assert np.isnan(report.excess) and "too large to search" in str(report)
+
+
+def test_a_coarser_grid_is_not_advised_where_it_would_miss_the_optimum():
+    from qdsl import Real
+
+    def model(steps):
+        return ((Real("w", 0, 1, steps=steps) - 0.3) ** 2).compile()
+
+    for bits in (6, 8, 10):
+        report = model(255).precision(bits=bits)
+        reached = model(255).solve().best.objective + report.excess
+        for steps in re.findall(r"steps=(\d+)", str(report.advice)):
+            other = model(int(steps))
+            assert other.solve().best.objective + other.precision(bits=bits).excess <= reached + 1e-12
