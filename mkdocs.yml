@@ -25,6 +25,7 @@ nav:
   - Clustering: clustering.md
   - pyqubo.md
   - Files: files.md
+  - targets.md
   - lp.md
   - The saved format: format.md
   - Benchmarks: benchmarks.md
