@@ -108,6 +108,10 @@ class Array:
         try:
             if type(key) is int and len(shape) == 1:
                 return self._lists[key]
+            if type(key) is tuple and len(key) == len(shape) == 2 and type(key[0]) is type(key[1]) is int:
+                return self._lists[key[0]][key[1]]
+            if type(key) is int and len(shape) == 2:
+                return _holding(self._lists[key][:], shape[1:])
             parts: tuple[Any, ...] = key if type(key) is tuple else (key,)
             if not 0 < len(parts) <= len(shape) or not _PLAIN.issuperset(map(type, parts)):
                 return _wrapped(self._items[parts])
@@ -117,12 +121,8 @@ class Array:
             raise BadKey(f"{key!r:.80} is no index of an Array of shape {shape}: {error}") from None
         if type(found) is not list:
             return found
-        array = object.__new__(Array)
-        array._lists = found
-        array._shape = tuple(
-            [len(range(n)[at]) for n, at in zip(shape, parts, strict=True) if type(at) is slice]
-        )
-        return array
+        kept = (len(range(length)[at]) for length, at in zip(shape, parts, strict=True) if type(at) is slice)
+        return _holding(found, tuple(kept))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> arrays.Array:
         return np.asarray(self._items, dtype=dtype)
@@ -201,6 +201,12 @@ def _picked(rows: list[Any], first: Any, *rest: Any) -> Any:
     return (
         [_picked(row, *rest) for row in rows[first]] if type(first) is slice else _picked(rows[first], *rest)
     )
+
+
+def _holding(lists: list[Any], shape: arrays.Shape) -> Array:
+    array = object.__new__(Array)
+    array._lists, array._shape = lists, shape
+    return array
 
 
 def _wrapped(found: Any) -> Any:
