@@ -17,7 +17,7 @@ from collections import Counter
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from qdsl import Abs, Binary, Const, Distance, Machine, OneHot, QdslWarning, Spin
+from qdsl import Abs, Binary, Const, Distance, Integer, Machine, OneHot, QdslWarning, Spin
 from qdsl.hardware import states
 
 
@@ -71,9 +71,20 @@ def balance(name, n, rng):
     return x @ rng.normal(size=n - 6) + 0.7 * Abs(x @ loads - 1)
 
 
-# The search and the choice of rounding were developed on the first five, with other seeds than the default.
-FAMILIES = [spin_glass, least_squares, clustering, knapsack, portfolio]
-FAMILIES += [partition, max_cut, independent_set, assignment, balance]
+def colouring(name, n, rng):
+    q = Binary(name, shape=(n // 3, 3))
+    u, v = np.nonzero(np.triu(rng.random((n // 3, n // 3)) < 0.8, 1))
+    return (q[u] * q[v] * rng.uniform(0.5, 2, (len(u), 3))).sum() + Const(OneHot(q))
+
+
+def integer_fit(name, n, rng):
+    k, A = Integer(name, -4, 3, shape=n // 3), rng.normal(size=(n, n // 3))
+    return ((A @ k - A @ rng.uniform(-3, 2, n // 3)) ** 2).sum()
+
+
+# The search and the choice of rounding were developed on the first seven, and never on the default seed.
+FAMILIES = [spin_glass, least_squares, clustering, knapsack, portfolio, partition, balance]
+FAMILIES += [max_cut, independent_set, assignment, colouring, integer_fit]
 
 
 def draw(family, sizes, rng, blocks=1):
@@ -211,7 +222,7 @@ def main():
     parser.add_argument("task", choices=["verdict", "rounding"])
     parser.add_argument("--models", type=int, default=40, help="of each family")
     parser.add_argument("--bits", type=int, nargs="+")
-    parser.add_argument("--seed", type=int, default=2026)
+    parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--search", action="store_true", help="do not let the report enumerate")
     parser.add_argument("--blocks", type=int, default=1, help="independent parts of each model")
     parser.add_argument("--vartype", choices=["SPIN", "BINARY"], default="SPIN", help="for rounding")

@@ -12,7 +12,7 @@ import numpy as np
 
 from qdsl.analysis.noise import RESIDUE
 from qdsl.hardware.embedding import as_bqm
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, row_of
 from qdsl.ir.program import Purpose
 from qdsl.results.result import Result
 from qdsl.targets.qubo.coefficients import Coefficients, added_up, evaluate, incident, listed, with_data
@@ -25,7 +25,7 @@ _MAX_ENERGIES = 2**25  # of all the forms together
 _MAX_TIES = 2**16
 _BLOCK = 2**18  # energies held at once
 # Annealing is paid for in couplings visited, so that its result does not depend on the clock.
-_WORK, _BIT_COST = 2e8, 10
+_WORK, _BIT_COST, _PAIR_COST = 2e8, 10, 40
 _FEWEST_SWEEPS, _MOST_SWEEPS = 30, 8000  # for each form
 _READ = 500  # sweeps
 _WARM, _COOLING = 3.0, 1000.0  # inverse temperatures, for a typical local field of 1
@@ -165,12 +165,27 @@ def _searched(compiled: Compiled, qubos: Sequence[Coefficients], found: list[Arr
             _descended(qubo, np.concatenate([_annealed(each, sweeps // len(forms)) for each in forms]))
         )
     pool = _with_true_slacks(compiled, _distinct(found))
-    level = (_with_ties(qubo, _descended(qubo, _lowest(qubo, pool))) for qubo in qubos)
+    level = (_with_ties(qubo, _paired(qubo, _descended(qubo, _lowest(qubo, pool)))) for qubo in qubos)
     return _with_true_slacks(compiled, _distinct([pool, *level]))
 
 
 def _lowest(qubo: Coefficients, bits: Array) -> Array:
     return np.asarray(bits[np.argsort(evaluate(qubo, bits), kind="stable")[:_KEPT]])
+
+
+def _paired(qubo: Coefficients, bits: Array) -> Array:
+    """After a descent by flips of two coupled bits, which reach what a penalty or a square hides from one."""
+    u, v, noise = row_of(qubo.upper), qubo.upper.indices, noise_of(qubo)
+    for state in bits if len(u) else ():
+        for _ in range(_sweeps(qubo, _PAIR_COST) // len(bits)):
+            sign = 1 - 2 * state
+            single = sign * (qubo.linear + qubo.upper @ state + state @ qubo.upper)
+            double = single[u] + single[v] + sign[u] * sign[v] * qubo.upper.data
+            bit, pair = single.argmin(), double.argmin()
+            if min(single[bit], double[pair]) >= -noise:
+                break
+            state[[bit] if single[bit] <= double[pair] else [u[pair], v[pair]]] ^= 1
+    return bits
 
 
 def _with_ties(qubo: Coefficients, bits: Array) -> Array:

@@ -24,7 +24,7 @@ from qdsl.hardware.quantize.objective import Objective
 from qdsl.hardware.quantize.scale import largest_scale
 from qdsl.hardware.quantize.wiring import ChainedRoom, Wiring
 from qdsl.hardware.room import Room
-from qdsl.ir.arrays import any_by, row_of
+from qdsl.ir.arrays import Array, any_by, row_of
 from qdsl.ir.program import Purpose
 from qdsl.ir.rows import Rows
 from qdsl.targets.qubo.assembly import Parts
@@ -135,39 +135,63 @@ def _as_it_stands(compiled: Compiled, room: Room, most: int | None) -> Quantizat
 
 
 def _options(compiled: Compiled, room: Room, seed: int, rounding: str | None) -> Iterator[Option]:
-    """For each rounding, and on a graph for ever more load on the chains."""
-    penalties, layout = Penalties(with_derived_weights(compiled), room.spin), compiled.layout
-    one_hot = any_by(penalties.bit[penalties.one_hot[penalties.owner]], layout.size)
-    binary = one_hot | ~compiled.program.symbols.is_spin[layout.owner]
-    seeds = [each for name, each in zip(_ROUNDINGS, (None, seed), strict=True) if rounding in (None, name)]
+    """For each way to round, and on a graph for ever more load on the chains."""
+    penalties = Penalties(with_derived_weights(compiled), room.spin)
     chained = isinstance(room, ChainedRoom) and len(room.wiring.children) > 0
     for strain in _STRAINS if chained else _STRAINS[:1]:
         room = replace(room, strain=strain) if isinstance(room, ChainedRoom) else room
-        exact = ExactPenalties.within(penalties, room)
-        rest = penalties.without(exact.chosen)
-        ising = rest.without_residue().assemble(compiled.expansion(True))
-        objective = Objective(ising, one_hot, exact.groups, room)
-        ways = [(objective, each) for each in seeds]
-        # Where few bits are set, few errors count if the QUBO's terms are rounded. Only a search can tell.
-        if not rounding and room.spin and (binary != one_hot).any() and ising.upper.nnz <= MAX_SEARCHED:
-            ways.append((Objective(ising, binary, exact.groups, room), None))
-        for form, draw in ways:
-            found = largest_scale(form, exact, draw)
-            quantization, warning = _quantization(exact, rest, found)
+        fitting, warning = ExactPenalties.within(penalties, room), ""
+        for exact, objective, draw, is_usual in _ways(fitting, seed, rounding):
+            found = largest_scale(objective, exact, draw)
+            quantization, warning = _quantization(
+                exact, found, by_choice=exact is not fitting and not warning
+            )
             holds = not quantization.placement or quantization.placement.hold
-            alignment = form.alignment(found.rounded) if form is objective else np.inf
+            alignment = objective.alignment(found.rounded) if is_usual else np.inf
             yield Option(compiled.quantized(quantization), warning, (1.0 if holds else strain, alignment))
             if not found.rounded.error:
                 break
 
 
-def _quantization(exact: ExactPenalties, rest: Parts, found: Candidate) -> tuple[Quantization, str]:
+def _ways(
+    exact: ExactPenalties, seed: int, rounding: str | None
+) -> Iterator[tuple[ExactPenalties, Objective, int | None, bool]]:
+    """The penalties to keep, the rest, and any seed. One that is not usual must win by its ground states."""
+    penalties, room = exact.penalties, exact.room
+    compiled, layout = penalties.compiled, penalties.compiled.layout
+
+    def rest(kept: ExactPenalties, lifted: Array) -> Objective:
+        ising = penalties.without(kept.chosen).without_residue().assemble(compiled.expansion(True))
+        return Objective(ising, lifted, kept.groups, room)
+
+    one_hot = any_by(penalties.bit[penalties.one_hot[penalties.owner]], layout.size)
+    objective = rest(exact, one_hot)
+    for name, draw in zip(_ROUNDINGS, (None, seed), strict=True):
+        if rounding in (None, name):
+            yield exact, objective, draw, True
+    if rounding or objective.upper.nnz > MAX_SEARCHED:
+        return
+    # Where few bits are set, few errors count if it is the QUBO's terms that are rounded.
+    binary = one_hot | ~compiled.program.symbols.is_spin[layout.owner]
+    if room.spin and (binary != one_hot).any():
+        yield exact, rest(exact, binary), None, False
+    # An atom's exact penalty may take more room than it is worth, and no proof rests on it.
+    if exact.chosen.any() and not penalties.essential.any():
+        plain = ExactPenalties(penalties, np.zeros_like(exact.chosen), room)
+        yield plain, rest(plain, one_hot), None, False
+
+
+def _quantization(exact: ExactPenalties, found: Candidate, by_choice: bool) -> tuple[Quantization, str]:
     penalties, kept, room = exact.penalties, exact.chosen, exact.room
     compiled, scale = penalties.compiled, float(found.rounded.scale) * room.grain
     weights = compiled.weights.value.copy()
     weights[kept] *= found.strength[kept] / found.rounded.scale / penalties.strength[kept]
-    guarantee, warning = assess(exact, found, weights)
-    shares, offset, placement = attributed(compiled, rest, found), found.offset * room.grain, None
+    guarantee, warning = assess(exact, found, weights, by_choice)
+    shares, offset, placement = (
+        attributed(compiled, penalties.without(kept), found),
+        found.offset * room.grain,
+        None,
+    )
     if isinstance(room, ChainedRoom):
         shares, more, placement = room.placed(shares, len(compiled.program.labels.names), scale)
         offset += more

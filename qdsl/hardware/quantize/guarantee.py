@@ -11,8 +11,8 @@ from qdsl.weights.guarantee import Guarantee
 from qdsl.weights.reasons import slots_by_label, span
 
 
-def assess(exact: ExactPenalties, found: Candidate, weights: Array) -> tuple[Guarantee, str]:
-    """Its guarantee, and what the user must be warned of, if anything."""
+def assess(exact: ExactPenalties, found: Candidate, weights: Array, by_choice: bool) -> tuple[Guarantee, str]:
+    """Its guarantee, and any warning. Penalties that were rounded ``by_choice`` would have fitted."""
     penalties, kept, scale = exact.penalties, exact.chosen, found.rounded.scale
     room, bits = exact.room, exact.room.bits
     program, before = penalties.compiled.program, penalties.compiled.guarantee
@@ -28,6 +28,10 @@ def assess(exact: ExactPenalties, found: Candidate, weights: Array) -> tuple[Gua
         if essential[too_wide].any():
             remedy = f"{enough} would" if enough <= MAX_USED else f"it uses {MAX_USED} at most"
             warnings.insert(0, f"{name!r}: {bits} bits cannot hold the constraints exactly; {remedy}")
+        elif len(too_wide) and by_choice:
+            obstacles.append(
+                f"{name!r}: its penalty was rounded with the objective, for better ground states"
+            )
         elif len(too_wide):
             need = ExactPenalties(penalties, whole, room).least_bits if not warnings else 0
             remedy = f"; {need} would keep every penalty exact" if 0 < need <= MAX_USED else ""

@@ -88,7 +88,6 @@ class Objective:
         self._added = np.abs(h) + incident(abs(upper))
         self.matches: list[Matches] = []
         if len(groups):
-            upper = upper.copy()
             upper.data[groups.joins(upper)] = 0.0  # never both set
             upper.eliminate_zeros()
             # Matches move couplings to other pairs, for which a graph may have no coupler.
