@@ -16,7 +16,7 @@ import numpy as np
 from qdsl.errors import QdslError, warn
 from qdsl.ir.arrays import Array
 from qdsl.results.history import Call, History
-from qdsl.solve.calls import Request, is_copyable, run_apart
+from qdsl.solve.calls import Request, is_copyable, joined, run_apart
 from qdsl.solve.options import Options
 from qdsl.solve.parameters import Clock, Parameters
 from qdsl.solve.progress import Progress
@@ -117,9 +117,6 @@ class Budget(Ledger):
             for name, given in [("seed", options.seed), ("num_reads", options.num_reads)]
             if given is not None and name not in takes
         }
-        self._repeats = takes.repeats_a_read(arguments) and (options.num_reads or 1) > 1
-        if self._repeats and options.seed is not None:
-            self.unmet["seed"] = takes.why_unseeded
         self.executor = None if options.executor is None else as_executor(options.executor)
         if not isinstance(self.executor, futures.ThreadPoolExecutor | None):
             pickled((sampler, arguments))
@@ -173,13 +170,14 @@ class Budget(Ledger):
         left = max(self.deadline - now, 0.0)
         share = left / (self.calls - number) if clock in (Clock.LIMIT, Clock.TIMEOUT) else left
         request = Request.single(takes.layers[0], bqm, own | self.arguments, options.num_reads or 1)
+        counted = options.num_reads is not None and "num_reads" in takes
+        seeded = "seed" in takes and (options.seed is not None or self.executor is not None)
         return replace(
             request,
-            counted=options.num_reads is not None and "num_reads" in takes,
+            counted=counted,
+            most=1 if counted and seeded and takes.repeats_a_read(self.arguments) else request.reads,
             seed=self._seed + _SEED_STRIDE * number,
-            seeded="seed" in takes
-            and not self._repeats
-            and (options.seed is not None or self.executor is not None),
+            seeded=seeded,
             clock=clock,
             time_limit=max(share, 1e-3),
             deadline=now + share,
@@ -209,7 +207,7 @@ def own_fields(samples: dimod.SampleSet) -> dict[str, Any]:
 def _call(request: Request, apart: bool) -> Answer:
     started, reads, bqm = time.time(), range(request.reads), request.bqm
     labels, couplings = list(bqm.variables), bqm.num_interactions
-    (samples,) = run_apart(request, reads, None) if apart else request.run(reads)
+    samples = joined(run_apart(request, reads, None) if apart else list(request.run(reads)))
     seconds = time.time() - started
     if not len(samples):
         return Answer(

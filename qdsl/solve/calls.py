@@ -47,22 +47,21 @@ class Request:
     @staticmethod
     def single(sampler: Any, bqm: dimod.BQM, arguments: dict[str, Any], reads: int) -> Request:
         """One call of ``sample``, which is told only the ``arguments``."""
-        starts, never = np.zeros((0, 0)), math.inf
         return Request(
             sampler,
             bqm,
             arguments,
             reads,
-            False,
-            reads,
-            False,
-            0,
-            False,
-            None,
-            starts,
-            Clock.NONE,
-            never,
-            never,
+            counted=False,
+            most=reads,
+            paced=False,
+            seed=0,
+            seeded=False,
+            keyword=None,
+            starts=np.zeros((0, 0)),
+            clock=Clock.NONE,
+            time_limit=math.inf,
+            deadline=math.inf,
         )
 
     def run(self, reads: range) -> Iterator[dimod.SampleSet]:
@@ -144,6 +143,14 @@ def run_apart(request: Request, reads: range, stop: threading.Event | None) -> l
         return []
     sampler = fresh_copy(request.sampler, [request.seed, reads.start])
     return list(replace(request, sampler=sampler, bqm=request.bqm.copy()).run(reads))
+
+
+def joined(parts: list[dimod.SampleSet]) -> dimod.SampleSet:
+    if len(parts) == 1:
+        return parts[0]
+    merged = dimod.concatenate(parts)
+    merged.info.update(parts[0].info, calls=[part.info for part in parts])
+    return merged
 
 
 def is_copyable(sampler: Any) -> bool:

@@ -107,9 +107,7 @@ def _sampled(
     if not (compiled.written if loop.refine else compiled).layout.size:
         return Result(compiled, np.zeros((options.num_reads or 1, 0), dtype=np.int8), trials=Trials(0.0))
     if not (asked and takes.is_bare_qpu) and (whole := _whole(compiled, loop, options)):
-        # Only calls= rules out the call for each read that keeps such a sampler's reads apart.
-        once = "calls" in asked or (bool(asked) and not takes.repeats_a_read(extra))
-        raw = _recorded(compiled, sample(whole, sampler, options, starts, extra, share, once), started)
+        raw = _recorded(compiled, sample(whole, sampler, options, starts, extra, share, bool(asked)), started)
     else:
         start = None if starts is None else starts[Result(compiled, starts)._order[0]]
         timed = replace(options, time_limit=options.time_limit and share * options.time_limit)

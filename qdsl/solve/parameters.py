@@ -82,10 +82,6 @@ class Parameters:
         """Whether it gives every read of a seeded call the same seed, as openjij's does."""
         return self.ends_in("SQASampler") and arguments.get("reinitialize_state") is not False
 
-    @property
-    def why_unseeded(self) -> str:
-        return f"{self.name} was given no seed, with which it would repeat one read throughout a call"
-
     def why_not_trials(self, arguments: Mapping[str, Any]) -> str:
         """Why its samples are not all of some independent reads, if they are not."""
         if any(map(self.ends_in, ("ExactSolver", "ExactPolySolver", "TreeDecompositionSolver"))):

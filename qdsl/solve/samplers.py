@@ -17,7 +17,7 @@ from qdsl.errors import warn
 from qdsl.hardware.machines import top
 from qdsl.ir.arrays import Array
 from qdsl.results.success import Trials
-from qdsl.solve.calls import Request, is_copyable, run_apart
+from qdsl.solve.calls import Request, is_copyable, joined, run_apart
 from qdsl.solve.options import CHOICE, LOOP, Options
 from qdsl.solve.parameters import MANY_STARTS, Clock, Parameters
 from qdsl.solve.workers import Ending, Remote, check_time
@@ -49,17 +49,16 @@ def sample(
 ) -> Sampled:
     """A sampler that has no ``time_limit`` of its own is stopped after ``share`` of it.
 
-    Unless it is to be called just ``once``, the reads may be split among calls.
+    If it is to be called just ``once``, the reads are split among calls only to keep them independent.
     """
     takes = Parameters(sampler, polynomials=not options.width)
     takes.check(extra, LOOP + CHOICE)
     request = _request(compiled, takes, options, starts, extra, share)
-    repeats = once and request.seeded and request.reads > 1 and takes.repeats_a_read(extra)
     if once:
         starts = request.starts if request.keyword == MANY_STARTS else request.starts[:1]
         clock = Clock.NONE if request.clock is Clock.PACE else request.clock
-        request = replace(request, most=request.reads, paced=False, starts=starts, clock=clock)
-        request = replace(request, seeded=request.seeded and not repeats)
+        most = 1 if request.seeded and takes.repeats_a_read(extra) else request.reads
+        request = replace(request, most=most, paced=False, starts=starts, clock=clock)
     unmet = {
         name: f"{takes.name} takes no {name}"
         for name, given, taken in [
@@ -69,8 +68,6 @@ def sample(
         ]
         if given is not None and not taken
     }
-    if repeats and options.seed is not None:
-        unmet["seed"] = takes.why_unseeded
     executor = options.executor
     if isinstance(executor, futures.ThreadPoolExecutor) and not is_copyable(sampler):
         executor, unmet["executor"] = None, f"{takes.name} cannot be copied, so it ran in the calling thread"
@@ -88,7 +85,7 @@ def sample(
                 jobs, found, lambda: check_time(request.deadline if any(found.values()) else math.inf)
             )
     seconds, calls = time.time() - started, [each for position in sorted(found) for each in found[position]]
-    merged = _merged(calls)
+    merged = joined(calls)
     asked = request.reads if request.counted or request.keyword else None
     report = ending.report(int(merged.record.num_occurrences.sum()), asked, request.deadline, unmet)
     samples = dimod.SampleSet(merged.record, merged.variables, merged.info | report, merged.vartype)
@@ -196,11 +193,3 @@ def _sorted(bqm: dimod.BQM, starts: Array) -> tuple[dimod.BQM, Array]:
         vectors = bqm.to_numpy_vectors(states.variables)
         bqm = dimod.BQM.from_numpy_vectors(*vectors, "BINARY", variable_order=states.variables)
     return bqm, states.record.sample
-
-
-def _merged(parts: list[dimod.SampleSet]) -> dimod.SampleSet:
-    if len(parts) == 1:
-        return parts[0]
-    merged = dimod.concatenate(parts)
-    merged.info.update(parts[0].info, calls=[part.info for part in parts])
-    return merged

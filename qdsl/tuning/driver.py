@@ -37,8 +37,6 @@ def tune(model: Compiled, sampler: Any, calls: Any, seed: Any, arguments: dict[s
     options = Options.checked(seed, reads, time_limit, None, executor, model.layout.size)
     Parameters(sampler).check(arguments, ("calls", "time_limit", "executor"))
     run = _Run(model, Budget("tune", sampler, calls, options, arguments))
-    if run.budget.unmet.get("seed") == run.budget.takes.why_unseeded:
-        warn(run.budget.takes.why_unseeded)
     if not model.layout.size:
         return run.own(None)
     with term_limit(model.max_terms), run.budget:

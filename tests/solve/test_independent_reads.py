@@ -65,13 +65,11 @@ def test_a_seeded_openjij_makes_twenty_reads(options):  # case 115
     sampler = pytest.importorskip("openjij").SQASampler()
     first, again = (GLASS.solve(sampler, num_reads=20, seed=1, num_sweeps=3, **options) for _ in range(2))
     assert len(first) == 20 and distinct(first) > 10
-    if "calls" in options:
-        assert "given no seed" in first.info["unmet"]["seed"]
-    else:
-        assert np.array_equal(first[s], again[s])
+    assert np.array_equal(first[s], again[s]) and "unmet" not in first.info
 
 
-def test_nor_does_it_repeat_a_read_in_the_loop_or_in_tune():
+@pytest.mark.parametrize("run", [GLASS.solve, GLASS.tune])
+def test_nor_does_it_repeat_a_read_in_the_loop_or_in_tune(run):
     seen = []
 
     class Spy(pytest.importorskip("openjij").SQASampler):
@@ -79,10 +77,11 @@ def test_nor_does_it_repeat_a_read_in_the_loop_or_in_tune():
             seen.append(super().sample(bqm, num_reads=num_reads, num_sweeps=num_sweeps, seed=seed))
             return seen[-1]
 
-    assert "seed" in GLASS.solve(Spy(), calls=2, num_reads=10, num_sweeps=3, seed=1).info["unmet"]
-    with pytest.warns(QdslWarning, match="given no seed"):
-        GLASS.tune(Spy(), calls=1, num_sweeps=3, seed=1)
-    assert [len(np.unique(each.record.sample, axis=0)) > 1 for each in seen] == [True] * 3
+    for _ in range(2):
+        run(Spy(), calls=2, num_reads=10, num_sweeps=3, seed=1)
+    reads = [tuple(row) for each in seen for row in each.record.sample]
+    half = len(reads) // 2
+    assert reads[:half] == reads[half:] and len(set(reads[:10])) > 5
 
 
 class Reseeding:
