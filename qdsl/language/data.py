@@ -21,7 +21,7 @@ _AS_REAL = (
     "A QUBO is real, so write the real and imaginary parts apart: |A @ x - b|**2 is "
     "((A.real @ x - b.real) ** 2 + (A.imag @ x - b.imag) ** 2).sum(), x @ Q @ x with a Hermitian Q is "
     "x @ Q.real @ x, and a complex unknown u + 1j * v is two variables. "
-    "If the imaginary parts are 0, pass .real"
+    "If the imaginary parts are 0, pass .real. That of a pandas table is .map(np.real)"
 )
 
 

@@ -13,6 +13,8 @@ import numpy as np
 from qdsl.errors import QdslError, check_size
 from qdsl.ir.arrays import Array
 from qdsl.ir.axes import is_declared
+from qdsl.language.data import numbers_of
+from qdsl.language.frames import is_pandas
 from qdsl.language.node import Node
 from qdsl.language.refusals import check_caller, no_number, refuse_pandas, undefined
 
@@ -102,6 +104,7 @@ def to_array(expr: ArrayMethods, dtype: Any, caller: FrameType) -> Array:
     check_caller(expr, caller)
     if is_declared(expr.shape):
         refuse_pandas(expr, caller)
+    _check_table(caller)
     if not expr.shape or _is_sparse_operand(expr, caller) or _is_summed_whole(caller):
         boxed = np.empty((), dtype=object)
         boxed[()] = expr
@@ -111,6 +114,15 @@ def to_array(expr: ArrayMethods, dtype: Any, caller: FrameType) -> Array:
     # Masked arrays compare their data themselves, and expect booleans.
     kind = np.ndarray if caller.f_globals.get("__package__") == "numpy.ma" else Elements
     return elements.reshape(expr.shape).view(kind)
+
+
+def _check_table(caller: FrameType) -> None:
+    """``table @ x`` goes to ``np.dot``, which runs on past an element's error, and so garbles or loses it."""
+    table = caller.f_locals.get("self") if caller.f_code.co_name == "dot" else None
+    if table is not None and is_pandas(table):
+        values = table.to_numpy()
+        if values.dtype != object or not any(isinstance(each, Node) for each in values.flat):
+            numbers_of(table, "a table in the expression")
 
 
 def _is_sparse_operand(expr: Node, caller: FrameType) -> bool:

@@ -20,6 +20,8 @@ MODEL = (Placeholder("p") * x.sum() + Const(x.sum() == 1, "one")).compile()
         lambda: c.astype(object) @ x,
         lambda: x * [1, 1j, n],
         lambda: x * pd.Series(c),
+        lambda: pd.DataFrame([c, c]) @ x,
+        lambda: pd.Series(c).dot(x),
         lambda: sparse.diags_array(c) @ x,
         lambda: x == c.real.astype(complex),
         lambda: ReLU(n, slope=1j),
@@ -36,3 +38,22 @@ MODEL = (Placeholder("p") * x.sum() + Const(x.sum() == 1, "one")).compile()
 def test_the_error_shows_the_real_form(write):
     with pytest.raises(QdslError, match=r"not complex.*A\.real @ x - b\.real"):
         write()
+
+
+@pytest.mark.parametrize(
+    ("entry", "dtype", "message"),
+    [
+        (np.nan, float, r"holds nan at \[0, 1\], labelled"),
+        (None, object, r"holds nan at \[0, 1\], labelled"),
+        (pd.NA, "Float64", "must be real numbers"),
+        ("a", object, "must be real numbers"),
+    ],
+)
+def test_so_is_any_bad_entry_of_a_table_on_the_left(entry, dtype, message):
+    with pytest.raises(QdslError, match=message):
+        pd.DataFrame([[1, entry, 3], [4, 5, 6]], dtype=dtype) @ x
+
+
+def test_a_table_on_the_left_may_hold_expressions():
+    product = pd.DataFrame([[1, n, 3], [4, 5, 6]]) @ x
+    assert sum(product).compile().decode({x: [0, 1, 1], n: 2}).best.objective == 16
