@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice, permutations
@@ -51,27 +51,37 @@ _NO_CONDITIONS = Conditions.filled(
 )
 
 
-def extract(root: Expr, fitted: Sequence[Declaration] = ()) -> Problem:
-    """The ``fitted`` declarations stand in for those of their names that have the default grid."""
+Bound = Callable[[Declaration], Array]
+
+
+def extract(root: Expr, fitted: Sequence[Declaration] = (), bound: Bound | None = None) -> Problem:
+    """The ``fitted`` declarations stand in for those of their names that have the default grid.
+
+    A placeholder that lacks a bound is held at its flat values, if ``bound`` is there to give them.
+    """
     if root.shape:
         raise QdslError(f"H must be a scalar, and {root} has shape {root.shape}: sum it")
     polynomials = Polynomials(root, fitted=fitted)
-    problem = _Extraction(polynomials, root).problem()
+    problem = _Extraction(polynomials, root, bound).problem()
     smooth = [atom for atom in polynomials.atoms if atom._is_smooth]
     if smooth:
         exposure = Exposure.of(problem, problem.ranges)
         unsound = ~exposure.direct | (exposure.bounds.lower < 0)
         by_kinks = {atom for atom in smooth if unsound[polynomials.first[atom] :][: atom.size].any()}
         if by_kinks:
-            return _Extraction(Polynomials(root, by_kinks, fitted), root).problem()
+            return _Extraction(Polynomials(root, by_kinks, fitted), root, bound).problem()
     return problem
 
 
 class _Extraction:
-    def __init__(self, polynomials: Polynomials, root: Expr) -> None:
+    def __init__(self, polynomials: Polynomials, root: Expr, bound: Bound | None) -> None:
         self.polynomials, self.root, self.origins = polynomials, root, polynomials.origins
         self.digests: dict[Expr, bytes] = {}
         self.symbols = polynomials.catalog.symbols(atoms=polynomials.size - polynomials.catalog.starts[-1])
+        if bound:
+            for each in polynomials.catalog.declarations:
+                if np.isinf(each.upper - each.lower).any():
+                    self.symbols = self.symbols.fixed(polynomials.catalog.locate(each), bound(each))
         self.const_ids = np.array([polynomials.first[const] for const in polynomials.consts], dtype=np.int64)
         self.is_const = any_by(self.const_ids, polynomials.size)
         self.origin_of = np.zeros(polynomials.size, dtype=np.int64)

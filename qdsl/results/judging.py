@@ -26,7 +26,8 @@ class Judge:
     def __init__(
         self, condition: Condition, values_of: Callable[[Declaration], Array], fitted: Sequence[Declaration]
     ) -> None:
-        self.condition, self.written = condition, extract(Const(condition), fitted)
+        self.condition = condition
+        self.written = extract(Const(condition), fitted, lambda declaration: values_of(declaration)[0])
         placeholders = np.flatnonzero(self.written.symbols.is_open[: self.written.catalog.starts[-1]])
         given = self._values(lambda declaration: values_of(declaration)[:1])[placeholders, 0]
         problem = fix(self.written, placeholders, given, lambda each: each).then(centre).problem

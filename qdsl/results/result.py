@@ -10,14 +10,14 @@ import dimod
 import numpy as np
 from numpy.typing import NDArray
 
-from qdsl.errors import QdslError, QdslIndexError, SizeError, require, warn
+from qdsl.errors import QdslError, QdslIndexError, QdslTypeError, SizeError, require, warn
 from qdsl.ir.arrays import Array, subscript
 from qdsl.ir.axes import PLAIN, holding, is_declared, key_at, labelled, labels_in
 from qdsl.ir.catalog import Declaration
 from qdsl.ir.symbols import Role
 from qdsl.language.choice import as_declared
 from qdsl.language.conditions import Condition
-from qdsl.language.expression import Expr
+from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.language.variables import Variables
 from qdsl.lowerings.validity import encoding_label
 from qdsl.results.bounds import lower_bound
@@ -148,6 +148,10 @@ class Result(Sequence["Solution"]):
             return [Solution(self, row) for row in self._order[position].tolist()]
         if isinstance(position, Expr | Condition | str) or hasattr(position, "_unwrapped"):
             return self._across(as_key(self._compiled, position))
+        if isinstance(position, list | tuple | np.ndarray) and np.iterable(position):
+            if not isinstance(key := as_expr(position), Constant):
+                return self._across(key)
+            raise QdslTypeError("a result takes one rank or a slice: write [result[i] for i in ranks]")
         if not len(self):
             raise QdslIndexError(self._why_empty())
         return Solution(self, int(self._order[position]))

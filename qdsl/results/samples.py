@@ -67,11 +67,13 @@ def counted_bits(counts: object, first_bit: object, layout: Layout) -> tuple[Arr
             raise QdslError(f"{key!r:.80} is not a string of 0s and 1s")
         if len(bits := key.replace(" ", "")) != layout.size:
             raise QdslError(f"{key!r:.80} has {len(bits):,} bits, and the model has {layout.size:,}")
-        if not isinstance(count, numbers.Real) or not 0 <= cast(float, count) < 2**63 or count % 1:
+        if not isinstance(count, numbers.Real) or not 0 <= cast(float, count) < np.inf or count % 1:
             raise QdslError(f"the count of {key!r:.80} must be a whole number of shots, not {count!r:.80}")
         if count:
             seen.append(bits if first_bit == "left" else bits[::-1])
-            occurrences.append(count)
+            occurrences.append(int(cast(float, count)))
+    if sum(occurrences) >= 2**63:
+        raise QdslError("the counts add up to more than 64 bits can hold")
     ones = np.frombuffer("".join(seen).encode(), np.uint8).reshape(len(seen), layout.size) == ord("1")
     return ones.astype(np.int8), np.array(occurrences, dtype=np.int64)
 

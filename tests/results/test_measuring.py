@@ -226,3 +226,34 @@ def test_time_to_solution_rests_on_the_samplers_time():
 def test_a_target_is_a_number(target):
     with pytest.raises(QdslError, match="target is a value of the objective"):
         random_result(MODEL).success(target)
+
+
+def test_a_condition_may_read_a_placeholder_that_was_declared_with_no_bounds():
+    k, p, v = Integer("k", 0, 5), Placeholder("p"), Placeholder("v", shape=2, lower=-np.inf)
+    model = (p * k + v.sum()).compile().bind(p=2.5, v=[-0.1, 0.3])
+    result = model.decode([{k: value} for value in range(6)])
+    for condition, holds in [
+        (k >= p, [3, 4, 5]),
+        (k / p <= 1.2, [0, 1, 2, 3]),
+        (k * v[1] == 0.9, [3]),
+        (Huber(k, p) <= 2, [0, 1, 2]),
+        (Indicator(k > p) == 0, [0, 1, 2]),
+    ]:
+        assert np.flatnonzero(result[condition]).tolist() == holds
+        assert [value for value, each in enumerate(result) if each[condition]] == holds
+    with pytest.raises(QdslError, match="'other' has no value"):
+        result[k >= Placeholder("other")]
+
+
+def test_a_list_of_expressions_is_a_key_and_a_list_of_ranks_is_not():
+    a, b = Binary("a"), Binary("b")
+    result = (a + 2 * b).compile().decode([[0, 1], [1, 0]])
+    assert result[[b, a]].tolist() == result[b, a].tolist() == [[0, 1], [1, 0]]
+    assert result[np.array(1)].objective == 2
+    with pytest.raises(QdslError, match="one rank or a slice"):
+        result[[0, 1]]
+
+
+def test_counts_that_would_overflow_together_are_refused():
+    with pytest.raises(QdslError, match="add up to more"):
+        Binary("a").compile().decode_counts({"0": 2**62, "1": 2**62}, first_bit="left")
