@@ -55,7 +55,7 @@ def solve_with_highs(written: Compiled, options: Options, starts: Array | None, 
         if getattr(options, name) is not None:
             unmet[name] = f"HiGHS takes no {name}"
     info = {"interrupted": proof.interrupted or shortlist.interrupted} | ({"unmet": unmet} if unmet else {})
-    trials = Trials(obstacle="HiGHS makes none")
+    trials = Trials(obstacle="HiGHS makes no reads")
     result = Result(written, written.complete(shortlist.index.T), info=info, trials=trials)
     result._settle(proofs[0].bound, not proofs[0].shortfall)
     return wanted.reported(result, complete=proof.bound == math.inf and not problem.caveats)

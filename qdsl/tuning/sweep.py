@@ -33,6 +33,7 @@ Reweight = Callable[[Compiled, dict[str, Any]], Compiled]
 _READS = 100
 _MAX_POINTS = 10_000
 _NAMED = ("seed", "num_reads", "time_limit", "initial", "polish", "executor")
+_OURS = (*_NAMED, *LOOP)  # for which None means the default
 
 
 class _Step(NamedTuple):
@@ -48,11 +49,13 @@ def sweep(
     if model.quantization:
         raise QdslError("a quantised model's weights are final: sweep the one before it, with precision=")
     takes = None if sampler is None or isinstance(sampler, str) else Parameters(sampler, polynomials=True)
-    extra = {name: value for name, value in arguments.items() if value is not None or name not in LOOP}
+    extra = {name: value for name, value in arguments.items() if value is not None or name not in _OURS}
     if sampler is None or "num_reads" in (takes or ()):
         extra.setdefault("num_reads", _READS)
     sends_own = takes is not None and _sends_own(takes, extra, model.layout.size)
     precision = extra.pop("precision", None) if sends_own and "precision" not in (takes or ()) else None
+    if np.iterable(extra.get("precision")) and "precision" not in (takes or ()):
+        raise QdslError("a list for precision= needs a dimod sampler that gets the model's own QUBO")
     laid = _Grid(model, grid, precision)
     # Every model is made first, so that a bad value costs no call.
     targets, steps = _targets(target, laid.size), laid.steps(reweight)
@@ -129,6 +132,8 @@ class _Grid:
         """It notes the weights that would be derived there."""
         model = self.model.fixed(*placeholder_values(self.model.problem, values)) if values else self.model
         keys = keys_by_label(model.program, self.labels)
+        if idle := [key for key in self.labels if key not in {used for used, _ in keys.values()}]:
+            raise QdslError(f"{idle[0]!r} would change nothing: the grid's other keys set all its weights")
         model.require_bound()
         derived = _derived(model) if keys else {}
         for name, (key, _) in keys.items():

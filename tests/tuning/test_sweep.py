@@ -132,6 +132,8 @@ def test_a_failure_keeps_the_points_before_it(error):
         ({"two": [1, math.nan]}, {}, "NaN"),
         ({"two": [1]}, {"precision": [8, 1]}, "precision counts the sign"),
         ({"two": [1]}, {"target": [1, 2]}, "one for each"),
+        ({"two": [1], "t*": [2, 3]}, {}, r"'t\*' would change nothing"),
+        ({"two": [1]}, {"precision": [4, 8], "calls": 2}, "gets the model's own QUBO"),
         ({"two": [1]}, {"num_sweep": 3}, "is it 'num_sweeps'"),
     ],
 )
@@ -140,6 +142,10 @@ def test_bad_input_costs_no_call(grid, options, message):
     with pytest.raises(QdslError, match=message):
         MODEL.sweep(spy, grid, **options)
     assert not spy.sent
+
+
+def test_none_means_the_default_number_of_reads():
+    assert MODEL.sweep(NEAL, {"two": [1]}, num_reads=None, num_sweeps=1)[0].reads == 100
 
 
 def test_what_cannot_be_swept():
