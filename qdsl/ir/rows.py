@@ -229,9 +229,8 @@ class Rows:
     @property
     def _is_merged(self) -> bool:
         """For affine rows."""
-        return is_rising(self.row.astype(np.int64, copy=False) << 32 | self.ids[0]) and np.count_nonzero(
-            self.coef
-        ) == len(self.coef)
+        keys = self.row.astype(np.int64, copy=False) << 32 | self.ids[0]
+        return is_rising(keys) and np.count_nonzero(self.coef) == len(self.coef)
 
     def merged(self) -> Rows:
         """Sorted, with like monomials added and zeros dropped."""

@@ -189,9 +189,9 @@ class Expr(ArrayMethods):
 
     def __pow__(self, exponent: SupportsFloat) -> Expr:
         if not isinstance(exponent, numbers.Real) or not float(exponent).is_integer() or exponent < 0:
-            raise QdslError(
-                f"the power {exponent!r} of {self} is not a whole number ≥ 0: use Function for it"
-            )
+            is_whole = isinstance(exponent, numbers.Integral)
+            advice = "divide by the positive power" if is_whole else "use Function for it"
+            raise QdslError(f"the power {exponent!r} of {self} is not a whole number ≥ 0: {advice}")
         power = int(float(exponent))
         if power < 2:
             return self if power else self * 0 + 1

@@ -181,7 +181,7 @@ def test_scalar_loops_and_branching_sums():
         ("S @ r", r"\(3, 4\) and \(3,\)"),
         ("q.sum(2)", "no axis 2"),
         ("x / 0", "divided by zero"),
-        ("x**-1", "not a whole number"),
+        ("x**-1", "not a whole number ≥ 0: divide by"),
         ("x**0.5", "not a whole number"),
         ("2**b", "Function"),
         ("x * 1j", "real numbers"),
