@@ -67,7 +67,7 @@ def counted_bits(counts: object, first_bit: object, layout: Layout) -> tuple[Arr
             raise QdslError(f"{key!r:.80} is not a string of 0s and 1s")
         if len(bits := key.replace(" ", "")) != layout.size:
             raise QdslError(f"{key!r:.80} has {len(bits):,} bits, and the model has {layout.size:,}")
-        if not isinstance(count, numbers.Real) or not 0 <= cast(float, count) < np.inf or count % 1:
+        if not isinstance(count, numbers.Real) or not 0 <= cast(float, count) < 2**63 or count % 1:
             raise QdslError(f"the count of {key!r:.80} must be a whole number of shots, not {count!r:.80}")
         if count:
             seen.append(bits if first_bit == "left" else bits[::-1])
