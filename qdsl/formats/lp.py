@@ -26,6 +26,7 @@ from qdsl.language.coefficients import quadratic_form, vector
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.variables import Binary, Integer, Real, Variables, positive_integer
+from qdsl.reductions.cut_off import CUT_OFF, sealed
 from qdsl.tables import counted
 
 _LOOSE = 1e3  # a bound this many times the incumbent's largest value only stands for "no limit"
@@ -146,7 +147,7 @@ def _planned(model: LinearModel, steps: Array, named: Array, source: str) -> tup
     if (is_cut := is_kept & ((box.lower > wide.lower) | (box.upper < wide.upper))).any():
         notes.append(
             f"{source}: a feasible point's objective bounds {counted(int(is_cut.sum()), 'column')}, such as "
-            f"{model.columns[is_cut.argmax()]!r}. That keeps the file's optima, but not every feasible point"
+            f"{model.columns[is_cut.argmax()]!r}. {CUT_OFF}"
         )
     return plan, ["\n".join(notes) * each for each in (is_cut | model.is_continuous).tolist()]
 
@@ -180,7 +181,8 @@ def _expression(plan: Plan, notes: list[str]) -> Expr:
             total += Const(left >= lower, name)
         if upper < np.inf:
             total += Const(left <= upper, name)
-    return total
+    bounded = [each for each in variables if each.declaration.note.endswith(CUT_OFF)]
+    return sealed(total, bounded[0]) if bounded else total
 
 
 def _declaration(plan: Plan, j: int) -> Declaration:

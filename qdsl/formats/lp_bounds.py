@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 from scipy import sparse
@@ -54,7 +55,19 @@ def narrowed(model: LinearModel, chosen: Array) -> LinearModel:
         model = replace(
             model, lower=np.where(moves, lower, model.lower), upper=np.where(moves, upper, model.upper)
         )
-    return model
+    # Where only those margins are left of a range, the rows hold the column at one value.
+    inner_lower, inner_upper = _implied(model, margin=-_ROUNDS)
+    lower, upper = model.lower.copy(), model.upper.copy()
+    is_pinned = chosen & (lower < upper) & (np.maximum(inner_lower, lower) >= np.minimum(inner_upper, upper))
+    for j in np.flatnonzero(is_pinned & np.isfinite(upper - lower)).tolist():
+        lower[j] = upper[j] = _simplest(lower[j], upper[j])
+    return replace(model, lower=lower, upper=upper)
+
+
+def _simplest(least: float, most: float) -> float:
+    middle = Fraction((least + most) / 2)
+    simple = (float(middle.limit_denominator(10**digits)) for digits in range(13))
+    return next((each for each in simple if least <= each <= most), float(middle))
 
 
 def _implied(model: LinearModel, margin: float) -> tuple[Array, Array]:
@@ -65,8 +78,9 @@ def _implied(model: LinearModel, margin: float) -> tuple[Array, Array]:
     is_open = np.isinf(least)
     least[is_open] = 0.0
     room = (limit[row] - sum_by(row, least, count)[row] + least) / np.abs(coef)
-    rounding = ROUNDING * (sum_by(row, np.abs(least), count) + np.abs(limit))[row] / np.abs(coef)
-    room = np.where(model.whole[column], np.floor(room + rounding), room + rounding if margin else room)
+    rounding = ROUNDING * (sum_by(row, np.abs(least), count) + np.abs(np.nan_to_num(limit, posinf=0)))[row]
+    rounding /= np.abs(coef)
+    room = np.where(model.whole[column], np.floor(room + rounding), room + margin * rounding)
     known = sum_by(row, is_open, count)[row] == is_open
     below, above = (
         min_by(column[used], room[used], len(model.cost)) for used in (known & (coef < 0), known & (coef > 0))

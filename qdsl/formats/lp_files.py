@@ -8,6 +8,9 @@ import os
 import re
 import tempfile
 import zlib
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -17,15 +20,31 @@ from qdsl.formats.atomic import PathLike
 Form: TypeAlias = Literal["lp", "mps"]
 
 _GZIP = b"\x1f\x8b"
-_HARMLESS = "the coefficients are summed"
-_SECTIONS = "NAME OBJSENSE ROWS COLUMNS RHS RANGES BOUNDS QUADOBJ QMATRIX ENDATA"
+# Pyomo's bound for a whole column with none is 10E20, which HiGHS reads well but calls "not integer".
+_HARMLESS = re.compile(
+    r"the coefficients are summed|Bound for LI/UI/SI column|BOUNDS section: ignored 0 duplicate"
+)
+_SECTIONS = "NAME OBJSENSE OBJNAME ROWS COLUMNS RHS RANGES BOUNDS QUADOBJ QMATRIX ENDATA"
+_HEAD = "NAME", "OBJSENSE", "OBJNAME"  # the sections before ROWS
 _LINES = re.MULTILINE | re.IGNORECASE
 _BINARIES = re.compile(
     r"^[ \t]*bin(?:ary|aries)?\s(?![ \t]*:)(.*?)"
     r"(?<!\S)(?:gen(?:erals?)?|integers?|semi(?:s|-continuous)?|bounds?|end)(?!\S)",
     _LINES | re.DOTALL,
 )
-
+# JuMP's spelling, which HiGHS takes for one more name in the section before it.
+_SEMICONTINUOUS = re.compile(r"^[ \t]*semi-?(?:continuous|integers?)[ \t]*$", _LINES)
+_FOREIGN = re.compile(
+    r"^[ \t]*(?:(?:min|max)\w*[ \t]+)?"
+    r"(multi-objectives|lazy constraints|user cuts|general constraints|pwl(?:obj)?|scenario)"
+    r"(?:[ \t]+\w+)?[ \t]*$",
+    _LINES,
+)
+_RANGE = re.compile(
+    r"^[ \t]*([^\s:\\]+)[ \t]*:([ \t]*[+-]?(?:inf(?:inity)?|(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?))[ \t]*<="
+    r"(?=[^<>=:\\\n]*<=)",
+    _LINES,
+)
 
 _BRACKETED = re.compile(r"(?<![\w.])[^\W\d][\w.]*(?:\[[^\s\[\]*^]*\][\w.]*)+")
 # What HiGHS cannot read in a name goes to it as characters for private use.
@@ -41,11 +60,14 @@ def read_model(path: PathLike, form: Form) -> Any:
     import highspy
 
     name, text, faults = os.fspath(path), _text(path), []
-    text = _checked_mps(_without_spaces(text), name) if form == "mps" else _without_brackets(text)
+    if form == "mps":
+        text, floors = _checked_mps(_without_spaces(text), name), {}
+    else:
+        text, floors = _without_ranges(_without_brackets(_SEMICONTINUOUS.sub("semi", text)))
 
     def hear(event: Any) -> None:
         is_fault = event.data_out.log_type in (highspy.HighsLogType.kWarning, highspy.HighsLogType.kError)
-        if is_fault and _HARMLESS not in event.message:
+        if is_fault and not _HARMLESS.search(event.message):
             faults.append(event.message.partition(":")[2].strip())
 
     highs = highspy.Highs()
@@ -58,6 +80,8 @@ def read_model(path: PathLike, form: Form) -> Any:
         copy.write_bytes(text.encode() + b"\n")
         if highs.readModel(str(copy)) == highspy.HighsStatus.kError:
             faults.append("it gave no reason")
+    if faults and (section := _FOREIGN.search(text)):
+        raise _fault(text, name, section.start(), f"qdsl does not read the section {section[1]}")
     if faults:
         fault = faults[0].replace(str(copy), name).translate(_SHOWN)
         raise QdslError(f"HiGHS cannot read all of {name} as {form.upper()}: {fault}")
@@ -68,6 +92,7 @@ def read_model(path: PathLike, form: Form) -> Any:
         raise QdslError(f"{name}: the name {garbled[0]!r} is not in UTF-8")
     if form == "lp":
         _check_binaries(model.lp_, text, name)
+        _restore_ranges(model.lp_, floors, name)
     model.lp_.col_names_ = [each.translate(_SHOWN) for each in model.lp_.col_names_]
     model.lp_.row_names_ = [each.translate(_SHOWN) for each in model.lp_.row_names_]
     return model
@@ -78,13 +103,25 @@ def _without_brackets(text: str) -> str:
     return _BRACKETED.sub(lambda name: name[0].translate(_HIDDEN), text) if "[" in text else text
 
 
+def _without_ranges(text: str) -> tuple[str, dict[str, float]]:
+    """JuMP writes ``c: 1 <= x + y <= 3``. HiGHS gets the upper limit, and the lower is kept by name."""
+    floors = {row: float(floor) for row, floor in _RANGE.findall(text)}
+    return _RANGE.sub(r"\1:", text), floors
+
+
+def _restore_ranges(lp: Any, floors: dict[str, float], name: str) -> None:
+    if twice := [row for row, count in Counter(lp.row_names_).items() if count > 1 and row in floors]:
+        raise QdslError(f"{name}: the range {twice[0].translate(_SHOWN)!r} shares its name with another row")
+    lp.row_lower_ = list(map(floors.get, lp.row_names_, lp.row_lower_))
+
+
 def _without_spaces(text: str) -> str:
     """Names in fixed MPS may hold spaces. HiGHS's reader for it checks little, so they go to its free one."""
     lines, section = text.split("\n"), ""
     for at, line in enumerate(lines):
         if not line.startswith(" ") or not line.strip():
             section = section if line.startswith("*") or not line.strip() else line.split()[0].upper()
-        elif section != "OBJSENSE":
+        elif section not in _HEAD:
             if not (fields := _FIXED.fullmatch(line.ljust(_FIXED_WIDTH))):
                 return text
             kind, first, second, value, third, other = map(str.strip, fields.groups())
@@ -119,39 +156,50 @@ def _check_binaries(lp: Any, text: str, name: str) -> None:
             )
 
 
-def _unpaired(text: str) -> int | None:
-    """Where a line of COLUMNS or RHS ends in a row with no value, which HiGHS takes for 0."""
-    section, rows = "", set()
+def _fault(text: str, name: str, at: int, message: str) -> QdslError:
+    return QdslError(f"{name}, line {text.count(chr(10), 0, at) + 1}: {message}")
+
+
+def _misread(text: str) -> Iterator[tuple[int, str]]:
+    """The lines of MPS that HiGHS would skip or mistake without a word, each with its fault."""
+    section, objective, rows, products = "NAME", "", set[str](), set[frozenset[str]]()
     for line in re.finditer(r"^[ \t]*[^*\s].*", text, _LINES):
-        first, *rest = line[0].split()
-        if not rest:
-            section = first.upper()
+        fields, at = line[0].split(), line.start()
+        word, is_head = fields[0].upper(), section in _HEAD
+        if word in _SECTIONS.split() and (is_head or len(fields) == 1):
+            section, fields = word, fields[1:]
+            if not fields or section == "NAME":
+                continue
+        elif section == "NAME" or (len(fields) == 1 and not is_head and not line[0][0].isspace()):
+            yield at, f"the section {fields[0]:.40} is not one of {_SECTIONS}"
+        if section == "OBJNAME":
+            objective = fields[0]
         elif section == "ROWS":
-            rows.add(rest[0])
-        elif section in ("COLUMNS", "RHS") and rest[-1] in rows:
-            is_unnamed = section == "RHS" and first in rows  # the right-hand side's own name is optional
-            if (len(rest) + is_unnamed) % 2:
-                return line.start()
-    return None
+            rows.add(fields[-1])
+            if word == "N" and objective not in ("", fields[-1]):
+                yield at, f"the objective {objective!r:.40} must be the first row of type N"
+            objective *= word != "N"
+        elif section in ("COLUMNS", "RHS") and fields[-1] in rows:
+            is_unnamed = section == "RHS" and fields[0] in rows  # the right-hand side's own name is optional
+            if (len(fields) + is_unnamed) % 2 == 0:
+                yield at, "the last row on this line has no value"
+        elif section == "QUADOBJ":
+            for pair in (frozenset((fields[0], other)) for other in fields[1::2]):
+                if pair in products:
+                    yield at, "this product is given twice: a section with both triangles is a QMATRIX"
+                products.add(pair)
 
 
 def _checked_mps(text: str, name: str) -> str:
     """HiGHS takes an unknown section for data, stops at ENDATA, and misses some ways to say "maximise"."""
-
-    def fault(at: int, message: str) -> QdslError:
-        return QdslError(f"{name}, line {text.count(chr(10), 0, at) + 1}: {message}")
-
+    fault = partial(_fault, text, name)
     if not (end := re.search(r"^[ \t]*ENDATA\b", text, _LINES)):
         raise QdslError(f"{name} does not end with ENDATA: it is cut short, or is no MPS file")
     if more := re.compile(r"^[ \t]*[^*\s]", _LINES).search(text, end.end()):
         raise fault(more.start(), "there is more after ENDATA")
-    sense = re.search(r"^[ \t]*OBJSENSE\s+(?:\*.*\s+)*(\S+)", text, _LINES)
-    for word in re.finditer(r"^(\w+)[ \t]*$", text, _LINES):
-        if word[1].upper() not in _SECTIONS.split() and not (sense and word.span(1) == sense.span(1)):
-            raise fault(word.start(), f"the section {word[1]:.40} is not one of {_SECTIONS}")
-    if (at := _unpaired(text)) is not None:
-        raise fault(at, "the last row on this line has no value")
-    if sense:
+    if misread := next(_misread(text), None):
+        raise fault(*misread)
+    if sense := re.search(r"^[ \t]*OBJSENSE\s+(?:\*.*\s+)*(\S+)", text, _LINES):
         if not re.fullmatch("(MAX|MIN)(IMI[SZ]E|IMUM)?", sense[1].upper()):
             raise fault(sense.start(1), f"expected MAX or MIN after OBJSENSE, not {sense[1]!r:.40}")
         return f"{text[: sense.start()]}OBJSENSE\n {sense[1][:3].upper()}{text[sense.end() :]}"

@@ -13,6 +13,7 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Sparse, first_true
 
 _MAX_DENSE = 2000  # columns in products, for their eigenvalues
+_CANCELLED = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +49,10 @@ class LinearModel:
             sparse.csr_array(sign * (triangle + sparse.tril(triangle, -1).T)),
             sign * lp.offset_,
             _by_column(lp.a_matrix_, lp.num_row_, lp.num_col_),
-            np.array(lp.row_lower_),
-            np.array(lp.row_upper_),
-            np.array(lp.col_lower_),
-            np.array(lp.col_upper_),
+            _as_meant(lp.row_lower_),
+            _as_meant(lp.row_upper_),
+            _as_meant(lp.col_lower_),
+            _as_meant(lp.col_upper_),
             kinds == "kInteger",
         )
         if (at := first_true(~np.isfinite(found.cost))) is not None:
@@ -120,6 +121,13 @@ class LinearModel:
             lower=self.lower + by,
             upper=self.upper + by,
         )
+
+
+def _as_meant(limits: list[float]) -> Array:
+    """A writer that moves constants to the right leaves 0.9999999999999858 for 128.2 − 127.2."""
+    given, short = np.array(limits), np.array([float(f"{each:.7g}") for each in limits])
+    is_near = np.isclose(given, short, rtol=_CANCELLED, atol=0) & np.isclose(given, short, rtol=0, atol=1e-9)
+    return np.where(is_near, short, given)
 
 
 def _by_column(stored: Any, height: int, width: int) -> Sparse:

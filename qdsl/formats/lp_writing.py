@@ -37,7 +37,7 @@ _ILLEGAL = {"lp": re.compile(r"[^A-Za-z0-9!#$%&(),.;?@_{}~]"), "mps": re.compile
 _RESERVED = {
     "lp": re.compile(
         r"[0-9.;]|inf|nan|e[0-9e]|(min(imi[sz]e|imum)?|max(imi[sz]e|imum)?|st|s\.t\.|st\.|subject|such|bounds?"
-        r"|free|bin(ary|aries)?|gen(erals?)?|int(egers?)?|semis?|sos|end|obj)$|$",
+        r"|free|bin(ary|aries)?|gen(erals?)?|int(egers?)?|semi(s|continuous|integers?)?|sos|end|obj)$|$",
         re.IGNORECASE,
     ),
     "mps": re.compile(

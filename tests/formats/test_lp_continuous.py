@@ -89,6 +89,14 @@ def test_equalities_that_contradict_each_other_are_kept_and_named(read):
     assert model.conflict() == {"one": [()], "two": [()]}
 
 
+def test_a_column_that_the_rows_hold_at_one_value_gets_no_bits(read):
+    rows = "z + x + 3 w = 1.014", "4 x - 4 z + y = -4.024", "z + 3 x - 3 y - 3 w >= -0.054"
+    more = "Bounds\n -0.007 <= x <= 0.003\n 0.004 <= y <= 0.014\n -inf <= w <= 0.037\nBinary\n z"
+    model = read(lp("2 z - x - y - w", *rows, more=more)).compile()
+    assert model.variables == ["z"] and model.guarantee.exact
+    assert model.solve().best["y"] == pytest.approx(0.004)
+
+
 def test_steps_set_the_grids(read):
     named = read(SPLIT, steps={"x": 2, "y": 3}).compile()
     assert named.variables == read(SPLIT, steps={"x": 2, "y": 3}).compile().variables
