@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from qdsl import typing
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
-from qdsl.solve.kernels.jit import kernel
 
 ROUNDING = 1e-10  # the share of a cost below which a gain may be rounding
 _ASYMMETRY = 1e-6  # of the largest distance: a matrix computed in float32 is no more symmetric
@@ -39,31 +37,13 @@ class Points:
     def __getitem__(self, rows: Array) -> Points:
         return Points(self.at.take(rows, axis=0), self.weights[rows])
 
-    @cached_property
-    def _columns(self) -> Array:
-        return np.ascontiguousarray(self.at.T)
-
-    def squared_from(self, others: Array) -> Array:
-        """The squared distances, a row for each of the others. Along the columns it beats ``cdist``."""
-        totals = np.zeros((len(others), len(self)))
-        _add_squares(others, self._columns, totals)
-        return totals
-
 
 def means(points: Points, labels: Array) -> tuple[Array, Array]:
     """Each cluster's mean and weight. No cluster may be empty."""
-    sizes = np.bincount(labels, points.weights)
-    sums = np.zeros((len(sizes), points.at.shape[1]))
-    _add_up(points.at, points.weights, labels, sums)
-    return sums / sizes[:, None], sizes
-
-
-@kernel
-def _add_up(at: Array, weights: Array, labels: Array, sums: Array) -> None:
-    for point in range(len(at)):
-        total, row, weight = sums[labels[point]], at[point], weights[point]
-        for axis in range(len(row)):
-            total[axis] += weight * row[axis]
+    sizes, count = np.bincount(labels, points.weights), len(labels)
+    members = np.zeros((len(sizes), count))
+    members[labels, np.arange(count)] = points.weights
+    return members @ points.at / sizes[:, None], sizes
 
 
 def inertia(points: Points, labels: Array) -> float:
@@ -74,16 +54,6 @@ def inertia(points: Points, labels: Array) -> float:
 
 def squared(left: Array, right: Array) -> Array:
     return np.asarray(cdist(left, right, "sqeuclidean"))
-
-
-@kernel
-def _add_squares(others: Array, columns: Array, totals: Array) -> None:
-    for other in range(len(others)):
-        total = totals[other]
-        for axis in range(len(columns)):
-            column, origin = columns[axis], others[other, axis]
-            for point in range(len(column)):
-                total[point] += (column[point] - origin) ** 2
 
 
 def pair_sum(distances: Array, labels: Array, weights: Array) -> float:

@@ -1,18 +1,19 @@
-"""The small dense QUBOs of an inertia fit, and an annealer for them.
+"""The small dense QUBOs of an inertia fit.
 
-A fit solves hundreds, and making a ``Model`` of one takes many times as long as solving it.
+A fit solves hundreds, and making a ``Model`` of one takes many times as long as descending it.
 """
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
+import dimod
 import numpy as np
+from dwave.samplers import SimulatedAnnealingSampler
 from numpy.random import Generator
 
 from qdsl import Binary, Const, Expr, OneHot
 from qdsl.ir.arrays import Array
-from qdsl.solve.kernels.jit import kernel
 
 _HOT, _COLD = 0.7, 0.05  # of a move's mean cost at a local minimum
 _NOISE = 1e-12  # of the largest coefficient: a smaller gain may be rounding
@@ -39,53 +40,50 @@ class Qubo(NamedTuple):
 
     def descended(self) -> Array:
         """Each point's option at a local minimum, from where all stay."""
-        return self._settled().options
+        return self._descent().options
 
     def annealed(self, rng: Generator, sweeps: int, num_reads: int) -> Array:
-        """The best of that and of some anneals, each from random options."""
-        best, (count, width) = self._settled(), self.linear.shape
-        cost = np.abs(best.fields).mean()
-        temperatures = cost * np.geomspace(_HOT, _COLD, sweeps)
-        temperatures[0] *= 100  # to forget the start
-        for _ in range(num_reads):
-            # The least of the energies less Gumbel noise is a draw from the Boltzmann distribution.
-            noise = rng.gumbel(size=(sweeps, count, width + 1)) * temperatures[:, None, None]
-            best = min(best, self._settled(noise), key=lambda each: each.energy)
-        return best.options
+        """The best of that and of some of neal's anneals. Each point must have one move."""
+        low, ising = self._descent(), dimod.BQM(dimod.SPIN)
+        ising.add_quadratic_from_dense(self.cross / 4)
+        ising.add_linear_from_array((self.linear.ravel() + self.cross.sum(axis=1)) / 2)
+        cost = np.abs(low.fields[:, 1]).mean() or 1.0
+        samples = SimulatedAnnealingSampler().sample(
+            ising,
+            beta_range=(1 / (_HOT * cost), 1 / (_COLD * cost)),
+            num_sweeps=sweeps,
+            num_reads=num_reads,
+            seed=int(rng.integers(2**31)),
+        )
+        reads = (self._at((spins > 0).astype(np.intp)) for spins in samples.record.sample)
+        return min(low, *reads, key=lambda each: each.energy).options
 
-    def _settled(self, noise: Array | None = None) -> _State:
-        options, fields = np.zeros(len(self.linear), dtype=np.int64), self.linear.flatten()
-        noise = np.zeros((0, 0, self.linear.shape[1] + 1)) if noise is None else noise
-        return _State(_settle(self.cross, fields, options, noise), options, fields)
+    def _at(self, options: Array) -> _State:
+        moves = (options[:, None] == np.arange(1, self.linear.shape[1] + 1)).ravel().astype(float)
+        coupled, fields = self.cross @ moves, np.zeros((len(options), self.linear.shape[1] + 1))
+        fields[:, 1:] = self.linear + 2 * coupled.reshape(self.linear.shape)
+        return _State(options, float((self.linear.ravel() + coupled) @ moves), fields)
+
+    def _descent(self) -> _State:
+        """All the points that gain move at once, or else the better half of them, down to one."""
+        points = np.arange(len(self.linear))
+        state = self._at(np.zeros_like(points))
+        while True:
+            best = state.fields.argmin(axis=1)
+            changes = state.fields[points, best] - state.fields[points, state.options]
+            count, ranked = np.count_nonzero(changes < -_NOISE), changes.argsort(kind="stable")
+            while count:
+                options = state.options.copy()
+                options[ranked[:count]] = best[ranked[:count]]
+                if (moved := self._at(options)).energy < state.energy:
+                    break
+                count //= 2
+            if not count:
+                return state
+            state = moved
 
 
 class _State(NamedTuple):
-    energy: float
     options: Array
-    fields: Array  # what each move would add to the energy
-
-
-@kernel
-def _settle(cross: Array, fields: Array, options: Array, noise: Array) -> float:
-    """A sweep for each row of noise, and then greedy ones until nothing moves. It returns the change."""
-    width, sweep, moved, change = noise.shape[2] - 1, 0, True, 0.0
-    while sweep <= len(noise) or moved:
-        moved = False
-        for point in range(len(options)):
-            before, old = point * width - 1, options[point]
-            new, least = old, np.inf
-            for option in range(width + 1):
-                energy = fields[before + option] if option else 0.0
-                energy -= noise[sweep, point, option] if sweep < len(noise) else _NOISE * (option == old)
-                if energy < least:
-                    new, least = option, energy
-            if new != old:
-                options[point], moved = new, True
-                for option, sign in ((old, -1.0), (new, 1.0)):
-                    if option:
-                        change += sign * fields[before + option]
-                        row = cross[before + option]
-                        for other in range(len(fields)):
-                            fields[other] += 2 * sign * row[other]
-        sweep += 1
-    return change
+    energy: float
+    fields: Array  # by point and option: what taking it, and not staying, adds to the energy

@@ -9,11 +9,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from qdsl.cluster.geometry import ROUNDING, Points, improves, largest, means
+from qdsl.cluster.geometry import ROUNDING, Points, improves, largest, means, squared
 from qdsl.cluster.qubo import Qubo
 from qdsl.cluster.solver import Solver
 from qdsl.ir.arrays import Array
-from qdsl.solve.kernels.jit import kernel
 
 CHOICES = 3  # clusters offered to a point in a one-hot QUBO, its own included
 MAX_BITS = 600
@@ -27,10 +26,16 @@ class _Offers:
     def __init__(self, points: Points, labels: Array) -> None:
         self.points, self.labels = points, labels
         centres, self.sizes = means(points, labels)
-        self.radii = points.squared_from(centres)
-        self.costs, self.margin = np.empty_like(self.radii), np.empty(len(points))
-        alone = np.bincount(labels) == 1
-        self.inertia = _price(self.radii, points.weights, labels, self.sizes, alone, self.costs, self.margin)
+        self.radii = squared(centres, points.at)
+        weights, sizes, own = points.weights, self.sizes[:, None], (labels, np.arange(len(labels)))
+        radius, size = self.radii[own], self.sizes[labels]
+        can_leave = (np.bincount(labels)[labels] > 1) & (size > weights)
+        saving = np.divide(radius * size, size - weights, out=np.full(len(labels), -np.inf), where=can_leave)
+        self.costs = self.radii * (sizes / (sizes + weights))
+        self.costs -= saving
+        self.costs *= weights
+        self.costs[own] = np.inf
+        self.margin, self.inertia = self.costs.min(axis=0), float(weights @ radius)
 
     def window(self, count: int, one_hot: bool) -> tuple[Array, Array, Qubo]:
         """The points that are cheapest to move, their clusters by option, and the QUBO in the moves."""
@@ -42,47 +47,18 @@ class _Offers:
         # The size after the step is unknown. Too small a guess would reward a stampede into a small cluster.
         sizes = self.sizes + np.bincount(others[:, 0], points.weights, minlength=len(self.sizes)) / 2
         mover = moving.repeat(width)
-        movers, ends = self.points[mover], np.column_stack([self.labels[mover], others.ravel()])
-        shifts, cross = np.zeros((len(sizes), len(mover))), np.zeros((len(mover), len(mover)))
-        shifts[ends.T, np.arange(len(mover))] = [[-1], [1]] * movers.weights / np.sqrt(2 * sizes[ends.T])
-        _couple(ends, shifts, self.radii.take(mover, axis=1), movers.squared_from(points.at), cross)
+        movers, ends = self.points[mover], np.array([self.labels[mover], others.ravel()])
+        shifts = np.zeros((len(sizes), len(mover)))
+        shifts[ends, np.arange(len(mover))] = [[-1], [1]] * movers.weights / np.sqrt(2 * sizes[ends])
+        # Moves meet in each cluster that both leave or join, by 2 v_a·v_b = |v_a|² + |v_b|² − |x_a − x_b|².
+        cross, radial = shifts.T @ shifts, shifts * self.radii.take(mover, axis=1)
+        cross *= squared(points.at, points.at).repeat(width, axis=0).repeat(width, axis=1)
+        cross -= np.vstack([radial, shifts]).T @ np.vstack([shifts, radial])
+        each = np.arange(len(moving))
+        cross.reshape(len(moving), width, len(moving), width)[each, :, each] = 0.0
         scale = largest(linear, cross)
         cross *= 1 / scale
         return moving, choices, Qubo(linear / scale, cross, one_hot)
-
-
-@kernel
-def _price(
-    radii: Array, weights: Array, labels: Array, sizes: Array, alone: Array, costs: Array, margin: Array
-) -> float:
-    """Fill in the costs, and each point's least. It returns the inertia."""
-    inertia = 0.0
-    for point in range(len(labels)):
-        own, weight, least = labels[point], weights[point], np.inf
-        inertia += weight * radii[own, point]
-        can_leave = not alone[own] and sizes[own] > weight
-        saving = radii[own, point] * sizes[own] / (sizes[own] - weight) if can_leave else -np.inf
-        for cluster in range(len(sizes)):
-            rise = radii[cluster, point] * sizes[cluster] / (sizes[cluster] + weight)
-            costs[cluster, point] = cost = np.inf if cluster == own else weight * (rise - saving)
-            least = min(least, cost)
-        margin[point] = least
-    return inertia
-
-
-@kernel
-def _couple(ends: Array, shifts: Array, radii: Array, apart: Array, cross: Array) -> None:
-    """Moves meet in each cluster that both leave or join, by 2 v_a·v_b = |v_a|² + |v_b|² − |x_a − x_b|²."""
-    width = len(cross) // len(apart)
-    for move in range(len(cross)):
-        row, point = cross[move], move // width
-        for cluster in ends[move]:
-            shift, radius, gap = shifts[cluster], radii[cluster], apart[point]
-            own_shift, own_radius = shift[move], radius[move]
-            for other in range(len(row)):
-                row[other] -= own_shift * shift[other] * (own_radius + radius[other] - gap[other])
-        for other in range(point * width, (point + 1) * width):
-            row[other] = 0.0
 
 
 def reweight(

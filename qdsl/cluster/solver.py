@@ -17,7 +17,7 @@ from qdsl.typing import Sampler
 
 
 class Solver:
-    """Sends QUBOs to the user's sampler or an annealer of ours, counts them and keeps the last model."""
+    """Sends QUBOs to the user's sampler or to ours, counts them and keeps the last model."""
 
     def __init__(self, sampler: Sampler | None, arguments: Mapping[str, Any], rng: Generator) -> None:
         self.sampler, self.arguments, self.rng = sampler, arguments, rng

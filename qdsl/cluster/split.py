@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qdsl import Distance, Spin
-from qdsl.cluster.geometry import Points, inertia, largest, means
+from qdsl.cluster.geometry import Points, inertia, largest, means, squared
 from qdsl.cluster.qubo import Qubo
 from qdsl.cluster.reweight import reweight
 from qdsl.cluster.solver import Solver
@@ -86,9 +86,9 @@ class InertiaSplitter:
         In bits x it is, but for a factor and a constant, Σ_{i<j} d_ij x_i x_j − p Σ_ij d_ij x_i.
         """
         centre, _ = means(points, np.zeros(len(points), dtype=np.int64))
-        spread = points.squared_from(centre)[0] * points.weights
+        spread = squared(centre, points.at)[0] * points.weights
         sample, weights = self._sampled(points.weights, spread)
-        cross = points[sample].squared_from(points.at[sample]) * np.outer(weights, weights)
+        cross = squared(points.at[sample], points.at[sample]) * np.outer(weights, weights)
         cross /= largest(cross.sum(axis=1))
         # A lone outlier is a share that no QUBO here aims at.
         starts = [(np.arange(len(points)) == spread.argmax()).astype(np.int64)]
@@ -119,6 +119,6 @@ class InertiaSplitter:
 
 def _extended(points: Points, known: Array, sides: Array) -> Array:
     """Points that the QUBO did not hold start on the side of the nearer mean."""
-    extended: Array = points.squared_from(means(points[known], sides)[0]).argmin(axis=0)
+    extended: Array = squared(means(points[known], sides)[0], points.at).argmin(axis=0)
     extended[known] = sides
     return extended
