@@ -18,6 +18,7 @@ from qdsl.ir.arrays import Array
 from qdsl.language.expression import Expr
 from qdsl.language.graph import collection_paused
 from qdsl.language.variables import positive_integer
+from qdsl.reductions.cut_off import is_sealed, warn_if_cut_off
 from qdsl.reductions.infeasibility import OffGridError
 from qdsl.results import samples
 from qdsl.targets.qubo.compiled import Compiled
@@ -52,7 +53,10 @@ def compile_expression(expr: Expr, max_terms: float) -> Model:
     with term_limit(limit := positive_integer(max_terms, "max_terms")), collection_paused():
         build = partial(Compiled.of, max_terms=limit, overrides={}, held=np.zeros(0, dtype=np.int64))
         try:
-            return Model(build(extract(expr)))
+            problem = extract(expr)
+            if not is_sealed(expr):
+                warn_if_cut_off(problem.catalog, "a model that was changed")
+            return Model(build(problem))
         except OffGridError:
             from qdsl.targets.regridding import on_fitted_grids
 
@@ -247,6 +251,7 @@ class Model:
         array([0, 1, 0])
         """
         problem = self._compiled.written.problem
+        warn_if_cut_off(problem.catalog, "a model with variables fixed")
         ids, index = samples.assignment(problem, values)
         held = problem.catalog.symbols().value_at(ids, index[:, None])[:, 0]
         samples.check_fixed(problem, self._compiled.held, ids, held)
@@ -643,6 +648,8 @@ class Model:
         """
         from qdsl.solve.driver import solve
 
+        if distinct not in (None, 1) or exclude is not None:
+            warn_if_cut_off(self._compiled.problem.catalog, "a search for other solutions")
         loop = {"calls": calls, "max_bits": max_bits, "precision": precision, "refine": refine}
         ours = loop | {"distinct": distinct, "exclude": exclude}
         extra = sampler_args | {name: value for name, value in ours.items() if value is not None}

@@ -226,9 +226,9 @@ class Catalog:
         self.starts = [1]
         self._by_path: dict[Path, int] = {}
         named = [(declaration.path, declaration) for declaration in declarations]
-        for path, declaration in (
-            named if keep_order else sorted(named, key=lambda pair: _natural_order(pair[0]))
-        ):
+        if not keep_order:  # of equal ones the first is kept, so that is one with a note
+            named.sort(key=lambda pair: (*_natural_order(pair[0]), not pair[1].note))
+        for path, declaration in named:
             if self._start_within(path, declaration) is None:
                 self._by_path[path] = len(self.declarations)
                 self.declarations.append(declaration)

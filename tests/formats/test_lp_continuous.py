@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from mixed_models import FAMILIES, by_highs, facility_location, lot_sizing
 
-from qdsl import QdslError, QdslWarning, load, read_lp, read_mps, testing
+from qdsl import Binary, Integer, QdslError, QdslWarning, load, read_lp, read_mps, testing
 
 SPLIT = """Minimize
  2 x + 3 y + 4 z
@@ -151,6 +151,25 @@ def test_missing_bounds_keep_the_optimum(read, text, optimum, is_cut_off):
     model = read(text).compile()
     assert model.solve("highs").best.objective == pytest.approx(optimum, rel=1e-3)
     assert ("not every feasible point" in str(model.guarantee)) == is_cut_off
+
+
+def test_bounds_from_the_objective_warn_wherever_the_model_is_no_longer_the_files(read, tmp_path):
+    text = lp("2 y + z", "d: y + z >= 1", more="General\n y\nBinary\n z")
+    H, z = read(text), Binary("z")
+    for each in (H, pickle.loads(pickle.dumps(H))):
+        assert each.compile().tighten().solve("highs").best.objective == 1
+    H.compile().save(tmp_path / "plan.qdsl")
+    model, y = load(tmp_path / "plan.qdsl"), Integer("y", 0, 0)
+    for change in (
+        (H + 5 * z).compile,
+        (5 * z - y + H).compile,
+        lambda: model.fix({"z": 1}),
+        lambda: model.solve(distinct=2),
+        lambda: model.solve(exclude={"y": 0, "z": 1}),
+    ):
+        with pytest.warns(QdslWarning, match="such as 'y'.* may lack its best points: .* bounds="):
+            change()
+    assert (read(text, bounds={"y": (0, 9)}) + 5 * z).compile().solve().best.objective == 2
 
 
 def test_random_open_columns_keep_the_optimum(read, tmp_path):
