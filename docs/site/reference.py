@@ -42,6 +42,8 @@ def returned(names):
         if item.is_class:
             pending += (member for name, member in item.members.items() if is_shown(name))
             continue
+        if item.is_module:
+            continue
         for kind in classes_in(item.returns if item.is_function else item.annotation, item.package):
             if kind.path not in known:
                 known.add(kind.path)

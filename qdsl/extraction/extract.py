@@ -31,6 +31,7 @@ from qdsl.ir.symbols import Role, Symbols
 from qdsl.ir.tensor import Term, product
 from qdsl.language.atoms.base import Atom
 from qdsl.language.atoms.lookup import Entry
+from qdsl.language.constraints import ImportedConst
 from qdsl.language.expression import Expr, as_expr
 from qdsl.reductions.centring import added_up
 from qdsl.reductions.settling import settled
@@ -61,16 +62,24 @@ def extract(root: Expr, fitted: Sequence[Declaration] = (), bound: Bound | None 
     """
     if root.shape:
         raise QdslError(f"H must be a scalar, and {root} has shape {root.shape}: sum it")
-    polynomials = Polynomials(root, fitted=fitted)
-    problem = _Extraction(polynomials, root, bound).problem()
+    polynomials, plain = Polynomials(root, fitted=fitted), set[Expr]()
+    try:
+        problem = _Extraction(polynomials, root, bound).problem()
+    except _UsedAsNumber:
+        plain = {const for const in polynomials.consts if isinstance(const, ImportedConst)}
+        problem = _Extraction(polynomials := Polynomials(root, plain, fitted), root, bound).problem()
     smooth = [atom for atom in polynomials.atoms if atom._is_smooth]
     if smooth:
         exposure = Exposure.of(problem, problem.ranges)
         unsound = ~exposure.direct | (exposure.bounds.lower < 0)
         by_kinks = {atom for atom in smooth if unsound[polynomials.first[atom] :][: atom.size].any()}
         if by_kinks:
-            return _Extraction(Polynomials(root, by_kinks, fitted), root, bound).problem()
+            return _Extraction(Polynomials(root, plain | by_kinks, fitted), root, bound).problem()
     return problem
+
+
+class _UsedAsNumber(Exception):
+    """An ``ImportedConst`` stands where no constraint can."""
 
 
 class _Extraction:
@@ -168,6 +177,8 @@ class _Extraction:
         self._refuse_consts(terms.ids[:, unknown], "is multiplied by a variable or by another constraint")
         factors = self.symbols.simplify(replace(terms.without(self.is_const), count=count, row=const))
         for position in np.flatnonzero(factors.bounds(self.symbols.box).lower < 0):
+            if isinstance(self.polynomials.consts[position], ImportedConst):
+                raise _UsedAsNumber
             if factors.take(np.array([position])).bounds(self.symbols.box).upper[0] <= 0:
                 name = self.polynomials.consts[position]._title
                 raise QdslError(f"{name!r} has a negative factor, which would reward breaking it")
@@ -176,7 +187,10 @@ class _Extraction:
     def _refuse_consts(self, ids: Array, fault: str) -> None:
         found = ids[self.is_const[ids]]
         if len(found):
-            name = self.polynomials.consts[int(np.searchsorted(self.const_ids, found[0]))]._title
+            consts = [self.polynomials.consts[at] for at in self.const_ids.searchsorted(found).tolist()]
+            if any(isinstance(const, ImportedConst) for const in consts):
+                raise _UsedAsNumber
+            name = consts[0]._title
             raise QdslError(f"the constraint {name!r} {fault}: a Const can only be added to H, or scaled")
 
     def _conditions(self, terms: Rows) -> Conditions:

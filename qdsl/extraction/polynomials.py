@@ -27,7 +27,7 @@ from qdsl.ir.tensor import Factor, Tensor, Term
 from qdsl.language import graph
 from qdsl.language.atoms.base import Atom
 from qdsl.language.atoms.distance import Distance
-from qdsl.language.constraints import Const, Stated, read_by_conditions
+from qdsl.language.constraints import Const, ImportedConst, Stated, read_by_conditions
 from qdsl.language.expression import Constant, Expr, Factors, Product, Restated, Sum
 from qdsl.language.operations import Einsum, Join, Operation, SparseProduct, Take
 
@@ -39,10 +39,10 @@ _is_leaf = operator.attrgetter("_is_leaf")
 
 
 class Polynomials:
-    """The value of every node under ``root``. The atoms in ``by_kinks`` take their kinked forms."""
+    """The value of every node under ``root``. Those in ``spelt_out`` are written in simpler ones."""
 
     def __init__(
-        self, root: Expr, by_kinks: Container[Expr] = (), fitted: Sequence[Declaration] = ()
+        self, root: Expr, spelt_out: Container[Expr] = (), fitted: Sequence[Declaration] = ()
     ) -> None:
         self.origins = [Origin("objective", "objective")]
         self.atoms: list[Atom] = []
@@ -50,7 +50,7 @@ class Polynomials:
         self.stated: dict[Const, list[Stated]] = {}
         self.first: dict[Expr, int] = {}  # the first symbol of each atom and constraint
         self.depth: dict[Expr, int] = {}  # how many atoms deep each node is
-        self._root, self._by_kinks = root, by_kinks
+        self._root, self._spelt_out = root, spelt_out
         self._operands: dict[Expr, Collection[Expr]] = {}
         self._monomials: dict[Expr, Monomials] = {}
         self._symbols: dict[Expr, int] = {}
@@ -86,8 +86,8 @@ class Polynomials:
             if not _LINEAR.isdisjoint(map(type, factors)):
                 monomials = self._monomials[node] = self._flattened(node)
                 operands = dict.fromkeys(chain.from_iterable(monomials[1]))
-        elif node in self._by_kinks and isinstance(node, Atom):
-            operands = (node._by_kinks(),)
+        elif node in self._spelt_out and isinstance(node, Atom | ImportedConst):
+            operands = (node._by_kinks() if isinstance(node, Atom) else node._spelt_out(),)
             self._monomials[node] = [1.0], [tuple(operands)]
         elif node._choices:
             operands = node._operands()

@@ -17,7 +17,7 @@ import numpy as np
 from qdsl.errors import QdslError, QdslWarning
 from qdsl.language import batches, graph
 from qdsl.language.coefficients import vector
-from qdsl.language.constraints import Const
+from qdsl.language.constraints import ImportedConst
 from qdsl.language.expression import Expr, as_expr
 from qdsl.language.variables import Placeholder
 
@@ -43,7 +43,7 @@ class Weighted(NamedTuple):
 
     def const(self) -> Expr:
         weight = self.number if self.placeholder is None else self.number * Placeholder(self.placeholder)
-        return Const(self.penalty, self.label, weight=weight)
+        return ImportedConst(self.penalty, self.label, weight=weight)
 
 
 class _Node(NamedTuple):

@@ -46,6 +46,12 @@ def ranges(starts: Array, lengths: Array) -> Array:
     return joined
 
 
+def counting(counts: Array) -> tuple[Array, Array]:
+    """Each position as often as its count, and beside it 0, 1, 2, …"""
+    check_size(counts.sum(dtype=float), "listing the values of numbers or tables")
+    return np.arange(len(counts)).repeat(counts), ranges(0 * counts, counts)
+
+
 def row_of(matrix: Sparse) -> Array:
     """The row of each stored entry of a CSR matrix."""
     if len(matrix.indices) > _LONG and matrix.format == "csr":  # five times as fast as np.repeat

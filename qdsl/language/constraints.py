@@ -253,6 +253,17 @@ Constraint = Const
 """Another name for ``Const``."""
 
 
+class ImportedConst(Const):
+    """A PyQUBO constraint. There it is a number too, so it becomes one where no ``Const`` can stand."""
+
+    __slots__ = ()
+    _only_consts = _is_const = False
+    _scaled, _times = Expr._scaled, Expr._times
+
+    def _spelt_out(self) -> Expr:
+        return as_expr(self.weight) * self.residual
+
+
 def _check_penalty(penalty: Expr) -> None:
     """A penalty holds where it is 0, which is the opposite of what a truth value suggests."""
     penalty._require_number()

@@ -12,7 +12,7 @@ import numpy as np
 
 from qdsl.analysis.conditioning import is_bracket
 from qdsl.errors import check_size
-from qdsl.ir.arrays import Array, any_by
+from qdsl.ir.arrays import Array, any_by, counting
 from qdsl.ir.curves import Discrete, HuberCurve, Polyline, Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Node, Sense
@@ -20,7 +20,7 @@ from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role
 from qdsl.lowerings.base import width
 from qdsl.targets.linearisation import Linearisation
-from qdsl.targets.naming import Names, counting, numbered, selected, suffixed
+from qdsl.targets.naming import Names, numbered, selected, suffixed
 
 _MAX_CHORDS = 256  # a convex curve on a longer grid is multiplied out
 _MAX_PAIRS = 20_000  # more disequalities than this keep one binary each

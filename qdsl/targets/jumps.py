@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qdsl.errors import check_size
-from qdsl.ir.arrays import Array, any_by, is_whole, offsets
+from qdsl.ir.arrays import Array, any_by, counting, is_whole, offsets
 from qdsl.ir.discrete import Division, Lookup, Signum
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Node
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Code
-from qdsl.targets.naming import Names, counting, numbered, selected, suffixed
+from qdsl.targets.naming import Names, numbered, selected, suffixed
 
 if TYPE_CHECKING:
     from qdsl.targets.linearisation import Linearisation

@@ -237,3 +237,24 @@ def test_what_no_const_states_stays_a_plain_term():
         assert set(model.weights) == (set() if "cut" in repr(odd) else {"kept"})
         feed = {"p": 2} if "open" in repr(odd) else {}
         assert_same(model.to_bqm(feed_dict=feed), H.compile().to_bqm(feed_dict=feed))
+
+
+@pytest.mark.parametrize(
+    ("use", "on_numbers", "is_kept"),
+    [
+        (lambda H, y: 2 * H + y, lambda H, y: 2 * H + y, True),
+        (lambda H, y: -H + y, lambda H, y: -H + y, False),
+        (lambda H, y: y - 3 * (H + y), lambda H, y: y - 3 * (H + y), False),
+        (lambda H, y: H * y, lambda H, y: H * y, False),
+        (lambda H, y: H**2 + y, lambda H, y: H**2 + y, False),
+        (lambda H, y: ReLU(H - 2) + y, lambda H, y: max(H - 2, 0) + y, False),
+    ],
+)
+def test_an_imported_hamiltonian_is_still_a_number(use, on_numbers, is_kept):
+    a, b = pyqubo.Binary("a"), pyqubo.Binary("b")
+    H = from_pyqubo(a + 3 * pyqubo.Constraint((a + b - 1) ** 2, "one"))
+    model = use(H, Binary("y")).compile()
+    assert ("one" in model.weights) == is_kept
+    for i, j, y in itertools.product([0, 1], repeat=3):
+        energy = model.to_bqm().energy(model.encode({"a": i, "b": j, "y": y}))
+        assert energy == on_numbers(i + 3 * (i + j - 1) ** 2, y)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qdsl.errors import check_size
-from qdsl.ir.arrays import Array, max_by, ranges
+from qdsl.ir.arrays import Array, counting, max_by
 from qdsl.ir.program import Draft
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Code, Role, Symbols, Table
@@ -77,7 +76,7 @@ class Indicators(OnEncoded):
     def excess(self, draft: Draft, n: Rows) -> Rows:
         (u, w), (a, b) = _two_terms(n)
         height, length = draft.symbols.steps[u] + 1, draft.symbols.steps[w] + 1
-        row, cell = _each(height * length)
+        row, cell = counting(height * length)
         i, j = np.divmod(cell, length[row])
         cost = n.constants()[row] + a[row] * i + b[row] * j
         return Cells(row, u[row], i, w[row], j, cost).take(cost > 0).penalties(draft, n.count)
@@ -103,7 +102,7 @@ class Thermometer(OnEncoded):
         (u, w), (a, b) = _two_terms(n)
         bounds, steps = n.bounds(draft.symbols.index_box), draft.symbols.steps
         room = np.rint(-bounds.lower).astype(np.int64)
-        row, k = _each(np.rint(bounds.upper).astype(np.int64).clip(0))
+        row, k = counting(np.rint(bounds.upper).astype(np.int64).clip(0))
         k += (room - steps[w])[row]
 
         def exceeds(ids: Array, sign: Array, level: Array) -> Rows:
@@ -130,12 +129,6 @@ def _two_terms(n: Rows) -> tuple[Array, Array]:
     ids, coef = np.full((2, n.count), ONE), np.zeros((2, n.count))
     ids[place, terms.row], coef[place, terms.row] = terms.ids[0], terms.coef
     return ids, coef
-
-
-def _each(lengths: Array) -> tuple[Array, Array]:
-    """Each row as often as its length, and a count within it."""
-    check_size(lengths.sum(dtype=float), "a condition on encoded numbers")
-    return np.repeat(np.arange(len(lengths)), lengths), ranges(0 * lengths, lengths)
 
 
 def _is_above(draft: Draft, ids: Array, level: Array) -> Rows:
