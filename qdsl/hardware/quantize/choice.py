@@ -11,7 +11,8 @@ from qdsl.hardware.states import States, is_searchable, noise_of, typical_object
 from qdsl.targets.qubo.compiled import Compiled
 
 MAX_SEARCHED = 300_000  # couplings; a search of more is too short to rank two roundings
-_CLEAR = 0.03  # of the way from the best objective to a typical one: a search may owe less to luck
+# A search's luck, as a share of the way from the best objective to a typical one: for each bit, and at most.
+_LUCK, _MOST_LUCK = 3e-4, 0.03
 
 
 class Option(NamedTuple):
@@ -36,6 +37,7 @@ def best(options: Sequence[Option]) -> Option:
     broken, least = min(costs)
     margin = noise_of(qubos[0]) / options[0].model.scale
     if not states.enumerated:
-        margin = np.fmax(margin, _CLEAR * (typical_objective(options[0].model) - least))
+        luck = min(_LUCK * states.bits.shape[1], _MOST_LUCK)
+        margin = np.fmax(margin, luck * (typical_objective(options[0].model) - least))
     bar = broken, least + margin
     return next(option for option, cost in zip(options, costs, strict=True) if cost <= bar)

@@ -109,9 +109,8 @@ class Adviser:
             gain = self._gain(before, after)
         else:
             gain = "makes the model ok" if device is self.chained and self.ok(other, device) else None
-        return after, None if after.misfit or not gain or self._is_worse(
-            Verdicts(other, after), before
-        ) else gain
+        helps = gain and not after.misfit and not self._is_worse(Verdicts(other, after), before)
+        return after, gain if helps else None
 
     def _weights(self) -> Iterator[str]:
         compiled, program, weights = self.compiled, self.compiled.program, self.compiled.weights
@@ -293,8 +292,11 @@ class Adviser:
             fields = f" and {machine.field_bits}-bit {'fields' if device.spin else 'linear terms'}"
             uses = f"uses its {machine.bits}-bit couplings{fields * bool(machine.field_bits)}"
             given = ", embedding=embedding" * (device.embedding is not None)
-            if result := self._quantized(device, replace(device, embedding=None, chain_strength=None)):
-                yield f"quantize({name}, seed=0{given}) {uses}, {result}"
+            plain = replace(device, embedding=None, chain_strength=None)
+            for rounding, asked in ((None, ""), ("nearest", ', rounding="nearest"')):
+                if result := self._quantized(device, plain, rounding):
+                    yield f"quantize({name}, seed=0{asked}{given}) {uses}, {result}"
+                    break
             return
         bits, enough = machine.bits or Room.of(machine).bits, least_bits(self.compiled.unquantized)
         if enough is None or (enough > bits and not self.choosing):
@@ -309,11 +311,11 @@ class Adviser:
     def _typical(self) -> float:
         return typical_objective(self.compiled)
 
-    def _quantized(self, target: int | Device, device: Device) -> str | None:
+    def _quantized(self, target: int | Device, device: Device, rounding: str | None = None) -> str | None:
         """It must keep most of the objective, and either mend the constraints or err no more."""
         old, scale = self.verdicts, self.compiled.scale
         try:
-            small, warning = attempt(self.compiled, target, 0)
+            small, warning = attempt(self.compiled, target, 0, rounding)
             actual = Programmed.of(small, device)
         except QdslError:  # its new couplings do not fit the chains that were given
             return None
