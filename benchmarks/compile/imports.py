@@ -1,0 +1,28 @@
+"""What importing costs beside dimod, and what a whole small script does, each in a fresh process.
+
+python benchmarks/compile/imports.py
+"""
+
+import subprocess
+import sys
+
+RUNS = 15
+MODEL = "x = qdsl.Binary('x', shape=3); (x @ [1, 2, 3] + qdsl.Const(x.sum() == 2)).compile().to_bqm()"
+SCRIPTS = {
+    "import dimod": "import dimod",
+    "import qdsl": "import qdsl",
+    "import qdsl, and make a first BQM": f"import qdsl; {MODEL}",
+}
+
+
+def seconds(script):
+    timed = f"import time; start = time.perf_counter(); {script}; print(time.perf_counter() - start)"
+    return float(subprocess.check_output([sys.executable, "-c", timed]))
+
+
+if __name__ == "__main__":
+    rounds = [list(map(seconds, SCRIPTS.values())) for _ in range(RUNS)]
+    best = list(map(min, zip(*rounds, strict=True)))
+    print("| Script | Seconds | Over dimod's import |\n|---|--:|--:|")
+    for name, each in zip(SCRIPTS, best, strict=True):
+        print(f"| {name} | {each:.2f} | {each / best[0]:.2f} |")
