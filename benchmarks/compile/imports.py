@@ -3,10 +3,12 @@
 python benchmarks/compile/imports.py
 """
 
+import os
 import subprocess
 import sys
 
 RUNS = 15
+WITH_BYTECODE = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # as an installed package has
 MODEL = "x = qdsl.Binary('x', shape=3); (x @ [1, 2, 3] + qdsl.Const(x.sum() == 2)).compile().to_bqm()"
 SCRIPTS = {
     "import dimod": "import dimod",
@@ -17,7 +19,7 @@ SCRIPTS = {
 
 def seconds(script):
     timed = f"import time; start = time.perf_counter(); {script}; print(time.perf_counter() - start)"
-    return float(subprocess.check_output([sys.executable, "-c", timed]))
+    return float(subprocess.check_output([sys.executable, "-c", timed], env=WITH_BYTECODE))
 
 
 if __name__ == "__main__":
