@@ -178,6 +178,36 @@ def test_the_clustering_papers_formulas_are_found_at_any_size(points):
     assert "sum_{i}(lambda*(sum_{k}(member[i,k]) - 1)**2)" in shown and len(shown.splitlines()) < 30
 
 
+@pytest.mark.parametrize("by_time", [True, False])
+def test_a_tour_is_a_sum_over_neighbouring_times(by_time):
+    x, distances = Binary("x", shape=(5, 5)), np.random.default_rng(0).integers(1, 99, (5, 5))
+    at = x if by_time else x.T
+    model = qdsl.einsum("ij,ti,tj->", distances, at, at[[1, 2, 3, 4, 0]]).compile()
+    assert ("x[k,i]*x[k+1,j]" if by_time else "x[i,k]*x[j,k+1]") in str(model.derivation())
+    assert check_text(model)
+
+
+def test_latex_gives_up_the_size_of_its_type_before_any_line(gallery):
+    for name in ("encodings", "trial", "waiting"):
+        derivation = gallery[name].derivation()
+        shown, whole = (
+            re.findall(r"\\text\{(\w+)", derivation.to_latex(full=full)) for full in (False, True)
+        )
+        assert "size$" in derivation.to_latex() and "Abridged" not in derivation.to_latex()
+        assert shown.count("Penalty") == whole.count("Penalty") > 0
+    numbers = [Integer(f"n{k}", 0, 5 + k) + qdsl.Real(f"w{k}", 0, 1, steps=k + 2) for k in range(24)]
+    shown = sum(numbers).compile().derivation().to_latex()
+    assert "Spin" in shown and "Guarantee" in shown
+
+
+def test_hamiltonian_is_in_sympys_own_form():
+    x, matrix = Binary("x", shape=12), np.random.default_rng(0).integers(-2, 3, (12, 12)) / 2
+    bits = np.array(sympy.symbols([f"x[{k}]" for k in range(12)]))
+    upper = np.triu(matrix, 1)
+    expected = bits @ np.vectorize(sympy.Rational)(upper) @ bits
+    assert (x @ upper @ x).compile().derivation().hamiltonian == expected.expand()
+
+
 @pytest.mark.parametrize(
     ("name", "lines"),
     [

@@ -19,7 +19,7 @@ from qdsl.language import latex
 from qdsl.reports.derivation.document import Document
 from qdsl.reports.derivation.formulas import Family
 from qdsl.reports.derivation.lines import Line
-from qdsl.reports.derivation.page import Block, Paragraph, in_latex, in_text
+from qdsl.reports.derivation.page import FONTS, Block, Font, Paragraph, in_latex, in_text
 from qdsl.reports.derivation.parts import Part
 from qdsl.reports.derivation.printing import Printer
 from qdsl.reports.derivation.steps import Formula, Stage, Stages
@@ -35,11 +35,14 @@ _ORDER = defaultdict(int, {name: position for position, name in enumerate(_FIRST
 _MAX_VALUES = 10_000_000
 _SCREEN = 48  # lines
 _PAGE = 545.0  # points, of the 550 that LaTeX's article class gives
+_HEADING = r"& \mathbf"
 _NOTEBOOK = 11_500  # characters of markup
 
-_FULL, _PRINTED, _STEP = Detail(100, 200, 400), Detail(12, 30, 64), Detail(1, 12, 6)
+_FULL, _WHOLE = Detail(100, 200, 400), Detail(20, 200, 64)
+_PRINTED, _STEP = Detail(12, 30, 64), Detail(1, 12, 6)
 _SHORTER = (
-    Detail(12, 12, 8),
+    Detail(12, 30, 8),
+    Detail(12, 30, 8, False),
     *(Detail(parts, 12, 8, False) for parts in (12, 8, 6, 5, 4, 3, 2)),
     *(Detail(parts, 5, 4, False) for parts in (2, 1, 0)),
 )
@@ -219,8 +222,9 @@ class Derivation:
     def to_latex(self, *, full: bool = False) -> str:
         r"""For LaTeX with ``amsmath``, at the width of the ``article`` class.
 
-        By default it is an ``aligned`` environment, for use in maths mode, and is abridged to fit one page.
-        ``full`` gives an ``align*`` that stands by itself and runs over pages, with up to 100 parts.
+        By default it is an ``aligned`` environment, for use in maths mode. It fits one page, in smaller type
+        if need be, and is abridged only past that. ``full`` gives an ``align*`` that stands by itself and
+        runs over pages, with up to 100 parts.
 
         >>> from qdsl import Integer, ReLU
         >>> print(ReLU(Integer("n", -2, 2)).compile().derivation().to_latex())
@@ -228,17 +232,34 @@ class Derivation:
         ...
         \end{aligned}
         """
+        document = self._document
         if full:
-            rows = " \\\\\n".join(row for row, _ in in_latex(self._document.blocks(_FULL)))
-            return latex.portable(f"{{\\allowdisplaybreaks\n\\begin{{align*}}\n{rows}\n\\end{{align*}}}}")
-        blocks = self._fitted(lambda blocks: sum(height for _, height in in_latex(blocks)) <= _PAGE)
-        return latex.portable(_aligned(blocks, "[-3pt]"))
+            return latex.portable(_over_pages(document.blocks(_FULL)))
+        is_modest = len(document.parts) <= _WHOLE.parts
+        if not (is_modest and _font_for(blocks := document.blocks(_WHOLE))):
+            blocks = self._fitted(lambda blocks: bool(_font_for(blocks)))
+        font = _font_for(blocks) or FONTS[-1]
+        aligned = _aligned(blocks, font.gap, font)
+        return latex.portable(f"\\mbox{{{font.command}${aligned}$}}" if font.command else aligned)
 
     def _repr_latex_(self) -> str:
         return f"$${_aligned(self._fitted(lambda blocks: len(_aligned(blocks)) <= _NOTEBOOK))}$$"
 
 
-def _aligned(blocks: Sequence[Block], gap: str = "") -> str:
-    return (
-        "\\begin{aligned}\n" + f" \\\\{gap}\n".join(row for row, _ in in_latex(blocks)) + "\n\\end{aligned}"
+def _font_for(blocks: Sequence[Block]) -> Font | None:
+    """The largest in which they fit a page."""
+    return next(
+        (font for font in FONTS if sum(height for _, height in in_latex(blocks, font)) <= _PAGE), None
     )
+
+
+def _aligned(blocks: Sequence[Block], gap: str = "", font: Font = FONTS[0]) -> str:
+    rows = f" \\\\{gap}\n".join(row for row, _ in in_latex(blocks, font))
+    return f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}"
+
+
+def _over_pages(blocks: Sequence[Block]) -> str:
+    """No page ends with a heading."""
+    *rows, last = (row for row, _ in in_latex(blocks))
+    body = "".join(f"{row} \\\\{'*' * row.startswith(_HEADING)}\n" for row in rows)
+    return f"{{\\allowdisplaybreaks\n\\begin{{align*}}\n{body}{last}\n\\end{{align*}}}}"

@@ -75,23 +75,23 @@ class Document:
             sections.append(
                 Section(Line([f"... and {counted(len(rest), 'more part')}, such as {example}"]), [])
             )
-        sections += self._ending([each for each in parts if each.share])
+        sections += self._ending([each for each in parts if each.share], detail)
         return [*writer.written(sections), *writer.weights(), *writer.written([self._verdict])]
 
     def _history(self, detail: Detail) -> Iterator[Section]:
         if self._wanted is None:
             lines = list(history.reductions(self.notation))
-            found = itertools.chain(history.substitutions(self.notation), history.narrowings(self.notation))
-            changes = list(itertools.islice(found, detail.terms + 1))
+            changes: Iterable[Line] = itertools.chain(
+                history.substitutions(self.notation), history.narrowings(self.notation)
+            )
         else:
             used = {ref.array for ref in references(self.parts[0].energy)}
             lines = []
             changes = [each for each in history.substitutions(self.notation) if used & {*each.defines}]
-        lines += [*changes[: detail.terms], *[Line(["and so on"])] * (len(changes) > detail.terms)]
-        if lines:
+        if lines := lines + _first(detail.terms, changes):
             yield Section(Line([bold("Reductions")]), lines)
 
-    def _ending(self, parts: list[Part]) -> Iterator[Section]:
+    def _ending(self, parts: list[Part], detail: Detail) -> Iterator[Section]:
         notation, total = self.notation, Ref(self._total)
         if self._wanted is not None and not parts:
             return
@@ -101,7 +101,7 @@ class Document:
         arrays = dict.fromkeys(ref.array for each in parts for ref in references(each.energy))
         numbers = dict.fromkeys(each.bits_of or each for each in arrays if isinstance(each, Family))
         if notation.layout.size and numbers:
-            yield from self._expansions(parts, numbers)
+            yield from self._expansions(parts, numbers, detail)
         if (rounded := self.compiled.quantization) and self._wanted is None:
             how = [
                 ": ",
@@ -115,9 +115,9 @@ class Document:
                 lines.insert(0, Line(on_chains(placement)))
             yield Section(Line([bold("quantize"), how], (self._rounded,)), lines)
 
-    def _expansions(self, parts: list[Part], numbers: Iterable[Family]) -> Iterator[Section]:
+    def _expansions(self, parts: list[Part], numbers: Iterable[Family], detail: Detail) -> Iterator[Section]:
         notation = self.notation
-        encodings = [line for each in numbers for line in self.bits.encoding(each)]
+        encodings = _first(detail.terms, (line for each in numbers for line in self.bits.encoding(each)))
         note = [
             ": each bit",
             joined([Piece("", r"\;"), symbol(notation.bit)])._replace(text=""),
@@ -149,6 +149,11 @@ class Document:
     def _verdict(self) -> Section:
         headline = repr(self.compiled.guarantee).partition("\n")[0]
         return Section(Line([bold("Guarantee"), f" {headline}"]) if self._wanted is None else None, [])
+
+
+def _first(count: int, lines: Iterable[Line]) -> list[Line]:
+    found = list(itertools.islice(lines, count + 1))
+    return [*found[:count], *[Line(["and so on"])] * (len(found) > count)]
 
 
 def _terms_of(node: Node) -> set[Node]:

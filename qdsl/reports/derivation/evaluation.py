@@ -50,12 +50,23 @@ def number(value: float) -> Any:
     return sympy.Rational(fraction.numerator, fraction.denominator) if is_short else sympy.Float(value)
 
 
+def _product(coef: float, factors: tuple[Any, ...]) -> Any:
+    """Different symbols are put in sympy's own order here, since its simplifying takes ten times as long."""
+    if (
+        number(coef) == 1
+        or not factors
+        or len({each for each in factors if type(each) is sympy.Symbol}) < len(factors)
+    ):
+        return sympy.Mul(number(coef), *factors)
+    return sympy.Mul(number(coef), *sorted(factors, key=lambda each: each.name), evaluate=False)
+
+
 def evaluate(node: Node, leaf: Leaf, at: Mapping[Index, int]) -> Any:
     """``leaf`` gives the unknown at a place in a family. Squares and products of sums stay as they are."""
     total: dict[tuple[Any, ...], float] = defaultdict(float)
     for coef, factors in _terms(node, leaf, at):
         total[tuple(sorted(factors, key=hash))] += coef
-    terms = [sympy.Mul(number(coef), *factors) for factors, coef in total.items() if coef]
+    terms = [_product(coef, factors) for factors, coef in total.items() if coef]
     return sympy.Add(*terms, evaluate=len(terms) <= _MAX_SORTED)
 
 

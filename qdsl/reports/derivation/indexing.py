@@ -38,6 +38,7 @@ _LISTED = 4  # if a sum would need a table of coefficients
 _FEW_ROWS = 5
 _MAX_APART = 4  # terms in each row that are worth a subscript each
 _MAX_SORTS = 200
+_MAX_STEPS = 2  # to the next place, and from the first to the last
 _LAST = np.iinfo(np.int64).max  # where padding is sorted to
 _SAME = 1e-15
 
@@ -169,6 +170,8 @@ class Indexer:
         """Terms whose factors are of the same families."""
         count = len(terms.coef)
         whole = self._term(terms, domain)
+        if domain.size == 1 and (stepped := self._by_steps(terms, domain, _entries(whole))):
+            return stepped
         each = count // domain.size
         if each < 2 or (terms.lengths != each).any():
             return whole
@@ -183,6 +186,21 @@ class Indexer:
             if is_apart
             else whole
         )
+
+    def _by_steps(self, terms: Rows, domain: Domain, entries: int) -> Node | None:
+        """Products of neighbours along an axis, as in a tour, have a smaller table for each distance."""
+        if entries <= _LISTED or len(ids := terms.ids[terms.ids[:, 0] != ONE]) != 2:
+            return None
+        if np.ptp(owners := self._owner[ids[:, 0]]):
+            return None
+        coords = self._family(int(owners[0])).coords
+        for step in (coords[self._member[ids[1]]] - coords[self._member[ids[0]]]).T:
+            if coords.shape[1] > 1 and np.ptp(step) and len(np.unique(np.abs(step))) <= _MAX_STEPS:
+                forward = replace(terms, ids=np.where(step < 0, ids[::-1], ids))
+                apart = add(*(self._term(_picked(forward, each), domain) for each in groups(np.abs(step))))
+                if _entries(apart) < entries:
+                    return apart
+        return None
 
     def _term(self, terms: Rows, domain: Domain, widely: bool = False) -> Node:
         """``widely``, a sum runs over its whole axis, and the coefficients have zeros."""
@@ -262,6 +280,10 @@ class Indexer:
 
 def _picked(rows: Rows, terms: Array) -> Rows:
     return Rows(rows.count, rows.row[terms], rows.ids[:, terms], rows.coef[terms])
+
+
+def _entries(node: Node) -> int:
+    return sum(each.values.size for each in set(tables(node)))
 
 
 def _axes(indices: Collection[Index]) -> tuple[Axis, ...]:

@@ -25,9 +25,14 @@ def for_each(domain: Domain) -> list[Any]:
 
 def bold(words: str) -> Piece:
     """For our own words. MathJax refuses macros, such as \\textbf or a control space, past 5 kB."""
-    spaced = words.replace("_", " ").replace(" ", r"\;")
+    spaced = _in_words(words).replace(" ", r"\;")
     return Piece(words, rf"\mathbf{{{spaced}}}")
 
 
 def named_pass(name: str, mark: str = ":") -> Piece:
-    return Piece(name + mark, rf"\text{{{name.replace('_', ' ')}{mark}}}")
+    return Piece(name + mark, rf"\text{{{_in_words(name)}{mark}}}")
+
+
+def _in_words(name: str) -> str:
+    """A pass's name, as a paper would write it."""
+    return name.replace("_", " ").capitalize().replace("legendre", "Legendre")

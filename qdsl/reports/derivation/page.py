@@ -31,6 +31,22 @@ class Table(NamedTuple):
 Block = Paragraph | Table
 
 
+class Font(NamedTuple):
+    """A size of type, and the room that it takes as a share of 10 pt's."""
+
+    command: str
+    width: float
+    height: float
+    gap: str  # between rows
+
+
+FONTS = (
+    Font("", 1.0, 1.0, "[-3pt]"),
+    Font(r"\footnotesize", 0.88, 0.87, "[-2pt]"),
+    Font(r"\scriptsize", 0.83, 0.76, "[-2pt]"),
+)
+
+
 def _wrapped(run: Run, size: Callable[[Piece], float], room: float, hang: float) -> Iterator[Piece]:
     """Each line ends at the weakest bond in its latter half."""
     start, lead = 0, 0.0
@@ -83,11 +99,11 @@ def in_text(blocks: Sequence[Block]) -> list[str]:
     return lines
 
 
-def in_latex(blocks: Sequence[Block]) -> list[tuple[str, float]]:
+def in_latex(blocks: Sequence[Block], font: Font = FONTS[0]) -> list[tuple[str, float]]:
     """The rows of an alignment, each with its height."""
 
     def size(piece: Piece) -> float:
-        return width(piece.latex)
+        return font.width * width(piece.latex)
 
     rows = []
     for block in blocks:
@@ -106,7 +122,7 @@ def in_latex(blocks: Sequence[Block]) -> list[tuple[str, float]]:
                 indent = r"\quad" * (block.indent + 2 * bool(at))
                 style = r"\textstyle" * bool(re.search(r"\\(sum|min|max)_", each.latex))
                 rows.append((f"&{indent}{style} {_tidied(each.latex)}", height(each.latex)))
-    return rows
+    return [(markup, font.height * points) for markup, points in rows]
 
 
 def _tidied(markup: str) -> str:

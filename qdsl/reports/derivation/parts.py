@@ -38,7 +38,7 @@ _REMARKS = {
 }
 _NOTES = {
     "encoding": "it is 0 only where the bits stand for a number",
-    "product": "it is 0 only where each of these is true",
+    "product": "it is 0 only where each auxiliary in it has that value",
 }
 
 
