@@ -59,9 +59,9 @@ def read_model(path: PathLike, form: Form) -> Any:
     """A ``highspy.HighsModel``. Where HiGHS would skip something with a warning, this is an error."""
     import highspy
 
-    name, text, faults = os.fspath(path), _text(path), []
+    name, text, faults, floors = os.fspath(path), _text(path), [], dict[str, float]()
     if form == "mps":
-        text, floors = _checked_mps(_without_spaces(text), name), {}
+        text = _checked_mps(_without_spaces(text), name)
     else:
         text, floors = _without_ranges(_without_brackets(_SEMICONTINUOUS.sub("semi", text)))
 
