@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -17,7 +18,7 @@ from qdsl.formats import lp_bounds
 from qdsl.formats.atomic import PathLike
 from qdsl.formats.lp_files import Form, read_model
 from qdsl.formats.lp_grids import Plan, Planner
-from qdsl.formats.lp_incumbent import Incumbent, search
+from qdsl.formats.lp_incumbent import SECONDS, Incumbent, search
 from qdsl.formats.lp_model import LinearModel
 from qdsl.formats.lp_substitution import unchanged
 from qdsl.ir.arrays import Array, first_true
@@ -126,6 +127,7 @@ def _planned(model: LinearModel, steps: Array, named: Array, source: str) -> tup
     if not model.is_continuous.any() and np.isfinite(box.upper - box.lower).all():
         return Plan(unchanged(model), box.lower, box.upper, 0 * steps), [""] * len(steps)
 
+    deadline = time.monotonic() + SECONDS
     incumbent, is_chosen = search(box), model.is_continuous & (steps == 0)
     if incumbent.bound == np.inf and np.isinf(box.upper - box.lower).any():
         raise QdslError("no point meets all its rows")
@@ -144,6 +146,8 @@ def _planned(model: LinearModel, steps: Array, named: Array, source: str) -> tup
         notes.append(f"{source}: {planner.describe(plan)}")
         if is_chosen.any() and planner.is_costly(plan):
             warn(f"{notes[0]}. Pass steps= for other grids")
+    if time.monotonic() > deadline:
+        notes.append(f"{source}: its searches took so long that another reading may give other bits")
     if (is_cut := is_kept & ((box.lower > wide.lower) | (box.upper < wide.upper))).any():
         notes.append(
             f"{source}: a feasible point's objective bounds {counted(int(is_cut.sum()), 'column')}, such as "

@@ -12,7 +12,8 @@ from qdsl.ir.arrays import Array
 from qdsl.targets.milp import Milp, Status, optimise
 
 # The count of nodes ends most searches, so that a file gives the same bits on every machine.
-_NODES, _SECONDS = 500, 20.0
+_NODES, SECONDS = 500, 20.0
+_WORK = 1_000_000  # nodes times coefficients
 
 
 class Incumbent(NamedTuple):
@@ -47,7 +48,8 @@ def minimise(model: LinearModel, cost: Array, **options: Any) -> tuple[Array | N
     none = np.zeros(0, dtype=np.int64)
     limits = model.row_lower, model.row_upper, model.lower, model.upper
     milp = Milp(cost, 0.0, model.matrix, *limits, model.whole, none, none)
-    answer = optimise(milp, time_limit=_SECONDS, mip_max_nodes=_NODES, **options)
+    nodes = min(_NODES, 1 + _WORK // (1 + model.matrix.nnz))
+    answer = optimise(milp, time_limit=SECONDS, mip_max_nodes=nodes, **options)
     if answer.status is Status.INTERRUPTED:
         raise KeyboardInterrupt
     if answer.bound == np.inf and cost.any():  # HiGHS may not have told unbounded from infeasible
@@ -64,6 +66,6 @@ def holding_whole(model: LinearModel, x: Array) -> LinearModel:
 
 def _convex_minimum(model: LinearModel) -> Array | None:
     highs = replace(model, whole=np.zeros_like(model.whole)).to_highs()
-    highs.setOptionValue("time_limit", _SECONDS)
+    highs.setOptionValue("time_limit", SECONDS)
     highs.run()
     return np.array(highs.getSolution().col_value) if highs.getModelStatus().name == "kOptimal" else None

@@ -97,6 +97,12 @@ def test_a_column_that_the_rows_hold_at_one_value_gets_no_bits(read):
     assert model.solve().best["y"] == pytest.approx(0.004)
 
 
+def test_a_reading_that_ran_out_of_time_says_that_its_bits_may_differ(read, monkeypatch):
+    assert "other bits" not in str(read(SPLIT).compile().guarantee)
+    monkeypatch.setattr("qdsl.formats.lp.SECONDS", -1.0)
+    assert "other bits" in str(read(SPLIT).compile().guarantee)
+
+
 def test_steps_set_the_grids(read):
     named = read(SPLIT, steps={"x": 2, "y": 3}).compile()
     assert named.variables == read(SPLIT, steps={"x": 2, "y": 3}).compile().variables
