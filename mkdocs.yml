@@ -8,31 +8,38 @@ exclude_docs: |
 nav:
   - Home: index.md
   - tutorial.md
-  - Language: language.md
-  - Logic: logic.md
-  - Labels: labels.md
-  - Gallery: gallery.md
-  - Pipeline: pipeline.md
-  - The derivation: derivation.md
-  - Guarantees: guarantees.md
-  - Good answers from a sampler: samplers.md
-  - Tightening: tightening.md
-  - Tuning: tuning.md
-  - Measuring: measuring.md
-  - Precision: precision.md
-  - Solving: solving.md
-  - Answers: answers.md
-  - Clustering: clustering.md
-  - pyqubo.md
-  - Files: files.md
-  - targets.md
-  - lp.md
-  - The saved format: format.md
-  - Benchmarks: benchmarks.md
-  - The suite: suite.md
+  - Writing a model:
+      - language.md
+      - logic.md
+      - labels.md
+      - gallery.md
+  - The QUBO:
+      - guarantees.md
+      - derivation.md
+      - tightening.md
+      - tuning.md
+      - precision.md
+  - Solving:
+      - solving.md
+      - answers.md
+      - samplers.md
+      - measuring.md
+      - clustering.md
+  - Other tools:
+      - pyqubo.md
+      - lp.md
+      - targets.md
+      - files.md
+  - Measurements:
+      - benchmarks.md
+      - suite.md
+  - Internals:
+      - architecture.md
+      - pipeline.md
+      - algorithms.md
+      - format.md
   - reference.md
   - glossary.md
-  - architecture.md
 
 # Under --strict, each of these fails the build.
 validation:
