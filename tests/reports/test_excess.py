@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from qdsl import Binary, Const, Machine, Spin
+from qdsl import Binary, Const, Machine, Real, Spin
 from qdsl.hardware import states
 
 
@@ -121,14 +121,14 @@ def test_a_model_too_large_to_search_says_so(monkeypatch):
 
 
 def test_a_coarser_grid_is_not_advised_where_it_would_miss_the_optimum():
-    from qdsl import Real
-
     def model(steps):
         return ((Real("w", 0, 1, steps=steps) - 0.3) ** 2).compile()
 
+    advised = []
     for bits in (6, 8, 10):
         report = model(255).precision(bits=bits)
         reached = model(255).solve().best.objective + report.excess
         for steps in re.findall(r"steps=(\d+)", str(report.advice)):
-            other = model(int(steps))
+            advised.append(other := model(int(steps)))
             assert other.solve().best.objective + other.precision(bits=bits).excess <= reached + 1e-12
+    assert advised

@@ -12,7 +12,7 @@ from qdsl.targets.qubo.compiled import Compiled
 
 MAX_SEARCHED = 300_000  # couplings; a search of more is too short to rank two roundings
 # A search's luck, as a share of the way from the best objective to a typical one: for each bit, and at most.
-_LUCK, _MOST_LUCK = 3e-4, 0.03
+_LUCK, _MOST_LUCK = 2e-4, 0.03
 
 
 class Option(NamedTuple):
