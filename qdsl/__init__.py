@@ -45,7 +45,7 @@ _HOMES = {
     "load": "qdsl.model",
     "PrecisionReport": "qdsl.reports.precision.report",
     "Result": "qdsl.results.result",
-    "Solution": "qdsl.results.result",
+    "Solution": "qdsl.results.solution",
     "Guarantee": "qdsl.weights.guarantee",
 }
 
@@ -57,7 +57,8 @@ if _typing.TYPE_CHECKING:
     from qdsl.interop.pyqubo_in import from_pyqubo
     from qdsl.model import Model, load
     from qdsl.reports.precision.report import PrecisionReport
-    from qdsl.results.result import Result, Solution
+    from qdsl.results.result import Result
+    from qdsl.results.solution import Solution
     from qdsl.weights.guarantee import Guarantee
 else:
 

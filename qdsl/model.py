@@ -42,7 +42,8 @@ if TYPE_CHECKING:
     from qdsl.reports.precision.report import PrecisionReport
     from qdsl.reports.terms import Terms
     from qdsl.results.history import History
-    from qdsl.results.result import Result, Solution
+    from qdsl.results.result import Result
+    from qdsl.results.solution import Solution
     from qdsl.results.sweep import Sweep
     from qdsl.typing import Value
 

@@ -34,7 +34,7 @@ from qdsl import (
     Spin,
 )
 from qdsl.formats.schema import MODEL, VERSION
-from qdsl.ir.catalog import Definition
+from qdsl.ir.declaration import Definition
 from qdsl.language.variables import Variables
 
 FOLDER = Path(__file__).parent / "saved"

@@ -20,8 +20,8 @@ from qdsl.extraction.placeholders import check_bounds, without_formulas
 from qdsl.extraction.polynomials import Polynomials
 from qdsl.extraction.tabulate import tabulate
 from qdsl.ir.arrays import Array, any_by, is_among, offsets, ranges, sum_by, unique
-from qdsl.ir.catalog import Declaration
 from qdsl.ir.curves import Square
+from qdsl.ir.declaration import Declaration
 from qdsl.ir.discrete import Signum
 from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.origins import LOGIC, Origin

@@ -19,7 +19,8 @@ from qdsl.errors import check_size
 from qdsl.extraction.brackets import find_brackets
 from qdsl.extraction.conjunctions import MIN_COMPLEMENTS, Conjunction, misses
 from qdsl.ir.arrays import Shape
-from qdsl.ir.catalog import Catalog, Declaration
+from qdsl.ir.catalog import Catalog
+from qdsl.ir.declaration import Declaration
 from qdsl.ir.origins import Origin
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Code, Symbols

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from qdsl.ir.arrays import Array, is_whole
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.declaration import Declaration
 from qdsl.language.atoms.distance import Distance
 from qdsl.language.atoms.indicator import OfSign
 from qdsl.language.conditions import Condition

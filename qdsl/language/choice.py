@@ -11,7 +11,7 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.axes import listed, quoted
-from qdsl.ir.catalog import Choices, Declaration
+from qdsl.ir.declaration import Choices, Declaration
 from qdsl.language import latex, text
 from qdsl.language.alignment import met
 from qdsl.language.atoms.lookup import by_position

@@ -9,7 +9,7 @@ import numpy as np
 
 from qdsl.errors import SizeError
 from qdsl.ir.arrays import Array
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.declaration import Declaration
 from qdsl.language import batches, graph
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr

@@ -12,7 +12,7 @@ import numpy as np
 from qdsl.errors import DEFAULT_MAX_TERMS, QdslError, SizeError
 from qdsl.ir.arrays import Array, Shape, subscript
 from qdsl.ir.axes import LabelledShape, is_declared
-from qdsl.ir.catalog import Declaration, printable
+from qdsl.ir.declaration import Declaration, printable
 from qdsl.ir.grids import MAX_STEPS, denominators
 from qdsl.ir.symbols import Code, is_far
 from qdsl.language import latex

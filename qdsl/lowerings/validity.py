@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from qdsl.ir.arrays import Array
-from qdsl.ir.catalog import printable
+from qdsl.ir.declaration import printable
 from qdsl.ir.origins import Origin
 from qdsl.ir.program import Draft, Program, Purpose
 from qdsl.ir.rows import Rows

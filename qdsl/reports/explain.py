@@ -11,7 +11,7 @@ import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.axes import listed, quoted
-from qdsl.ir.catalog import Choices
+from qdsl.ir.declaration import Choices
 from qdsl.ir.symbols import Code, Role
 from qdsl.reports.terms import columns_of
 from qdsl.tables import clipped, html_lines

@@ -11,7 +11,7 @@ from scipy import sparse
 from qdsl.extraction.extract import extract
 from qdsl.extraction.jumps import calibrated
 from qdsl.ir.arrays import Array
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.declaration import Declaration
 from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const
 from qdsl.reductions.centring import centre

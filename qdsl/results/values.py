@@ -11,7 +11,7 @@ import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.declaration import Declaration
 from qdsl.ir.program import Purpose
 from qdsl.language import graph
 from qdsl.language.batches import evaluate

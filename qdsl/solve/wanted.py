@@ -12,7 +12,8 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.symbols import Role
 from qdsl.language.variables import positive_integer
 from qdsl.results.labelled import IndexReader
-from qdsl.results.result import Result, Solution
+from qdsl.results.result import Result
+from qdsl.results.solution import Solution
 from qdsl.solve.options import MAX_STORED
 from qdsl.solve.starts import carried, values_in
 from qdsl.targets.qubo.compiled import Compiled

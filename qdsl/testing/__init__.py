@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from qdsl.errors import SizeError
 from qdsl.ir.arrays import Array, Sparse, min_by
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.declaration import Declaration
 from qdsl.language.constraints import Const, read_by_conditions
 from qdsl.language.expression import Expr, Restated
 from qdsl.language.graph import postorder

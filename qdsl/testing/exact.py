@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from qdsl.ir.arrays import Array
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.declaration import Declaration
 from qdsl.ir.problem import Sense
 from qdsl.language.atoms.function import Function
 from qdsl.language.atoms.indicator import OfSign

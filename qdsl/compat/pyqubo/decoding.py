@@ -12,7 +12,7 @@ from qdsl.compat.pyqubo.errors import BadKey, Refused, WrongType
 from qdsl.compat.pyqubo.notes import Part, gather, total
 from qdsl.errors import QdslError, warn
 from qdsl.ir.arrays import Array
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.declaration import Declaration
 from qdsl.language import graph
 from qdsl.language.batches import evaluate
 from qdsl.language.expression import Expr

@@ -14,7 +14,7 @@ from qdsl.compat.pyqubo.notes import Part
 from qdsl.compat.pyqubo.products import with_product_labels, with_strength
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.declaration import Declaration
 from qdsl.language.expression import Expr
 from qdsl.language.values import evaluate
 from qdsl.results.samples import placeholder_values

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qdsl.ir.arrays import Array, offsets, subscript
-from qdsl.ir.catalog import printable
+from qdsl.ir.declaration import printable
 from qdsl.ir.program import Program
 from qdsl.ir.records import cached_property
 from qdsl.ir.symbols import Code, Role
