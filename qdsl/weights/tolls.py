@@ -30,9 +30,6 @@ class Tolls:
         """What each entry's move owes to that entry's side."""
         return _charge(self.breaks, price[self.sides.side])
 
-    def of_moves(self, price: Array) -> Array:
-        return sum_by(self.sides.move, self.of_entries(price), len(self.sides.steps))
-
     def of_mending(self, price: Array) -> Array:
         """What is owed for undoing each entry's move while its side is broken."""
         sides, tolls = self.sides, self.of_entries(price)
