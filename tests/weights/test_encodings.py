@@ -3,6 +3,7 @@
 import dimod
 import numpy as np
 import pytest
+from dwave.samplers import SimulatedAnnealingSampler
 
 from qdsl import Binary, Choice, Const, Indicator, Integer, Lookup, Placeholder, Real, ReLU, Spin, from_dimod
 from qdsl.testing import check
@@ -93,3 +94,11 @@ def test_a_domain_wall_weight_does_not_set_the_scale():
     model = check(3 * u).model
     assert model.guarantee.exact
     assert model.weights["u.encoding"] == 3  # one step, where the whole term spans 36
+
+
+def test_a_domain_wall_outweighs_the_penalties_that_would_freeze_it():
+    rng, u = np.random.default_rng(0), Integer("u", 0, 8, shape=10, encoding="domain_wall")
+    A = rng.integers(0, 3, (3, 10))
+    model = (u @ rng.random(10) + Const(A @ u == A @ rng.integers(0, 9, 10))).compile()
+    result = model.solve(SimulatedAnnealingSampler(), num_reads=50, num_sweeps=500, seed=0)
+    assert result.violations["u.encoding"] < 0.1
