@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qdsl.errors import QdslError
-from qdsl.hardware.machines import checked_bits
+from qdsl.hardware.machines import Machine, checked_bits
 from qdsl.language.variables import positive_integer
 
 # These keywords of solve are ours, unless the sampler takes them.
@@ -65,6 +65,8 @@ class Loop:
     def checked(calls: Any = 1, max_bits: Any = None, precision: Any = None, refine: Any = False) -> Loop:
         if refine not in (True, False):
             raise QdslError(f"refine is True or False, not {refine!r:.80}")
+        if isinstance(precision, str | Machine):
+            raise QdslError("precision is a number of bits: to fit a machine, solve model.quantize(machine)")
         return Loop(
             positive_integer(calls, "calls"),
             None if max_bits is None else positive_integer(max_bits, "max_bits"),

@@ -176,6 +176,7 @@ def test_a_keyword_that_the_sampler_lists_still_goes_to_it():
         (Idle(), {"calls": 2.5}, "calls"),
         (Idle(), {"max_bits": -1}, "max_bits"),
         (Idle(), {"precision": 1}, "precision counts the sign"),
+        (Idle(), {"precision": "advantage"}, "solve model.quantize"),
         (Idle(), {"refine": "yes"}, "refine is True or False"),
         (Idle(), {"calls": 2, "sweeps": 5}, "takes no argument 'sweeps'"),
         (Idle(), {"maxbits": 2}, "is it 'max_bits'"),
