@@ -22,7 +22,7 @@ from qdsl.formats.lp_incumbent import SECONDS, Incumbent, search
 from qdsl.formats.lp_model import LinearModel
 from qdsl.formats.lp_substitution import unchanged
 from qdsl.ir.arrays import Array, first_true
-from qdsl.ir.catalog import Declaration, Definition
+from qdsl.ir.declaration import Declaration, Definition
 from qdsl.language.coefficients import quadratic_form, vector
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Expr, as_expr

@@ -19,7 +19,7 @@ from qdsl.formats.atomic import PathLike, replacing
 from qdsl.formats.lp_files import Form
 from qdsl.formats.lp_model import LinearModel
 from qdsl.ir.arrays import Array, first_true, max_by, min_by, row_of
-from qdsl.ir.catalog import printable
+from qdsl.ir.declaration import printable
 from qdsl.ir.problem import Problem
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, is_far

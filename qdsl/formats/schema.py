@@ -40,7 +40,7 @@ from qdsl.formats.types import (
 )
 from qdsl.ir import curves, derived, discrete, problem, program
 from qdsl.ir.arrays import Array, Sparse
-from qdsl.ir.catalog import Choices, Declaration, Definition
+from qdsl.ir.declaration import Choices, Declaration, Definition
 from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Origin
 from qdsl.ir.problem import Sense

@@ -17,7 +17,8 @@ from qdsl.formats.schema import FORMAT, MODEL, VERSION
 from qdsl.formats.types import TooNew, within
 from qdsl.formats.upgrades import upgraded
 from qdsl.ir.arrays import Array, offsets
-from qdsl.ir.catalog import Catalog, Declaration
+from qdsl.ir.catalog import Catalog
+from qdsl.ir.declaration import Declaration
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, Table
 from qdsl.results.result import Result

@@ -13,12 +13,12 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.axes import LabelledShape
-from qdsl.ir.declaration import Choices, Declaration, Definition, Path, _Sorted, path_of, printable
+from qdsl.ir.declaration import Choices, Declaration, Definition, Path, _Sorted, path_of
 from qdsl.ir.intervals import Interval
 from qdsl.ir.rows import ROUNDING, Rows
 from qdsl.ir.symbols import Role, Symbols
 
-__all__ = ["Catalog", "Choices", "Declaration", "Definition", "_Sorted", "printable"]  # old pickles look here
+__all__ = ["Catalog", "Choices", "Declaration", "Definition", "_Sorted"]  # old pickles look here
 
 
 def _offset_within(whole: Declaration, part: Declaration) -> int | None:

@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from qdsl.extraction.extract import extract
 from qdsl.ir.arrays import Array, max_by
-from qdsl.ir.catalog import Declaration
+from qdsl.ir.declaration import Declaration
 from qdsl.ir.grids import denominators
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.rows import Rows

@@ -14,7 +14,7 @@ import numpy as np
 
 from qdsl.errors import QdslError, SizeError
 from qdsl.ir.arrays import Array
-from qdsl.ir.catalog import printable
+from qdsl.ir.declaration import printable
 from qdsl.language import latex
 from qdsl.reports.derivation.document import Document
 from qdsl.reports.derivation.formulas import Family

@@ -6,7 +6,7 @@ import itertools
 import string
 from collections.abc import Hashable, Iterable
 
-from qdsl.ir.catalog import Declaration, printable
+from qdsl.ir.declaration import Declaration, printable
 from qdsl.language import latex
 from qdsl.reports.derivation.formulas import Name
 from qdsl.reports.derivation.measure import shortened

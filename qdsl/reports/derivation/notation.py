@@ -13,7 +13,7 @@ import numpy as np
 
 from qdsl.ir.arrays import Array, any_by, offsets
 from qdsl.ir.axes import listed, quoted
-from qdsl.ir.catalog import Declaration, printable
+from qdsl.ir.declaration import Declaration, printable
 from qdsl.ir.derived import Formula
 from qdsl.ir.problem import Node as Atoms
 from qdsl.ir.program import Purpose

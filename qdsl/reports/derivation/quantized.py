@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.ir.catalog import printable
+from qdsl.ir.declaration import printable
 from qdsl.reports.derivation.formulas import Axis, Data, Family, Node, Ref, Subscript, add, mul, summed
 from qdsl.reports.derivation.indexing import Indexer
 from qdsl.reports.derivation.names import Names, visible
