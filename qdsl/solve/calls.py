@@ -70,7 +70,7 @@ class Request:
         while first < reads.stop and ((before := time.time()) < self.deadline or first == 0):
             call = range(first, min(reads.stop, first + size, self._next_start(first)))
             arguments = self.arguments | self._reads(call) | self._starts(call) | self._limits(call)
-            with _ctrl_c_deferred(arguments) as pressed:
+            with _ctrl_c_deferred(arguments) as pressed, _advising_an_embedding():
                 samples = sampling_method(self.sampler)(self.bqm, **arguments)
             if not isinstance(samples, dimod.SampleSet):
                 raise QdslError(f"the sampler must return a dimod.SampleSet, not {samples!r:.80}")
@@ -119,6 +119,15 @@ class Request:
             theirs = self.arguments.get("interrupt_function") or (lambda: False)
             return {"interrupt_function": lambda: theirs() or time.time() > self.deadline}
         return {}
+
+
+@contextmanager
+def _advising_an_embedding() -> Iterator[None]:
+    try:
+        yield
+    except dimod.exceptions.BinaryQuadraticModelStructureError as error:
+        error.add_note("Solve with EmbeddingComposite(sampler), or solve model.quantize(sampler).")
+        raise
 
 
 @contextmanager

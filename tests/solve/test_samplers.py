@@ -146,3 +146,8 @@ def test_no_read_is_lost_when_a_dask_worker_dies(monkeypatch):
         monkeypatch.setattr(workers.Remote, "run", run_and_kill)
         assert model.solve(executor=client.get_executor(), **options).sampleset == expected
     assert killed.is_set()
+
+
+def test_a_sampler_with_a_graph_says_how_to_embed():
+    with pytest.raises(dimod.exceptions.BinaryQuadraticModelStructureError, match="EmbeddingComposite"):
+        H.compile().solve(MockDWaveSampler())
