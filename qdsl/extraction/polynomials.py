@@ -66,7 +66,8 @@ class Polynomials:
             self._brackets, self._operands, self._monomials = find_brackets(root), {}, {}
             nodes = graph.postorder(root, self._expand)
         self.catalog = Catalog([*fitted, *declarations])
-        starts = {each: self.catalog.start(each) or 0 for each in declarations}
+        kept = dict(zip(self.catalog.declarations, self.catalog.starts, strict=False))
+        starts = {each: kept.get(each) or self.catalog.start(each) or 0 for each in declarations}
         self.size = self.catalog.starts[-1]
         for leaf in self._leaves:
             if leaf.shape:

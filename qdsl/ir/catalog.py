@@ -216,11 +216,12 @@ class Catalog:
         sizes = np.array([1, *(each.size for each in declared), atoms])
 
         def column(first: float, values: list[Any], dtype: type, last: int = 0) -> Array:
-            scalars = [0 if isinstance(value, np.ndarray) else value for value in values]
-            filled: Array = np.array([first, *scalars, last], dtype=dtype).repeat(sizes)
-            for position, value in enumerate(values):
-                if isinstance(value, np.ndarray):
-                    filled[self.starts[position] : self.starts[position + 1]] = value
+            arrays = {at: value for at, value in enumerate(values) if type(value) is np.ndarray}
+            for at in arrays:
+                values[at] = 0
+            filled: Array = np.fromiter([first, *values, last], dtype).repeat(sizes)
+            for at, value in arrays.items():
+                filled[self.starts[at] : self.starts[at + 1]] = value
             return filled
 
         roles = [Role.PLACEHOLDER if each.kind == "Placeholder" else Role.VARIABLE for each in declared]

@@ -127,7 +127,9 @@ class Result(Sequence[Solution]):
     def __getitem__(self, position: SupportsIndex) -> Solution: ...
     @overload
     def __getitem__(self, position: slice) -> list[Solution]: ...
-    def __getitem__(self, position: SupportsIndex | slice | Expr | Condition | str) -> Any:
+    def __getitem__(
+        self, position: SupportsIndex | slice | Expr | Condition | str
+    ) -> Value | Solution | list[Solution]:
         """The solution at a rank, or a list of them; or the values of an expression in every solution.
 
         Given a variable, its name, an expression or a condition, row i is ``result[i][key]``. With one
