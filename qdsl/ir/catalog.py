@@ -216,7 +216,7 @@ class Catalog:
         sizes = np.array([1, *(each.size for each in declared), atoms])
 
         def column(first: float, values: list[Any], dtype: type, last: int = 0) -> Array:
-            arrays = {at: value for at, value in enumerate(values) if type(value) is np.ndarray}
+            arrays = {at: value for at, value in enumerate(values) if isinstance(value, np.ndarray)}
             for at in arrays:
                 values[at] = 0
             filled: Array = np.fromiter([first, *values, last], dtype).repeat(sizes)

@@ -153,12 +153,12 @@ class Result(Sequence[Solution]):
             raise QdslIndexError(self._why_empty())
         return Solution(self, int(self._order[position]))
 
-    def _across(self, key: Expr | Condition) -> Any:
+    def _across(self, key: Expr | Condition) -> Value:
         # With no sample, any point still gives the type, and the errors.
         index = self._index if len(self) else np.zeros((len(self._index), 1), dtype=np.int64)
         values = Values(self._compiled, index, not self._is_refined).of(key)[self._order]
         axes = PLAIN, *labels_in(key.shape)
-        return holding(values, labelled(values.shape, axes, is_declared(key.shape)))
+        return holding(values, labelled(values.shape, axes, is_declared(key.shape)))  # type: ignore[no-any-return]
 
     def __iter__(self) -> Iterator[Solution]:
         return (Solution(self, row) for row in self._order.tolist())
