@@ -11,8 +11,9 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.hardware import dwave
 from qdsl.hardware.embedding import Embedded, Embedding, as_bqm
-from qdsl.hardware.graphs import Graph
+from qdsl.hardware.graphs import Graph, published_clique
 from qdsl.hardware.machines import NOISE_SOURCE, Machine, changed, checked_bits, graph_of
+from qdsl.tables import counted
 from qdsl.targets.qubo.coefficients import Coefficients, incident
 
 _SPARE = 1.1  # of the safe chain strength, so that rounding seldom takes it below
@@ -113,12 +114,25 @@ class Device:
             strength = np.floor(safe) + 1 if ising.is_whole else _SPARE * safe or ising.peak
         return Embedded(ising, embedding, strength)
 
+    def in_parts(self, size: int) -> str:
+        """How to run a model that does not fit, if any part is known to."""
+        if not (most := self.most_bits(size)):
+            return ""
+        holds = "has chains for" if self.graph or self.unchecked else "holds"
+        return (
+            f"solve(sampler, calls=n, max_bits={most}) sends it in parts: "
+            f"the machine {holds} any {counted(most, 'bit')}"
+        )
+
     def most_bits(self, size: int) -> int:
-        """Of up to ``size`` bits, how many it holds however they are coupled."""
+        """Of up to ``size`` bits, how many it is known to hold however they are coupled."""
         most = self.machine.size or size
         if self.graph is None:
-            return min(size, most)
-        size = self.graph.largest_clique(min(size, most))
+            return min(size, most, published_clique(self.machine.topology) if self.unchecked else most)
+        try:
+            size = self.graph.largest_clique(min(size, most))
+        except ImportError:
+            return 0
         while self.machine.size and sum(map(len, self.graph.clique(size).values())) > most:
             size -= 1
         return size

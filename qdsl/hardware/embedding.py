@@ -73,14 +73,8 @@ class Embedding:
             self.nodes = sorted(bit_of)
         self.bit = np.array([bit_of[node] for node in self.nodes], dtype=np.int64)
         self.lengths = np.bincount(self.bit, minlength=self.size)
-        position = {node: at for at, node in enumerate(self.nodes)}
-        pairs = [
-            (at, position[other])
-            for node, at in position.items()
-            for other in graph.neighbours(node)
-            if position.get(other, -1) > at
-        ]
-        edges = np.array(sorted(pairs), dtype=np.int64).reshape(-1, 2).T
+        edges = graph.edges_among(self.nodes)
+        edges = edges[:, np.lexsort(edges[::-1])]
         inside = self.bit[edges[0]] == self.bit[edges[1]]
         self.links, bridges = edges[:, inside], edges[:, ~inside]
         self.bridges = bridges[:, np.argsort(self._keys(*self.bit[bridges]), kind="stable")]

@@ -7,13 +7,14 @@ import math
 import time
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
-from itertools import product
+from itertools import islice
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from qdsl.errors import QdslError, require
-from qdsl.ir.arrays import Sparse, row_of
+from qdsl.ir.arrays import Array, Sparse, row_of
 
 DWAVE_FAMILIES = ("chimera", "pegasus", "zephyr")
 SEARCH_SECONDS = 30
@@ -29,6 +30,18 @@ def find_embedding(bits: Iterable[Any], pairs: Iterable[Any], edges: Any, **opti
     options = {"random_seed": 0, "timeout": SEARCH_SECONDS, **options}
     source = [*pairs, *((bit, bit) for bit in bits)]  # a loop keeps a bit that has no coupling
     return dict(require("minorminer", "dwave").find_embedding(source, edges, **options))
+
+
+def published_clique(topology: tuple[Any, ...]) -> int:
+    """A complete graph of this many bits is known to embed, without a look at the graph."""
+    match topology:
+        case ("king", *sides) if sides:
+            return int(min(sides))
+        case ("pegasus", side):
+            return int(12 * (side - 1))
+        case ("zephyr", side) | ("zephyr", side, 4):
+            return int(16 * side - 8)
+    return 0
 
 
 class Graph:
@@ -65,8 +78,16 @@ class Graph:
     def joins(self, u: Any, v: Any) -> bool:
         return bool(self.networkx.has_edge(u, v))
 
-    def neighbours(self, node: Any) -> Iterable[Any]:
-        return self.networkx[node]  # type: ignore[no-any-return]
+    def edges_among(self, nodes: Sequence[Any]) -> Array:
+        """Two rows of positions, with the lesser in the first."""
+        position = {node: at for at, node in enumerate(nodes)}
+        pairs = [
+            (at, position[other])
+            for node, at in position.items()
+            for other in self.networkx[node]
+            if position.get(other, -1) > at
+        ]
+        return np.array(pairs, dtype=np.int64).reshape(-1, 2).T
 
     def holds_as_named(self, labels: Sequence[Hashable], upper: Sparse) -> bool:
         """Whether the bits are named as nodes, and coupled only where those are."""
@@ -75,21 +96,41 @@ class Graph:
         )
 
     def search(self, labels: Sequence[Hashable], upper: Sparse) -> Found:
-        """The shorter of minorminer's chains and a clique's. It cannot beat those on a dense model."""
+        """The shorter of minorminer's chains and a clique's."""
         if self.holds_as_named(labels, upper):
             return {bit: (label,) for bit, label in enumerate(labels)}
-        size, (nodes, edges) = len(labels), self.counts
-        if not upper.nnz:
-            return {bit: (node,) for bit, node in zip(range(size), self.networkx, strict=False)}
-        if self._has_cliques and upper.nnz / size > 2 * edges / nodes:
-            return self.clique(size)
+        size = len(labels)
+        if not upper.nnz or self._is_complete:
+            return self._first_nodes(size)
+        clique = self.clique(size) if self._has_cliques else {}
+        if self._has_cliques and self._is_tangled(upper):
+            return clique
         found: Found = {}
         deadline = time.monotonic() + SEARCH_SECONDS
-        for part in self._parts(size + upper.nnz):
+        for part in islice(self._parts(size + upper.nnz), 1 if clique else None):
             if not found and (left := deadline - time.monotonic()) > 0:
                 found = find_embedding(range(size), _pairs(upper), part, tries=_TRIES, timeout=left)
-        options = filter(None, (found, self.clique(size) if self._has_cliques else {}))
+        options = filter(None, (found, clique))
         return min(options, key=lambda chains: sum(map(len, chains.values())), default={})
+
+    def _is_tangled(self, upper: Sparse) -> bool:
+        """Denser than the graph, and not in blocks or a narrow band: minorminer then loses to a clique."""
+        size, (nodes, edges) = upper.shape[0], self.counts
+        if upper.nnz / size <= edges / nodes:
+            return False
+        rank = np.argsort(reverse_cuthill_mckee(upper))
+        band = int(np.abs(rank[row_of(upper)] - rank[upper.indices]).max()) + 1
+        return 2 * band > size or not self.clique(band)
+
+    def _first_nodes(self, size: int) -> Found:
+        return {bit: (node,) for bit, node in enumerate(islice(self.networkx, size))}
+
+    @cached_property
+    def _is_complete(self) -> bool:
+        nodes, edges = self.counts
+        return 2 * edges >= nodes * (nodes - 1) and all(
+            len(near) - (node in near) == nodes - 1 for node, near in self.networkx.adjacency()
+        )
 
     def _parts(self, terms: int) -> Iterator[Any]:
         """Ever larger ones to search in."""
@@ -101,6 +142,8 @@ class Graph:
 
     def clique(self, size: int) -> Found:
         """Chains that all meet."""
+        if self._is_complete:
+            return self._first_nodes(size) if size <= self.counts[0] else {}
         if not self._has_cliques:
             pairs = ((u, v) for v in range(size) for u in range(v))
             fits = size <= _MAX_SEARCHED_CLIQUE and size * (size - 1) <= 2 * self.counts[1]
@@ -129,7 +172,13 @@ class KingsGraph(Graph):
     def networkx(self) -> Any:
         import networkx  # type: ignore[import-untyped]
 
-        return networkx.strong_product(networkx.path_graph(self.rows), networkx.path_graph(self.columns))
+        graph = networkx.empty_graph(np.ndindex(self.rows, self.columns))
+        graph.add_edges_from(self._edges())
+        return graph
+
+    def _edges(self) -> list[tuple[Any, Any]]:
+        nodes = list(np.ndindex(self.rows, self.columns))
+        return [(nodes[u], nodes[v]) for u, v in zip(*self.edges_among(nodes).tolist(), strict=True)]
 
     @cached_property
     def counts(self) -> tuple[int, int]:
@@ -143,9 +192,14 @@ class KingsGraph(Graph):
     def joins(self, u: Any, v: Any) -> bool:
         return u in self and v in self and max(abs(u[0] - v[0]), abs(u[1] - v[1])) == 1
 
-    def neighbours(self, node: Any) -> Iterable[Any]:
-        around = product(range(node[0] - 1, node[0] + 2), range(node[1] - 1, node[1] + 2))
-        return (each for each in around if each != node and each in self)
+    def edges_among(self, nodes: Sequence[Any]) -> Array:
+        width = self.columns + 2  # spare columns, so that no step wraps round
+        keys = np.array(nodes, dtype=np.int64).reshape(-1, 2) @ (width, 1)
+        steps = [
+            np.intersect1d(keys + step, keys, assume_unique=True, return_indices=True)[1:]
+            for step in (1, width - 1, width, width + 1)
+        ]
+        return np.sort(np.hstack(steps), axis=0)
 
     def search(self, labels: Sequence[Hashable], upper: Sparse) -> Found:
         """A model on a lattice lies on the graph row by row, however large it is."""
@@ -159,7 +213,7 @@ class KingsGraph(Graph):
 
     def _parts(self, terms: int) -> Iterator[Any]:
         for side in math.ceil(2 * math.sqrt(terms)) * np.array([1, 2, 4]):
-            yield KingsGraph(min(int(side), self.rows), min(int(side), self.columns)).networkx
+            yield KingsGraph(min(int(side), self.rows), min(int(side), self.columns))._edges()
             if side >= max(self.rows, self.columns):
                 return
 

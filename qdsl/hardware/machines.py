@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.hardware.graphs import Graph
+from qdsl.hardware.graphs import DWAVE_FAMILIES, Graph
 from qdsl.language.variables import positive_integer
 
 MAX_BITS = 128
@@ -42,15 +42,22 @@ def _pair(value: Any, name: str) -> Range:
 
 
 class _Couplers:
-    """``Machine.graph``: the one that was given, or else that of its topology, which is slow to list."""
+    """``Machine.graph``: the one that was given, or else that of its topology, which is slow to list.
+
+    ``dataclasses.replace`` reads it, so it is None where the package that lists it is missing.
+    """
 
     def __get__(self, machine: Machine | None, owner: type) -> Any:
-        if machine is None or (given := vars(machine).get("graph")) is not None:
-            return None if machine is None else given
-        if (published := Graph.published(machine.topology)) is None:
-            return None
-        import networkx  # type: ignore[import-untyped]
+        given = None if machine is None else vars(machine).get("graph")
+        if machine is None or given is not None or not machine.topology:
+            return given
+        try:
+            import networkx  # type: ignore[import-untyped]
 
+            if (published := Graph.published(machine.topology)) is None:
+                return None
+        except ImportError:
+            return None
         published.networkx.graph[_PUBLISHED] = id(published.networkx)
         return networkx.freeze(published.networkx)  # every machine of its topology shares it
 
@@ -117,10 +124,10 @@ class Machine:
             raise QdslError(f"vartype is 'SPIN', or 'BINARY' for a digital machine, not {self.vartype!r}")
         if self.size is not None:
             object.__setattr__(self, "size", positive_integer(self.size, "size"))
-        object.__setattr__(self, "topology", tuple(self.topology))
-        if self.topology[:1] == ("king",):
-            for side in self.topology[1:]:
-                positive_integer(side, "a side of a king's graph")
+        topology = (self.topology,) if isinstance(self.topology, str) else tuple(self.topology)
+        object.__setattr__(self, "topology", topology)
+        for side in topology[1:] if topology and topology[0] in ("king", *DWAVE_FAMILIES) else ():
+            positive_integer(side, f"a side of a {topology[0]} graph")
         for name in ("bits", "field_bits", "float_bits"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, checked_bits(getattr(self, name), name))

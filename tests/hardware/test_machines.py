@@ -2,6 +2,8 @@
 
 import pickle
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from itertools import combinations
 
@@ -14,6 +16,7 @@ import pytest
 import qdsl
 from qdsl import Binary, Choice, Const, Integer, Machine, OneHot, QdslError, QdslWarning, ReLU, Spin
 from qdsl.errors import silenced
+from qdsl.hardware import graphs
 from qdsl.hardware.graphs import KingsGraph
 from qdsl.testing import check
 
@@ -210,6 +213,7 @@ def test_each_width_and_the_form_are_used():
         (lambda model: Machine("m", bits=4, graph=[(0, 1)]), "NetworkX graph"),
         (lambda model: Machine("m", bits=4, graph=nx.DiGraph([(0, 1)])), "undirected"),
         (lambda model: Machine("m", bits=4, topology=("king", 2.5)), "side"),
+        (lambda model: Machine("m", bits=4, topology=("pegasus", "a")), "side"),
         (lambda model: model.quantize(4, rounding="up"), "'up'"),
         (lambda model: model.quantize("hitachi"), "hitachi-asic"),
         (lambda model: model.quantize(4, embedding={}), "needs a graph"),
@@ -224,3 +228,71 @@ def test_each_width_and_the_form_are_used():
 def test_bad_input(call, message):
     with pytest.raises(QdslError, match=message):
         call((Spin("a") * Spin("b")).compile())
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 4), (4, 1), (2, 2), (3, 5)])
+def test_a_kings_graph_has_a_kings_moves(shape):
+    moves = nx.strong_product(*map(nx.path_graph, shape))
+    assert nx.utils.graphs_equal(KingsGraph(*shape).networkx, moves)
+
+
+@pytest.mark.parametrize("topology", [("pegasus", 3), ("zephyr", 2), ("zephyr", 3, 4), ("king", 5, 7)])
+def test_published_cliques_embed(topology):
+    most = graphs.published_clique(topology)
+    assert len(graphs.Graph.published(topology).clique(most)) == most > 0
+
+
+def test_without_the_extra_a_name_is_judged_as_far_as_it_can_be():
+    code = """
+import sys
+from dataclasses import replace
+sys.modules.update(dict.fromkeys(["dwave.system", "minorminer", "networkx"]))
+from qdsl import Machine, Spin
+def show(H, name):
+    report = H.compile().precision(replace(Machine.named(name), source="mine"))
+    print(report.ok, str(report).splitlines()[0], "pip install" in str(report), report.advice[:1])
+s = Spin("s", shape=200)
+show(s[0] * s[1], "advantage")
+show(s[:6].sum() ** 2, "hitachi-asic")
+show(s[:6].sum() ** 2 + 0.01 * s[0], "hitachi-asic")
+show(s.sum() ** 2, "advantage")
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    pair, small, lossy, wide = done.stdout.splitlines()
+    assert pair == "True Precision on advantage: ok, with its chains left out True []"
+    assert small.startswith("True") and lossy.startswith("False") and "left out True" in lossy
+    assert wide.startswith("False Precision on advantage: not ok True") and "max_bits=180" in wide
+
+
+def test_a_dense_model_is_settled_without_a_search(monkeypatch):
+    monkeypatch.delattr(graphs, "find_embedding")
+    rng = np.random.default_rng(0)
+    for size, fits in ((100, True), (400, False)):
+        s = Spin("s", shape=size)
+        model = (s @ np.triu(rng.random((size, size)) < 20 / size, 1) @ s).compile()
+        assert (model.precision("advantage").chains is not None) == fits
+
+
+def test_dense_blocks_embed_where_a_clique_of_them_all_would_not():
+    machine = Machine("chip", bits=16, topology=("chimera", 8))
+    model = (Spin("s", shape=(5, 8)).sum(axis=1) ** 2).sum().compile()
+    assert graphs.Graph.published(machine.topology).largest_clique(40) < 40
+    assert model.precision(machine).ok
+
+
+def test_a_complete_graph_holds_any_model_of_its_size():
+    machine = Machine("all", bits=8, graph=nx.complete_graph(50))
+    fits, over = ((Spin("s", shape=size).sum() ** 2).compile().precision(machine) for size in (50, 51))
+    assert fits.ok and fits.chains.longest == 1 and "max_bits=50)" in over.advice[0]
+
+
+def test_no_proof_is_claimed_for_chains_that_may_break():
+    machine, s = Machine("chip", bits=8, graph=nx.cycle_graph(4)), Spin("s", shape=3)
+    model, chains = (4 * s.sum() ** 2).compile(), {0: [0, 1], 1: [2], 2: [3]}
+    weak, strong = (model.precision(machine, embedding=chains, chain_strength=each) for each in (1, 9))
+    assert not weak.ok and "Proof, if no chain breaks:" in str(weak)
+    assert strong.ok and "Proof:" in str(strong)
+    # Nor does a model that has chains of its own excuse those of another machine.
+    placed = model.quantize(replace(machine, graph=nx.complete_graph(3)))
+    again = placed.precision(machine, embedding=chains, chain_strength=2)
+    assert any("chains may break" in each for each in again.problems)

@@ -47,10 +47,8 @@ def quantize(compiled: Compiled, target: Any, seed: int | None, rounding: Any, e
     try:
         quantized, warning = attempt(compiled, device, seed, rounding)
     except Misfit as misfit:
-        most = device.most_bits(compiled.layout.unchained.size)
-        raise QdslError(
-            f"on {device.machine.name}, {misfit}. solve(sampler, calls=n, max_bits={most}) sends it in parts"
-        ) from None
+        remedy = device.in_parts(compiled.layout.unchained.size)
+        raise QdslError(f"on {device.machine.name}, {misfit}. {remedy}".strip()) from None
     if warning:
         warn(warning)
     return quantized

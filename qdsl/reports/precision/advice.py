@@ -26,7 +26,7 @@ from qdsl.ir.arrays import Array, any_by, max_by, row_of, sum_by
 from qdsl.ir.problem import Node, Problem
 from qdsl.ir.symbols import Code, Role
 from qdsl.reports.precision.outcome import quantizing_cost, worst
-from qdsl.reports.precision.programmed import UNCHECKED, Programmed
+from qdsl.reports.precision.programmed import Programmed
 from qdsl.reports.precision.verdicts import MAX_TRIED, Verdicts
 from qdsl.tables import counted
 from qdsl.targets.qubo.coefficients import Coefficients, Provenance, in_bits, triangle
@@ -36,6 +36,7 @@ from qdsl.weights.reasons import slots_by_label, span
 
 _EACH = 3  # labels or variables tried for each kind of remedy
 _TRIES = 6
+_MAX_LINKS = 6000  # in chains; a search of more is slow, and too short to show that they hold
 _LAST_DIGIT = 1e-15  # a number that has three digits already must not be rounded up for float64's last one
 _CANCELLED = 1e-13  # of two spins' fields, each a long sum: a smaller difference between them is residue
 # Of the objective's range, and of the way from its best value to a typical one. Terms far below a step come
@@ -68,20 +69,14 @@ class Adviser:
         }
 
     def remedies(self) -> Iterator[str]:
-        if misfit := self.actual.misfit:  # the other remedies are for the coefficients
-            yield from () if misfit.startswith(UNCHECKED) else self._in_parts()
+        if self.actual.misfit:  # the other remedies are for the coefficients
+            yield from filter(None, [self.actual.device.in_parts(self.compiled.layout.size)])
             return
         if not self.compiled.quantization:  # which refuses new weights, and would not be lowered again
             yield from self._weights()
             if not self.large and not self.compiled.finished_by:
                 yield from chain(self._slacks(), self._variables(), self._two_labels())
         yield from chain(self._chains(), self._quantize(), self._width())
-
-    def _in_parts(self) -> Iterator[str]:
-        device = self.actual.device
-        if not device.unchecked and (most := device.most_bits(self.compiled.layout.size)):
-            why = f"the machine {'has chains for' if device.graph else 'holds'} any {counted(most, 'bit')}"
-            yield f"solve(sampler, calls=n, max_bits={most}) sends it in parts: {why}"
 
     def _is_worse(self, after: Verdicts, before: Programmed) -> bool:
         """Whether the best state on the machine is, where both are known."""
@@ -284,8 +279,9 @@ class Adviser:
                 )
 
     def _quantize(self) -> Iterator[str]:
-        machine, device = self.machine, self.actual.device
-        if self.large or machine.float_bits:
+        machine, device, chains = self.machine, self.actual.device, self.actual.chains
+        links = chains.qubits - len(chains.embedding) if chains else 0
+        if self.large or machine.float_bits or links > _MAX_LINKS:
             return
         if machine.bits and not self.choosing:
             name = repr(machine.name) if MACHINES.get(machine.name) == machine else "machine"
@@ -317,7 +313,7 @@ class Adviser:
         try:
             small, warning = attempt(self.compiled, target, 0, rounding)
             actual = Programmed.of(small, device)
-        except QdslError:  # its new couplings do not fit the chains that were given
+        except (QdslError, ImportError):  # its couplings fit no given chains, or none can be sought
             return None
         error, new = small.guarantee.error, Verdicts(small, actual)
         if warning or actual.misfit or actual.losses or error > _MAX_BLUR * old.objective_range / scale:
@@ -337,6 +333,8 @@ class Adviser:
             return None
         held = "with the constraints proven; " * (bool(old.constraints) and small.guarantee.proven)
         moves = f"it moves the energy by at most {error:.3g}" if error else "it rounds nothing"
+        if error and not better and abs(after - before) <= SAME_RATIO * before:
+            moves += ", as the machine's own rounding does"
         beaten = "an infeasible state" if was == np.inf else f"{was:,.6g}"
         return f"{held or 'and '}{moves}" + f", and reaches {reached:,.6g} against {beaten}" * better
 

@@ -30,7 +30,6 @@ from qdsl.targets.qubo.quantization import in_spins
 
 DRAWS = 20  # of an analog machine's noise
 SIGMAS = 3
-UNCHECKED = "whether it embeds is unknown"
 
 _FLOAT_NOISE = 4e-15  # a coefficient that moves by less than this share of itself has not been rounded
 _MAX_WIDTH = 1023
@@ -42,7 +41,8 @@ class Programmed:
     ``shift`` is what rounding adds to each coefficient, or on an analog machine the deviation of its noise.
     ``divisors`` say how far each of the machine's limits needs the model shrunk. ``vanished`` marks the
     coefficients that are lost whole, and ``parts`` has the terms that each label adds to them.
-    ``misfit`` says why the machine cannot take the model, if it cannot.
+    ``misfit`` says why the machine cannot take the model, if it cannot. ``unchecked`` says why its chains
+    are left out.
     """
 
     def __init__(self, form: Coefficients, parts: Provenance, device: Device, labels: Any = None) -> None:
@@ -50,13 +50,15 @@ class Programmed:
         self.values = (form.linear, form.upper.data)
         self.embedded: Embedded | None = None
         self.chains: Chains | None = None
-        self.misfit = ""
+        self.misfit = self.unchecked = ""
         try:
             self.embedded = device.embed(self._as_ising(form) if device.graph else form, labels)
         except Misfit as error:
             self.misfit = str(error)
         except ImportError as error:
-            self.misfit = f"{UNCHECKED}: {error}"
+            self.unchecked = str(error)
+            if device.most_bits(len(form.linear)) < len(form.linear):
+                self.misfit = f"whether it embeds is unknown, since {error}"
         self.divisors: dict[str, float] = {}
         self.scale, self.resolution = 1.0, (0.0, 0.0)
         self.shift: tuple[Array, ...]

@@ -136,17 +136,23 @@ class PrecisionReport:
                 found.append(f"{text} {_listed(names)}")
         if names := [name for name, each in verdicts.slacks.items() if not each]:
             found.append(f"the penalty of {_listed(names)} may not hold its slacks to half a step")
-        # A search seldom finds the long runs of nodes that turn in a broken chain.
-        if (
-            (chains := self.chains)
-            and not chains.hold
-            and not (verdicts.outcome.placement and verdicts.exhaustive)
-        ):
-            found.append(f"chains may break at a strength of {chains.safe_strength:.4g} or less")
+        if self._breaking:
+            found.append(f"chains may break at a strength of {self._breaking:.4g} or less")
         # A search can miss a loss, so it excuses no large error.
         if not found and self.error > TOLERANCE * verdicts.objective_range and not verdicts.exhaustive:
             found.append(f"the energy error is more than {TOLERANCE:.1%} of the objective's range")
         return list(map(self._titled, found))
+
+    @property
+    def _breaking(self) -> float:
+        """The safe strength of any chains that are not shown to hold, or 0."""
+        made, placement = self._actual.chains, self._compiled.placement
+        if made and not made.hold:
+            return made.safe_strength
+        # Those from quantize are among the bits, but a search seldom finds the runs of nodes that turn.
+        if placement and not placement.hold and not self._verdicts.exhaustive:
+            return float(placement.safe.max())
+        return 0.0
 
     def _witness(self) -> Iterator[str]:
         verdicts = self._verdicts
@@ -160,9 +166,12 @@ class PrecisionReport:
     def _grounds(self) -> str:
         """Whether what is said of the ground states is a proof or evidence."""
         outcome, size = self._verdicts.outcome, self._compiled.layout.size
+        chains = self._actual.chains
+        assumes = not chains.hold if chains else self._without_chains
+        proof = "Proof, if no chain breaks" if assumes else "Proof"
         if outcome.unchanged:
             whose = "the quantised model's" if self._compiled.quantization else "the model's own"
-            return f"Proof: the machine has {whose} ground states."
+            return f"{proof}: the machine has {whose} ground states."
         if np.isnan(self.excess):
             why = (
                 "the search found no feasible state"
@@ -175,7 +184,7 @@ class PrecisionReport:
         if self.machine.analog:
             how += f" under {DRAWS} draws of the noise"
         elif self._verdicts.exhaustive:
-            grade = "Proof"
+            grade = proof
         elif outcome.enumerated:
             how = "a sample of the many tied ground states was judged"
         return f"{grade}: {how}, and the excess is {self.excess:,.6g}."
@@ -297,8 +306,9 @@ class PrecisionReport:
         if self.chains:
             scaled = f"; auto_scale divides by {1 / actual.scale:.4g}" * machine.analog
             lines.append(f"Embedding: {self.chains}{scaled}.")
-        elif machine.topology and not actual.misfit:
-            lines.append(f"Chains for its {machine.topology[0]} graph are not counted, and will cost more.")
+        if self._without_chains:
+            why = f", since {actual.unchecked}" * bool(actual.unchecked)
+            lines.append(f"Chains on its graph will cost more, and are not counted{why}.")
         if self._compiled.quantization:
             moved = self._compiled.guarantee.error
             cost = self._quantizing_cost
@@ -328,8 +338,15 @@ class PrecisionReport:
         more = len(self._origins) - _SHOWN
         return [*rows, *[(f"... and {more:,} more", *[""] * 6)] * (more > 0)]
 
+    @property
+    def _without_chains(self) -> bool:
+        return bool(self.machine.topology or self._actual.unchecked) and not (
+            self._actual.chains or self._actual.misfit
+        )
+
     def _headline(self) -> str:
-        return f"Precision on {self.machine.name}: {'ok' if self.ok else 'not ok'}"
+        aside = ", with its chains left out" * bool(self._without_chains and self._actual.unchecked)
+        return f"Precision on {self.machine.name}: {'ok' if self.ok else 'not ok'}{aside}"
 
     def __repr__(self) -> str:
         def lines(title: list[str], items: list[str], indent: str) -> str:
