@@ -2,10 +2,11 @@
 
 python benchmarks/compile/variants.py
 
-"First" is the first such export from a compiled model, and "later" any after it. Each is the best of three.
+"First" is the first such export from a compiled model, and "later" any from the third on. Each is the best of three.
 """
 
 import time
+from functools import partial
 
 import numpy as np
 
@@ -56,7 +57,8 @@ def measure(H, change, export):
         return getattr(model.bind(p=value) if change == "bind" else model.reweight({"rule": value}), export)()
 
     full = seconds(lambda: getattr(H(2000).compile(), export)())
-    return full, seconds(lambda: varied(2000)), seconds(lambda: varied(3000))
+    first, _, later = (seconds(partial(varied, value)) for value in (2000, 2500, 3000))
+    return full, first, later
 
 
 if __name__ == "__main__":

@@ -447,6 +447,11 @@ class Consts(Workload):
 
 
 class ReLUs(Consts):
+    """qdsl finds a form with fewer bits, so the energies are not compared."""
+
+    def energy(self, built):
+        return None
+
     def qdsl(self):
         x, H = Binary("x", shape=self.count + 2), 0
         for k in range(self.count):

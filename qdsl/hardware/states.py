@@ -22,6 +22,7 @@ from qdsl.targets.qubo.quantization import in_spins
 MAX_ENUMERATED = 24  # bits
 
 _MAX_ENERGIES = 2**25  # of all the forms together
+_MAX_SEARCHED = 10_000  # bits: past it, handing them to the samplers takes seconds each time
 _MAX_TIES = 2**16
 _BLOCK = 2**18  # energies held at once
 # Annealing is paid for in couplings visited, so that its result does not depend on the clock.
@@ -38,7 +39,7 @@ def is_enumerable(size: int, forms: int) -> bool:
 
 
 def is_searchable(form: Coefficients, forms: int) -> bool:
-    return _sweeps(form, forms) >= _FEWEST_SWEEPS
+    return len(form.linear) <= _MAX_SEARCHED and _sweeps(form, forms) >= _FEWEST_SWEEPS
 
 
 def noise_of(form: Coefficients) -> float:
