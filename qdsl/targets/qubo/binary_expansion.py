@@ -102,12 +102,14 @@ def _gathered(upper: Sparse, matrix: Sparse, widths: Array) -> Sparse:
     size, first = matrix.shape[1], offsets(widths)
     weight = matrix.data[ranges(matrix.indptr[:-1], widths)]
     index_type = upper.indices.dtype
-    if (widths[ONE + 1 : size + 1] == 1).all() and upper.indices.max(initial=0) <= size < len(widths):
-        # Every symbol is its own bit, as in most large models.
-        upper.indices -= 1
-        pairs = csr(upper.data, upper.indices, upper.indptr[1 : size + 2], (size, size))
+    start = int(widths.argmax())
+    is_plain = np.count_nonzero(widths[start : start + size] == 1) == size > 0 and not upper.indptr[start]
+    if is_plain and upper.indices.max(initial=0) < start + size:
+        # A run of symbols are their own bits, as in most large models.
+        upper.indices -= start
+        pairs = csr(upper.data, upper.indices, upper.indptr[start : start + size + 1], (size, size))
         if (weight == weight[:1]).all():
-            pairs.data *= weight[0] ** 2 if size else 1.0
+            pairs.data *= weight[0] ** 2
         else:
             pairs.data *= weight[pairs.indices] * np.repeat(weight, np.diff(pairs.indptr))
     else:
