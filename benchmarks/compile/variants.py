@@ -2,7 +2,7 @@
 
 python benchmarks/compile/variants.py
 
-"First" is the first such export from a compiled model, and "later" any from the third on. Each is the best of three.
+"First" is the first such export from a compiled model, and "later" the third. Each is the best of three.
 """
 
 import time
