@@ -296,7 +296,7 @@ def _as_pairwise(term: Term, symbols: Symbols) -> tuple[Pairwise, Rows] | None:
     np.fill_diagonal(matrix, 0.0)
     factor = Rows.of(np.append(scalars, 0)[:, None])
     squares = Rows.of(np.stack([ids.ravel()] * 2), np.outer(scale, np.diagonal(written)).ravel())
-    diagonal = squares.only(squares.coef != 0).into(np.zeros(ids.size, dtype=np.int64), 1) * factor
+    diagonal = squares.only(squares.coef != 0).as_one() * factor
     return Pairwise(matrix, ids, scale, factor, term.origin), diagonal
 
 

@@ -152,7 +152,7 @@ def _without_products(problem: Problem) -> tuple[Problem, Rows]:
     chosen = (np.count_nonzero(objective.ids, axis=0) == 2) & (
         objective.holding(problem.symbols.is_number) == 2
     )
-    parts = [replace(objective, count=1, row=0 * objective.row).only(chosen)]
+    parts = [objective.as_one().only(chosen)]
     parts += [each.expanded() * each.factor for each in problem.pairwise]
     rest = replace(problem, objective=objective.only(~chosen), pairwise=())
     return rest, problem.symbols.simplify(Rows.total(parts, 1))

@@ -36,7 +36,7 @@ def offsets(lengths: Array) -> Array:
     """Where each run starts, and after them the total."""
     starts = np.zeros(len(lengths) + 1, dtype=np.int64)
     starts[1:] = lengths
-    return np.add.accumulate(starts, out=starts if len(starts) > _LONG else None)
+    return np.add.accumulate(starts, out=starts)
 
 
 def ranges(starts: Array, lengths: Array) -> Array:

@@ -336,7 +336,7 @@ class Problem:
             values[node.uses.ids] = node.curve.value(args, node.uses.parameters)
 
     def evaluate_objective(self, values: Array) -> Array:
-        total = self.objective.into(np.zeros(self.objective.count, dtype=np.intp), 1).evaluate(values)[0]
+        total = self.objective.as_one().evaluate(values)[0]
         for block in self.pairwise:
             total += block.factor.evaluate(values)[0] * block.evaluate(values)
         return np.asarray(total)

@@ -175,7 +175,7 @@ class Multipliers(Table):
     def terms(self, symbols: Symbols) -> Rows:
         """What the multipliers add to the energy with every slack at 0, which is the least, as one row."""
         terms = self.n * np.where(self.is_unwritten, 0.0, self.value)
-        return symbols.from_index(terms.into(np.zeros(len(self), dtype=np.int64), 1).merged())
+        return symbols.from_index(terms.as_one().merged())
 
 
 NO_MULTIPLIERS = Multipliers.filled(0, index=0, n=Rows.zeros(0), step=0.0, equal=False, room=0, value=0.0)

@@ -145,7 +145,7 @@ def split_objective(problem: Problem, max_square: float = np.inf) -> tuple[Quadr
     Squares of affine rows join the quadratic, if they have at most ``max_square`` monomials.
     """
     symbols, size = problem.symbols, len(problem.symbols)
-    objective = problem.objective.into(np.zeros(problem.objective.count, dtype=np.intp), 1)
+    objective = problem.objective.as_one()
     other = symbols.role > Role.VARIABLE
     plain = (objective.holding(other) == 0) & ~objective.ids[2:].any(axis=0)
     simple, rest = objective.only(plain), objective.only(~plain)

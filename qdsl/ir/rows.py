@@ -162,6 +162,10 @@ class Rows:
         """Row i added into row ``target[i]`` of a vector of ``count``."""
         return Rows(count, target[self.row], self.ids, self.coef)
 
+    def as_one(self) -> Rows:
+        """The sum of all the rows, as one."""
+        return Rows(1, np.zeros(len(self.row), dtype=np.int64), self.ids, self.coef)
+
     def only(self, keep: Array) -> Rows:
         """The monomials that a mask keeps."""
         return self if np.count_nonzero(keep) == len(keep) else self._at(keep.nonzero()[0])
@@ -227,17 +231,16 @@ class Rows:
         return order, run_starts(key[order])
 
     @property
-    def _is_merged(self) -> bool:
-        """For affine rows."""
-        keys = self.row.astype(np.int64, copy=False) << 32 | self.ids[0]
-        return is_rising(keys) and np.count_nonzero(self.coef) == len(self.coef)
+    def _is_sorted(self) -> bool:
+        """Whether affine rows are in order, with no symbol twice in one."""
+        return is_rising(self.row.astype(np.int64, copy=False) << 32 | self.ids[0])
 
     def merged(self) -> Rows:
         """Sorted, with like monomials added and zeros dropped."""
         packed = self.packed()
         if not len(packed.coef):
             return Rows.zeros(self.count)
-        if packed.degree == 1 and packed._is_merged:
+        if packed.degree == 1 and packed._is_sorted and np.count_nonzero(packed.coef) == len(packed.coef):
             return packed
         order, starts = packed._like_terms()
         if len(starts) == len(order):
@@ -273,7 +276,7 @@ class Rows:
     def matrix(self, symbols: int) -> Sparse:
         """Affine rows as a matrix over the symbols; column ONE holds the constants."""
         row, ids, shape = self.row, self.ids[0], (self.count, symbols)
-        if is_rising(row * symbols + ids) and ids.max(initial=0) < symbols:  # in order already
+        if self._is_sorted and ids.max(initial=0) < symbols:
             return csr(self.coef.copy(), ids.copy(), offsets(self.lengths), shape)
         return scipy.sparse.csr_array((self.coef, (row, ids)), shape=shape)
 

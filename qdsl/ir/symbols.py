@@ -190,7 +190,7 @@ class Symbols(Table):
 
     @property
     def relaxed_box(self) -> Interval:
-        if not np.count_nonzero(self.code == Code.ONE_HOT):
+        if Code.ONE_HOT not in self.codes:
             return Interval(self.lower, self.upper.copy())
         return Interval(self.lower, self.upper + self.overshoot * self.step)
 

@@ -39,7 +39,7 @@ def lower_bound(compiled: Compiled, attained: float) -> float:
     if compiled.written.problem.caveats or any(is_guessed):
         return -np.inf
     error = compiled.tightening.error if compiled.tightening else 0.0
-    objective = problem.objective.into(np.zeros(problem.objective.count, dtype=np.intp), 1)
+    objective = problem.objective.as_one()
     noise, bound = _noise(problem, objective), -np.inf
     for find in (_by_intervals, _by_duality):
         floor = find(problem)

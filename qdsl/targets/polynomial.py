@@ -62,7 +62,7 @@ class Polynomial(Target[dimod.BinaryPolynomial]):
 
 
 def _total(parts: Sequence[Rows]) -> Rows:
-    return Rows.total([part.into(np.zeros(part.count, dtype=np.int64), 1) for part in parts], 1)
+    return Rows.total([part.as_one() for part in parts], 1)
 
 
 def _as_row(coefficients: Coefficients) -> Rows:

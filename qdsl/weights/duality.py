@@ -34,6 +34,6 @@ class GapProof(NamedTuple):
 
 def lagrangian_floor(problem: Problem, terms: Rows) -> float:
     """A lower bound on the objective plus one row of linear ``terms``, whatever the conditions."""
-    objective = problem.objective.into(np.zeros(problem.objective.count, dtype=np.int64), 1) + terms
+    objective = problem.objective.as_one() + terms
     rounding = ROUNDING * float(objective.mass(problem.ranges.magnitude)[0])
     return replace(problem, objective=objective.merged()).objective_bounds(problem.ranges)[0] - rounding

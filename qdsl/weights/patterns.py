@@ -60,10 +60,7 @@ def _objective_in_bits(table: WeightTable, bits: Rows, numbers: Array, values: R
     if barred.all():
         return Rows.zeros(1), barred
     total = Rows.total(
-        [
-            ((rows * rows if squared else rows) * scale).into(np.zeros(rows.count, dtype=np.int64), 1)
-            for rows, squared, scale in parts
-        ],
+        [((rows * rows if squared else rows) * scale).as_one() for rows, squared, scale in parts],
         1,
     )
     total = total.only(total.holding(is_own) > 0).folded(box.lower == box.upper, box.lower)

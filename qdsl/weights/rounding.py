@@ -83,7 +83,7 @@ def resolution(problem: Problem) -> float:
     digits = [_units(terms, _symbol_units(problem))]
     for block in problem.pairwise:
         couplings = Rows.of(block.ids[:1].repeat(2, axis=0), block.matrix[0] * block.scale[0])
-        digits.append(_units(couplings.into(np.zeros(couplings.count, dtype=np.int64), 1), problem.strides))
+        digits.append(_units(couplings.as_one(), problem.strides))
     unit = np.concatenate(digits)
     if not np.isnan(unit).any():
         return float(unit.min()) / 2

@@ -124,7 +124,7 @@ class WeightTable:
             and not len(problem.unbound)
         ):
             # Bits written as (s + 1)/2 leave fractions, which the QUBO will not have.
-            terms = [objective.into(np.zeros(objective.count, dtype=np.int64), 1)]
+            terms = [objective.as_one()]
             terms += [block.expanded() * block.factor for block in pairwise]
             objective, pairwise = symbols.to_index(Rows.total(terms, 1)), ()
         arrays = [symbols.step, objective.coef[~objective.is_constant]]

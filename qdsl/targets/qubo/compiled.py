@@ -138,7 +138,7 @@ class Compiled:
     def weights(self) -> Weights:
         if self.quantization:
             before, value = self.unquantized.weights, self.quantization.weights
-            strength = Interval.point(value * self.program.slots.factor.evaluate(self.known[:, None])[:, 0])
+            strength = Interval.point(value * self.program.slots.factor.at(self.known))
             return replace(
                 before, value=value, strength=strength, given=before.given & (value == before.value)
             )
