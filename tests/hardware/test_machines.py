@@ -198,8 +198,10 @@ def test_a_tightened_or_labelled_model_goes_on_a_graph():
 def test_each_width_and_the_form_are_used():
     a, b = Binary("a"), Binary("b")
     model = (1000.3 * a + 7.1 * a * b).compile()
-    linear, upper, _ = model.quantize(Machine("m", 4, 12, vartype="BINARY")).to_arrays()
-    assert (linear.tolist(), upper.data.tolist()) in (([986, 0], [7]), ([987, 0], [7]))
+    for seed in range(20):
+        linear, upper, _ = model.quantize(Machine("m", 4, 12, vartype="BINARY"), seed=seed).to_arrays()
+        assert upper.data.tolist() == [7]  # the most that 4 bits hold
+        assert linear.tolist() == [pytest.approx(1000.3 * 7 / 7.1, rel=1 / 14), 0]
     whole = (2**24 * a + 3 * a * b).compile()
     assert whole.quantize("fujitsu-da1").to_bqm() == whole.to_bqm()
     for value in (0.1 * a + a * b / 3).compile().quantize("toshiba-sqbm").to_qubo()[0].values():
