@@ -317,6 +317,11 @@ class Sum(Expr):
         self._coefs, self._terms, self.length = coefs, terms, len(coefs)
         self.shape, self._only_consts = shape, only_consts
 
+    @staticmethod
+    def of(coefs: list[float], terms: list[Factors]) -> Sum:
+        """A scalar in which each factor stays a node of its own."""
+        return Sum(coefs, terms, (), False)
+
     @property
     def coefs(self) -> list[float]:
         return self._coefs[: self.length]

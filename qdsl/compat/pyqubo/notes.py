@@ -118,4 +118,4 @@ def gather(notes: Notes) -> tuple[list[Part], list[Expr]]:
 
 def total(terms: list[Expr]) -> Expr:
     """A sum in which each term stays a node of its own."""
-    return terms[0] if len(terms) == 1 else Sum([1.0] * len(terms), [(term,) for term in terms], (), False)
+    return terms[0] if len(terms) == 1 else Sum.of([1.0] * len(terms), [(term,) for term in terms])
