@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, any_by, is_whole, max_by, min_by
+from qdsl.ir.arrays import Array, any_by, extremes, is_whole, max_by, min_by
 from qdsl.ir.curves import Polyline
 from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.problem import Node, Problem
@@ -22,7 +22,7 @@ def is_ill_conditioned(problem: Problem) -> bool:
     return bool(
         symbols.has_far
         or any(map(is_bracket, problem.nodes))
-        or badly_scaled(problem.conditions.rows, symbols, MAX_STEPS).any()
+        or is_badly_scaled(problem.conditions.rows, symbols)
         or (len(objective.coef) <= _MAX_SCANNED and _swamped(objective, symbols))
     )
 
@@ -32,12 +32,22 @@ def is_bracket(node: Node) -> bool:
     return type(node.curve) is Polyline and not node.uses.origin.any()
 
 
+def is_badly_scaled(rows: Rows, symbols: Symbols, ratio: float = MAX_STEPS) -> bool:
+    """Whether any row is."""
+    if not len(rows.coef):
+        return False
+    least, most = extremes(_steps(rows, symbols))
+    return not most / ratio <= least and bool(badly_scaled(rows, symbols, ratio).any())
+
+
+def _steps(rows: Rows, symbols: Symbols) -> Array:
+    return np.abs(rows.coef) if symbols.has_unit_steps else rows.sizes(symbols.stride)
+
+
 def badly_scaled(rows: Rows, symbols: Symbols, ratio: float) -> Array:
     """The rows whose terms' steps span more than ``ratio``, and do not add up exactly."""
-    size = np.abs(rows.coef) if symbols.has_unit_steps else rows.sizes(symbols.stride)
-    row, size = (
-        (rows.row, size) if np.count_nonzero(size) == len(size) else (rows.row[size > 0], size[size > 0])
-    )
+    size = _steps(rows, symbols)
+    row, size = rows.row[size > 0], size[size > 0]
     if not len(size) or size.max() / ratio <= size.min():
         return np.zeros(rows.count, dtype=bool)
     inexact = any_by(row[~is_whole(size) | (size >= 2.0**50)], rows.count)
@@ -46,9 +56,9 @@ def badly_scaled(rows: Rows, symbols: Symbols, ratio: float) -> Array:
 
 def _swamped(objective: Rows, symbols: Symbols) -> bool:
     """Whether small terms lose their digits: beside huge ones, or among large like terms that cancel."""
-    if not badly_scaled(objective, symbols, MAX_STEPS).any():
+    if not is_badly_scaled(objective, symbols):
         return False
-    if badly_scaled(objective, symbols, MAX_STEPS**2).any():
+    if is_badly_scaled(objective, symbols, MAX_STEPS**2):
         return True
     terms, starts = objective.without_powers(symbols.is_binary, symbols.is_spin).grouped()
     size = np.abs(terms.coef)

@@ -29,7 +29,7 @@ class Groups:
         conditions, rows = problem.conditions, problem.conditions.rows
         if Sense.EQUAL not in conditions.sense:
             return Groups(np.zeros(0, dtype=np.intp), empty((0, len(problem.symbols))))
-        varying = rows.only(~rows.is_constant)
+        varying = rows.varying
         fits = problem.symbols.is_binary[varying.ids[0]] & ~varying.ids[1:].any(axis=0)
         fits &= varying.coef == -rows.constants()[varying.row]
         one_hot = (conditions.sense == Sense.EQUAL) & (varying.lengths > 0)

@@ -110,7 +110,7 @@ def _in_steps(sums: Rows, steps: Array, tolerance: Array) -> tuple[Rows, Array, 
 def _in_whole_numbers(linear: Linear, steps: Array) -> Limits:
     """A limit for each row, with its first coefficient positive. A ≠ with values on both sides is none."""
     count, sense, tolerance = len(linear), linear.sense, linear.tolerance
-    sums = linear.rows.only(~linear.rows.is_constant).packed()
+    sums = linear.rows.varying.packed()
     sums = sums if is_rising(sums.row * len(steps) + sums.ids[0]) else sums.merged()
     sums, step, whole = _in_steps(sums, steps, tolerance)
     at_zero, miss, reach = -SIDES * linear.rows.constants() / step, tolerance / step, _reach(sums, steps)

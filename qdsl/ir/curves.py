@@ -22,13 +22,19 @@ class Pieces(NamedTuple):
     breaks: Array
     coefs: Array
 
+    @property
+    def is_curved(self) -> bool:
+        return bool(np.count_nonzero(self.coefs[..., 2]))
+
     def __call__(self, m: Array) -> Array:
         piece = np.zeros(m.shape, dtype=np.intp)
         for point in self.breaks.T:
             piece += m > point[:, None]
         row = np.arange(len(self.coefs))[:, None]
-        constant, linear, quadratic = (self.coefs[row, piece, k] for k in range(3))
-        return np.asarray(constant + times(linear + times(quadratic, m), m))
+        slope = self.coefs[row, piece, 1]
+        if self.is_curved:
+            slope += times(self.coefs[row, piece, 2], m)
+        return np.asarray(self.coefs[row, piece, 0] + times(slope, m))
 
 
 class Curve:
@@ -42,9 +48,11 @@ class Curve:
 
     def bounds(self, args: Sequence[Interval], parameters: Array) -> Interval:
         pieces, lower, upper = self.pieces(parameters), args[0].lower[:, None], args[0].upper[:, None]
-        curvature = 2 * pieces.coefs[..., 2]
-        vertices = -pieces.coefs[..., 1] / np.where(curvature == 0, np.inf, curvature)
-        values = pieces(np.concatenate([lower, upper, pieces.breaks, vertices], axis=1).clip(lower, upper))
+        points = [lower, upper, pieces.breaks]
+        if pieces.is_curved:
+            curvature = 2 * pieces.coefs[..., 2]
+            points.append(-pieces.coefs[..., 1] / np.where(curvature == 0, np.inf, curvature))
+        values = pieces(np.minimum(np.maximum(np.concatenate(points, axis=1), lower), upper))
         return Interval(values.min(axis=1), values.max(axis=1))
 
     def slopes(self, args: Sequence[Interval], parameters: Array) -> list[Interval]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, any_by, is_whole, max_by, run_starts, sum_by
+from qdsl.ir.arrays import Array, any_by, is_whole, max_by, run_starts, spread, sum_by
 from qdsl.ir.intervals import Interval
 from qdsl.ir.rows import ROUNDING, Rows
 
@@ -20,7 +20,7 @@ _RATIO = 2 * ROUNDING  # of the largest value, in a ratio of two
 def denominators(values: Array, tolerance: Array | float, limit: int = MAX_STEPS) -> Array:
     """The least q with each value within ``tolerance`` of some p/q, by continued fractions; 0 if none."""
     found = np.zeros(len(values), dtype=np.int64)
-    tolerances = np.broadcast_to(tolerance, len(values))
+    tolerances = spread(tolerance, len(values), float)
     active = np.flatnonzero(np.isfinite(values))
     rest = values[active] % 1.0
     earlier, q = np.zeros(len(active)), np.ones(len(active))
@@ -40,10 +40,12 @@ def common_step(row: Array, values: Array, count: int) -> Array:
     step = np.zeros(count)
     if not len(row):
         return step
-    order = row.argsort(kind="stable")
+    order = row.argsort(kind="stable") if count > 1 else slice(None)
     row, values = row[order], np.abs(values[order])
-    if values.max() < 2.0**53 and not np.count_nonzero(values != (whole := values.astype(np.int64))):
-        starts = run_starts(row)
+    if values[values.argmax()] < 2.0**53 and not np.count_nonzero(
+        values != (whole := values.astype(np.int64))
+    ):
+        starts = run_starts(row) if count > 1 else np.zeros(1, dtype=np.intp)
         step[row[starts]] = np.gcd.reduceat(whole, starts)
         return step
     largest = max_by(row, values, count)
@@ -79,7 +81,7 @@ def common_unit(table: Array) -> Array:
 
 def spacing(rows: Rows) -> Array:
     """The step between the values of polynomials in whole numbers."""
-    varying = rows.only(~rows.is_constant)
+    varying = rows.varying
     return common_step(varying.row, varying.coef, rows.count)
 
 
@@ -88,6 +90,8 @@ def unit(rows: Rows, box: Interval) -> Array:
     step, constant = spacing(rows), rows.constants()
     step = np.where(step == 0, np.abs(constant), step)
     with np.errstate(invalid="ignore", divide="ignore"):
+        if not np.count_nonzero(constant % step):
+            return step
         parts = denominators(constant / step, 10 * ROUNDING * rows.bounds(box).magnitude / step)
     return np.asarray(step / np.where(parts > 0, parts, np.nan))
 
@@ -109,7 +113,7 @@ def round_to(rows: Rows, step: Array, box: Interval) -> Rounding:
 
 def fine_step(rows: Rows, box: Interval, accuracy: float) -> Array:
     """The coarsest step at which rounding the coefficients errs by at most ``accuracy`` of the range."""
-    varying = rows.only(~rows.is_constant)
+    varying = rows.varying
     row, size = varying.row, np.abs(varying.coef)
     monomials = replace(varying, coef=np.ones(len(size))).monomial_bounds(box)
     scaled, spans = monomials * varying.coef, monomials.width

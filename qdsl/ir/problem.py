@@ -18,7 +18,7 @@ from qdsl.ir.intervals import Interval
 from qdsl.ir.origins import Origin, titles_of
 from qdsl.ir.records import cached_property, record
 from qdsl.ir.rows import Rows
-from qdsl.ir.symbols import Code, Symbols, Table
+from qdsl.ir.symbols import Code, Role, Symbols, Table
 from qdsl.ir.tags import Tag
 
 _SORT_LIMIT = 50_000  # a longer quadratic is left for the sparse matrix that will merge it anyway
@@ -214,7 +214,7 @@ class Problem:
     def unbound(self) -> Array:
         """The placeholders that still need a value."""
         open_ = self.symbols.is_open
-        return np.flatnonzero(open_ & self.mentioned() if open_.any() else open_)
+        return (open_ & self.mentioned() if np.count_nonzero(open_) else open_).nonzero()[0]
 
     @property
     def awaited(self) -> Array:
@@ -245,7 +245,7 @@ class Problem:
         return self.tolerating(self.noise.tolerances(written))
 
     def tolerating(self, misses: Array) -> Problem:
-        if (misses <= self.conditions.tolerance).all():
+        if np.count_nonzero(misses <= self.conditions.tolerance) == len(self.conditions):
             return self
         widest = np.maximum(self.conditions.tolerance, misses)
         return replace(self, conditions=replace(self.conditions, tolerance=widest))
@@ -254,19 +254,27 @@ class Problem:
     def noise(self) -> tolerance.Noise:
         return tolerance.Noise.of(self)
 
+    def step_sizes(self, rows: Rows) -> Array:
+        """About how far each monomial moves when a variable beneath it moves by one step."""
+        reads_atoms = self.nodes and np.count_nonzero(self.symbols.role[rows.ids] == Role.ATOM)
+        return rows.sizes(self.strides if reads_atoms else self._own_strides)
+
+    @cached_property
+    def _own_strides(self) -> Array:
+        symbols = self.symbols
+        return np.where(symbols.is_number | symbols.is_open, symbols.stride, np.abs(symbols.lower))
+
     @cached_property
     def strides(self) -> Array:
         """About how far each symbol moves when a variable beneath it moves by one step."""
-        symbols, box = self.symbols, self.ranges
-        sizes = np.where(
-            symbols.is_number, symbols.step, np.where(symbols.is_open, 1.0, np.abs(symbols.lower))
-        )
+        sizes = self._own_strides.copy()
         for node in self.nodes:
+            box = self.ranges
             if isinstance(node.curve, Discrete):
                 unit = common_unit(node.curve.heights(node.uses.parameters))
                 sizes[node.uses.ids] = np.where(np.isnan(unit), box.width[node.uses.ids], unit)
                 continue
-            terms = Rows.total([arg.only(~arg.is_constant) for arg in node.args], len(node.uses))
+            terms = Rows.total([arg.varying for arg in node.args], len(node.uses))
             step = max_by(terms.row, terms.sizes(sizes), terms.count)
             if isinstance(node.curve, Square):
                 slope = step

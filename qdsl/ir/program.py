@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -180,9 +181,6 @@ class Multipliers(Table):
 
 NO_MULTIPLIERS = Multipliers.filled(0, index=0, n=Rows.zeros(0), step=0.0, equal=False, room=0, value=0.0)
 _ONE = Rows.constant(np.ones(1))
-_UNIT_SLOT = Slots.filled(
-    1, purpose=Purpose.FACTOR, origin=0, element=0, factor=_ONE, given=True, weight=_ONE
-)
 _NONE_ADDED = Added.filled(0, origin=0, element=0, name="", owner=0, position=0)
 _NO_RELIANCE = Reliance.filled(0, slot=0, row=0, coef=Rows.zeros(0))
 _NO_NEEDS = Needs.filled(
@@ -221,34 +219,26 @@ class Program:
     @staticmethod
     def start(problem: Problem, violation: Array) -> Program:
         symbols, conditions, size = problem.symbols, problem.conditions, len(problem.symbols)
-        penalties = Slots.filled(
-            len(conditions),
-            purpose=Purpose.CONDITION,
-            origin=conditions.origin,
-            element=conditions.element,
-            factor=Rows.constant(np.ones(len(conditions))),
-            given=conditions.given,
-            weight=conditions.weight,
+        count = len(conditions)
+        slots = Slots(
+            purpose=np.minimum(np.arange(count + 1), Purpose.CONDITION),
+            origin=np.concatenate([[0], conditions.origin]),
+            element=np.concatenate([[0], conditions.element]),
+            factor=Rows.constant(np.ones(count + 1)),
+            given=np.concatenate([[True], conditions.given]),
+            weight=Rows.stack([_ONE, conditions.weight]),
         )
         return Program(
             problem=problem,
             symbols=symbols,
             origins=problem.origins,
-            slots=Slots.joined([_UNIT_SLOT, penalties]),
+            slots=slots,
             ranges=symbols.box,
             relaxed=symbols.relaxed_box,
             values=Rows.zeros(size),
             rounding=np.zeros(size),
             drift=np.zeros(size),
-            enforcement=Enforcement.filled(
-                len(conditions),
-                least=0.0,
-                violation=violation,
-                feasible_cost=0.0,
-                restated=False,
-                merged=False,
-                grouped=False,
-            ),
+            enforcement=Enforcement(np.zeros(count), violation, np.zeros(count), *np.zeros((3, count), bool)),
         )
 
     @cached_property
@@ -278,12 +268,18 @@ class Program:
             return rows
         is_atom = self.symbols.role == Role.ATOM
         with_atoms = rows.holding(is_atom) > 0
-        if not with_atoms.any():
+        if not np.count_nonzero(with_atoms):
             return rows
         touched = rows.only(with_atoms)
+        if rows.degree == 1:
+            replaced = (self.values.take(touched.ids[0]) * touched.coef).into(touched.row, rows.count)
+            return self.symbols.simplify(rows.only(~with_atoms) + replaced)
         atoms = np.unique(touched.ids[is_atom[touched.ids]])
         replaced = touched.substitute(atoms, self.values.take(atoms), self.symbols.simplify)
         return self.symbols.simplify(rows.only(~with_atoms) + replaced)
+
+
+_fields = attrgetter(*Program.__match_args__)
 
 
 class Draft:
@@ -297,7 +293,9 @@ class Draft:
         return self.program.symbols
 
     def update(self, **changes: Any) -> None:
-        self.program = replace(self.program, **changes)
+        self.program = Program(*_fields(self.program))  # `replace` takes five times as long
+        for name, value in changes.items():
+            setattr(self.program, name, value)
 
     def add_origin(self, origin: Origin) -> int:
         self.update(origins=(*self.program.origins, origin))
@@ -307,7 +305,7 @@ class Draft:
         program = self.program
         self.update(
             symbols=Symbols.joined([program.symbols, symbols]),
-            added=Added.joined([program.added, added]),
+            added=Added.joined([program.added, added]) if len(program.added) else added,
             ranges=program.ranges.extended(symbols.box),
             relaxed=program.relaxed.extended(symbols.relaxed_box),
         )
@@ -326,7 +324,7 @@ class Draft:
         """``AUTO`` is binary. A later pass keeps the patterns of other codes valid."""
         added = Added.filled(len(element), origin=origin, element=element, name=name, owner=0, position=0)
         symbols = Symbols.new(len(element), Role.AUXILIARY, lower, upper, steps)
-        symbols.code[:] = np.where(code == Code.AUTO, Code.BINARY, code)
+        np.copyto(symbols.code, code, "unsafe", where=code != Code.AUTO)
         return self._add_symbols(symbols, added)
 
     def views(self, owner: Array, position: Array) -> Array:

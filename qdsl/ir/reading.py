@@ -9,7 +9,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, any_by, is_whole
+from qdsl.ir.arrays import Array, any_by, are_whole, is_whole
 from qdsl.ir.grids import denominators
 from qdsl.ir.rows import ROUNDING, Rows
 
@@ -82,7 +82,7 @@ def last_digits(values: Array) -> Array:
 
 def with_fractions_restored(rows: Rows) -> Rows:
     """With each small fraction that was cut off after nine or more places in full again."""
-    if is_whole(rows.coef).all() or not len(at := np.flatnonzero(~_ends_within(rows.coef, _CUT_AFTER - 3))):
+    if are_whole(rows.coef) or not len(at := np.flatnonzero(~_ends_within(rows.coef, _CUT_AFTER - 3))):
         return rows
     size = np.abs(rows.coef[at])
     most = np.minimum(_MAX_DIGITS - np.ceil(np.log10(size)), 20)

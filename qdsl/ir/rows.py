@@ -55,7 +55,7 @@ class Rows:
 
     @staticmethod
     def constant(values: Array) -> Rows:
-        return Rows.of(np.zeros(len(values), dtype=np.int64), values)
+        return Rows.of(np.zeros((1, len(values)), dtype=np.int64), values)
 
     @staticmethod
     def total(parts: Sequence[Rows], count: int) -> Rows:
@@ -67,7 +67,10 @@ class Rows:
             np.concatenate([part.row for part in parts]),
             np.concatenate([part.coef for part in parts]),
         )
-        ids, start = np.zeros((max([len(part.ids) for part in parts]), len(row)), dtype=np.int64), 0
+        degrees = {len(part.ids) for part in parts}
+        if len(degrees) == 1:
+            return Rows(count, row, np.concatenate([part.ids for part in parts], 1, dtype=np.int64), coef)
+        ids, start = np.zeros((max(degrees), len(row)), dtype=np.int64), 0
         for part in parts:
             stop = start + len(part.coef)
             ids[: len(part.ids), start:stop], start = part.ids, stop
@@ -89,7 +92,7 @@ class Rows:
     def lengths(self) -> Array:
         return np.bincount(self.row, minlength=self.count)
 
-    @property
+    @cached_property
     def is_constant(self) -> Array:
         """Which monomials hold no symbol."""
         constant: Array = self.ids[0] == ONE
@@ -98,12 +101,17 @@ class Rows:
         return constant
 
     @property
+    def varying(self) -> Rows:
+        """Without the constants."""
+        return self._at((~self.is_constant).nonzero()[0]) if np.count_nonzero(self.is_constant) else self
+
+    @property
     def are_numbers(self) -> bool:
         """Whether row i is just ``coef[i]``."""
         return len(self.coef) == self.count and not np.count_nonzero(self.ids) and is_rising(self.row)
 
     def constants(self) -> Array:
-        constant = self.is_constant.nonzero()[0]
+        constant = self.is_constant
         return sum_by(self.row[constant], self.coef[constant], self.count)
 
     def holding(self, marked: Array) -> Array:
@@ -121,7 +129,7 @@ class Rows:
 
     def __add__(self, other: Rows | Array | float) -> Rows:
         if not isinstance(other, Rows):
-            other = Rows.constant(spread(other, self.count, float))
+            other = Rows.of(np.zeros((1, self.count), dtype=np.int64), other)
         return Rows.total([self, other], self.count)
 
     def __neg__(self) -> Rows:
@@ -219,7 +227,7 @@ class Rows:
         return packed._at(order), starts
 
     def _like_terms(self) -> tuple[Array, Array]:
-        base = int(self.ids.max(initial=0)) + 1
+        base = 2**32 if self.degree == 1 else int(self.ids.max(initial=0)) + 1
         if not 0 < self.count * base**self.degree < 2**63:
             keys = [self.row, *self.ids]
             order = np.lexsort(keys[::-1])
@@ -233,20 +241,23 @@ class Rows:
     @property
     def _is_sorted(self) -> bool:
         """Whether affine rows are in order, with no symbol twice in one."""
+        if self.count == 1:
+            return is_rising(self.ids[0])
         return is_rising(self.row.astype(np.int64, copy=False) << 32 | self.ids[0])
 
     def merged(self) -> Rows:
         """Sorted, with like monomials added and zeros dropped."""
         packed = self.packed()
         if not len(packed.coef):
-            return Rows.zeros(self.count)
+            return packed if packed.degree == 1 else Rows.zeros(self.count)
         if packed.degree == 1 and packed._is_sorted and np.count_nonzero(packed.coef) == len(packed.coef):
             return packed
         order, starts = packed._like_terms()
         if len(starts) == len(order):
             merged = packed._at(order)
         else:
-            merged = replace(packed._at(order[starts]), coef=_added(packed.coef[order], starts))
+            first, coef = order[starts], _added(packed.coef[order], starts)
+            merged = Rows(self.count, packed.row[first], packed.ids.take(first, axis=1), coef)
         return (
             merged if np.count_nonzero(merged.coef) == len(starts) else merged.only(merged.coef != 0).packed()
         )
@@ -318,6 +329,8 @@ class Rows:
         return bounds if isinstance(bounds, Interval) else Interval.point(bounds)
 
     def bounds(self, box: Interval) -> Interval:
+        if not len(self.coef):
+            return Interval.zeros(self.count)
         return self.monomial_bounds(box).summed(self.row, self.count)
 
     def sizes(self, of_symbol: Array) -> Array:
@@ -334,7 +347,7 @@ class Rows:
     def gradient(self, box: Interval, weights: Interval | None = None) -> Interval:
         """The range of the slope of Σ weights·rows along each symbol."""
         total = Interval.zeros(len(box.lower))
-        for level, ids in enumerate(self.ids):
+        for level, ids in enumerate(self.ids if len(self.coef) else ()):
             slope = self.monomial_bounds(box, skip=level)
             total += (slope if weights is None else slope * weights[self.row]).summed(ids, len(box.lower))
         return total
@@ -351,13 +364,12 @@ class Rows:
         return total
 
 
+@np.errstate(over="ignore")
 def _added(terms: Array, starts: Array) -> Array:
     """The sum of each run, or 0 where it is only the residue of a cancellation."""
     sums = np.add.reduceat(terms, starts)
     # Only a sum that is tiny beside all the terms together can be residue, and few are.
-    with np.errstate(over="ignore"):
-        doubtful = ~(np.abs(sums) > 2 * ROUNDING * np.abs(terms).sum()) & (sums != 0)
-    if doubtful.any():
+    if np.count_nonzero(np.abs(sums) > 2 * ROUNDING * np.abs(terms).sum()) < np.count_nonzero(sums):
         size = np.add.reduceat(np.abs(terms), starts)
         # Whole numbers cancel exactly, so what they leave is never residue.
         exact = (size < 2.0**53) & np.logical_and.reduceat(is_whole(terms), starts)

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, any_by, is_whole, spread
+from qdsl.ir.arrays import Array, any_by, are_whole, is_whole, spread
 from qdsl.ir.intervals import Interval
 from qdsl.ir.records import cached_property
-from qdsl.ir.rows import ROUNDING, Rows
+from qdsl.ir.rows import ONE, ROUNDING, Rows
 from qdsl.ir.tags import Tag
 
 
@@ -95,9 +95,10 @@ class Symbols(Table):
     def new(
         count: int, role: Role, lower: Array | float, upper: Array | float, steps: Array | int = 0
     ) -> Symbols:
-        ends = {"lower": np.asarray(lower, dtype=float), "upper": np.asarray(upper, dtype=float)}
-        whole = np.asarray(steps, dtype=np.int64)
-        return Symbols.filled(count, role=np.int8(role), steps=whole, code=np.int8(0), parameter=0, **ends)
+        grid = spread(lower, count, float), spread(upper, count, float), spread(steps, count, np.int64)
+        return Symbols(
+            spread(role, count, np.int8), *grid, np.zeros(count, np.int8), np.zeros(count, np.int64)
+        )
 
     @property
     def box(self) -> Interval:
@@ -124,10 +125,15 @@ class Symbols(Table):
     def step(self) -> Array:
         return np.asarray(np.where(self.is_number, self.upper - self.lower, 0.0) / np.maximum(self.steps, 1))
 
-    @property
+    @cached_property
     def stride(self) -> Array:
         """The step of a number, and 1 for any other symbol."""
         return np.where(self.is_number, self.step, 1.0)
+
+    @cached_property
+    def is_nonlinear(self) -> Array:
+        """The symbols that are neither 1, nor a number, nor a bit of one."""
+        return np.asarray(~self.is_number & (self.role != Role.VIEW) & (self.role != Role.ONE))
 
     @cached_property
     def has_unit_steps(self) -> bool:
@@ -136,6 +142,8 @@ class Symbols(Table):
     @cached_property
     def has_far(self) -> bool:
         """Whether any number lies far from 0."""
+        if not np.count_nonzero(self.lower[ONE + 1 :]):
+            return False
         return bool(np.count_nonzero(is_far(self.lower, self.upper) & self.is_number))
 
     @cached_property
@@ -147,7 +155,7 @@ class Symbols(Table):
         """The values of grid points, a row per symbol. Ends, whole numbers and zero come out exact."""
         lower, upper, steps = self.lower[ids, None], self.upper[ids, None], self.steps[ids, None]
         step = self.step[ids, None]
-        if is_whole(step).all():
+        if are_whole(step):
             return np.asarray(lower + step * index)
         values = (lower * (steps - index) + upper * index) / np.maximum(steps, 1)
         values = np.where(is_whole(step), lower + step * index, values)
@@ -210,4 +218,4 @@ class Symbols(Table):
 
     @cached_property
     def _not_indices(self) -> Array:
-        return np.flatnonzero(self.is_number & ((self.lower != 0) | (self.step != 1)))
+        return (self.is_number & ((self.lower != 0) | (self.step != 1))).nonzero()[0]

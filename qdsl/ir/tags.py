@@ -2,6 +2,8 @@
 
 from enum import EnumType, IntEnum
 
+import numpy as np
+
 
 class _TagType(EnumType):
     # NumPy asks an operand's type for several methods that it lacks. Python 3.11 answers each in Python,
@@ -10,4 +12,4 @@ class _TagType(EnumType):
 
 
 class Tag(IntEnum, metaclass=_TagType):
-    pass
+    __array_ufunc__ = np.ndarray.__array_ufunc__  # the default, which is quicker found than missed

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, any_by, is_whole, min_by, sum_by, times
+from qdsl.ir.arrays import Array, any_by, are_whole, is_whole, min_by, sum_by, times
 from qdsl.ir.curves import Discrete, Extremum, Polyline, Square
 from qdsl.ir.grids import NEARLY, spacing
 from qdsl.ir.intervals import Interval
@@ -47,7 +47,7 @@ def balanced_mass(rows: Rows, box: Interval) -> Array:
 def is_exact(problem: Problem, rows: Rows) -> bool:
     """A quick test for the commonest rows: whole multiples of bits, whose sums float64 holds exactly."""
     is_bit = (problem.symbols.code[rows.ids] == Code.BIT) | (rows.ids == ONE)
-    return bool(is_bit.all() and is_whole(rows.coef).all() and np.abs(rows.coef).sum() < 2.0**52)
+    return bool(is_bit.all() and are_whole(rows.coef) and np.abs(rows.coef).sum() < 2.0**52)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +150,7 @@ def search_tolerance(problem: Problem, rows: Rows, tolerance: Array) -> Array:
     step, start = spacing(indexed), indexed.constants()
     with np.errstate(invalid="ignore", divide="ignore"):
         miss = np.abs(start - np.rint(start / step) * step)
-    clear = np.where(miss > tolerance, miss / 2, NEARLY * finest_terms(problem, rows.only(~rows.is_constant)))
+    clear = np.where(miss > tolerance, miss / 2, NEARLY * finest_terms(problem, rows.varying))
     return np.asarray(np.clip(clear, tolerance, _DRIFT * tolerance))
 
 
@@ -163,7 +163,7 @@ def is_residue(rows: Rows, strides: Array, tolerance: Array) -> Array:
 
 def finest_terms(problem: Problem, rows: Rows, tolerance: Array | None = None) -> Array:
     """The least by which a term of each row moves, residue apart; infinite for an empty row."""
-    sizes = rows.sizes(problem.strides)
+    sizes = problem.step_sizes(rows)
     if tolerance is not None:
         sizes[is_residue(rows, sizes, tolerance)] = 0.0
     return min_by(rows.row[sizes > 0], sizes[sizes > 0], rows.count)

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from qdsl.analysis.conditioning import badly_scaled, is_bracket
+from qdsl.analysis.conditioning import badly_scaled, is_badly_scaled, is_bracket
 from qdsl.analysis.facts import Analysis
 from qdsl.ir import tolerance
-from qdsl.ir.arrays import Array, is_whole, sum_by, times
+from qdsl.ir.arrays import Array, are_whole, sum_by, times
 from qdsl.ir.curves import Discrete, Polyline
 from qdsl.ir.discrete import Signum
 from qdsl.ir.grids import MAX_STEPS
@@ -46,7 +46,7 @@ def added_up(written: Problem) -> Problem:
     written = _with_fractions(written)
     problem, symbols = written.simplified(), written.symbols
     rows = problem.conditions.rows
-    if not badly_scaled(rows, symbols, MAX_STEPS).any() and not _constants_cancel(written.conditions.rows):
+    if not is_badly_scaled(rows, symbols) and not _constants_cancel(written.conditions.rows):
         return problem
     # Cancellation left a small term, which centring will take at its word, now or after `fix`.
     terms = written.conditions.rows.folded(symbols.is_fixed, symbols.lower)
@@ -56,8 +56,7 @@ def added_up(written: Problem) -> Problem:
 
 def _constants_cancel(rows: Rows) -> bool:
     """Whether fractions are added up to something that is no longer sure in its last ten bits."""
-    terms = rows.only(rows.is_constant)
-    if len(terms.coef) <= 1 or is_whole(terms.coef).all():
+    if np.count_nonzero(rows.is_constant) <= 1 or are_whole((terms := rows.only(rows.is_constant)).coef):
         return False
     total = np.abs(terms.constants())
     return bool(((total > 0) & (sum_by(terms.row, np.abs(terms.coef), rows.count) > 2**10 * total)).any())

@@ -28,7 +28,7 @@ def force(problem: Problem) -> Reduced:
 def _forced(problem: Problem) -> tuple[Array, Array]:
     """A linear condition that holds only at one end of its range holds each of its variables at an end."""
     conditions, symbols, tolerance = problem.conditions, problem.symbols, problem.conditions.tolerance
-    terms = conditions.rows.only(~conditions.rows.is_constant)
+    terms = conditions.rows.varying
     ids, bounds = terms.ids[0], conditions.rows.bounds(problem.ranges)
     # Each step must matter, or the tolerance would allow more than the end.
     unfit = terms.ids[1:].any(axis=0) | (np.abs(terms.coef) * symbols.step[ids] <= 2 * tolerance[terms.row])

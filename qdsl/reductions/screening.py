@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, first_true, max_by
+from qdsl.ir.arrays import Array, extremes, first_true, max_by
 from qdsl.ir.curves import Tabulated
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.tolerance import finest_terms
@@ -24,6 +24,8 @@ def screen(problem: Problem, unresolved: Array | bool = False) -> Reduced:
     if not len(conditions):
         return Reduced(problem)
     bounds, tolerance = conditions.rows.bounds(problem.ranges), conditions.tolerance[:, None]
+    if np.count_nonzero(np.minimum(-bounds.lower, bounds.upper) > conditions.tolerance) == len(conditions):
+        return Reduced(problem)  # in any sense, a row that spans 0 may hold and may fail
     values = np.array([bounds.lower, np.minimum(np.maximum(bounds.lower, 0.0), bounds.upper), bounds.upper]).T
     fails = conditions.fail(values, tolerance)
     settled = ~conditions.rows.touching(_provisional(problem))
@@ -33,9 +35,7 @@ def screen(problem: Problem, unresolved: Array | bool = False) -> Reduced:
     always = settled & ~fails.any(axis=1) & ((conditions.sense != Sense.PENALTY) | (bounds.magnitude == 0))
     if (close := always & (np.abs(values) <= tolerance).any(axis=1) & (conditions.tolerance > 0)).any():
         # Only the grid can show that a tolerance of any size hides nothing, so lowering decides.
-        finest = finest_terms(
-            problem, conditions.rows.only(~conditions.rows.is_constant), conditions.tolerance
-        )
+        finest = finest_terms(problem, conditions.rows.varying, conditions.tolerance)
         always &= ~(close & np.isfinite(finest) & (unresolved | (conditions.tolerance > finest / 1000)))
     if not always.any():
         return Reduced(problem)
@@ -49,7 +49,12 @@ def _check_scales(problem: Problem) -> None:
     parts = [(problem.conditions.rows, problem.conditions.origin)]
     parts += [(arg, node.uses.origin) for node in problem.nodes for arg in node.args]
     for rows, origin in parts:
-        sizes = max_by(rows.row, rows.sizes(problem.strides) * ~rows.is_constant, rows.count)
+        if not len(rows.coef):
+            continue
+        least, most = extremes(sizes := problem.step_sizes(rows))
+        if _SCALES[0] <= least and most <= _SCALES[1]:
+            continue
+        sizes = max_by(rows.row, sizes * ~rows.is_constant, rows.count)
         if (row := first_true((sizes > _SCALES[1]) | ((sizes > 0) & (sizes < _SCALES[0])))) is not None:
             raise QdslError(
                 f"{problem.origins[origin[row]].label!r} has terms on the scale of {sizes[row]:.0e}, whose "

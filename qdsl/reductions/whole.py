@@ -102,7 +102,7 @@ class Whole:
     @cached_property
     def terms(self) -> Rows:
         """Without the constants."""
-        return self.n.only(~self.n.is_constant)
+        return self.n.varying
 
     @cached_property
     def linear(self) -> Array:

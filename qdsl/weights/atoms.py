@@ -60,8 +60,11 @@ def _guard(table: WeightTable, needs: Needs) -> None:
 
 def _undershoot(gain: Array, weight: Array, step: Array, on_grid: Array) -> Array:
     """The most of gain·r − weight·r² over the residuals r that can occur."""
+    is_enough = (gain == 0) | (on_grid & (weight * step >= gain * (1 - SAME_RATIO)))
+    if is_enough.all():
+        return np.zeros(len(gain))
     with np.errstate(invalid="ignore", divide="ignore"):
         peak = gain / (2 * weight)
         r = np.where(on_grid, np.maximum(1.0, np.rint(peak / step)) * step, peak)
         won = np.nan_to_num(r * (gain - weight * r), nan=np.inf, posinf=np.inf)
-    return np.where((gain == 0) | (on_grid & (weight * step >= gain * (1 - SAME_RATIO))), 0.0, won)
+    return np.where(is_enough, 0.0, won)

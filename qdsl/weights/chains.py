@@ -12,7 +12,7 @@ import numpy as np
 
 from qdsl.analysis.facts import Analysis
 from qdsl.analysis.sides import Sides
-from qdsl.ir.arrays import Array, any_by, is_whole, max_by, min_by, run_starts, sum_by
+from qdsl.ir.arrays import Array, any_by, are_whole, max_by, min_by, offsets, sum_by
 from qdsl.ir.rows import ROUNDING
 from qdsl.ir.tags import Tag
 from qdsl.weights.covers import Covers
@@ -34,7 +34,7 @@ class Route(Tag):
 def move_costs(analysis: Analysis) -> Array:
     """The most that each move adds to the objective, whatever the other variables are."""
     slopes = analysis.slopes * (np.where(analysis.limits.flipped, -1.0, 1.0) * analysis.problem.symbols.step)
-    return np.stack([slopes.upper, -slopes.lower], axis=1).ravel()
+    return np.array([slopes.upper, -slopes.lower]).T.ravel()
 
 
 class Prices:
@@ -82,7 +82,7 @@ class Prices:
             if self._means is not None:
                 mean_toll = sum_by(sides.side, tolls, len(sides)) / np.maximum(sides.lengths, 1)
                 offered = np.minimum(offered, self._means + mean_toll)
-            if not self._offer(offered.clip(0.0), route) or not tolls.any():
+            if not self._offer(np.maximum(offered, 0.0), route) or not tolls.any():
                 return
             route = Route.CHAIN
 
@@ -98,9 +98,9 @@ def _one_step(sides: Sides, costs: Array, fell: Array) -> Array:
         return cost
     order = order[np.lexsort((-costs[order], sides.side[order]))]
     side, load = sides.side[order], sides.load[order]
-    running, starts = np.cumsum(load), run_starts(side)
-    filled = running - np.repeat((running - load)[starts], np.diff(starts, append=len(side)))
-    if not is_whole(load).all() or running[-1] >= 2.0**53:
+    running, counts = load.cumsum(), np.bincount(side)
+    filled = running - (running - load)[offsets(counts)[side]]
+    if not are_whole(load) or running[-1] >= 2.0**53:
         filled += ROUNDING * running
     misfit = filled > sides.room[side]
     return np.where(chosen, max_by(side[misfit], costs[order[misfit]], len(sides)), cost)

@@ -93,11 +93,12 @@ def _mended_greedily(analysis: Analysis) -> Array:
 
     for _ in range(min(_MAX_STEPS, _MAX_WORK // len(ids))):
         gain = sum_by(ids, (violation(total) - violation(total + sums.coef)) / unit, size)
-        gain = np.where(counts < limits.steps, gain, 0.0)
-        if gain.max() <= _TIE:
+        gain[counts >= limits.steps] = 0.0
+        if (largest := gain[gain.argmax()]) <= _TIE:
             break
-        best = np.flatnonzero(gain >= gain.max() - _TIE)
-        chosen = best[np.argmin(price[best])]
+        best = (gain >= largest - _TIE).nonzero()[0]
+        chosen = best[price[best].argmin()]
         counts[chosen] += 1
-        total += sum_by(sums.row[ids == chosen], sums.coef[ids == chosen], sums.count)[sums.row]
+        hit = ids == chosen
+        total += sum_by(sums.row[hit], sums.coef[hit], sums.count)[sums.row]
     return np.where(limits.flipped, limits.steps - counts, counts)

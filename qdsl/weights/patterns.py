@@ -27,7 +27,7 @@ def mending_costs(table: WeightTable) -> Array:
     costs, start = np.full(len(program.slots), np.inf), len(program.problem.symbols)
     for block in program.blocks:
         if (program.slots.purpose[block.slot] == Purpose.ONE_HOT).all():
-            bits = block.rows.only(~block.rows.is_constant)
+            bits = block.rows.varying
             views, group = bits.ids[0], bits.row
             owners, positions = program.added.owner[views - start], program.added.position[views - start]
             numbers = max_by(group, owners, bits.count).astype(np.int64)

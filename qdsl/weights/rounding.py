@@ -75,7 +75,7 @@ def _expanded_mass(problem: Problem, sizes: Array) -> float:
 
 def resolution(problem: Problem) -> float:
     """The least difference between two values of the objective that is not taken for a tie."""
-    terms = problem.objective.only(~problem.objective.is_constant)
+    terms = problem.objective.varying
     worth = _worth(problem, terms)
     if not len(worth):  # a product of tiny numbers may have vanished
         varies = terms.holding(problem.above(problem.symbols.is_number)) > 0
@@ -122,7 +122,7 @@ def _symbol_units(problem: Problem) -> Array:
         elif isinstance(curve, Discrete):
             units[ids] = of_values[ids] = last_digits(curve.heights(parameters)).min(axis=1)
         else:
-            terms = Rows.total([arg.only(~arg.is_constant) for arg in node.args], len(ids))
+            terms = Rows.total([arg.varying for arg in node.args], len(ids))
             starts = np.column_stack([problem.symbols.to_index(arg).constants() for arg in node.args])
             step, place = _units(terms, units), _finer(_units(terms, of_values), starts)
             if isinstance(curve, Square):  # (m + step)² − m² is step·(2m + step)

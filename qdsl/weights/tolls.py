@@ -23,7 +23,7 @@ class Tolls:
 
     def _steps_to_mend(self, side: Array, load: Array) -> Array:
         sides = self.sides
-        steps = np.ceil(np.clip(load, 0.0, sides.excess[side]) / sides.finest[side])
+        steps = np.ceil(np.minimum(np.maximum(load, 0.0), sides.excess[side]) / sides.finest[side])
         return np.where(sides.whole[side], steps, np.inf)
 
     def of_entries(self, price: Array) -> Array:

@@ -136,8 +136,9 @@ def _kinks(program: Program, node: Node, curve: Polyline, exposure: Exposure) ->
         written.bounds(program.relaxed),
     )
     # The first kink has the function's own slopes, and each later one adds its bend.
-    left = np.hstack([slopes[:, :1], np.zeros_like(breaks[:, 1:])])
-    right = np.hstack([slopes[:, 1:2], np.diff(slopes)[:, 1:]])
+    left = np.zeros(breaks.shape)
+    right = slopes[:, 1:] - slopes[:, :-1]
+    left[:, 0], right[:, 0] = slopes[:, 0], slopes[:, 1]
     finest = finest_terms(program.problem, written)
     noise = np.minimum(8 * ROUNDING * written.mass(program.ranges.magnitude), NEARLY * finest)[:, None]
     above, below = bounds.lower[:, None] >= breaks - noise, bounds.upper[:, None] <= breaks + noise
@@ -151,7 +152,8 @@ def _kinks(program: Program, node: Node, curve: Polyline, exposure: Exposure) ->
     )
     parent, order = np.nonzero(bent)
     sign, v = np.sign(right - left)[bent], breaks[bent]
-    outline = np.stack([0 * v, 0 * v, sign * left[bent], sign * right[bent]], axis=1)
+    outline = np.zeros((len(v), 4))
+    outline[:, 2], outline[:, 3] = sign * left[bent], sign * right[bent]
     return line, Bends(
         **node.uses.take(parent).columns | {"parameters": outline},
         curve=Polyline(),

@@ -113,7 +113,7 @@ class Wolfe(_Penalised):
     name, passes = "wolfe", (*DUAL, penalty)
 
     def applies(self, draft: Draft, batch: Bends) -> Array:
-        for origin in np.unique(batch.origin[batch.wolfe & ~batch.is_convex])[:3]:
+        for origin in sorted(set(batch.origin[batch.wolfe & ~batch.is_convex].tolist()))[:3]:
             warn(
                 f'method="wolfe" is unsound for {draft.program.problem.title(origin)!r}, which is '
                 "not simply added to H as a convex term: it takes the cheapest sound form instead"

@@ -24,7 +24,7 @@ class Split(AtomLowering):
     name, passes = "split", (*DUAL, split_variable)
 
     def applies(self, draft: Draft, batch: Bends) -> Array | bool:
-        symbols, terms = draft.symbols, batch.m.only(~batch.m.is_constant)
+        symbols, terms = draft.symbols, batch.m.varying
         lone = (batch.is_convex & batch.is_free & (terms.lengths == 1))[terms.row] & ~terms.ids[1:].any(
             axis=0
         )
@@ -45,7 +45,7 @@ class Split(AtomLowering):
     def emit(self, draft: Draft, batch: Bends) -> Lowered:
         form, symbols = self.forms(batch.curve)[-1], draft.symbols
         excess_prices(form)  # there is no excess, but the form must be the kink
-        terms = batch.m.only(~batch.m.is_constant).merged()
+        terms = batch.m.varying.merged()
         ids, code, parameter = terms.ids[0], symbols.code.copy(), symbols.parameter.copy()
         code[ids], parameter[ids] = Code.SPLIT, np.rint(_kink_index(draft, batch, terms))
         draft.update(symbols=replace(symbols, code=code, parameter=parameter))

@@ -82,7 +82,8 @@ class HalfSlack(Lowering[Whole]):
     """r(r + 1) for r = n + slack. It has two zeros, so the slack needs only the even values."""
 
     def applies(self, draft: Draft, batch: Whole) -> Array:
-        return is_free(draft, batch.index, self.bits(draft, batch))
+        is_capped = np.count_nonzero(draft.program.problem.conditions.bits)
+        return is_free(draft, batch.index, self.bits(draft, batch) if is_capped else 0)
 
     def bits(self, draft: Draft, batch: Whole) -> Array:
         return width(-batch.lower // 2)
@@ -152,8 +153,9 @@ def _fewest_bits(draft: Draft, whole: Whole) -> Array:
 def _smaller(draft: Draft, whole: Whole) -> Whole:
     """With equivalent rows in small coefficients, where their slacks have fewer bits."""
     n = whole.n
+    if not np.count_nonzero(is_short := n.lengths <= _MAX_POINTS.bit_length()):
+        return whole
     uneven = any_by(n.row[(np.abs(n.coef) > 1) & ~n.is_constant], len(whole))
-    is_short = n.lengths <= _MAX_POINTS.bit_length()
     if not (tried := uneven & is_short & (whole.lower < -1) & is_free(draft, whole.index, 0)).any():
         return whole
     if not len(found := equivalents(draft, whole.index[tried], _MAX_POINTS, _MAX_SEARCHES)):
@@ -168,6 +170,8 @@ def _smaller(draft: Draft, whole: Whole) -> Whole:
 
 def _with_groups(draft: Draft, whole: Whole) -> Whole:
     """With slacks that reach only as far as one-hot groups allow, where they then have fewer bits."""
+    if len(whole) == len(draft.program.enforcement):  # no condition is left to be a group
+        return whole
     tried = (whole.lower < -1) & is_free(draft, whole.index, 0)
     if not tried.any() or not len(groups := Analysis(draft.program.problem).groups):
         return whole

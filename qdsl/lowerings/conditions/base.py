@@ -13,8 +13,8 @@ from qdsl.ir.grids import NEARLY
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Draft, Rule
-from qdsl.ir.rows import ROUNDING, Rows
-from qdsl.ir.symbols import Code, Role, Symbols, Table
+from qdsl.ir.rows import ONE, ROUNDING, Rows
+from qdsl.ir.symbols import Code, Symbols, Table
 from qdsl.lowerings.base import most_steps
 from qdsl.reductions.infeasibility import condition_name
 
@@ -74,7 +74,7 @@ def penalise_two_zeros(draft: Draft, index: Array, r: Rows, least: Array) -> Non
     """``least`` · r(r + 1)/2, which is 0 at both −1 and 0."""
     draft.program.enforcement.least[index] = least
     # The completed square is shorter, but its eighths would take two bits of float64 from a large row.
-    if r.degree == 1 and np.abs(r.coef).max(initial=0.0) > _LARGE:
+    if r.degree == 1 and np.count_nonzero(np.abs(r.coef) > _LARGE):
         for squared in (True, False):
             penalise(draft, index, draft.symbols.simplify(r), least / 2, squared)
     else:
@@ -96,15 +96,19 @@ def power_of_two(values: Array) -> Array:
 
 def is_linear(rows: Rows, symbols: Symbols) -> Array:
     """The rows that are linear in numbers and their bits."""
-    other = ~symbols.is_number & (symbols.role != Role.VIEW) & (symbols.role != Role.ONE)
-    return ~any_by(rows.row[other[rows.ids[0]] | rows.ids[1:].any(axis=0)], rows.count)
+    linear = ~any_by(rows.row[symbols.is_nonlinear[rows.ids[0]]], rows.count)
+    for ids in rows.ids[1:]:
+        linear[rows.row[ids != ONE]] = False
+    return linear
 
 
 def is_free(draft: Draft, index: Array, bits: Array | float = np.inf) -> Array:
     """Whether the user asked for no encoding of these conditions' slacks, nor for fewer bits than these."""
     conditions = draft.program.problem.conditions
-    cap = conditions.bits[index]
-    return np.asarray((conditions.encoding[index] == Code.AUTO) & ((cap == 0) | (bits <= cap)))
+    free: Array = conditions.encoding[index] == Code.AUTO
+    if np.count_nonzero(cap := conditions.bits[index]):
+        free &= (cap == 0) | (bits <= cap)
+    return free
 
 
 def capped(draft: Draft, whole: Whole, length: Array) -> tuple[Array, Array]:

@@ -54,7 +54,7 @@ class OnEncoded(Lowering[Whole]):
         symbols = draft.symbols
         if self.code not in symbols.codes:
             return False
-        terms, coded = batch.n.only(~batch.n.is_constant), is_coded(symbols, self.code)
+        terms, coded = batch.n.varying, is_coded(symbols, self.code)
         plain = ~terms.touching(~coded & ~is_bit(symbols) & (symbols.role != Role.ONE))
         return np.asarray(terms.touching(coded) & plain & (terms.lengths <= 2) & is_linear(terms, symbols))
 
@@ -124,7 +124,7 @@ def is_bit(symbols: Symbols) -> Array:
 
 def _two_terms(n: Rows) -> tuple[Array, Array]:
     """The symbols and coefficients of linear rows, padded with ONE and 0."""
-    terms = n.only(~n.is_constant).merged()
+    terms = n.varying.merged()
     place = np.append(False, np.diff(terms.row) == 0).astype(np.intp)
     ids, coef = np.full((2, n.count), ONE), np.zeros((2, n.count))
     ids[place, terms.row], coef[place, terms.row] = terms.ids[0], terms.coef

@@ -64,20 +64,22 @@ class Equality(Lowering[Residuals]):
         enforcement.feasible_cost[batch.index] = (batch.drift + np.where(exact, 0.0, batch.tolerance)) ** 2
         enforcement.violation[batch.index] = np.where(exact, 0.0, size) + batch.drift
         # A target that large terms have rounded goes back onto the grid, so that feasible points pay nothing.
-        moved = np.abs(batch.miss) > rounding(batch.rows, np.abs(batch.indexed.constants()))
-        rows = (batch.rows - np.where(moved, batch.miss, 0.0)).merged() if moved.any() else batch.rows
+        rows = batch.rows
+        if np.count_nonzero(batch.miss):
+            moved = np.abs(batch.miss) > rounding(rows, np.abs(batch.indexed.constants()))
+            rows = (rows - np.where(moved, batch.miss, 0.0)).merged() if moved.any() else rows
         penalise(draft, batch.index, rows)
 
 
 def _unsquared(draft: Draft, batch: Residuals) -> Array:
     """Lower the equalities that need no square, and mark them."""
-    symbols, linear = draft.symbols, is_linear(batch.rows, draft.symbols)
-    at_an_end = np.minimum(-batch.lower, batch.upper) <= batch.tolerance
-    is_encoded = batch.rows.touching((symbols.code == Code.ONE_HOT) | (symbols.code == Code.DOMAIN_WALL))
+    symbols, tried = draft.symbols, ~is_linear(batch.rows, draft.symbols)
     # A linear row's square has no extra bit, so a weight that was chosen for it keeps it.
-    is_derived = ~draft.program.problem.conditions.given[batch.index]
-    tried = ~linear | (is_derived & (at_an_end | is_encoded) & (batch.upper - batch.lower > 1.5 * batch.step))
-    if not tried.any():
+    if np.count_nonzero(is_derived := ~draft.program.problem.conditions.given[batch.index]):
+        at_an_end = np.minimum(-batch.lower, batch.upper) <= batch.tolerance
+        is_encoded = batch.rows.touching((symbols.code == Code.ONE_HOT) | (symbols.code == Code.DOMAIN_WALL))
+        tried |= is_derived & (at_an_end | is_encoded) & (batch.upper - batch.lower > 1.5 * batch.step)
+    if not np.count_nonzero(tried):
         return tried
     tried &= ~np.isnan(batch.miss) & (batch.drift == 0) & ~batch.open
     tried &= (batch.upper - batch.lower) / batch.step <= MAX_STEPS

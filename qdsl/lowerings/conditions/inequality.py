@@ -66,7 +66,7 @@ def _lacks_grid(draft: Draft, batch: Residuals) -> Array:
 def _roundable(draft: Draft, batch: Residuals, off: Array) -> Residuals:
     """A number whose step is finer than the slack's would be rounded away, so its bits stand for it."""
     box, indexed = draft.symbols.index_box, batch.indexed.take(off)
-    varying = indexed.only(~indexed.is_constant)
+    varying = indexed.varying
     error = round_to(varying, fine_step(varying, box, base.ACCURACY), box).error.width
     fine = off[error > 2 * base.ACCURACY * varying.mass(box.magnitude)]
     if not len(fine):

@@ -48,7 +48,7 @@ def merge_ranges(draft: Draft, whole: Whole, short: Whole, bits_apart: Callable[
 
 def _opposite(whole: Whole) -> tuple[Whole, Whole, Array]:
     """The tightest n <= 0 and −n − room <= 0 for each sum that has both. A hash finds them."""
-    terms = whole.n.only(~whole.n.is_constant)
+    terms = whole.n.varying
     # Whole hashes add up exactly in any order, so that opposite rows get opposite keys.
     hashes = np.rint(2.0**24 * np.sin(np.sqrt(np.arange(2.0, terms.degree + 2)) @ terms.ids**1.5))
     key = sum_by(terms.row, hashes * np.fmod(terms.coef, 1021), len(whole))

@@ -37,7 +37,7 @@ def _roof_dual(n: Rows, size: int) -> Array:
     It is a maximum flow through the network of implications (Boros and Hammer), one for all the rows.
     """
     n = replace(n, ids=np.vstack([n.ids, 0 * n.ids[:1]])).packed()
-    terms = n.only(~n.is_constant)
+    terms = n.varying
     pair = terms.ids[1] != ONE
     keys, bit = np.unique(
         np.append(terms.row * size + terms.ids[0], (terms.row * size + terms.ids[1])[pair]),

@@ -82,7 +82,7 @@ def _is_clue(problem: Problem) -> Array:
     if problem.pairwise or not problem.objective.is_constant.all():
         return np.zeros(len(problem.conditions), dtype=bool)
     conditions, is_hot = problem.conditions, is_coded(problem.symbols, Code.ONE_HOT)
-    terms = conditions.rows.only(~conditions.rows.is_constant)
+    terms = conditions.rows.varying
     is_single = (terms.lengths == 1) & terms.touching(is_hot)
     return np.asarray(is_single & (conditions.sense == Sense.EQUAL) & ~conditions.given)
 

@@ -16,6 +16,11 @@ from qdsl.lowerings.conditions.base import Whole, whole_bounds
 
 def shortest(whole: Whole, symbols: Symbols) -> Whole:
     """The same inequalities, with as short a slack as can be found."""
+    n = whole.n
+    # Neither step applies to coefficients that are small beside both the largest excess and the limit.
+    small = np.minimum(whole.upper, np.abs(n.constants()) / 2)
+    if not np.count_nonzero((np.abs(n.coef) > small[n.row]) & ~n.is_constant):
+        return whole
     return _at_most_one(_tightened(whole, symbols), symbols)
 
 
@@ -30,7 +35,7 @@ def _tightened(whole: Whole, symbols: Symbols) -> Whole:
     n = (n - cut + replace(cut, ids=0 * cut.ids, coef=np.maximum(cut.coef, 0.0))).merged()
     divisor = np.maximum(spacing(n), 1.0)
     constant = np.ceil(n.constants() / divisor)
-    varying = n.only(~n.is_constant)
+    varying = n.varying
     n = (replace(varying, coef=varying.coef / divisor[varying.row]) + constant).merged()
     bounds = whole_bounds(n, symbols)
     lower = np.maximum(bounds.lower, np.ceil(whole.lower / divisor))
@@ -39,7 +44,7 @@ def _tightened(whole: Whole, symbols: Symbols) -> Whole:
 
 def _at_most_one(whole: Whole, symbols: Symbols) -> Whole:
     """Where any one bit fits the limit and no two do, only their count matters."""
-    terms, room = whole.n.only(~whole.n.is_constant), -whole.n.constants()
+    terms, room = whole.n.varying, -whole.n.constants()
     is_bit = (symbols.steps == 1) | (symbols.role == Role.ONE)
     unfit = ~is_bit[terms.ids].all(axis=0) | (terms.coef < 0) | (terms.coef > room[terms.row])
     found = np.flatnonzero(~any_by(terms.row[unfit], len(whole)) & (terms.lengths > 1) & (whole.lower < -1))

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, spread
 from qdsl.ir.rows import Rows
 
 
@@ -93,7 +93,7 @@ def _monomials(expr: Any) -> list[tuple[float, list[str]]]:
 
 def evaluate(expr: Any, numbers: Mapping[str, Array]) -> Array:
     """A polynomial in sympy, with arrays in place of its symbols."""
-    zeros = np.zeros(np.broadcast_shapes(*(each.shape for each in numbers.values())))
+    zeros = np.zeros(np.broadcast(*numbers.values()).shape)
     terms = (
         coef * np.asarray(math.prod(numbers[name] for name in names)) for coef, names in _monomials(expr)
     )
@@ -105,11 +105,11 @@ def instantiate(expr: Any, numbers: Mapping[str, Array], unknowns: Mapping[str, 
     parts = []
     for coef, names in _monomials(expr):
         scale = math.prod(
-            (numbers[name] for name in names if name not in unknowns), start=np.full(count, coef)
+            (numbers[name] for name in names if name not in unknowns), start=spread(coef, count, float)
         )
         first, *others = [unknowns[name] for name in names if name in unknowns] or [
             Rows.constant(np.ones(count))
         ]
-        if scale.any():
+        if np.count_nonzero(scale):
             parts.append(math.prod(others, start=first * scale))
     return Rows.total(parts, count)
