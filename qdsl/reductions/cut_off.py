@@ -12,7 +12,7 @@ CUT_OFF = "That keeps the file's optima, but not every feasible point"  # how su
 
 def sealed(total: Expr, bounded: Variables) -> Expr:
     """``total + 0 * bounded``, in a form that no further arithmetic leaves as it is."""
-    return Sum([1.0, 0.0], [(total,), (bounded,)], (), False)
+    return Sum.of([1.0, 0.0], [(total,), (bounded,)])
 
 
 def is_sealed(expr: Expr) -> bool:
