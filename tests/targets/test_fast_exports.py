@@ -3,9 +3,11 @@
 import dimod
 import numpy as np
 import pytest
+from scipy import sparse
 
 from qdsl import Binary, Const, Distance, OneHot, Placeholder
-from qdsl.targets.qubo import exports
+from qdsl.targets.qubo import bqm, exports
+from qdsl.targets.qubo.coefficients import Coefficients
 
 
 def plain(model, vartype, index_label):
@@ -28,9 +30,28 @@ def assert_same(model, vartype="BINARY", index_label=False):
     return built
 
 
-def test_tiles_change_nothing():
-    x, Q = Binary("x", shape=800), np.random.default_rng(0).normal(size=(800, 800))
-    assert_same((x @ Q @ x).compile())
+@pytest.mark.parametrize(
+    ("size", "share", "others", "dense"),
+    [(300, 1.0, 0, 300), (300, 1.0, 700, 300), (300, 0.2, 0, 0), (1300, 0.45, 0, 0), (0, 0.0, 70, 0)],
+    ids=["a matrix", "a matrix and a list", "a list", "tiles", "no couplings"],
+)
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+def test_each_way_in_gives_dimod_the_same_terms(size, share, others, dense, index_type):
+    rng = np.random.default_rng()
+    full = np.zeros((size + others,) * 2)
+    full[:size, :size] = rng.normal(size=(size, size)) * (rng.random((size, size)) < share)
+    if size:
+        full[rng.integers(len(full), size=others), size + np.arange(others)] = 1e9
+    upper, linear = sparse.csr_array(np.triu(full, 1)), rng.normal(size=len(full))
+    upper.indices, upper.indptr = upper.indices.astype(index_type), upper.indptr.astype(index_type)
+    assert bqm._dense_bits(upper) == pytest.approx(dense, abs=30)
+    labels = [*range(1, len(full)), "last"]
+    built = bqm.as_bqm(Coefficients(linear, upper, 2.5), True, labels)
+    assert (list(built.variables), built.vartype, built.num_interactions) == (labels, dimod.SPIN, upper.nnz)
+    fields, (u, v, couplings), offset = built.to_numpy_vectors(labels)
+    assert offset == 2.5 and np.array_equal(fields, linear)
+    assert np.array_equal(couplings, full[np.minimum(u, v), np.maximum(u, v)])
+    assert np.array_equal(upper.toarray(), np.triu(full, 1))
 
 
 @pytest.mark.parametrize(("vartype", "index_label"), [("BINARY", False), ("SPIN", True)])

@@ -12,14 +12,12 @@ import numpy as np
 
 from qdsl.ir.arrays import Array, row_of
 from qdsl.targets.base import Target
+from qdsl.targets.qubo.bqm import as_bqm
 from qdsl.targets.qubo.coefficient_map import CoefficientMap
-from qdsl.targets.qubo.coefficients import Coefficients, lookup
+from qdsl.targets.qubo.coefficients import lookup
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.typing import Ising
 
-_TILE_BITS, _BAND = 8, 1 << 18
-_SHORT, _MAX_DENSE = 64, 4096  # variables
-_MIN_MEAN_DEGREE = 512  # shorter neighbourhoods fit the processor's cache in any order
 _MIN_REUSED, _MAX_CHANGING = 100_000, 0.05  # terms that stay, and the share that a new weight changes
 
 
@@ -32,10 +30,10 @@ class Bqm(Target[dimod.BQM]):
         labels = None if self.index_label else compiled.layout.labels
         mapped = compiled.coefficient_map(self.spin)
         if not mapped or mapped.steady.upper.nnz < max(_MIN_REUSED, mapped.pattern.nnz / _MAX_CHANGING):
-            return _build(compiled.coefficients(self.spin), self.spin, labels)
+            return as_bqm(compiled.coefficients(self.spin), self.spin, labels)
         if self.index_label not in (templates := _TEMPLATES.setdefault(mapped, {})):
             templates[self.index_label] = None  # a template pays only if there is a second export
-            return _build(compiled.coefficients(self.spin), self.spin, labels)
+            return as_bqm(compiled.coefficients(self.spin), self.spin, labels)
         template = templates[self.index_label] = templates[self.index_label] or _Template(
             mapped, self.spin, labels
         )
@@ -68,40 +66,14 @@ class Pauli(Target[list[tuple[str, list[int], float]]]):
         return [term for term in terms if term[2]]
 
 
-def _build(coefficients: Coefficients, spin: bool, labels: Sequence[Hashable] | None) -> dimod.BQM:
-    """It rearranges the arrays that it is given."""
-    linear, upper, offset = coefficients
-    vartype, size = dimod.SPIN if spin else dimod.BINARY, len(linear)
-    if 0 < size <= _SHORT or (0 < size <= _MAX_DENSE and size**2 <= 4 * upper.nnz):
-        # From a dense matrix dimod appends each term, where from a list it searches for its place.
-        bqm = dimod.BQM(vartype)
-        bqm.add_quadratic_from_dense(upper.toarray())
-        bqm.add_linear_from_array(linear)
-        bqm.offset = offset
-        if labels is not None:
-            bqm.relabel_variables(dict(enumerate(labels)))
-        return bqm
-    couplings = rows, columns, _ = row_of(upper), upper.indices, upper.data
-    if 2 * len(rows) > _MIN_MEAN_DEGREE * len(linear):
-        # dimod searches both ends' neighbourhoods for each term. In tiles those stay in the cache, and
-        # each still gets its neighbours in rising order, so that nothing is shifted.
-        tile_type = np.min_scalar_type(len(linear) >> _TILE_BITS)
-        for start in range(0, len(rows), _BAND):
-            band = slice(start, start + _BAND)
-            order = np.argsort((columns[band] >> _TILE_BITS).astype(tile_type), kind="stable")
-            for array in couplings:
-                array[band] = array[band][order]
-    return dimod.BQM.from_numpy_vectors(linear, couplings, offset, vartype, variable_order=labels)
-
-
 class _Template:
     """The steady terms of a map, with room for the others. Copying a BQM is far quicker than building one."""
 
     def __init__(self, mapped: CoefficientMap, spin: bool, labels: Sequence[Hashable] | None) -> None:
-        (linear, upper, offset), pairs = mapped.steady, (row_of(mapped.pattern), mapped.pattern.indices)
+        pairs = row_of(mapped.pattern), mapped.pattern.indices
         self.ends = [[end if labels is None else labels[end] for end in side.tolist()] for side in pairs]
-        self.steady = lookup(upper, *pairs)
-        self.bqm = _build(Coefficients(linear, upper.copy(), offset), spin, labels)
+        self.steady = lookup(mapped.steady.upper, *pairs)
+        self.bqm = as_bqm(mapped.steady, spin, labels)
         self.bqm.add_quadratic_from(zip(*self.ends, [0.0] * len(self.steady), strict=True))
 
     def filled(self, linear: Array, couplings: Array, offset: float) -> dimod.BQM:
