@@ -6,18 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, any_by, offsets, pairs_within, row_lengths, row_of, sum_by
+from qdsl.ir.arrays import Array, Sparse, any_by, is_rising, offsets, ranges, row_of, spread, sum_by
 from qdsl.ir.curves import Square
-from qdsl.ir.matrices import csr, empty, summed
+from qdsl.ir.matrices import csr, empty, plus, rows_at, summed
 from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role
 
 _BLAS_ADVANTAGE = 40  # multiplications that BLAS does in the time of one sparse one
-_SHORT_ROWS = 300  # are not worth a slice each
-_FEW_PAIRS = 4096  # are listed in less time than SciPy takes to set up a product
+_FEW_USES = 2  # rows that share a symbol, as a permutation's do
+_FEW_PAIRS = 2048  # are listed in less time than SciPy takes to set up a product
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,7 @@ class Quadratic:
         # Pairing the smallest first keeps the copying of the largest to once.
         matrices = sorted((part.upper for part in parts if part.upper.nnz), key=lambda matrix: -matrix.nnz)
         while len(matrices) > 1:
-            matrices.append(matrices.pop() + matrices.pop())
+            matrices.append(plus(matrices.pop(), matrices.pop()))
             matrices.sort(key=lambda matrix: -matrix.nnz)
         return Quadratic(
             sum((part.linear for part in parts), np.zeros(size)),
@@ -69,18 +68,7 @@ class Quadratic:
         linear = 2 * sum_by(matrix.indices, matrix.data * (weights * constants)[row], size)
         linear[ONE] = weights @ constants**2
         diagonal = sum_by(matrix.indices, matrix.data**2 * weights[row], size)
-        sparse_work = (row_lengths(matrix).astype(float) ** 2).sum()
-        if sparse_work <= _FEW_PAIRS:
-            (i, j), ids = pairs_within(matrix.indptr), matrix.indices
-            products = (matrix.data * (2 * weights)[row])[i] * matrix.data[j]
-            return Quadratic(linear, diagonal, summed(ids[i], ids[j], products, size))
-        used = np.flatnonzero(any_by(matrix.indices, size))
-        if (rows.count + _BLAS_ADVANTAGE) * float(len(used)) ** 2 < _BLAS_ADVANTAGE * sparse_work:
-            dense = matrix[:, used].toarray()
-            return Quadratic(
-                linear, diagonal, _upper_triangles((dense.T * (2 * weights)) @ dense, used[None], size)
-            )
-        return Quadratic(linear, diagonal, _upper_gram(matrix, weights))
+        return Quadratic(linear, diagonal, _upper_gram(matrix, row, 2 * weights))
 
     @staticmethod
     def of_blocks(blocks: Sequence[Pairwise], size: int) -> Quadratic:
@@ -104,39 +92,60 @@ class Quadratic:
 
 
 def _upper_triangles(matrix: Array, ids: Array, size: int, scales: Array | None = None) -> Sparse:
-    """A copy of the matrix's strict upper triangle on each increasing row of ``ids``, written in place."""
-    length = ids.shape[1]
-    lengths = np.zeros(size, dtype=np.int64)
-    lengths[ids] = np.arange(length)[::-1]
-    indptr = offsets(lengths)
-    index_type = np.int32 if indptr[-1] < 2**31 else np.int64
-    data, indices = np.empty(indptr[-1]), np.empty(indptr[-1], dtype=index_type)
-    ids = ids.astype(index_type)
-    scales = np.ones(len(ids)) if scales is None else scales
-    if length > _SHORT_ROWS:
-        for batch, scale in zip(ids, scales, strict=True):
-            for i, start in enumerate(indptr[batch].tolist(), start=1):
-                stop = start + length - i
-                np.multiply(matrix[i - 1, i:], scale, out=data[start:stop])
-                indices[start:stop] = batch[i:]
+    """A copy of the matrix's strict upper triangle on each increasing row of ``ids``."""
+    position, index_type = np.arange(ids.shape[1]), _index_type(size, ids.size * ids.shape[1])
+    above, lengths = position[:, None] < position, np.tile(position[::-1], len(ids))
+    data = matrix[above] if scales is None else np.outer(scales, matrix[above]).ravel()
+    columns = ids.astype(index_type).take(np.broadcast_to(position, above.shape)[above], axis=1).ravel()
+    if is_rising(ids.ravel()):
+        upper = csr(data, columns, _starts(ids.ravel(), lengths, size, index_type), (size, size))
     else:
-        u, v = pairs_within(np.array([0, length]))
-        values, along = matrix[u, v], v - u - 1
-        for batch, scale in zip(ids, scales, strict=True):
-            places = indptr[batch][u] + along
-            data[places], indices[places] = values * scale, batch[v]
-    upper = csr(data, indices, indptr.astype(index_type), (size, size))
+        place = spread(position[-1], size)  # an empty row
+        place[ids.ravel()] = np.arange(ids.size)
+        upper = rows_at(csr(data, columns, offsets(lengths).astype(index_type), (ids.size, size)), place)
     upper.has_canonical_format = True
     return upper
 
 
-def _upper_gram(matrix: Sparse, weights: Array) -> Sparse:
-    """The strict upper triangle of ``2 · matrixᵀ · diag(weights) · matrix``."""
-    data = matrix.data * (2 * weights).repeat(np.diff(matrix.indptr))
-    gram = matrix.T.tocsr() @ sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
-    gram.data[gram.indices >= row_of(gram)] = 0.0
-    gram.eliminate_zeros()
-    return gram.T.tocsr()  # transposing the lower triangle also sorts it
+def _upper_gram(matrix: Sparse, row: Array, weights: Array) -> Sparse:
+    """The strict upper triangle of ``matrixᵀ · diag(weights) · matrix``. Each entry is in a ``row``."""
+    (count, size), ids, weighted = matrix.shape, matrix.indices, matrix.data * weights[row]
+    later = matrix.indptr[1:][row] - np.arange(1, len(ids) + 1)
+    if (pairs := float(later.sum())) > _FEW_PAIRS:
+        uses = np.bincount(ids)
+        used = np.flatnonzero(uses)
+        if (count + _BLAS_ADVANTAGE) * float(len(used)) ** 2 < _BLAS_ADVANTAGE * (2 * pairs + len(ids)):
+            dense = matrix[:, used].toarray()
+            return _upper_triangles((dense.T * weights) @ dense, used[None], size)
+        if pairs > len(ids) and uses.max() > _FEW_USES:  # one pair may be in many rows
+            index_type = _index_type(size, pairs)
+            structure = ids.astype(index_type), matrix.indptr.astype(index_type)
+            gram = csr(matrix.data, *structure, matrix.shape).T.tocsr() @ csr(
+                weighted, *structure, matrix.shape
+            )
+            gram.data[gram.indices >= row_of(gram)] = 0.0
+            gram.eliminate_zeros()
+            return gram.T.tocsr()  # transposing the lower triangle also sorts it
+    # Each entry meets the rest of its row. In order of the first that they meet, a grid's come out sorted.
+    order, index_type = np.lexsort((ids[1:], ids[:-1])), _index_type(size, pairs)
+    lengths = later[order]
+    partners = ranges(order + 1, lengths)
+    data = matrix.data.take(partners)
+    data *= weighted[order].repeat(lengths)
+    upper = csr(
+        data, ids.astype(index_type).take(partners), _starts(ids, later, size, index_type), (size, size)
+    )
+    upper.sum_duplicates()
+    return upper
+
+
+def _index_type(size: int, entries: float) -> type:
+    """SciPy copies both matrices to add them, unless their types agree."""
+    return np.int32 if max(size, entries) < 2**31 else np.int64
+
+
+def _starts(rows: Array, lengths: Array, size: int, index_type: type) -> Array:
+    return offsets(sum_by(rows, lengths, size)).astype(index_type)
 
 
 def split_objective(problem: Problem, max_square: float = np.inf) -> tuple[Quadratic, Rows]:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from qdsl.ir.arrays import Array, Sparse, offsets, pairs_within, ranges, row_lengths, sum_by
-from qdsl.ir.matrices import csr, plus, rows_at, summed
+from qdsl.ir.arrays import Array, Sparse, any_by, offsets, ranges, row_lengths, sum_by
+from qdsl.ir.matrices import csr, rows_at
 from qdsl.ir.program import Program
 from qdsl.ir.quadratic import Quadratic
 from qdsl.ir.rows import ONE
@@ -67,21 +67,13 @@ def substitute(
     offset = offset if at_constant is None else at_constant
     widths, size = row_lengths(matrix), matrix.shape[1]
     linear = sum_by(matrix.indices, matrix.data * slope.repeat(widths), size)
-    squares = sum_by(matrix.indices, matrix.data**2 * form.diagonal.repeat(widths), size)
 
     if expansion.is_view.any() and _needs_views(upper, expansion):
-        full = matrix.T.tocsr() @ (upper @ matrix)
-        pairs, squares = sparse.csr_array(sparse.triu(full + full.T, 1)), squares + full.diagonal()
+        full = matrix.T.tocsr() @ ((upper + sparse.diags_array(form.diagonal)) @ matrix)
+        pairs, squares = sparse.csr_array(sparse.triu(full + full.T, 1)), full.diagonal()
     else:
-        pairs = _gathered(upper, matrix, np.where(expansion.is_view, 0, widths))
-    inner = ((widths > 1) & (form.diagonal != 0)).nonzero()[0]
-    if len(inner):
-        own, twice = (
-            ranges(matrix.indptr[inner], widths[inner]),
-            (2 * form.diagonal[inner]).repeat(widths[inner]),
-        )
-        (i, j), bits, worth = pairs_within(offsets(widths[inner])), matrix.indices[own], matrix.data[own]
-        pairs = plus(pairs, summed(bits[i], bits[j], worth[i] * (worth * twice)[j], size))
+        pairs = _gathered(form, matrix, np.where(expansion.is_view, 0, widths))
+        squares = sum_by(matrix.indices, matrix.data**2 * form.diagonal.repeat(widths), size)
     pairs.sum_duplicates()
     if not pairs.data.all():
         pairs.eliminate_zeros()
@@ -97,30 +89,45 @@ def _needs_views(upper: Sparse, expansion: Expansion) -> bool:
     return bool(in_product or matrix.nnz - np.count_nonzero(is_view) < matrix.shape[1])
 
 
-def _gathered(upper: Sparse, matrix: Sparse, widths: Array) -> Sparse:
-    """``matrixᵀ · upper · matrix`` where each bit has one owner, so that every entry is a plain copy."""
-    size, first = matrix.shape[1], offsets(widths)
+def _gathered(form: Quadratic, matrix: Sparse, widths: Array) -> Sparse:
+    """The form's couplings where each bit has one owner, so that every entry is a plain copy."""
+    upper, size, first = form.upper, matrix.shape[1], offsets(widths)
     weight = matrix.data[ranges(matrix.indptr[:-1], widths)]
-    index_type = upper.indices.dtype
     start = int(widths.argmax())
     is_plain = np.count_nonzero(widths[start : start + size] == 1) == size > 0 and not upper.indptr[start]
     if is_plain and upper.indices.max(initial=0) < start + size:
         # A run of symbols are their own bits, as in most large models.
         upper.indices -= start
         pairs = csr(upper.data, upper.indices, upper.indptr[start : start + size + 1], (size, size))
-        if (weight == weight[:1]).all():
+        if np.count_nonzero(weight != weight[0]):
+            pairs.data *= weight[pairs.indices] * weight.repeat(row_lengths(pairs))
+        elif weight[0] != 1:
             pairs.data *= weight[0] ** 2
-        else:
-            pairs.data *= weight[pairs.indices] * np.repeat(weight, np.diff(pairs.indptr))
     else:
-        counts = widths[upper.indices]
-        columns = ranges(first[upper.indices], counts)
-        data, indptr = np.repeat(upper.data, counts) * weight[columns], offsets(counts)[upper.indptr]
+        squared, owner = (widths > 1) & (form.diagonal != 0), np.arange(len(widths)).repeat(widths)
+        data, indices, indptr = _with_diagonal(upper, squared, 2 * form.diagonal)
+        counts, index_type = widths[indices], indices.dtype
+        columns = ranges(first[indices], counts)
+        data, indptr = data.repeat(counts) * weight[columns], offsets(counts)[indptr]
         by_symbol = csr(data, columns.astype(index_type), indptr.astype(index_type), (len(widths), size))
-        pairs = rows_at(by_symbol, np.arange(len(widths)).repeat(widths))
+        pairs = rows_at(by_symbol, owner)
         pairs.data *= weight.repeat(row_lengths(pairs))
+        # A square gave each of its bits all the others, of which only the later ones are above the diagonal.
+        pairs.data[ranges(pairs.indptr[:-1], (np.arange(1, size + 1) - first[owner]) * squared[owner])] = 0.0
     pairs.has_canonical_format = True
     return pairs
+
+
+def _with_diagonal(upper: Sparse, marked: Array, diagonal: Array) -> tuple[Array, Array, Array]:
+    """The arrays of a triangle whose ``marked`` rows start on the diagonal."""
+    if not len(rows := marked.nonzero()[0]):
+        return upper.data, upper.indices, upper.indptr
+    indptr = upper.indptr + offsets(marked)
+    is_new = any_by(indptr[rows], indptr[-1])
+    is_old, data, indices = ~is_new, np.empty(len(is_new)), np.empty(len(is_new), dtype=upper.indices.dtype)
+    data[is_old], indices[is_old] = upper.data, upper.indices
+    data[is_new], indices[is_new] = diagonal[rows], rows
+    return data, indices, indptr
 
 
 def in_sympy(lower: Any, step: Any, weights: Sequence[int], bits: Sequence[Any]) -> Any:
