@@ -7,28 +7,25 @@ exclude_docs: |
 
 nav:
   - Home: index.md
-  - tutorial.md
+  - Getting started:
+      - tutorial.md
+      - examples.md
   - Writing a model:
       - language.md
       - logic.md
       - labels.md
-      - gallery.md
-  - The QUBO:
+  - Understanding the QUBO:
       - guarantees.md
       - derivation.md
-      - tightening.md
-      - tuning.md
       - precision.md
   - Solving:
       - solving.md
-      - answers.md
       - samplers.md
       - measuring.md
       - clustering.md
   - Other tools:
-      - pyqubo.md
+      - interop.md
       - lp.md
-      - targets.md
       - files.md
   - Measurements:
       - benchmarks.md
@@ -36,10 +33,12 @@ nav:
   - Internals:
       - architecture.md
       - pipeline.md
+      - weights.md
       - algorithms.md
       - format.md
-  - reference.md
-  - glossary.md
+  - Look-up:
+      - reference.md
+      - glossary.md
 
 # Under --strict, each of these fails the build.
 validation:
