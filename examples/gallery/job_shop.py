@@ -1,4 +1,7 @@
-"""The job shop ft06 (Fisher and Thompson, 1963): six jobs visit six machines, and can all end by time 55."""
+"""The job shop ft06 (Fisher and Thompson, 1963): six jobs visit six machines, and can all end by time 55.
+
+For machine k, ``NoOverlap(start[machine == k], duration[machine == k])`` says "one step at a time" too.
+"""
 
 import numpy as np
 
