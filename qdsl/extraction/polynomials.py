@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from itertools import chain, repeat
@@ -18,7 +18,7 @@ import numpy as np
 from qdsl.errors import check_size
 from qdsl.extraction.brackets import find_brackets
 from qdsl.extraction.conjunctions import MIN_COMPLEMENTS, Conjunction, misses
-from qdsl.ir.arrays import Shape
+from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.catalog import Catalog
 from qdsl.ir.declaration import Declaration
 from qdsl.ir.origins import Origin
@@ -29,10 +29,19 @@ from qdsl.language import graph
 from qdsl.language.atoms.base import Atom
 from qdsl.language.atoms.distance import Distance
 from qdsl.language.constraints import Const, ImportedConst, Stated, read_by_conditions
-from qdsl.language.expression import Constant, Expr, Factors, Product, Restated, Sum
+from qdsl.language.expression import Constant, Expr, Product, Restated, Sum
+from qdsl.language.monomials import (
+    Factors,
+    Monomials,
+    factors_in,
+    joined,
+    packed,
+    scaled,
+    split,
+    terms_of,
+    triples,
+)
 from qdsl.language.operations import Einsum, Join, Operation, SparseProduct, Take
-
-Monomials = tuple[list[float], list[Factors]]
 
 _FEW = 8  # a scalar sum this short multiplies an array without expanding it
 _LINEAR = frozenset([Sum, Product, Restated])
@@ -54,7 +63,7 @@ class Polynomials:
         self._root, self._spelt_out = root, spelt_out
         self._operands: dict[Expr, Collection[Expr]] = {}
         self._monomials: dict[Expr, Monomials] = {}
-        self._symbols: dict[Expr, int] = {}
+        self._symbols: dict[Any, int] = {None: ONE}
         self._tensors: dict[Expr, Tensor] = {}
         self._leaves: dict[Any, None] = {}
         self._brackets: dict[Expr, Expr] = {}
@@ -81,19 +90,19 @@ class Polynomials:
         operands: Collection[Expr]
         if type(node) in _LINEAR:
             monomials = self._monomials[node] = self._own_monomials(node)
-            operands = factors = dict.fromkeys(chain.from_iterable(monomials[1]))
+            operands = factors = factors_in(monomials)
             if not node.shape and all(map(_is_leaf, factors)):
                 self._leaves.update(factors)
                 return ()  # the common case in a loop: nothing to evaluate
             if not _LINEAR.isdisjoint(map(type, factors)):
                 monomials = self._monomials[node] = self._flattened(node)
-                operands = dict.fromkeys(chain.from_iterable(monomials[1]))
+                operands = factors_in(monomials)
         elif node in self._spelt_out and isinstance(node, Atom | ImportedConst):
             operands = (node._by_kinks() if isinstance(node, Atom) else node._spelt_out(),)
-            self._monomials[node] = [1.0], [tuple(operands)]
+            self._monomials[node] = [1.0, *operands, None]
         elif node._choices:
             operands = node._operands()
-            self._monomials[node] = [1.0], [tuple(operands)]
+            self._monomials[node] = packed([1.0], [tuple(operands)])
         elif node._is_leaf:
             return ()
         elif isinstance(node, Const):
@@ -114,42 +123,44 @@ class Polynomials:
         return tuple(map(self._brackets.get, factors, factors)) if self._brackets else factors
 
     def _own_monomials(self, node: Any) -> Monomials:
-        if type(node) is Sum:
-            coefs, terms = node.coefs, node.terms
-        elif type(node) is Product:
-            coefs, terms = [node.coef], [node.factors]
+        if type(node) is Restated:
+            own = [1.0, node.meant if node.cancels or node in self._in_conditions else node.shown, None]
         else:
-            is_meant = node.cancels or node in self._in_conditions
-            coefs, terms = [1.0], [(node.meant if is_meant else node.shown,)]
-        return coefs, list(map(self._bracketed, terms)) if self._brackets else terms
+            own = node.monomials
+        return packed(own[::3], map(self._bracketed, terms_of(own))) if self._brackets else own
 
-    def _inner_sums(self, node: Expr) -> list[Expr]:
-        _, terms = self._own_monomials(node)
-        return [term[0] for term in terms if len(term) == 1 and type(term[0]) in _LINEAR]
+    def _inner_sums(self, node: Expr) -> list[Any]:
+        own = self._own_monomials(node)
+        if _LINEAR.isdisjoint(map(type, own[1::3])):
+            return []
+        return [first for _, first, rest in triples(own) if rest is None and type(first) in _LINEAR]
 
     def _flattened(self, root: Expr) -> Monomials:
         """The monomials of nested sums, visiting each sum once however often it is used."""
-        multiplier = {root: 1.0}
-        coefs: list[float] = []
-        terms: list[Factors] = []
+        multiplier: dict[Any, float] = {root: 1.0}
+        flat: Monomials = []
         for node in reversed(graph.postorder(root, self._inner_sums)):
-            scale = multiplier[node]
-            for coef, term in zip(*self._own_monomials(node), strict=True):
-                if len(term) == 1 and type(term[0]) in _LINEAR:
-                    multiplier[term[0]] = multiplier.get(term[0], 0.0) + scale * coef
+            scale, own = multiplier[node], self._own_monomials(node)
+            if _LINEAR.isdisjoint(map(type, factors_in(own))):
+                flat += scaled(own, scale)
+                continue
+            for coef, first, rest in triples(own):
+                if rest is None and type(first) in _LINEAR:
+                    multiplier[first] = multiplier.get(first, 0.0) + scale * coef
+                elif Product in map(type, term := joined(first, rest)):
+                    coef, term = self._spliced(coef, term)
+                    flat += scale * coef, *split(term)
                 else:
-                    coef, term = self._spliced(coef, term) if Product in map(type, term) else (coef, term)
-                    coefs.append(scale * coef)
-                    terms.append(term)
-        return coefs, terms
+                    flat += scale * coef, first, rest
+        return flat
 
     def _spliced(self, coef: float, term: Factors) -> tuple[float, Factors]:
         """With the factors of nested products in their place."""
         factors, pending = [], list(term)
         while pending:
             if type(factor := pending.pop()) is Product:
-                (scale,), (inner,) = self._own_monomials(factor)
-                coef, pending = coef * scale, [*pending, *inner]
+                scale, first, rest = self._own_monomials(factor)
+                coef, pending = coef * scale, [*pending, *joined(first, rest)]
             else:
                 factors.append(factor)
         return coef, tuple(reversed(factors))
@@ -218,12 +229,11 @@ class Polynomials:
         return (Tensor(space, (halves,)) * left * right).summed_to(0)
 
     def _sum(self, monomials: Monomials, shape: Shape) -> Tensor:
-        scalar: Monomials = ([], [])
-        parts = []
-        for coef, term in zip(*monomials, strict=True):
-            if all(map(self._symbols.__contains__, term)):
-                scalar[0].append(coef)
-                scalar[1].append(term)
+        scalar: Monomials = []
+        parts, is_symbol = [], self._symbols.__contains__
+        for coef, first, rest in triples(monomials):
+            if (is_symbol(first) and is_symbol(rest)) or all(map(is_symbol, term := joined(first, rest))):
+                scalar += coef, first, rest
             else:
                 parts.append(reduce(self._times, map(self.tensor, self._conjoined(term))).scaled(coef))
         return Tensor.total([*parts, self._scalar(scalar)], shape)
@@ -240,7 +250,7 @@ class Polynomials:
         total = Tensor.total(parts, shape).rows().merged()
         if np.count_nonzero((total.coef > 0) & ~total.is_constant) < MIN_COMPLEMENTS * max(total.count, 1):
             return term
-        atom = Conjunction(Product(1.0, tuple(found), shape))
+        atom = Conjunction(Product.of(1.0, tuple(found), shape))
         self._tensors[atom.args[0]], self.depth[atom] = Tensor(shape, loose=(-total + 1.0,)), 1
         self._add_symbols(atom)
         self.atoms.append(atom)
@@ -260,24 +270,40 @@ class Polynomials:
         return self.catalog.symbols()
 
     def _scalar(self, monomials: Monomials) -> Tensor:
-        coefs, terms = monomials
-        if len(coefs) > _FEW:
-            return Tensor((), loose=(self._rows(1, np.zeros(len(coefs), dtype=np.int64), monomials),))
-        ids = (tuple(Factor(np.asarray(self._symbols[each]), ()) for each in term) for term in terms)
-        return Tensor((), tuple(Term(coef, ids=each) for coef, each in zip(coefs, ids, strict=True)))
+        if len(monomials) > 3 * _FEW:
+            return Tensor(
+                (), loose=(self._rows(1, np.zeros(len(monomials) // 3, dtype=np.int64), monomials),)
+            )
+        terms = [
+            Term(
+                coef, (), tuple([Factor(np.asarray(self._symbols[each]), ()) for each in joined(first, rest)])
+            )
+            for coef, first, rest in triples(monomials)
+        ]
+        return Tensor((), tuple(terms))
 
     def _rows(self, count: int, row: np.ndarray, monomials: Monomials) -> Rows:
-        coefs, terms = monomials
-        lengths = np.fromiter(map(len, terms), np.int64, len(terms))
-        symbols = np.fromiter(map(self._symbols.__getitem__, chain.from_iterable(terms)), np.int64)
-        degree = int(lengths.max(initial=1))
-        check_size(degree * len(terms) / 2, "a sum of long products")
-        ids = np.full((degree, len(terms)), ONE, dtype=np.int64)
-        ids.T[np.arange(degree) < lengths[:, None]] = symbols
-        return Rows(count, row, ids, np.array(coefs, dtype=float))
+        def symbols(factors: Iterable[Any], size: int = -1) -> Array:
+            return np.fromiter(map(self._symbols.__getitem__, factors), np.int64, size)
+
+        size, firsts, rests = len(row), monomials[1::3], monomials[2::3]
+        if not any(map(operator.is_not, rests, repeat(None))):
+            check_size(size / 2, "a sum of long products")
+            return Rows(count, row, symbols(firsts, size)[None], np.fromiter(monomials[::3], float, size))
+        try:
+            ids = np.stack([symbols(firsts, size), symbols(rests, size)])
+            check_size(size, "a sum of long products")
+        except KeyError:  # a tuple: some term has more than two factors
+            terms = terms_of(monomials)
+            lengths = np.fromiter(map(len, terms), np.int64, size)
+            degree = int(lengths.max())
+            check_size(degree * size / 2, "a sum of long products")
+            ids = np.full((degree, size), ONE, dtype=np.int64)
+            ids.T[np.arange(degree) < lengths[:, None]] = symbols(chain.from_iterable(terms))
+        return Rows(count, row, ids, np.fromiter(monomials[::3], float, size))
 
     def _listed(self, node: Expr) -> Monomials:
-        return self._monomials.get(node) or ([1.0], [(node,)])
+        return self._monomials.get(node, [1.0, node, None])
 
     def tensor(self, node: Expr) -> Tensor:
         if node not in self._tensors:
@@ -286,8 +312,7 @@ class Polynomials:
 
     def rows(self, nodes: Sequence[Expr], shapes: Sequence[Shape]) -> Rows:
         """The nodes, each broadcast to its shape and flattened, one after another."""
-        coefs: list[float] = []
-        terms: list[Factors] = []
+        listed: Monomials = []
         starts, lengths, parts, count = [], [], [], 0
         for node, shape in zip(nodes, shapes, strict=True):
             if shape or node in self._tensors:
@@ -295,16 +320,12 @@ class Polynomials:
                 parts.append(replace(rows, row=rows.row + count) if count else rows)
                 count += rows.count
             else:
-                own_coefs, own_terms = self._listed(node)
-                coefs += own_coefs
-                terms += own_terms
+                listed += (own := self._listed(node))
                 starts.append(count)
-                lengths.append(len(own_coefs))
+                lengths.append(len(own) // 3)
                 count += 1
-        if coefs:
-            parts.insert(
-                0, self._rows(count, np.array(starts, dtype=np.int64).repeat(lengths), (coefs, terms))
-            )
+        if listed:
+            parts.insert(0, self._rows(count, np.array(starts, dtype=np.int64).repeat(lengths), listed))
         return Rows.total(parts, count)
 
 

@@ -16,7 +16,7 @@ from qdsl.language import graph, latex, text
 from qdsl.language.alignment import met
 from qdsl.language.conditions import Condition
 from qdsl.language.data import broadcast
-from qdsl.language.expression import Expr, Sum, as_expr, as_meant, as_shown, number_in
+from qdsl.language.expression import Expr, Sum, as_expr, as_meant, difference, number_in
 from qdsl.language.frames import as_table
 from qdsl.language.variables import Variables, slack_options
 from qdsl.typing import Operand, SlackEncoding
@@ -118,13 +118,17 @@ class Const(Expr):
     def __new__(
         cls, condition: object = None, label: object = None, *args: object, **options: object
     ) -> Self:
-        if isinstance(condition, _KNOWN) and np.asarray(condition).dtype == np.bool_:
+        if (
+            type(condition) is not Condition
+            and isinstance(condition, _KNOWN)
+            and np.asarray(condition).dtype == np.bool_
+        ):
             if not np.all(condition):
                 raise QdslError(
                     f"the constraint {label or 'Const(False)'!r} is false whatever the variables are"
                 )
-            return Sum([], [], (), True)  # type: ignore[return-value]  # nothing to enforce
-        return super().__new__(cls)
+            return Sum.of([], [], only_consts=True)  # type: ignore[return-value]  # nothing to enforce
+        return object.__new__(cls)
 
     def __init__(
         self,
@@ -279,10 +283,7 @@ def sense_of(condition: Condition) -> Sense:
 
 def residual_of(condition: Condition) -> Expr:
     """The expression that the condition's sense compares with zero."""
-    left, right, sign = condition._left, condition._right, -1.0 if condition._relation[0] == ">" else 1.0
-    if sign > 0 and type(as_shown(left)) is Sum and not left._only_consts:
-        return left._plus(right, -1.0)
-    return Sum([], [], (), False)._extended(left, sign)._extended(right, -sign)
+    return difference(condition._left, condition._right, -1.0 if condition._relation[0] == ">" else 1.0)
 
 
 def read_by_conditions(root: Expr) -> set[Expr]:

@@ -16,6 +16,8 @@ from qdsl.ir.reading import widened
 from qdsl.language.alignment import merged
 from qdsl.language.frames import is_pandas, shape_of
 
+INTEGERS = frozenset([int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])])
+
 _NOT_REAL = (str, bytes, np.datetime64, np.timedelta64)  # NumPy would cast them
 _AS_REAL = (
     "A QUBO is real, so write the real and imaginary parts apart: |A @ x - b|**2 is "

@@ -3,6 +3,9 @@
 An expression records what was written and computes nothing. Sums and products are flat, so that a
 loop of ``H += w * x[i] * x[j]`` leaves one node behind and not one per operation. The nodes here are
 those that the operators build, and each refers to the others.
+
+Such a loop spends its time calling methods and making objects. So the operators take its steps first, in
+place, and ``Product`` and ``Sum`` have no ``__init__``, which would be one more call for each step.
 """
 
 from __future__ import annotations
@@ -10,6 +13,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable, Sequence
+from math import isfinite
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, SupportsFloat
 
 import numpy as np
@@ -18,24 +22,22 @@ from qdsl.errors import DEFAULT_MAX_TERMS, QdslError
 from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.axes import is_declared, labelled, labels_in
 from qdsl.ir.matrices import is_matrix
-from qdsl.language import dispatch, graph, latex, text
+from qdsl.language import dispatch, graph, latex, monomials, text
 from qdsl.language.alignment import met
 from qdsl.language.array_methods import ArrayMethods
 from qdsl.language.conditions import Condition, Incomparable, symbolic_items
-from qdsl.language.data import as_decimals, broadcast, numbers_of, refuse_masked
+from qdsl.language.data import INTEGERS, as_decimals, broadcast, numbers_of, refuse_masked
 from qdsl.language.frames import is_pandas, shape_of
+from qdsl.language.monomials import Factors, Monomials, Rest
 from qdsl.language.refusals import refuse_operand
 from qdsl.typing import Data, Operand
 
 if TYPE_CHECKING:
     from qdsl.model import Model
 
-Factors = tuple["Expr", ...]
-
 _SHORT = 16  # a sum this short is copied and distributed over; a longer one is referred to
 _LARGE_OFFSET = 1000  # a constant this large hints that the terms beside it cancel it
-
-_blank = object.__new__  # in the three steps of `H += w * x * y`, calling __init__ is a fifth of the time
+_NUMBERS = INTEGERS | {float, np.float64}  # those that need no reading as decimals
 
 
 class Expr(ArrayMethods):
@@ -96,15 +98,14 @@ class Expr(ArrayMethods):
 
     def _plus(self, other: Expr, sign: float) -> Expr:
         if self._is_leaf and other._is_leaf and self.shape == other.shape:
-            return Sum(
-                [1.0, sign], [(self,), (other,)], self.shape and broadcast(self.shape, other.shape), False
-            )
-        return Sum([], [], (), True)._extended(self, 1.0)._extended(other, sign)
+            shape = self.shape and broadcast(self.shape, other.shape)
+            return _sum([1.0, self, None, sign, other, None], shape, False)
+        return _sum([], (), True)._extended(self, 1.0)._extended(other, sign)
 
     def _scaled(self, coef: float) -> Expr:
         if self._choices:
             self._require_number()
-        return Product(coef, (self,), self.shape)
+        return _monomial(coef, self, None, self.shape)
 
     def _relabelled(self, shape: Shape) -> Expr:
         if shape is self.shape or not shape or type(shape) is type(self.shape) is tuple:
@@ -127,6 +128,8 @@ class Expr(ArrayMethods):
         return _add(self, right, 1.0) if self.shape or right.shape else self._plus(right, 1.0)
 
     def __radd__(self, other: Operand) -> Expr:
+        if type(other) is int and not other:  # as builtin sum starts
+            return _sum([], (), True)._extended(self, 1.0)
         return NotImplemented if (left := _operand(other)) is None else _add(left, self, 1.0)
 
     def __sub__(self, other: Operand) -> Expr:
@@ -144,11 +147,7 @@ class Expr(ArrayMethods):
         return self @ other if self.shape and is_matrix(other) else self.__rmul__(other)
 
     def __rmul__(self, other: Operand) -> Expr:
-        if type(other) is float and self._is_leaf and math.isfinite(other):
-            new = _blank(Product)
-            new.coef, new.factors, new.shape = other, (self,), self.shape
-            return new
-        if isinstance(other, (float, int)) and math.isfinite(other):
+        if (type(other) in _NUMBERS or isinstance(other, (float, int))) and isfinite(other):
             return self._scaled(float(other))
         return self.__rmatmul__(other) if self.shape and is_matrix(other) else self._by(other)
 
@@ -233,8 +232,39 @@ class Expr(ArrayMethods):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if ufunc is np.multiply and inputs[-1] is self and method == "__call__" and not options:
-            return self.__rmul__(inputs[0]) if isinstance(inputs[0], float) else self._by(inputs[0])
+            return self.__rmul__(inputs[0]) if type(inputs[0]) in _NUMBERS else self._by(inputs[0])
         return dispatch.call_ufunc(ufunc, method, *inputs, **options)
+
+
+class Leaf(Expr):
+    """Variables or placeholders."""
+
+    __slots__ = ()
+    _is_leaf = True
+
+    def __add__(self, other: Operand) -> Expr:
+        if isinstance(other, Leaf) and not self.shape and not other.shape:
+            return _sum([1.0, self, None, 1.0, other, None], (), False)
+        return Expr.__add__(self, other)
+
+    def __mul__(self, other: Operand) -> Expr:
+        if isinstance(other, Leaf) and not self.shape and not other.shape:
+            return _monomial(1.0, self, other, ())
+        return self.__rmul__(other) if type(other) in _NUMBERS else Expr.__mul__(self, other)
+
+    def __rmul__(self, other: Operand) -> Expr:
+        if type(other) is not float:
+            if type(other) not in _NUMBERS:
+                return Expr.__rmul__(self, other)
+            other = float(other)
+        if not isfinite(other):
+            return Expr.__rmul__(self, other)
+        new = Product()
+        new.coef = other
+        new._first = self
+        new._rest = None
+        new.shape = self.shape
+        return new
 
 
 class Constant(Expr):
@@ -268,21 +298,41 @@ class Constant(Expr):
 class Product(Expr):
     """``coef`` times the factors, elementwise. With no factors it is a number."""
 
-    __slots__ = ("coef", "factors")
+    __slots__ = ("_first", "_rest", "coef")
     _is_copyable = True
 
-    def __init__(self, coef: float, factors: Factors, shape: Shape) -> None:
-        self.coef, self.factors, self.shape = coef, factors, shape
+    coef: float
+    _first: Expr | None
+    _rest: Rest
+
+    @staticmethod
+    def of(coef: float, factors: Factors, shape: Shape) -> Product:
+        return _monomial(coef, *monomials.split(factors), shape)
+
+    @property
+    def factors(self) -> Factors:
+        return monomials.joined(self._first, self._rest)
+
+    @property
+    def monomials(self) -> Monomials:
+        return [self.coef, self._first, self._rest]
 
     def _scaled(self, coef: float) -> Expr:
-        return Product(self.coef * coef, self.factors, self.shape)
+        return _monomial(self.coef * coef, self._first, self._rest, self.shape)
 
     def __mul__(self, other: Operand) -> Expr:
-        if isinstance(other, Expr) and other._is_leaf and not other.shape:
-            new = _blank(Product)
-            new.coef, new.factors, new.shape = self.coef, self.factors + (other,), self.shape  # noqa: RUF005
+        if isinstance(other, Leaf) and not other.shape:
+            if self._rest is not None or self._first is None:
+                return Product.of(self.coef, (*self.factors, other), self.shape)
+            new = Product()
+            new.coef = self.coef
+            new._first = self._first
+            new._rest = other
+            new.shape = self.shape
             return new
-        return super().__mul__(other)
+        if type(other) in _NUMBERS and isfinite(other):
+            return _monomial(self.coef * float(other), self._first, self._rest, self.shape)
+        return Expr.__mul__(self, other)
 
     def _operands(self) -> Sequence[Expr]:
         return self.factors
@@ -304,96 +354,111 @@ class Product(Expr):
 
 
 class Sum(Expr):
-    """The first ``length`` monomials of two lists, which later sums share and only append to.
+    """The monomials up to ``_end`` in a list, which later sums share and only append to.
 
-    Threads may append at once. The one whose coefficients land straight after this sum's keeps the lists,
+    Threads may append at once. The one whose monomials land straight after this sum's keeps the list,
     and the others start again on a copy. A lock would double the time of ``H += …``.
     """
 
-    __slots__ = ("_coefs", "_only_consts", "_terms", "length")
+    __slots__ = ("_end", "_only_consts", "_shared")
     _is_copyable = True
 
-    def __init__(self, coefs: list[float], terms: list[Factors], shape: Shape, only_consts: bool) -> None:
-        self._coefs, self._terms, self.length = coefs, terms, len(coefs)
-        self.shape, self._only_consts = shape, only_consts
+    _shared: Monomials
+    _end: int
 
     @staticmethod
-    def of(coefs: list[float], terms: list[Factors]) -> Sum:
-        """A scalar in which each factor stays a node of its own."""
-        return Sum(coefs, terms, (), False)
+    def of(coefs: list[float], terms: list[Factors], shape: Shape = (), only_consts: bool = False) -> Sum:
+        """Each factor stays a node of its own."""
+        return _sum(monomials.packed(coefs, terms), shape, only_consts)
+
+    @property
+    def length(self) -> int:
+        return self._end // 3
+
+    @property
+    def monomials(self) -> Monomials:
+        return self._shared[: self._end]
 
     @property
     def coefs(self) -> list[float]:
-        return self._coefs[: self.length]
+        return self._shared[: self._end : 3]
 
     @property
     def terms(self) -> list[Factors]:
-        return self._terms[: self.length]
+        return monomials.terms_of(self.monomials)
 
     def __add__(self, other: Operand) -> Expr:
-        if type(other) is Product:
-            if other.shape or not other.factors:
-                return super().__add__(other)
-            coef, factors, only_consts = other.coef, other.factors, False
-        elif isinstance(other, Expr) and not other.shape and (other._is_leaf or other._is_const):
-            coef, factors, only_consts = 1.0, (other,), self._only_consts and other._is_const
+        added: tuple[float, Expr | None, Rest]
+        if type(other) is Product and other._first is not None and not other.shape:
+            added, only_consts = (other.coef, other._first, other._rest), False
+        elif isinstance(other, Leaf) and not other.shape:
+            added, only_consts = (1.0, other, None), False
+        elif isinstance(other, Expr) and other._is_const:
+            added, only_consts = (1.0, other, None), self._only_consts
         else:
-            return super().__add__(other)
-        coefs, length = self._coefs, self.length
-        if len(coefs) == length:
-            coefs.append(coef)
-            if len(coefs) == length + 1:
-                new = _blank(Sum)
-                new._coefs = coefs
-                new._terms = terms = self._terms
-                terms.append(factors)
-                new.length = length + 1
+            return Expr.__add__(self, other)
+        shared, end = self._shared, self._end
+        if len(shared) == end:
+            shared += added
+            end += 3
+            if len(shared) == end:
+                new = Sum()
+                new._shared = shared
+                new._end = end
                 new.shape = self.shape
                 new._only_consts = only_consts
                 return new
-        return super().__add__(other)
+        return Expr.__add__(self, other)
+
+    def __sub__(self, other: Operand) -> Expr:
+        if type(other) is Product and not self.shape and not other.shape and len(self._shared) == self._end:
+            return self._extended(other, -1.0)
+        return Expr.__sub__(self, other)
 
     def _plus(self, other: Expr, sign: float) -> Expr:
-        own = self if len(self._coefs) == self.length else Sum([], [], (), True)._extended(self, 1.0)
-        return own._extended(other, sign)
+        return self._extended(other, sign) if len(self._shared) == self._end else super()._plus(other, sign)
 
     def _extended(self, other: Expr, sign: float) -> Sum | Restated:
-        """This sum, which was just now the last user of its lists, with more terms."""
-        shape = self.shape if self.shape is other.shape else broadcast(self.shape, other.shape)
-        only_consts = self._only_consts and other._only_consts
-        if sign < 0 and other._only_consts:
-            other._scaled(sign)  # raises, and names the constraint
+        """This sum, which was just now the last user of its list, with more terms."""
+        shape = (
+            broadcast(self.shape, other.shape)
+            if other.shape and self.shape is not other.shape
+            else self.shape
+        )
+        added: Sequence[Any]
         if type(other) is Product:
-            if other.factors or other.coef:
-                coefs, terms = [sign * other.coef], [other.factors]
+            if other._first is not None or other.coef:
+                added, only_consts = (sign * other.coef, other._first, other._rest), False
             else:
-                coefs, terms, only_consts = [], [], self._only_consts  # the 0 that builtin sum starts from
+                added, only_consts = (), self._only_consts
         elif type(other) is Restated:
-            meant = Sum([1.0, sign], [(self,), (other.meant,)], shape, False)
+            meant = Sum.of([1.0, sign], [(self,), (other.meant,)], shape)
             return Restated(self._extended(other.shown, sign), meant, other)
-        elif type(other) is Sum and other.length <= _SHORT:
-            coefs, terms = other.coefs if sign == 1 else [sign * coef for coef in other.coefs], other.terms
         else:
+            only_consts = self._only_consts and other._only_consts
+            if sign < 0 and other._only_consts:
+                other._scaled(sign)  # raises, and names the constraint
             if other._choices:
                 other._require_number()
-            coefs, terms = [sign], [(other,)]
-        length = self.length + len(coefs)
-        self._coefs += coefs
-        if len(self._coefs) != length:
-            return Sum(self.coefs + coefs, self.terms + terms, shape, only_consts)
-        self._terms += terms
-        new = _blank(Sum)
-        new._coefs, new._terms, new.length = self._coefs, self._terms, length
+            is_short = type(other) is Sum and other._end <= 3 * _SHORT
+            added = monomials.scaled(other.monomials, sign) if is_short else (sign, other, None)
+        shared, end = self._shared, self._end + len(added)
+        shared += added
+        if len(shared) != end:
+            shared = [*self.monomials, *added]
+        new = Sum()
+        new._shared, new._end = shared, end
         new.shape, new._only_consts = shape, only_consts
         return new
 
     def _scaled(self, coef: float) -> Expr:
         if self._only_consts:
             return self._reweighted(lambda const: const._scaled(coef))
-        if self.length <= _SHORT and not self.shape:
-            scaled = Sum([coef * each for each in self.coefs], self.terms, (), False)
-            if abs(coef) != 1 and any(factor._is_far for factors in scaled._terms for factor in factors):
-                return Restated(scaled, Product(coef, (self,), ()), cancels=True)
+        if self._end <= 3 * _SHORT and not self.shape:
+            own = self.monomials
+            scaled = _sum(monomials.scaled(own, coef), (), False)
+            if abs(coef) != 1 and any(factor._is_far for factor in monomials.factors_in(own)):
+                return Restated(scaled, _monomial(coef, self, None, ()), cancels=True)
             return scaled
         return super()._scaled(coef)
 
@@ -403,15 +468,15 @@ class Sum(Expr):
         return super()._times(other)
 
     def _reweighted(self, change: Callable[[Expr], Expr]) -> Expr:
-        terms: list[Factors] = []
+        changed: Monomials = []
         pending: list[Expr] = [self]
         while pending:
             part = pending.pop()
             if isinstance(part, Sum):
-                pending += [factors[0] for factors in reversed(part.terms)]
+                pending += reversed(part.monomials[1::3])
             else:
-                terms.append((change(part),))
-        return Sum([1.0] * len(terms), terms, self.shape, True)
+                changed += 1.0, change(part), None
+        return _sum(changed, self.shape, True)
 
     def _operands(self) -> Sequence[Expr]:
         return [factor for factors in self.terms for factor in factors]
@@ -430,11 +495,16 @@ class Sum(Expr):
     def _symbolic(self, values: list[Array]) -> Any:
         return self._combine(list(text.exact(np.array(self.coefs))), values, text.exact(np.zeros(self.shape)))
 
+    def _start(self) -> tuple[list[float], list[Factors]]:
+        """As much as is ever printed."""
+        start = self._shared[: min(self._end, 3 * text.MAX_TERMS)]
+        return start[::3], monomials.terms_of(start)
+
     def _text(self, depth: int) -> str:
-        return text.polynomial(self._coefs, self._terms, self.length, depth)
+        return text.polynomial(*self._start(), self.length, depth)
 
     def _latex(self, depth: int) -> str:
-        return latex.polynomial(self._coefs, self._terms, self.length, depth)
+        return latex.polynomial(*self._start(), self.length, depth)
 
     def _content(self) -> tuple[Any, ...]:
         return self.coefs, list(map(len, self.terms))
@@ -489,6 +559,27 @@ class Restated(Expr):
         return self.shown._latex(depth)
 
 
+def _monomial(coef: float, first: Expr | None, rest: Rest, shape: Shape) -> Product:
+    new = Product()
+    new.coef, new._first = coef, first
+    new._rest, new.shape = rest, shape
+    return new
+
+
+def _sum(own: Monomials, shape: Shape, only_consts: bool) -> Sum:
+    new = Sum()
+    new._shared, new._end = own, len(own)
+    new.shape, new._only_consts = shape, only_consts
+    return new
+
+
+def difference(left: Expr, right: Expr, sign: float) -> Expr:
+    """``sign * (left - right)``, of operands that have met."""
+    if sign > 0 and type(as_shown(left)) is Sum and not left._only_consts:
+        return left._plus(right, -1.0)
+    return _sum([], (), False)._extended(left, sign)._extended(right, -sign)
+
+
 def as_shown(expr: Expr) -> Expr:
     return expr.shown if type(expr) is Restated else expr
 
@@ -509,14 +600,12 @@ def _product(left: Expr, right: Expr) -> Expr:
     return left._times(right)
 
 
-def _monomials(expr: Expr) -> list[tuple[float, Factors]]:
-    if type(expr) is Product:
-        return [(expr.coef, expr.factors)]
-    if type(expr) is Sum and expr.length <= _SHORT and not expr.shape:
-        return list(zip(expr.coefs, expr.terms, strict=True))
+def _monomials(expr: Expr) -> Monomials:
+    if type(expr) is Product or (type(expr) is Sum and expr._end <= 3 * _SHORT and not expr.shape):
+        return expr.monomials
     if expr._choices:
         expr._require_number()
-    return [(1.0, (expr,))]
+    return [1.0, expr, None]
 
 
 def _multiply(left: Expr, right: Expr) -> Expr:
@@ -527,17 +616,17 @@ def _multiply(left: Expr, right: Expr) -> Expr:
         return dispatch.call(np.square, left)
     shape = left.shape if left.shape is right.shape else broadcast(left.shape, right.shape)
     if left._is_leaf and right._is_leaf:
-        return Product(1.0, (left, right), shape)
+        return _monomial(1.0, left, right, shape)
     mine, theirs = _monomials(left), _monomials(right)
-    if len(mine) * len(theirs) > _SHORT:
-        return Product(1.0, (left, right), shape)
-    coefs = [a * b for a, _ in mine for b, _ in theirs]
-    terms = [a + b for _, a in mine for _, b in theirs]
-    if len(coefs) == 1:
-        return Product(coefs[0], terms[0], shape)
-    expanded = Sum(coefs, terms, shape, False)
+    count = len(mine) * len(theirs) // 9
+    if count > _SHORT:
+        return _monomial(1.0, left, right, shape)
+    product = monomials.multiplied(mine, theirs)
+    if count == 1:
+        return _monomial(product[0], product[1], product[2], shape)
+    expanded = _sum(product, shape, False)
     if _may_cancel(mine + theirs) or _is_chain(left, right) or _is_chain(right, left):
-        return Restated(expanded, Product(1.0, (left, right), shape), cancels=True)
+        return Restated(expanded, _monomial(1.0, left, right, shape), cancels=True)
     return expanded
 
 
@@ -550,17 +639,21 @@ def _is_pair(expr: Expr) -> bool:
     return type(expr) is Sum and expr.length == 2 and not expr.shape
 
 
-def _may_cancel(monomials: list[tuple[float, Factors]]) -> bool:
+def _may_cancel(terms: Monomials) -> bool:
     """Whether they may be much larger than their sum. A large constant hints at it for atoms and arrays."""
-    has_offset = any(abs(coef) >= _LARGE_OFFSET for coef, factors in monomials if not factors)
-    return any(
-        (factor._is_far or factor._is_long) if factor._is_leaf else has_offset
-        for _, factors in monomials
-        for factor in factors
-    )
+    for factor in monomials.factors_in(terms):
+        if (factor._is_far or factor._is_long) if factor._is_leaf else _has_offset(terms):
+            return True
+    return False
+
+
+def _has_offset(terms: Monomials) -> bool:
+    return any(first is None and abs(coef) >= _LARGE_OFFSET for coef, first, _ in monomials.triples(terms))
 
 
 def _compare(left: Expr, relation: str, other: Operand) -> Condition:
+    if type(other) in _NUMBERS and isfinite(other) and not left._choices:
+        return Condition(left, relation, _monomial(float(other), None, None, ()))
     if isinstance(other, Condition) and relation in ("==", "!="):
         return dispatch.NUMPY[Condition.__eq__](left, relation, other)  # type: ignore[no-any-return]
     right = other if isinstance(other, Expr) else _operand(other, may_be_any=relation in ("==", "!="))
@@ -571,13 +664,13 @@ def _compare(left: Expr, relation: str, other: Operand) -> Condition:
 
 
 def number_in(expr: Expr) -> float | None:
-    return expr.coef if type(expr) is Product and not expr.factors and not expr.shape else None
+    return expr.coef if type(expr) is Product and expr._first is None and not expr.shape else None
 
 
 def _operand(value: Any, may_be_any: bool = False) -> Expr | None:
     """An expression, or None for a type that arithmetic does not know."""
-    if isinstance(value, (float, int)) and math.isfinite(value):
-        return Product(float(value), (), ())
+    if (type(value) in _NUMBERS or isinstance(value, (float, int))) and isfinite(value):
+        return _monomial(float(value), None, None, ())
     if isinstance(value, Expr):
         return value
     if isinstance(value, Condition):
@@ -612,7 +705,7 @@ def _unstacked(stacked: Expr, outer: Shape) -> Expr:
 
 
 def _number(values: Array, shape: Shape | None) -> Expr:
-    return Constant(values, shape) if values.ndim else Product(float(values), (), ())
+    return Constant(values, shape) if values.ndim else _monomial(float(values), None, None, ())
 
 
 def as_expr(value: Any) -> Expr:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from qdsl.ir.symbols import Code
+from qdsl.language import monomials
 
 if TYPE_CHECKING:
     from qdsl.language.expression import Expr
@@ -41,8 +42,8 @@ def postorder(
         for operand in stack[-1][1]:
             if operand not in seen and operand not in skip:
                 seen.add(operand)
-                if not operand._is_leaf:
-                    stack.append((operand, iter(operands(operand))))
+                if not operand._is_leaf and (beneath := operands(operand)):
+                    stack.append((operand, iter(beneath)))
                     break
                 order.append(operand)
         else:
@@ -110,10 +111,20 @@ def records(root: Any) -> list[Record]:
         kind: Any = type(node)
         state = {name: getattr(node, name) for name in _slots(kind) if hasattr(node, name)}
         state |= getattr(node, "__dict__", {})
-        if "length" in state:  # a sum owns only the start of its lists
-            state |= {name: state[name][: state["length"]] for name in ("_coefs", "_terms")}
+        if "_shared" in state:  # a sum owns only the start of its list
+            state["_shared"] = state["_shared"][: state["_end"]]
         listed.append((kind, {name: flat(value) for name, value in state.items()}))
     return listed[::-1]
+
+
+def _flat_monomials(state: dict[str, Any]) -> dict[str, Any]:
+    """Earlier releases pickled a tuple of factors for each term."""
+    if "_terms" in state:
+        state["_shared"] = monomials.packed(state.pop("_coefs"), state.pop("_terms"))
+        state["_end"] = 3 * state.pop("length")
+    elif "factors" in state:
+        state["_first"], state["_rest"] = monomials.split(state.pop("factors"))
+    return state
 
 
 def rebuild(listed: list[Record]) -> Any:
@@ -125,8 +136,8 @@ def rebuild(listed: list[Record]) -> Any:
         return type(value)(map(linked, value)) if type(value) in (list, tuple) else value
 
     for node, (kind, state) in zip(nodes, listed, strict=True):
-        for name, value in state.items():
-            setattr(node, _RENAMED[name] if _RENAMED.get(name) in _slots(kind) else name, linked(value))
+        for name, value in _flat_monomials({name: linked(value) for name, value in state.items()}).items():
+            setattr(node, _RENAMED[name] if _RENAMED.get(name) in _slots(kind) else name, value)
         if "parameters" in state and "_cast" not in state:  # an atom that 0.1.0 pickled
             node._cast = node.parameters
         if "code" in _slots(kind) and "code" not in state:  # an atom or a Const from before `encoding=`

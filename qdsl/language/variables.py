@@ -17,9 +17,10 @@ from qdsl.ir.grids import MAX_STEPS, denominators
 from qdsl.ir.symbols import Code, is_far
 from qdsl.language import latex
 from qdsl.language.alignment import fitted
-from qdsl.language.data import decimals_of, numbers_of, shape_error
-from qdsl.language.expression import Expr, Sum
+from qdsl.language.data import INTEGERS, decimals_of, numbers_of, shape_error
+from qdsl.language.expression import Expr, Leaf, Sum
 from qdsl.language.frames import declared_shape
+from qdsl.language.monomials import Factors
 from qdsl.typing import Axis, Data, Key, Labels, ShapeLike
 
 if TYPE_CHECKING:
@@ -31,14 +32,12 @@ DEFAULT_STEPS = 255
 MAX_BITS = 52  # float64 tells no finer steps apart
 _ON_GRID = 1e-13  # how far rounding may move 0 from a grid point, as a share of the range
 _SHORT = 8  # a sum of this few elements is written out
-_POSITIONS = frozenset([int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])])
 
 
-class Variables(Expr):
+class Variables(Leaf):
     """Elements of one declaration, by their flat positions in it."""
 
     __slots__ = ("_cache", "_written", "declaration", "places")
-    _is_leaf = True
 
     def __init__(
         self,
@@ -63,9 +62,9 @@ class Variables(Expr):
                 pass
         elif type(key) is tuple:
             for part in key:
-                if type(part) not in _POSITIONS:
+                if type(part) not in INTEGERS:
                     return super().__getitem__(key)
-        elif type(key) not in _POSITIONS:
+        elif type(key) not in INTEGERS:
             return super().__getitem__(key)
         cache = self._cache
         if cache is None:
@@ -129,8 +128,10 @@ class Variables(Expr):
     def sum(self, axis: Axis = None, *, keepdims: bool = False, **options: object) -> Expr:
         """The sum along the axes given, or all."""
         if axis is None and not keepdims and not options and self.shape and self.places.size <= _SHORT:
-            terms = [(Variables(self.declaration, flat),) for flat in self.places.ravel().tolist()]
-            return Sum([1.0] * len(terms), list(terms), (), False)
+            terms: list[Factors] = [
+                (Variables(self.declaration, flat),) for flat in self.places.ravel().tolist()
+            ]
+            return Sum.of([1.0] * len(terms), terms)
         return super().sum(axis, keepdims=keepdims, **options)
 
     def _symbolic(self, values: list[Array]) -> Any:
