@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from qdsl.analysis.conditioning import is_ill_conditioned
@@ -45,6 +45,14 @@ class Analysis:
         """Share what is known of the conditions with a problem that has the same ones."""
         _FOUND[other] = (self._of_conditions, {})
         return other
+
+    def of_conditions(self, find: Callable[[Analysis], _Fact]) -> _Fact:
+        """A later package's own fact, which must not depend on the objective."""
+        return _once(self._of_conditions, find, lambda: find(self))
+
+    def of_whole(self, find: Callable[[Analysis], _Fact]) -> _Fact:
+        """One that may."""
+        return _once(self._of_whole, find, lambda: find(self))
 
     @property
     def groups(self) -> Groups:
@@ -106,4 +114,5 @@ class Analysis:
 def _once(found: _Found, key: Hashable, find: Callable[[], _Fact]) -> _Fact:
     if key not in found:
         found[key] = find()
-    return cast(_Fact, found[key])
+    fact: _Fact = found[key]
+    return fact

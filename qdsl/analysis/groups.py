@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +11,7 @@ from qdsl.analysis.noise import SAME_RATIO
 from qdsl.ir.arrays import Array, Sparse, any_by, row_of, sum_by
 from qdsl.ir.matrices import empty
 from qdsl.ir.problem import Problem, Sense
+from qdsl.ir.records import cached_property
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +76,8 @@ class Groups:
 
     def permutations(self) -> list[Permutations]:
         """The sets of groups that cross as the rows and columns of a full square, and meet no other."""
+        if len(self) < 2:
+            return []
         shared = np.bincount(self.ids, minlength=self.members.shape[1]) == 2
         if not shared.any() or not len(twice := self.within(shared)):
             return []

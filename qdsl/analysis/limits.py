@@ -12,15 +12,30 @@ import numpy as np
 
 from qdsl.analysis.groups import Groups
 from qdsl.analysis.restating import Linear, linear_conditions
-from qdsl.ir.arrays import Array, any_by, is_rising, max_by, min_by, offsets, run_starts, sum_by
+from qdsl.ir.arrays import (
+    Array,
+    any_by,
+    are_whole,
+    is_among,
+    is_rising,
+    max_by,
+    min_by,
+    offsets,
+    run_starts,
+    sum_by,
+)
 from qdsl.ir.grids import spacing
-from qdsl.ir.matrices import csr
+from qdsl.ir.matrices import csr, empty
 from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.records import cached_property
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Table
 
 SIDES = np.array([[1.0], [-1.0]])  # a limit's two sides: on its sum, and on minus its sum
+# By side and sense: whether the row may reach 0 from that side, and not pass it.
+_CLOSED = np.array(
+    [[each in (Sense.EQUAL, Sense.PENALTY, also) for each in Sense] for also in (Sense.AT_MOST, None)]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +92,9 @@ class Limits:
     @cached_property
     def groups(self) -> Groups:
         """The one-hot groups, whose ``rows`` are limits."""
-        found = np.flatnonzero(self._counts_bits & (self.ends[0] == 1))
+        if not len(found := (self.ends[0] == 1).nonzero()[0]):
+            return Groups(found, empty((0, len(self.steps))))
+        found = found[self._counts_bits[found]]
         members = self.sums.only(any_by(found, len(self))[self.sums.row])
         arrays = members.coef, members.ids[0], offsets(members.lengths[found])
         return Groups(found, csr(*arrays, (len(found), len(self.steps))))
@@ -85,6 +102,8 @@ class Limits:
     @cached_property
     def disjoint(self) -> Groups:
         """The groups that meet no other."""
+        if len(self.groups) < 2:
+            return self.groups
         alone = np.bincount(self.groups.ids, minlength=len(self.steps)) <= 1
         return self.groups if alone.all() else self.groups.within(alone)
 
@@ -99,6 +118,8 @@ def _in_steps(sums: Rows, steps: Array, tolerance: Array) -> tuple[Rows, Array, 
     if (np.abs(sums.coef) == 1).all():
         return sums, np.ones(sums.count), 4 * tolerance < 1
     step = spacing(sums)
+    if are_whole(sums.coef) and not np.count_nonzero(step != 1):
+        return sums, step, 4 * tolerance < 1
     with np.errstate(invalid="ignore", divide="ignore"):
         multiples = np.rint(sums.coef / step[sums.row])
     misfit = sum_by(sums.row, np.abs(sums.coef - multiples * step[sums.row]) * steps[sums.ids[0]], sums.count)
@@ -115,18 +136,18 @@ def _in_whole_numbers(linear: Linear, steps: Array) -> Limits:
     sums, step, whole = _in_steps(sums, steps, tolerance)
     at_zero, miss, reach = -SIDES * linear.rows.constants() / step, tolerance / step, _reach(sums, steps)
     closed = np.where(whole, np.floor(at_zero + miss), at_zero + miss / 2)
-    strict = np.where(whole, np.ceil(at_zero - miss) - 1, np.nextafter(at_zero - miss, -np.inf))
-    is_equal, is_upper = (sense == Sense.EQUAL) | (sense == Sense.PENALTY), SIDES > 0
-    one_way = (sense == Sense.UNEQUAL) & whole & (closed == reach) & (strict < reach)
-    ends = np.where(is_equal | (is_upper & (sense == Sense.AT_MOST)), closed, np.inf)
-    ends = np.where(one_way | (is_upper & (sense == Sense.BELOW)), strict, ends)
+    ends, kept = np.where(_CLOSED[:, sense], closed, np.inf), np.arange(count)
+    if np.count_nonzero(is_among(sense, (Sense.BELOW, Sense.UNEQUAL))):
+        strict = np.where(whole, np.ceil(at_zero - miss) - 1, np.nextafter(at_zero - miss, -np.inf))
+        one_way = (sense == Sense.UNEQUAL) & whole & (closed == reach) & (strict < reach)
+        ends = np.where(one_way | ((SIDES > 0) & (sense == Sense.BELOW)), strict, ends)
+        kept = np.flatnonzero((sense != Sense.UNEQUAL) | one_way.any(axis=0))
     ends[ends >= reach] = np.inf
 
     first = run_starts(sums.row)
     turned = any_by(sums.row[first[sums.coef[first] < 0]], count)
     if turned.any():
         sums, ends = sums * np.where(turned, -1.0, 1.0), np.where(turned, ends[::-1], ends)
-    kept = np.flatnonzero((sense != Sense.UNEQUAL) | one_way.any(axis=0))
     sources = Sources(linear.condition[kept], np.arange(len(kept)), ends.T[kept] < np.inf, linear.worth[kept])
     if len(kept) < count:
         sums, ends, whole = sums.take(kept), ends[:, kept], whole[kept]
@@ -167,8 +188,8 @@ def _merged(limits: Limits) -> Limits:
 def _flipped(limits: Limits) -> Limits:
     """With the bits flipped of which all but one must be set, unless a group has them as they are."""
     sums, size = limits.sums, len(limits.steps)
-    cold = limits._counts_bits & (limits.room[1] == 1) & (sums.lengths > 2)
-    if not cold.any():
+    cold = (limits.room[1] == 1) & (sums.lengths > 2)
+    if not np.count_nonzero(cold) or not np.count_nonzero(cold := cold & limits._counts_bits):
         return limits
     flipped = any_by(sums.ids[0, cold[sums.row]], size) & ~any_by(limits.groups.ids, size)
     turns = flipped[sums.ids[0]]

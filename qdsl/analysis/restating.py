@@ -41,7 +41,7 @@ class Linear(Table):
 def linear_conditions(problem: Problem) -> Linear:
     """Every condition that has a linear meaning which can be seen."""
     conditions, count = problem.conditions, len(problem.conditions)
-    rows, curved = conditions.rows, _curved(problem, conditions.rows)
+    rows, curved = conditions.rows, ~problem.symbols.are_linear(conditions.rows)
     varies = any_by(rows.row[~rows.is_constant], count)
     whole = Linear(np.arange(count), rows, conditions.sense, conditions.tolerance, np.full(count, np.nan))
     plain, left = whole.take(varies & ~curved), np.flatnonzero(curved)
@@ -51,11 +51,6 @@ def linear_conditions(problem: Problem) -> Linear:
             found.append(restate(problem, whole.take(left)))
             left = left[~any_by(found[-1].condition, count)[left]]
     return Linear.joined(found) if len(found) > 1 else found[0]
-
-
-def _curved(problem: Problem, rows: Rows) -> Array:
-    linear = (problem.symbols.is_number[rows.ids[0]] | rows.is_constant) & ~rows.ids[1:].any(axis=0)
-    return any_by(rows.row[~linear], rows.count)
 
 
 def _over_bits(problem: Problem, batch: Linear) -> Linear:
@@ -161,7 +156,7 @@ def _sums_of_squares(problem: Problem, batch: Linear) -> Linear:
     """Σ a·r² = 0, with every a above 0 and every r linear."""
     squares = [node for node in problem.nodes if isinstance(node.curve, Square)]
     bases = Rows.stack([Rows.zeros(0), *(node.args[0] for node in squares)])
-    linear = np.flatnonzero(~_curved(problem, bases))
+    linear = np.flatnonzero(problem.symbols.are_linear(bases))
     position, rows = np.full(len(problem.symbols), -1), batch.rows
     position[np.concatenate([linear[:0], *(node.uses.ids for node in squares)])[linear]] = linear
     unfit = (position[rows.ids[0]] < 0) | rows.ids[1:].any(axis=0) | (rows.coef <= 0)

@@ -17,9 +17,8 @@ class Binary(Encoding):
 
     @property
     def weights(self) -> Array:
-        weights = 1 << np.arange(self.width)
-        weights[-1:] = self.steps - weights[:-1].sum()
-        return weights
+        powers = (1 << position for position in range(self.width))
+        return np.array([min(power, self.steps + 1 - power) for power in powers], dtype=np.int64)
 
     def encode(self, index: Array) -> Array:
         # The weights before each one reach every number below it, so it is set only when they fall short.

@@ -163,6 +163,8 @@ class Rows:
 
     def take(self, index: Array) -> Rows:
         """The rows at ``index``, which may repeat."""
+        if len(index) == 1 == self.count and index[0] == 0:
+            return self
         row, source = self._pair_with(index)
         return Rows(len(index), row, self.ids.take(source, axis=1), self.coef[source])
 
@@ -300,6 +302,8 @@ class Rows:
         """The rows at ``values``, which has a row per symbol and a column per sample."""
         if values.shape[1] == 1:
             return self.at(values[:, 0])[:, None]
+        if values.shape[1] == 2 and self.degree == 1:  # sooner than a matrix is made
+            return np.array([self.at(point) for point in values.T]).T
         if self.degree == 1:
             return np.asarray(self.matrix(len(values)) @ values)
         result = np.zeros((self.count, values.shape[1]))

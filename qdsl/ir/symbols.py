@@ -130,9 +130,15 @@ class Symbols(Table):
         """The step of a number, and 1 for any other symbol."""
         return np.where(self.is_number, self.step, 1.0)
 
+    def are_linear(self, rows: Rows) -> Array:
+        """Which rows are linear in numbers and their bits."""
+        linear = ~any_by(rows.row[self._is_opaque[rows.ids[0]]], rows.count)
+        for ids in rows.ids[1:]:
+            linear[rows.row[ids != ONE]] = False
+        return linear
+
     @cached_property
-    def is_nonlinear(self) -> Array:
-        """The symbols that are neither 1, nor a number, nor a bit of one."""
+    def _is_opaque(self) -> Array:
         return np.asarray(~self.is_number & (self.role != Role.VIEW) & (self.role != Role.ONE))
 
     @cached_property
@@ -218,4 +224,4 @@ class Symbols(Table):
 
     @cached_property
     def _not_indices(self) -> Array:
-        return (self.is_number & ((self.lower != 0) | (self.step != 1))).nonzero()[0]
+        return np.flatnonzero(self.is_number & ((self.lower != 0) | (self.step != 1)))

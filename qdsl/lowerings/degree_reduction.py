@@ -23,7 +23,8 @@ _MIN_PARITY = 4  # a product of fewer spins is cheaper in bits
 
 
 def reduce_degree(program: Program) -> Program:
-    if not any(_too_high(block, program.symbols).any() for block in program.blocks):
+    high = (block for block in program.blocks if block.rows.degree + block.squared > 2)
+    if not any(_too_high(block, program.symbols).any() for block in high):
         return program
     draft = Draft(replace(program, blocks=()))
     origin = draft.add_origin(Origin("product", LABEL))

@@ -15,12 +15,16 @@ _MAX_WORK, _MIN_STEPS, _MAX_STEPS = 2_000_000, 100, 1000  # keep the greedy sear
 
 def optimum_bounds(problem: Problem) -> tuple[float, float]:
     """The objective's lower bound, and its value at a simple feasible point or else its upper bound."""
+    return Analysis(problem).of_whole(_optimum_bounds)
+
+
+def _optimum_bounds(analysis: Analysis) -> tuple[float, float]:
+    problem = analysis.problem
     if not problem.pairwise and problem.objective.is_constant.all():
         constant = float(problem.objective.coef.sum())
         return constant, constant
     lowest, highest = problem.objective_bounds(problem.ranges)
     if not len(problem.unbound):
-        analysis = Analysis(problem)
         floor, ceiling = _quadratic_bounds(analysis)
         lowest, highest = max(lowest, floor), min(highest, ceiling, _best_simple_point(analysis))
     # Beside a large constant, their difference is known only to float64's rounding of it.
@@ -55,6 +59,14 @@ def _quadratic_bounds(analysis: Analysis) -> tuple[float, float]:
 
 
 def _best_simple_point(analysis: Analysis) -> float:
+    problem, ids = analysis.problem, np.flatnonzero(analysis.problem.symbols.is_number)
+    if (corners := analysis.of_conditions(_feasible_corners)).shape[1]:
+        return float(problem.evaluate_objective(problem.values_at(ids, corners)).min())
+    values = problem.values_at(ids, _mended_greedily(analysis)[ids, None])
+    return np.inf if problem.broken(values).any() else float(problem.evaluate_objective(values)[0])
+
+
+def _feasible_corners(analysis: Analysis) -> Array:
     """Tries every number at its lowest, nearest to 0 and at its highest, with one-hot groups filled in."""
     problem, symbols, limits = analysis.problem, analysis.problem.symbols, analysis.limits
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -69,13 +81,8 @@ def _best_simple_point(analysis: Analysis) -> float:
             index[squares.ids] = np.eye(squares.ids.shape[1])[..., None]
         index[limits.flipped] = 1 - index[limits.flipped]
     ids = np.flatnonzero(symbols.is_number)
-    index = index[:, [True, bool(zero.any()), True]]
-    values = problem.values_at(ids, index[ids])
-    feasible = ~problem.broken(values).any(axis=0)
-    if not feasible.any():
-        values = problem.values_at(ids, _mended_greedily(analysis)[ids, None])
-        feasible = ~problem.broken(values).any(axis=0)
-    return float(problem.evaluate_objective(values[:, feasible]).min()) if feasible.any() else np.inf
+    index = index[ids, :: 1 if np.count_nonzero(zero) else 2]
+    return np.asarray(index[:, ~problem.broken(problem.values_at(ids, index)).any(axis=0)])
 
 
 def _mended_greedily(analysis: Analysis) -> Array:

@@ -102,7 +102,7 @@ def _largest_terms(program: Program, box: Interval) -> Array:
     """The largest term under each penalty's weight, were that 1."""
     largest = np.zeros(len(program.slots))
     for block in program.blocks:
-        if np.count_nonzero(block.slot != UNIT):
+        if np.count_nonzero(block.slot != UNIT) and np.count_nonzero(block.rows.ids):
             terms = max_by(block.rows.row, block.rows.monomial_bounds(box).width, block.rows.count)
             np.maximum.at(largest, block.slot, times(np.abs(block.gain), terms ** (1 + block.squared)))
     largest[program.slots.purpose == Purpose.FACTOR] = 0.0

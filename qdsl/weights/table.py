@@ -9,7 +9,7 @@ import numpy as np
 
 from qdsl.analysis.noise import RESIDUE, SAME_RATIO
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, first_true, is_whole, spread, sum_by
+from qdsl.ir.arrays import Array, are_whole, first_true, spread, sum_by
 from qdsl.ir.curves import Square
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Pairwise, Problem
@@ -39,7 +39,7 @@ class WeightTable:
     ) -> None:
         self.program, self.problem, self.proof, slots = program, problem, proof, program.slots
         self.box = _bound_box(program, problem)
-        self.factor, self.weight = slots.factor.bounds(self.box), slots.weight.bounds(self.box)
+        self.factor, self.weight = _bounds(slots.factor, self.box), _bounds(slots.weight, self.box)
         self.given = slots.given.copy()
         self.needed, self.hard = np.zeros(len(slots)), np.zeros(len(slots), dtype=bool)
         self.argument = np.full(len(slots), Argument.GENERAL)
@@ -136,7 +136,7 @@ class WeightTable:
             for rows in (block.matrix[0], block.matrix)  # one row usually settles it
             for scale in np.unique(np.outer(block.scale, block.factor.coef))
         )
-        return all(is_whole(array).all() for array in chain(arrays, couplings))
+        return all(map(are_whole, chain(arrays, couplings)))
 
     @cached_property
     def largest_term(self) -> float:
@@ -156,9 +156,13 @@ def _largest_coupling(block: Pairwise) -> float:
     return float((np.abs(block.matrix[0]).max() or np.abs(block.matrix).max()) * np.abs(block.scale).max())
 
 
+def _bounds(rows: Rows, box: Interval) -> Interval:
+    return rows.bounds(box) if np.count_nonzero(rows.ids) else Interval(rows.constants(), rows.constants())
+
+
 def _bound_box(program: Program, problem: Problem) -> Interval:
     """Every symbol's range over all bit patterns, with the placeholders bound since lowering."""
-    bound = np.flatnonzero(program.problem.symbols.is_open & ~problem.symbols.is_open)
+    bound = (program.problem.symbols.is_open & ~problem.symbols.is_open).nonzero()[0]
     if not len(bound):
         return program.relaxed
     box = program.relaxed.copy()

@@ -30,6 +30,8 @@ class Levels(AtomLowering):
 
     def applies(self, draft: Draft, batch: Bends) -> Array | bool:
         symbols = draft.symbols
+        if symbols.codes.isdisjoint((Code.ONE_HOT, Code.DOMAIN_WALL)):
+            return False
         is_variable, is_hot = symbols.role == Role.VARIABLE, symbols.code == Code.ONE_HOT
         has_levels = is_variable & (symbols.steps > 1) & (is_hot | _is_wall(symbols))
         if not has_levels.any():

@@ -66,7 +66,7 @@ class _Penalised(AtomLowering):
         return np.asarray(slacks + ("t" in self.forms(batch.curve)[-1].over) * batch.t_bits.clip(1))
 
     def gain(self, form: Form, constants: Mapping[str, Array]) -> Array:
-        return np.asarray(np.abs(np.concatenate(list(_prices(form, constants).values()))).max(axis=0))
+        return _dearest(_prices(form, constants))
 
     def emit(self, draft: Draft, batch: Bends) -> Lowered:
         form, grid, constants = self.forms(batch.curve)[-1], self._grid(draft, batch), batch.constants
@@ -93,7 +93,7 @@ class _Penalised(AtomLowering):
         draft.add_block(rows, batch.origin, slot, float(gain / symbols("M")), squared=True)
         if "t" in numbers:
             draft.add_rule(Rule(numbers["t"], in_rows(slope_along_t(form), batch, unknowns), sign=True))
-        most, shared = self.gain(form, constants), np.full(len(batch), self.shared)
+        most, shared = _dearest(prices), np.full(len(batch), self.shared)
         overrun = self._overrun(batch, grid, lengths["z1"])
         draft.add_needs(Needs(slot, batch.ids, shared, -most, most, grid.step, grid.on_grid, overrun))
         self.record(draft, batch, {"step": grid.step}, numbers=numbers, slots={"M": slot})
@@ -105,6 +105,10 @@ def _prices(form: Form, constants: Mapping[str, Array]) -> dict[str, Array]:
     return {
         z: np.array([evaluate(each, constants) for each in by_t]) for z, by_t in excess_prices(form).items()
     }
+
+
+def _dearest(prices: Mapping[str, Array]) -> Array:
+    return np.asarray(np.abs(np.concatenate(list(prices.values()))).max(axis=0))
 
 
 class Wolfe(_Penalised):

@@ -25,9 +25,9 @@ class Split(AtomLowering):
 
     def applies(self, draft: Draft, batch: Bends) -> Array | bool:
         symbols, terms = draft.symbols, batch.m.varying
-        lone = (batch.is_convex & batch.is_free & (terms.lengths == 1))[terms.row] & ~terms.ids[1:].any(
-            axis=0
-        )
+        if not np.count_nonzero(is_single := terms.lengths == 1):
+            return False
+        lone = (batch.is_convex & batch.is_free & is_single)[terms.row] & ~terms.ids[1:].any(axis=0)
         terms = terms.only(lone & ((symbols.role == Role.VARIABLE) & (symbols.steps > 1))[terms.ids[0]])
         if not len(ids := terms.ids[0]):
             return False

@@ -17,7 +17,6 @@ from qdsl.lowerings.conditions.base import (
     add_slack,
     capped,
     is_free,
-    is_linear,
     is_open,
     penalise,
     penalise_square,
@@ -74,7 +73,7 @@ class Switched(Lowering[Whole]):
     def _switches(self, draft: Draft, batch: Whole) -> Rows:
         n, symbols = batch.n, draft.symbols
         needed = np.maximum(-n.bounds(symbols.relaxed_index_box).lower, whole_bounds(n, symbols).upper)
-        needed[~is_linear(n, symbols)] = np.inf
+        needed[~symbols.are_linear(n)] = np.inf
         return n.only(is_bit(symbols)[n.ids[0]] & (np.abs(n.coef) >= needed[n.row]))
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from qdsl.errors import QdslError
-from qdsl.ir.arrays import Array, any_by, first_true
+from qdsl.ir.arrays import Array, first_true
 from qdsl.ir.grids import NEARLY
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Draft, Rule
-from qdsl.ir.rows import ONE, ROUNDING, Rows
+from qdsl.ir.rows import ROUNDING, Rows
 from qdsl.ir.symbols import Code, Symbols, Table
 from qdsl.lowerings.base import most_steps
 from qdsl.reductions.infeasibility import condition_name
@@ -92,14 +92,6 @@ def power_of_two(values: Array) -> Array:
     """The next one up. A derived weight is divided by it, which loses no digit."""
     mantissa, exponent = np.frexp(values)
     return np.asarray(np.ldexp(1.0, exponent - (mantissa == 0.5)))
-
-
-def is_linear(rows: Rows, symbols: Symbols) -> Array:
-    """The rows that are linear in numbers and their bits."""
-    linear = ~any_by(rows.row[symbols.is_nonlinear[rows.ids[0]]], rows.count)
-    for ids in rows.ids[1:]:
-        linear[rows.row[ids != ONE]] = False
-    return linear
 
 
 def is_free(draft: Draft, index: Array, bits: Array | float = np.inf) -> Array:

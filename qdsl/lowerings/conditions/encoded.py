@@ -11,7 +11,7 @@ from qdsl.ir.program import Draft
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Code, Role, Symbols, Table
 from qdsl.lowerings.base import Lowering
-from qdsl.lowerings.conditions.base import Whole, is_linear, penalise_unsquared
+from qdsl.lowerings.conditions.base import Whole, penalise_unsquared
 from qdsl.lowerings.validity import walls
 
 
@@ -56,7 +56,7 @@ class OnEncoded(Lowering[Whole]):
             return False
         terms, coded = batch.n.varying, is_coded(symbols, self.code)
         plain = ~terms.touching(~coded & ~is_bit(symbols) & (symbols.role != Role.ONE))
-        return np.asarray(terms.touching(coded) & plain & (terms.lengths <= 2) & is_linear(terms, symbols))
+        return np.asarray(terms.touching(coded) & plain & (terms.lengths <= 2) & symbols.are_linear(terms))
 
     def emit(self, draft: Draft, batch: Whole) -> None:
         excess = Rows.total([self.excess(draft, batch.n * sign) for sign in self.signs], len(batch))

@@ -14,14 +14,7 @@ from qdsl.ir.symbols import Code
 from qdsl.ir.tolerance import rounding
 from qdsl.lowerings import base
 from qdsl.lowerings.base import Lowering
-from qdsl.lowerings.conditions.base import (
-    Residuals,
-    Whole,
-    is_linear,
-    penalise,
-    penalise_unsquared,
-    whole_bounds,
-)
+from qdsl.lowerings.conditions.base import Residuals, Whole, penalise, penalise_unsquared, whole_bounds
 from qdsl.lowerings.conditions.cases import Cases
 from qdsl.lowerings.conditions.encoded import Indicators, Thermometer
 from qdsl.lowerings.conditions.signs import never_negative
@@ -73,7 +66,7 @@ class Equality(Lowering[Residuals]):
 
 def _unsquared(draft: Draft, batch: Residuals) -> Array:
     """Lower the equalities that need no square, and mark them."""
-    symbols, tried = draft.symbols, ~is_linear(batch.rows, draft.symbols)
+    symbols, tried = draft.symbols, ~draft.symbols.are_linear(batch.rows)
     # A linear row's square has no extra bit, so a weight that was chosen for it keeps it.
     if np.count_nonzero(is_derived := ~draft.program.problem.conditions.given[batch.index]):
         at_an_end = np.minimum(-batch.lower, batch.upper) <= batch.tolerance

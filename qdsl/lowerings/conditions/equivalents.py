@@ -11,7 +11,7 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Sense
 from qdsl.ir.program import Draft
 from qdsl.ir.rows import Rows
-from qdsl.lowerings.conditions.base import Whole, is_linear, power_of_two
+from qdsl.lowerings.conditions.base import Whole, power_of_two
 from qdsl.lowerings.conditions.enumeration import by_shape, distinct, judge
 from qdsl.lowerings.conditions.search import minimise
 
@@ -28,7 +28,7 @@ def equivalents(draft: Draft, index: Array, most: int, searches: int) -> Whole:
     """
     problem, symbols = draft.program.problem, draft.program.problem.symbols
     rows, sense = problem.conditions.rows.take(index), problem.conditions.sense[index]
-    fits = is_linear(rows, symbols) & ((sense == Sense.AT_MOST) | (sense == Sense.BELOW))
+    fits = symbols.are_linear(rows) & ((sense == Sense.AT_MOST) | (sense == Sense.BELOW))
     fits &= (draft.program.enforcement.violation[index] == 0) & (rows.lengths <= most.bit_length())
     terms = rows.only(fits[rows.row] & ~rows.is_constant)
     stride = terms.coef * symbols.step[terms.ids[0]]

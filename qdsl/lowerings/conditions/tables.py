@@ -16,7 +16,7 @@ from qdsl.ir.problem import Problem, Sense
 from qdsl.ir.program import Draft, Enforcement, Program
 from qdsl.ir.rows import ONE
 from qdsl.ir.symbols import Code, Role
-from qdsl.lowerings.conditions.base import is_free, is_linear, penalise, power_of_two
+from qdsl.lowerings.conditions.base import is_free, penalise, power_of_two
 from qdsl.lowerings.conditions.encoded import Cells, is_bit, is_coded
 from qdsl.lowerings.conditions.enumeration import Points, by_shape, judge, variables_beneath
 from qdsl.lowerings.conditions.gates import MAX_BITS, lower_gates
@@ -30,7 +30,7 @@ def lower_tables(program: Program) -> Program:
     problem, symbols, conditions = program.problem, program.problem.symbols, program.problem.conditions
     if not len(conditions):
         return program
-    tried = (conditions.sense == Sense.UNEQUAL) | ~is_linear(conditions.rows, symbols) | _is_clue(problem)
+    tried = (conditions.sense == Sense.UNEQUAL) | ~symbols.are_linear(conditions.rows) | _is_clue(problem)
     if not tried.any():
         return program
     draft = Draft(program)

@@ -107,9 +107,9 @@ def instantiate(expr: Any, numbers: Mapping[str, Array], unknowns: Mapping[str, 
         scale = math.prod(
             (numbers[name] for name in names if name not in unknowns), start=spread(coef, count, float)
         )
-        first, *others = [unknowns[name] for name in names if name in unknowns] or [
-            Rows.constant(np.ones(count))
-        ]
         if np.count_nonzero(scale):
-            parts.append(math.prod(others, start=first * scale))
+            factors = [unknowns[name] for name in names if name in unknowns]
+            parts.append(
+                math.prod(factors[1:], start=factors[0] * scale) if factors else Rows.constant(scale)
+            )
     return Rows.total(parts, count)

@@ -290,8 +290,8 @@ class Compiled:
         strength, is_open = self.strength, self.program.symbols.is_open
 
         def settled(block: Block) -> Block:
-            rows = block.rows.folded(is_open, self.known) if is_open.any() else block.rows
-            return replace(block, rows=rows, gain=block.gain * strength[block.slot])
+            rows = block.rows.folded(is_open, self.known) if np.count_nonzero(is_open) else block.rows
+            return Block(rows, block.squared, block.gain * strength[block.slot], block.slot, block.origin)
 
         pairwise = [
             replace(each, scale=each.scale * each.factor.at(self.known)[0])

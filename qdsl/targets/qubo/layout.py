@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, offsets, subscript
+from qdsl.ir.arrays import Array, offsets, row_lengths, subscript
 from qdsl.ir.declaration import printable
 from qdsl.ir.program import Program
 from qdsl.ir.records import cached_property
@@ -45,7 +45,7 @@ class Layout:
 
     @cached_property
     def widths(self) -> Array:
-        return np.asarray(np.diff(self.expansion.matrix.indptr) * self.program.symbols.is_number)
+        return np.asarray(row_lengths(self.expansion.matrix) * self.program.symbols.is_number)
 
     @cached_property
     def first(self) -> Array:
@@ -54,7 +54,7 @@ class Layout:
 
     @cached_property
     def numbers(self) -> Array:
-        return np.flatnonzero(self.program.symbols.is_number)
+        return self.program.symbols.is_number.nonzero()[0]
 
     @cached_property
     def variables(self) -> Array:
