@@ -10,10 +10,11 @@ import numpy as np
 
 from qdsl.errors import QdslError
 from qdsl.hardware import dwave
-from qdsl.hardware.embedding import Embedded, Embedding, as_bqm
+from qdsl.hardware.embedding import Embedded, Embedding
 from qdsl.hardware.graphs import Graph, published_clique
 from qdsl.hardware.machines import NOISE_SOURCE, Machine, changed, checked_bits, graph_of
 from qdsl.tables import counted
+from qdsl.targets.qubo.bqm import as_bqm
 from qdsl.targets.qubo.coefficients import Coefficients, incident
 
 _SPARE = 1.1  # of the safe chain strength, so that rounding seldom takes it below
@@ -84,7 +85,7 @@ class Device:
             if given is None:
                 given = {labels[bit]: chain for bit, chain in graph.search(labels, ising.upper).items()}
             else:
-                given = given(as_bqm(ising, labels), graph)
+                given = given(as_bqm(ising, spin=True, labels=labels), graph)
             if size and not given:
                 raise Misfit("no embedding in the machine's graph was found")
         embedding = Embedding(given, labels, graph)

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import dimod
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from qdsl.errors import QdslError
 from qdsl.hardware.graphs import Graph
 from qdsl.ir.arrays import Array, Sparse, first_true, min_by, ranges, row_of, sum_by
+from qdsl.targets.qubo.bqm import as_bqm
 from qdsl.targets.qubo.chains import Placement
 from qdsl.targets.qubo.coefficients import Coefficients, incident, lookup, triangle
 
@@ -112,7 +112,7 @@ class Embedded:
         first, self.couplers = embedding.couplers(row_of(ising.upper), ising.upper.indices)
         self.qubits, self._used = embedding.lengths, embedding.bridges[:, ranges(first, self.couplers)]
         if callable(strength):
-            strength = strength(as_bqm(ising, labels), embedding.chains)
+            strength = strength(as_bqm(ising, spin=True, labels=labels), embedding.chains)
         self.strength = _strengths(strength, labels)
 
     @cached_property
@@ -142,11 +142,6 @@ class Embedded:
         long = self.qubits > 1
         hold = bool((weakest > safe)[long].all())
         return Chains(embedding.chains, self.strength, float(safe[long].max(initial=0.0)), hold)
-
-
-def as_bqm(ising: Coefficients, labels: Sequence[Hashable]) -> dimod.BQM:
-    couplings = row_of(ising.upper), ising.upper.indices, ising.upper.data
-    return dimod.BQM.from_numpy_vectors(ising.linear, couplings, 0.0, "SPIN", variable_order=labels)
 
 
 def _strengths(given: Any, labels: Sequence[Hashable]) -> float | dict[Hashable, float]:

@@ -11,10 +11,10 @@ import dimod
 import numpy as np
 
 from qdsl.analysis.noise import RESIDUE
-from qdsl.hardware.embedding import as_bqm
 from qdsl.ir.arrays import Array, row_of
 from qdsl.ir.program import Purpose
 from qdsl.results.result import Result
+from qdsl.targets.qubo.bqm import as_bqm
 from qdsl.targets.qubo.coefficients import Coefficients, added_up, evaluate, incident, listed, with_data
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.quantization import in_spins
@@ -224,7 +224,7 @@ def _annealed(qubo: Coefficients, total: int, starts: Array | None = None) -> Ar
     fields = fields[fields > 0] if fields.any() else np.ones(1)
     sweeps = int(np.clip(total, 1, _READ))
     samples = SimulatedAnnealingSampler().sample(
-        as_bqm(ising, range(len(h))),
+        as_bqm(ising, spin=True),
         beta_range=(
             1 / fields.max() if starts is None else _WARM / np.median(fields),
             _COOLING / np.median(fields),
@@ -241,7 +241,7 @@ def _annealed(qubo: Coefficients, total: int, starts: Array | None = None) -> Ar
 def _descended(qubo: Coefficients, starts: Array) -> Array:
     from dwave.samplers import SteepestDescentSolver
 
-    bqm = as_bqm(in_spins(qubo), range(starts.shape[1]))
+    bqm = as_bqm(in_spins(qubo), spin=True)
     return _bits_of(SteepestDescentSolver().sample(bqm, initial_states=(2 * starts - 1, bqm.variables)))
 
 
