@@ -1,7 +1,7 @@
 """The price of each side of a limit: what one step towards it can cost, with tolls for all that it breaks.
 
 Prices start infinite, and each round lowers them by steps that break only sides which have a price already.
-So mending comes to an end, and a weight above the price is enough: see "Repairs" in docs/guarantees.md.
+So mending comes to an end, and a weight above the price is enough: see "Repairs" in docs/weights.md.
 """
 
 from __future__ import annotations
