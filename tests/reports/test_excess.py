@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from qdsl import Binary, Const, Machine, Real, Spin
+from qdsl import Abs, Binary, Const, Integer, Machine, QdslWarning, Real, Spin
 from qdsl.hardware import states
 
 
@@ -58,6 +58,57 @@ def test_case_111(family):
             ours[at] += excesses(exact, ising(model.quantize(bits, seed))).mean()
             plain[at] += excesses(exact, to_nearest(*ising(model), bits)).mean()
     assert (ours <= plain + 1e-9).all() and ours[0] < plain[0]
+
+
+def budget(rng):
+    k, A = Integer("k", 0, 7, shape=5), rng.normal(size=(6, 5))
+    return ((A @ k - A @ rng.uniform(0, 7, 5)) ** 2).sum() + Const(k.sum() == 17, "budget")
+
+
+def kink_beside_a_constraint(rng):
+    x = Binary("x", shape=9)
+    return x @ rng.normal(size=9) + 0.4 * Abs(x @ rng.integers(-2, 3, 9) - 1) + Const(x[:4].sum() == 2)
+
+
+def light_weight(rng):
+    x, sizes = Binary("x", shape=14), rng.integers(1, 7, 14)
+    return x @ rng.normal(size=14) + Const(x @ sizes == sizes[:7].sum(), weight=0.6)
+
+
+def judged(model, form):
+    """The share of the ground states that are infeasible, and their mean objective."""
+    found = energies(*form)
+    bits = np.flatnonzero(found == found.min())[:, None] >> np.arange(model.num_variables) & 1
+    record = model.decode(bits).sampleset.record
+    return np.mean(~record.feasible), record.objective.mean()
+
+
+@pytest.mark.filterwarnings("ignore::qdsl.QdslWarning")
+@pytest.mark.parametrize(
+    ("family", "bits"), [(budget, 6), (budget, 8), (kink_beside_a_constraint, 4), (light_weight, 8)]
+)
+def test_exact_penalties_do_not_crowd_out_the_objective(family, bits):
+    losses = []
+    for seed in range(6):
+        model = family(np.random.default_rng(seed)).compile()
+        ours, plain = (
+            judged(model, form) for form in (ising(model.quantize(bits, 0)), to_nearest(*ising(model), bits))
+        )
+        losses += [ours[1] - plain[1]] * (not plain[0])
+        assert ours[0] <= plain[0]
+    assert losses and sum(losses) <= 1e-9
+
+
+def test_a_proof_that_leaves_no_room_is_replaced_by_enumeration_or_a_warning(monkeypatch):
+    model = budget(np.random.default_rng(0)).compile()
+    small = model.quantize(6, seed=0)
+    assert small.guarantee.proven and not judged(small, ising(small))[0]
+    assert "every ground state was listed" in small.guarantee.reasons[0]
+    monkeypatch.setattr(states, "MAX_ENUMERATED", 0)
+    with pytest.warns(QdslWarning, match="'budget': its penalty was rounded .* name a rounding"):
+        assert not model.quantize(6, seed=0).guarantee.proven
+    with pytest.warns(QdslWarning, match="the whole objective rounds to 0"):
+        assert model.quantize(6, rounding="nearest").guarantee.proven
 
 
 def test_case_112():

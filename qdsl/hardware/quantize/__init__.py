@@ -138,29 +138,32 @@ def _options(compiled: Compiled, room: Room, seed: int, rounding: str | None) ->
     chained = isinstance(room, ChainedRoom) and len(room.wiring.children) > 0
     for strain in _STRAINS if chained else _STRAINS[:1]:
         room = replace(room, strain=strain) if isinstance(room, ChainedRoom) else room
-        fitting, warning = ExactPenalties.within(penalties, room), ""
-        for exact, objective, draw, is_usual in _ways(fitting, seed, rounding):
+        fitting, scale = ExactPenalties.within(penalties, room), 0.0
+        for exact, objective, draw, is_usual in _ways(compiled, fitting, seed, rounding):
             found = largest_scale(objective, exact, draw)
-            quantization, warning = _quantization(
-                exact, found, by_choice=exact is not fitting and not warning
-            )
+            scale = max(scale, found.rounded.scale * is_usual)
+            gives_up = bool((fitting.chosen & ~exact.chosen & penalties.essential).any())
+            if gives_up and found.rounded.scale <= scale:  # the proof took no room
+                continue
+            quantization, warning = _quantization(exact, found, fitting.chosen)
             holds = not quantization.placement or quantization.placement.hold
-            alignment = objective.alignment(found.rounded) if is_usual else np.inf
-            yield Option(compiled.quantized(quantization), warning, (1.0 if holds else strain, alignment))
+            doubt = 1.0 if holds else strain, objective.alignment(found.rounded) if is_usual else np.inf
+            optional = gives_up and bool(fitting.chosen[penalties.essential].all())
+            yield Option(compiled.quantized(quantization), warning, doubt, optional)
             if not found.rounded.error:
                 break
 
 
 def _ways(
-    exact: ExactPenalties, seed: int, rounding: str | None
+    given: Compiled, exact: ExactPenalties, seed: int, rounding: str | None
 ) -> Iterator[tuple[ExactPenalties, Objective, int | None, bool]]:
     """The penalties to keep, the rest, and any seed. One that is not usual must win by its ground states."""
     penalties, room = exact.penalties, exact.room
     compiled, layout = penalties.compiled, penalties.compiled.layout
 
     def rest(kept: ExactPenalties, lifted: Array) -> Objective:
-        ising = penalties.without(kept.chosen).without_residue().assemble(compiled.expansion(True))
-        return Objective(ising, lifted, kept.groups, room)
+        parts = kept.penalties.without(kept.chosen).without_residue()
+        return Objective(parts.assemble(compiled.expansion(True)), lifted, kept.groups, room)
 
     one_hot = any_by(penalties.bit[penalties.one_hot[penalties.owner]], layout.size)
     objective = rest(exact, one_hot)
@@ -173,18 +176,25 @@ def _ways(
     binary = one_hot | ~compiled.program.symbols.is_spin[layout.owner]
     if room.spin and (binary != one_hot).any():
         yield exact, rest(exact, binary), None, False
-    # An atom's exact penalty may take more room than it is worth, and no proof rests on it.
-    if exact.chosen.any() and not penalties.essential.any():
-        plain = ExactPenalties(penalties, np.zeros_like(exact.chosen), room)
-        yield plain, rest(plain, one_hot), None, False
+    # An exact penalty may take more room than it is worth. No proof rests on an atom's.
+    if (exact.chosen & ~penalties.essential).any():
+        fewer = ExactPenalties(penalties, exact.chosen & penalties.essential, room)
+        yield fewer, rest(fewer, one_hot), None, False
+    if room.is_complete and penalties.essential.any():
+        wholes = [penalties] * bool((exact.chosen & penalties.essential).any())
+        if not given.tightening and (given.weights.value < compiled.weights.value).any():
+            wholes.append(Penalties(given, room.spin))
+        for each in wholes:  # as the machine would round the model by itself
+            plain = ExactPenalties(each, np.zeros_like(exact.chosen), room)
+            yield plain, rest(plain, np.zeros_like(one_hot)), None, False
 
 
-def _quantization(exact: ExactPenalties, found: Candidate, by_choice: bool) -> tuple[Quantization, str]:
+def _quantization(exact: ExactPenalties, found: Candidate, fitting: Array) -> tuple[Quantization, str]:
     penalties, kept, room = exact.penalties, exact.chosen, exact.room
     compiled, scale = penalties.compiled, float(found.rounded.scale) * room.grain
     weights = compiled.weights.value.copy()
     weights[kept] *= found.strength[kept] / found.rounded.scale / penalties.strength[kept]
-    guarantee, warning = assess(exact, found, weights, by_choice)
+    guarantee, warning = assess(exact, found, weights, fitting)
     shares, offset, placement = (
         attributed(compiled, penalties.without(kept), found),
         found.offset * room.grain,
@@ -197,7 +207,8 @@ def _quantization(exact: ExactPenalties, found: Candidate, by_choice: bool) -> t
     elif not room.spin:
         upper = with_data(shares.upper, shares.upper.data * room.grain)
         shares = shares._replace(linear=shares.linear * room.grain, upper=upper)
-    too_wide, size = np.flatnonzero(penalties.whole & ~kept), compiled.layout.size
+    rounded = np.flatnonzero((penalties.whole | (penalties.live & compiled.weights.given)) & ~kept)
+    size = compiled.layout.size
     return Quantization(
-        room.bits, scale, size, shares, offset, weights, too_wide, guarantee, placement
+        room.bits, scale, size, shares, offset, weights, rounded, guarantee, placement
     ), warning

@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from qdsl.hardware.states import States, is_searchable, noise_of, typical_objective
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.weights.guarantee import Guarantee
 
 MAX_SEARCHED = 300_000  # couplings; a search of more is too short to rank two roundings
 # A search's luck, as a share of the way from the best objective to a typical one: for each bit, and at most.
 _LUCK, _MOST_LUCK = 2e-4, 0.03
+_PROOF = 0.1  # what a proof of the constraints is worth, as the same share
 
 
 class Option(NamedTuple):
     model: Compiled
     warning: str
     doubt: tuple[float, float]  # the strain on its chains, and how far its errors line up
+    gives_up: bool  # whether it rounds constraints' penalties that would all have fitted
 
 
 def best(options: Sequence[Option]) -> Option:
-    """One that needs no warning; then by the objective of its ground states; and then the least in doubt."""
-    options = sorted([each for each in options if not each.warning] or options, key=lambda each: each.doubt)
+    """One that needs no warning; then by the objective of its ground states; and then the least in doubt.
+
+    One that gives up a proof must have it back from enumeration, or else gain much.
+    """
+    if has_quiet := any(not each.warning for each in options):
+        options = [each for each in options if each.gives_up or not each.warning]
+    options = sorted(options, key=lambda each: (each.gives_up, each.doubt))
     if len(options) == 1:
         return options[0]
     qubos = [each.model.coefficients(spin=False) for each in options]
@@ -31,13 +40,24 @@ def best(options: Sequence[Option]) -> Option:
         return options[0]
     states, costs = States(options[0].model, qubos), []
     feasible, objectives = states.result._feasible, states.result._objectives
-    for option, qubo in zip(options, qubos, strict=True):
+    provable = states.complete and any(each.model.guarantee.proven for each in options)
+    for at, (option, qubo) in enumerate(zip(options, qubos, strict=True)):
         rows = states.lowest(qubo, feasible if option.model.guarantee.proven and feasible.any() else True)
         costs.append((float(np.mean(~feasible[rows])), float(objectives[rows].mean())))
+        if option.gives_up and provable and feasible[rows].all():
+            options[at] = _proven(option)
+    luck = 0.0 if states.enumerated else min(_LUCK * states.bits.shape[1], _MOST_LUCK)
+    prices = [_PROOF * bool(has_quiet and each.warning) for each in options]
+    span = np.fmax(typical_objective(options[0].model) - min(costs)[1], 0.0) if luck or any(prices) else 0.0
+    costs = [(broken, cost + price * span) for (broken, cost), price in zip(costs, prices, strict=True)]
     broken, least = min(costs)
-    margin = noise_of(qubos[0]) / options[0].model.scale
-    if not states.enumerated:
-        luck = min(_LUCK * states.bits.shape[1], _MOST_LUCK)
-        margin = np.fmax(margin, luck * (typical_objective(options[0].model) - least))
-    bar = broken, least + margin
+    bar = broken, least + max(noise_of(qubos[0]) / options[0].model.scale, luck * span)
     return next(option for option, cost in zip(options, costs, strict=True) if cost <= bar)
+
+
+def _proven(option: Option) -> Option:
+    rounded = option.model.quantization
+    assert rounded
+    reasons = ["every ground state was listed, and is feasible", *rounded.guarantee.reasons]
+    guarantee = Guarantee(rounded.guarantee.error, True, reasons)
+    return option._replace(model=option.model.quantized(replace(rounded, guarantee=guarantee)), warning="")

@@ -11,31 +11,34 @@ from qdsl.weights.guarantee import Guarantee
 from qdsl.weights.reasons import slots_by_label, span
 
 
-def assess(exact: ExactPenalties, found: Candidate, weights: Array, by_choice: bool) -> tuple[Guarantee, str]:
-    """Its guarantee, and any warning. Penalties that were rounded ``by_choice`` would have fitted."""
+def assess(exact: ExactPenalties, found: Candidate, weights: Array, fitting: Array) -> tuple[Guarantee, str]:
+    """Its guarantee, and any warning. The ``fitting`` penalties could have been kept exact."""
     penalties, kept, scale = exact.penalties, exact.chosen, found.rounded.scale
     room, bits = exact.room, exact.room.bits
     program, before = penalties.compiled.program, penalties.compiled.guarantee
     essential, whole, error = penalties.essential, penalties.whole, found.rounded.error / scale
     wanted = whole & essential
-    enough = ExactPenalties(penalties, wanted, room).least_bits if (wanted & ~kept).any() else 0
+    enough = ExactPenalties(penalties, wanted, room).least_bits if (wanted & ~fitting).any() else 0
     warnings: list[str] = []
-    obstacles, grounds = [], []
+    obstacles, grounds, lost = [], [], ""
     titles = map(program.labels.titles.shown, program.labels.names)
     for name, slots in zip(titles, slots_by_label(program), strict=True):
         slots = slots[penalties.live[slots]]
-        too_wide = slots[~kept[slots] & whole[slots]]
+        too_wide = slots[~fitting[slots] & whole[slots]]
         if essential[too_wide].any():
             remedy = f"{enough} would" if enough <= MAX_USED else f"it uses {MAX_USED} at most"
             warnings.insert(0, f"{name!r}: {bits} bits cannot hold the constraints exactly; {remedy}")
-        elif len(too_wide) and by_choice:
-            obstacles.append(
-                f"{name!r}: its penalty was rounded with the objective, for better ground states"
-            )
         elif len(too_wide):
             need = ExactPenalties(penalties, whole, room).least_bits if not warnings else 0
             remedy = f"; {need} would keep every penalty exact" if 0 < need <= MAX_USED else ""
             warnings.append(f"{name!r}: its penalty does not fit {bits} bits, and was rounded{remedy}")
+        elif len(by_choice := slots[fitting[slots] & ~kept[slots]]):
+            obstacles.append(
+                f"{name!r}: its penalty was rounded with the objective, for better ground states"
+            )
+            lost = lost or f"{obstacles[-1]}: name a rounding to keep its proof" * bool(
+                essential[by_choice].any()
+            )
         elif not kept[slots].all():
             obstacles.append(f"{name!r}: its penalty has no whole form, and was rounded with the objective")
         elif len(slots):
@@ -53,7 +56,7 @@ def assess(exact: ExactPenalties, found: Candidate, weights: Array, by_choice: b
             cause = "float64 cannot hold the other terms beside the constant"
         warnings.append(f"{cause}: the whole objective rounds to 0")
     proven = before.proven and bool(kept[essential].all())
-    return Guarantee(float(before.error + error), proven, reasons), warnings[0] if warnings else ""
+    return Guarantee(float(before.error + error), proven, reasons), warnings[0] if warnings else lost
 
 
 def with_chains(
