@@ -31,7 +31,7 @@ from qdsl.ir.symbols import Role, Symbols
 from qdsl.ir.tensor import Term, product
 from qdsl.language.atoms.base import Atom
 from qdsl.language.atoms.lookup import Entry
-from qdsl.language.constraints import ImportedConst
+from qdsl.language.constraints import Const, ImportedConst, Stated
 from qdsl.language.expression import Expr, as_expr
 from qdsl.reductions.centring import added_up
 from qdsl.reductions.settling import settled
@@ -199,9 +199,11 @@ class _Extraction:
             return _NO_CONDITIONS
         factors, shapes = self._factors(terms), [const.residual.shape for const in consts]
         for const, shape in zip(consts, shapes, strict=True):
-            relation = "==" if const.condition is None else const.condition._relation
-            detail = {"relation": relation if stated[const][0].element is None else LOGIC}
-            self.origins.append(Origin("constraint", partial(const._name, self.digests), shape, detail))
+            relation = (
+                LOGIC if const in stated else "==" if const.condition is None else const.condition._relation
+            )
+            label = const.label or partial(const._name, self.digests)
+            self.origins.append(Origin("constraint", label, shape, {"relation": relation}))
         sizes = np.array(list(map(math.prod, shapes)), dtype=np.int64)
         owner = np.repeat(np.arange(len(consts)), sizes)
         has_weight = np.array([const.weight is not None for const in consts], dtype=bool)
@@ -214,31 +216,36 @@ class _Extraction:
             self._refuse_consts(
                 self.const_ids[owner[unknown]], "has a weight that is not numbers or placeholders"
             )
+        weight = weights * (factors.coef[owner] if factors.are_numbers else factors.take(owner))
+        rows, sense = (
+            (Rows.zeros(len(owner)), np.zeros(len(owner), np.int8)) if stated else self._stated_rows(consts)
+        )
         elements = Conditions(
-            sense=np.zeros(len(owner), dtype=np.int8),
-            rows=Rows.zeros(len(owner)),
+            sense=sense,
+            rows=rows,
             origin=first + owner,
             element=ranges(np.zeros_like(sizes), sizes),
             given=has_weight[owner],
-            weight=weights * (factors.coef[owner] if factors.are_numbers else factors.take(owner)),
+            weight=weight,
             tolerance=np.zeros(len(owner)),
             encoding=np.array([const.code for const in consts], dtype=np.int8)[owner],
             bits=np.array([const.bits for const in consts], dtype=np.int64)[owner],
         )
-        return self._with_rows(elements, offsets(sizes).tolist())
+        return self._with_rows(elements, offsets(sizes).tolist()) if stated else elements
+
+    def _stated_rows(self, parts: Sequence[Const | Stated]) -> tuple[Rows, Array]:
+        shapes = [part.residual.shape for part in parts]
+        sense = np.array([part.sense for part in parts], np.int8).repeat(list(map(math.prod, shapes)))
+        return self.polynomials.rows([part.residual for part in parts], shapes), sense
 
     def _with_rows(self, elements: Conditions, starts: list[int]) -> Conditions:
         """An element of logic may have any number of rows. ``starts`` has the first of each constraint."""
-        stated = [self.polynomials.stated[const] for const in self.polynomials.consts]
+        stated = [
+            self.polynomials.stated.get(const, [Stated(const.residual, const.sense, None)])
+            for const in self.polynomials.consts
+        ]
         parts = list(chain.from_iterable(stated))
-        shapes = [part.residual.shape for part in parts]
-        rows, sizes = (
-            self.polynomials.rows([part.residual for part in parts], shapes),
-            list(map(math.prod, shapes)),
-        )
-        sense = np.repeat(np.array([part.sense for part in parts], np.int8), sizes)
-        if all(part.element is None for part in parts):
-            return replace(elements, rows=rows, sense=sense)
+        rows, sense = self._stated_rows(parts)
         places = np.concatenate(
             [
                 start + (np.arange(part.residual.size) if part.element is None else part.element.ravel())

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
-from itertools import chain, repeat
+from itertools import chain, filterfalse, groupby, repeat
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,9 @@ from qdsl.ir.tensor import Factor, Tensor, Term
 from qdsl.language import graph
 from qdsl.language.atoms.base import Atom
 from qdsl.language.atoms.distance import Distance
+from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const, ImportedConst, Stated, read_by_conditions
-from qdsl.language.expression import Constant, Expr, Product, Restated, Sum
+from qdsl.language.expression import Constant, Expr, Leaf, Product, Restated, Sum
 from qdsl.language.monomials import (
     Factors,
     Monomials,
@@ -46,6 +47,16 @@ from qdsl.language.operations import Einsum, Join, Operation, SparseProduct, Tak
 _FEW = 8  # a scalar sum this short multiplies an array without expanding it
 _LINEAR = frozenset([Sum, Product, Restated])
 _is_leaf = operator.attrgetter("_is_leaf")
+_shape = operator.attrgetter("shape")
+
+
+class _Run(Expr):
+    """Scalar atoms and constraints over sums of leaves, as a loop writes them. A walk takes them as one."""
+
+    __slots__ = ("leaves", "nodes")
+
+    def __init__(self, nodes: list[Expr], leaves: list[Expr]) -> None:
+        self.nodes, self.leaves = nodes, leaves
 
 
 class Polynomials:
@@ -57,7 +68,7 @@ class Polynomials:
         self.origins = [Origin("objective", "objective")]
         self.atoms: list[Atom] = []
         self.consts: list[Const] = []
-        self.stated: dict[Const, list[Stated]] = {}
+        self.stated: dict[Const, list[Stated]] = {}  # the rows of logic
         self.first: dict[Expr, int] = {}  # the first symbol of each atom and constraint
         self.depth: dict[Expr, int] = {}  # how many atoms deep each node is
         self._root, self._spelt_out = root, spelt_out
@@ -68,12 +79,12 @@ class Polynomials:
         self._leaves: dict[Any, None] = {}
         self._brackets: dict[Expr, Expr] = {}
 
-        nodes = graph.postorder(root, self._expand)
+        nodes = graph.postorder(root, self._expand, skip=self._operands)
         self._leaves.update(dict.fromkeys(filter(_is_leaf, nodes)))
         declarations = dict.fromkeys(leaf.declaration for leaf in self._leaves)
         if any(each.code != Code.BIT and each.is_large for each in declarations):
             self._brackets, self._operands, self._monomials = find_brackets(root), {}, {}
-            nodes = graph.postorder(root, self._expand)
+            nodes = graph.postorder(root, self._expand, skip=self._operands)
         self.catalog = Catalog([*fitted, *declarations])
         kept = dict(zip(self.catalog.declarations, self.catalog.starts, strict=False))
         starts = {each: kept.get(each) or self.catalog.start(each) or 0 for each in declarations}
@@ -86,7 +97,7 @@ class Polynomials:
         for node in filter(self._operands.__contains__, nodes):
             self._evaluate(node)
 
-    def _expand(self, node: Expr) -> Collection[Expr]:
+    def _expand(self, node: Expr) -> Iterable[Expr]:
         operands: Collection[Expr]
         if type(node) in _LINEAR:
             monomials = self._monomials[node] = self._own_monomials(node)
@@ -97,6 +108,11 @@ class Polynomials:
             if not _LINEAR.isdisjoint(map(type, factors)):
                 monomials = self._monomials[node] = self._flattened(node)
                 operands = factors_in(monomials)
+            if len(operands) > _FEW:
+                self._operands[node] = operands
+                return self._in_runs(operands)
+        elif type(node) is _Run:
+            operands = node.leaves
         elif node in self._spelt_out and isinstance(node, Atom | ImportedConst):
             operands = (node._by_kinks() if isinstance(node, Atom) else node._spelt_out(),)
             self._monomials[node] = [1.0, *operands, None]
@@ -106,14 +122,42 @@ class Polynomials:
         elif node._is_leaf:
             return ()
         elif isinstance(node, Const):
-            stated = self.stated.get(node) or self.stated.setdefault(node, node._stated())
-            operands = [each.residual for each in stated]
+            operands = [node.residual]
+            if (stated := self.stated.get(node) or node._stated()) is not None:
+                self.stated[node], operands = stated, [each.residual for each in stated]
             if node.weight is not None:
                 operands.append(node.weight)
         else:
             operands = self._bracketed(node.operands) if isinstance(node, Operation) else node._operands()
         self._operands[node] = operands
         return operands
+
+    def _in_runs(self, operands: Iterable[Expr]) -> Iterator[Expr]:
+        """The walk reads this lazily, so each run is made in its turn, from the nodes not yet visited."""
+        for may_run, group in groupby(operands, self._may_run):
+            nodes = list(filterfalse(self._operands.__contains__, group))
+            yield from self._as_run(nodes) if may_run and len(nodes) > _FEW else nodes
+
+    def _may_run(self, node: Expr) -> bool:
+        if isinstance(node, Const):
+            return type(node.condition) is Condition and node not in self._spelt_out
+        return isinstance(node, (Atom, Leaf)) and not node.shape and node not in self._spelt_out
+
+    def _as_run(self, nodes: list[Expr]) -> list[Expr]:
+        """The nodes as they are, unless all their operands are scalar sums of leaves."""
+        members = list(filterfalse(_is_leaf, nodes))
+        beneath = dict.fromkeys([each for node in nodes for each in node._operands() or (node,)])
+        sums: list[Any] = list(filterfalse(_is_leaf, beneath))
+        if not members or not {Sum, Product}.issuperset(map(type, sums)) or any(map(_shape, sums)):
+            return nodes
+        listed = [each.monomials for each in sums]
+        factors = factors_in(reduce(operator.iadd, listed, []))
+        if not all(map(_is_leaf, factors)):
+            return nodes
+        self._leaves.update(factors)
+        self._monomials.update(zip(sums, listed, strict=True))
+        self._operands.update(dict.fromkeys(members, ()))
+        return [_Run(members, list(filter(_is_leaf, beneath)))]
 
     @cached_property
     def _in_conditions(self) -> set[Expr]:
@@ -173,6 +217,14 @@ class Polynomials:
                 atoms = len(self.atoms)
                 self._tensors[node] = self._sum(self._monomials.pop(node), node.shape)
                 depth = max(depth, int(len(self.atoms) > atoms))
+        elif type(node) is _Run:
+            first = dict(zip(node.nodes, range(self.size, self.size + len(node.nodes)), strict=True))
+            self.first |= first
+            self._symbols |= first
+            self.depth |= dict.fromkeys(first, 1)
+            self.size += len(first)
+            self.consts += [each for each in first if isinstance(each, Const)]
+            self.atoms += [each for each in first if isinstance(each, Atom)]
         elif isinstance(node, (Atom, Const)):
             depth += 1
             self._add_symbols(node)
@@ -320,7 +372,7 @@ class Polynomials:
                 parts.append(replace(rows, row=rows.row + count) if count else rows)
                 count += rows.count
             else:
-                listed += (own := self._listed(node))
+                listed += (own := self._monomials.get(node) or self._listed(node))
                 starts.append(count)
                 lengths.append(len(own) // 3)
                 count += 1

@@ -64,7 +64,7 @@ class Definition(NamedTuple):
     constant: float
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)  # not frozen, which would be half the cost of a scalar variable
 class Declaration:
     """One call of ``Binary``, ``Real``, …. A bound or a count of steps is a scalar or a flat array."""
 
@@ -81,9 +81,12 @@ class Declaration:
     note: str = ""  # what the guarantee should say of a grid or bounds that the user did not choose
     definition: Definition | None = None  # it then has no steps and is in no term, but solutions show it
 
+    def __getstate__(self) -> list[Any]:
+        return [getattr(self, field.name) for field in fields(self)]
+
     def __setstate__(self, state: list[Any]) -> None:
         for at, field in enumerate(fields(self)):  # earlier releases pickled fewer
-            object.__setattr__(self, field.name, state[at] if at < len(state) else field.default)
+            setattr(self, field.name, state[at] if at < len(state) else field.default)
 
     @property
     def is_labelled(self) -> bool:

@@ -18,7 +18,7 @@ from qdsl.language.conditions import Condition
 from qdsl.language.data import broadcast
 from qdsl.language.expression import Expr, Sum, as_expr, as_meant, difference, number_in
 from qdsl.language.frames import as_table
-from qdsl.language.variables import Variables, slack_options
+from qdsl.language.variables import NO_SLACK_OPTIONS, Variables, slack_options
 from qdsl.typing import Operand, SlackEncoding
 
 _KNOWN = (bool, np.bool_, np.ndarray)
@@ -141,7 +141,7 @@ class Const(Expr):
     ) -> None:
         self.shape, self.label = (), checked_label(label)
         is_plain = encoding is None and bits is None
-        self.code, self.bits = (Code.AUTO, 0) if is_plain else slack_options(encoding, bits, "Const")
+        self.code, self.bits = NO_SLACK_OPTIONS if is_plain else slack_options(encoding, bits, "Const")
         if isinstance(condition, Condition):
             self.condition: Condition | None = condition
             self.residual, self.sense = residual_of(condition), sense_of(condition)
@@ -217,10 +217,10 @@ class Const(Expr):
     def _operands(self) -> Sequence[Expr]:
         return (self.residual,) if self.weight is None else (self.residual, self.weight)
 
-    def _stated(self) -> list[Stated]:
-        """What must hold for it to."""
+    def _stated(self) -> list[Stated] | None:
+        """What must hold for it to, unless that is just its residual."""
         if self.condition is None or (parts := self.condition._conjuncts()) is None:
-            return [Stated(self.residual, self.sense, None)]
+            return None
         return [Stated(as_meant(residual_of(part)), sense_of(part), element) for part, element in parts]
 
     def _symbolic(self, values: list[Array]) -> Any:
@@ -296,10 +296,10 @@ def read_by_conditions(root: Expr) -> set[Expr]:
 
 
 def checked_label(label: Any) -> str | None:
+    if label is None or (isinstance(label, str) and label):
+        return label
     if isinstance(label, Condition):
         raise QdslError(
             f"{label} stands where the label goes: join two conditions with &, as in Const(a & b)"
         )
-    if label is not None and not (isinstance(label, str) and label):
-        raise QdslError(f"a label is a non-empty string, not {label!r}")
-    return label
+    raise QdslError(f"a label is a non-empty string, not {label!r}")

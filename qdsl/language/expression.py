@@ -187,6 +187,8 @@ class Expr(ArrayMethods):
         return dispatch.call(np.reciprocal, self) * as_expr(other)
 
     def __pow__(self, exponent: SupportsFloat) -> Expr:
+        if type(exponent) is int and exponent == 2:
+            return self._times(self)
         if not isinstance(exponent, numbers.Real) or not float(exponent).is_integer() or exponent < 0:
             is_whole = isinstance(exponent, numbers.Integral)
             advice = "divide by the positive power" if is_whole else "use Function for it"
@@ -395,6 +397,8 @@ class Sum(Expr):
             added, only_consts = (1.0, other, None), False
         elif isinstance(other, Expr) and other._is_const:
             added, only_consts = (1.0, other, None), self._only_consts
+        elif type(other) in _NUMBERS and other and isfinite(other):
+            added, only_consts = (float(other), None, None), False
         else:
             return Expr.__add__(self, other)
         shared, end = self._shared, self._end
@@ -410,10 +414,14 @@ class Sum(Expr):
                 return new
         return Expr.__add__(self, other)
 
+    __iadd__ = __add__  # which Python finds sooner
+
     def __sub__(self, other: Operand) -> Expr:
         if type(other) is Product and not self.shape and not other.shape and len(self._shared) == self._end:
             return self._extended(other, -1.0)
-        return Expr.__sub__(self, other)
+        return (
+            self + -float(other) if type(other) in _NUMBERS and isfinite(other) else Expr.__sub__(self, other)
+        )
 
     def _plus(self, other: Expr, sign: float) -> Expr:
         return self._extended(other, sign) if len(self._shared) == self._end else super()._plus(other, sign)
@@ -612,7 +620,9 @@ def _multiply(left: Expr, right: Expr) -> Expr:
     if type(left) is Restated or type(right) is Restated:
         shown, meant = _multiply(as_shown(left), as_shown(right)), _multiply(as_meant(left), as_meant(right))
         return Restated(shown, meant, left, right)
-    if left is right and not all(factor._is_leaf for factor in getattr(left, "factors", (left,))):
+    if left is right and not (
+        all(each._is_leaf for each in left.factors) if type(left) is Product else left._is_leaf
+    ):
         return dispatch.call(np.square, left)
     shape = left.shape if left.shape is right.shape else broadcast(left.shape, right.shape)
     if left._is_leaf and right._is_leaf:

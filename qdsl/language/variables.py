@@ -30,6 +30,7 @@ _ENCODINGS = {code.name.lower(): code for code in Code if code < Code.SPLIT}
 _SLACK_ENCODINGS = [name for name in _ENCODINGS if name != "bounded"]
 DEFAULT_STEPS = 255
 MAX_BITS = 52  # float64 tells no finer steps apart
+NO_SLACK_OPTIONS = Code.AUTO, 0
 _ON_GRID = 1e-13  # how far rounding may move 0 from a grid point, as a share of the range
 _SHORT = 8  # a sum of this few elements is written out
 
@@ -344,6 +345,8 @@ def _checked(name: Any, shape: Any) -> Shape:
     scalar = isinstance(shape, tuple) and not shape
     if isinstance(name, str) and name and scalar:
         return ()
+    if isinstance(name, str) and name and type(shape) is int and 0 <= shape <= DEFAULT_MAX_TERMS:
+        return (shape,)
     if isinstance(name, Expr) or not isinstance(name, Hashable if scalar else str) or name in ("", None):
         raise QdslError(f"a name is a non-empty string (for a scalar, any hashable), not {name!r}")
     try:

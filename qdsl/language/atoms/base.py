@@ -21,17 +21,18 @@ from qdsl.language.constraints import checked_label
 from qdsl.language.data import as_decimals, broadcast, numbers_of
 from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.language.frames import is_pandas, shape_of
-from qdsl.language.variables import Variables, positive_integer, slack_options
+from qdsl.language.variables import NO_SLACK_OPTIONS, Variables, positive_integer, slack_options
 from qdsl.typing import AtomOptions, Data, Operand, SlackEncoding
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _POLYLINE = Polyline()
 _MAX_T_BITS = 20
+_PLAIN = frozenset([int, float])
 
 
 def _as_decimals(given: Any, cast: Any) -> Any:
-    if isinstance(given, int | float):
+    if isinstance(given, (int, float)):
         return cast
     values = as_decimals(given, np.asarray(cast))
     return values if values.ndim else float(values)
@@ -60,15 +61,20 @@ class Atom(Expr):
         z_max: float | None = None,
     ) -> None:
         self.curve, self.args, self.label = curve, tuple(map(as_expr, args)), checked_label(label)
-        self._cast = tuple(map(self._parameter, parameters))  # as the default label shows them
-        self.parameters = tuple(map(_as_decimals, parameters, self._cast))
-        shapes = [each.shape for each in (*self.args, *self.parameters) if type(each) is not float]
+        if _PLAIN.issuperset(map(type, parameters)) and all(map(math.isfinite, parameters)):
+            self._cast = self.parameters = tuple(map(float, parameters))
+            shapes = [arg.shape for arg in self.args]
+        else:
+            self._cast = tuple(map(self._parameter, parameters))  # as the default label shows them
+            self.parameters = tuple(map(_as_decimals, parameters, self._cast))
+            shapes = [each.shape for each in (*self.args, *self.parameters) if type(each) is not float]
         if len(shapes) > 1 and any(shapes):
             shapes = self._meet(parameters)
         self.shape = shapes[0] if len(shapes) == 1 else broadcast(*shapes)
         for arg in self.args:
             arg._require_number()
-        self.code, self.bits = slack_options(encoding, bits, self._kind)
+        is_plain = encoding is None and bits is None
+        self.code, self.bits = NO_SLACK_OPTIONS if is_plain else slack_options(encoding, bits, self._kind)
         self.weight = math.nan if weight is None else self._weight(weight)
         if method not in ("auto", "wolfe"):
             raise QdslError(f'the method of {self._kind} is "auto" or "wolfe", not {method!r}')
