@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from qdsl.ir.matrices import csr, empty, plus, rows_at, summed
 from qdsl.ir.problem import Pairwise, Problem
 from qdsl.ir.rows import ONE, Rows
 from qdsl.ir.symbols import Role
+
+LONG_SUM = 50_000  # terms
 
 _BLAS_ADVANTAGE = 40  # multiplications that BLAS does in the time of one sparse one
 _FEW_USES = 2  # rows that share a symbol, as a permutation's do
@@ -43,11 +46,20 @@ class Quadratic:
         )
 
     @staticmethod
-    def of_sum(rows: Rows, size: int) -> Quadratic:
-        """The sum of all rows, which have degree two or less."""
+    def of_sum(rows: Rows, size: int, keep: bool = False) -> Quadratic:
+        """The sum of all rows, whose terms have two symbols or fewer.
+
+        Sorting them is most of the work, so with ``keep`` a long sum serves later calls on the same rows.
+        """
         if rows.degree == 1:
             return Quadratic(sum_by(rows.ids[0], rows.coef, size), np.zeros(size), empty((size, size)))
-        low, high = (pick(*rows.ids, dtype=np.int32, casting="unsafe") for pick in (np.minimum, np.maximum))
+        if keep and len(rows.coef) > LONG_SUM and rows not in _KEPT:
+            _KEPT[rows] = Quadratic.of_sum(rows, size)
+        if (kept := _KEPT.get(rows)) and len(kept.linear) <= size:
+            return kept._copy(size)
+        low, high = (
+            pick(*rows.ids[:2], dtype=np.int32, casting="unsafe") for pick in (np.minimum, np.maximum)
+        )
         coef = rows.coef
         special = np.flatnonzero((low == ONE) | (low == high))
         single, square = special[low[special] == ONE], special[low[special] != ONE]
@@ -57,6 +69,12 @@ class Quadratic:
             pairs[special] = False
             low, high, coef = low[pairs], high[pairs], coef[pairs]
         return Quadratic(linear, diagonal, summed(low, high, coef, size))
+
+    def _copy(self, size: int) -> Quadratic:
+        """With more symbols, which are in no term."""
+        upper, added = self.upper.copy(), (0, size - len(self.linear))
+        upper.resize(size, size)
+        return Quadratic(np.pad(self.linear, added), np.pad(self.diagonal, added), upper)
 
     @staticmethod
     def of_squares(rows: Rows, weights: Array, size: int) -> Quadratic:
@@ -89,6 +107,9 @@ class Quadratic:
             upper = _upper_triangles(block.matrix[np.ix_(order, order)] * scale, ids[None, order], size)
             parts.append(Quadratic(np.zeros(size), np.zeros(size), upper))
         return Quadratic.total(parts, size)
+
+
+_KEPT: WeakKeyDictionary[Rows, Quadratic] = WeakKeyDictionary()  # beside the rows, so never pickled
 
 
 def _upper_triangles(matrix: Array, ids: Array, size: int, scales: Array | None = None) -> Sparse:
@@ -154,11 +175,10 @@ def split_objective(problem: Problem, max_square: float = np.inf) -> tuple[Quadr
     Squares of affine rows join the quadratic, if they have at most ``max_square`` monomials.
     """
     symbols, size = problem.symbols, len(problem.symbols)
-    objective = problem.objective.as_one()
-    other = symbols.role > Role.VARIABLE
+    objective, other = problem.objective, symbols.role > Role.VARIABLE
     plain = (objective.holding(other) == 0) & ~objective.ids[2:].any(axis=0)
-    simple, rest = objective.only(plain), objective.only(~plain)
-    parts = [Quadratic.of_sum(replace(simple, ids=simple.ids[:2]), size)]
+    simple, rest = objective.only(plain), objective.only(~plain).as_one()
+    parts = [Quadratic.of_sum(simple, size, keep=simple is objective)]
 
     alone = rest.holding(np.arange(size) != ONE) == 1
     coefficient = sum_by(rest.ids.max(axis=0)[alone], rest.coef[alone], size)

@@ -1,9 +1,12 @@
 """Each way of adding up squares and blocks, against dense algebra."""
 
+import pickle
+
 import numpy as np
 import pytest
 
-from qdsl import Integer
+from qdsl import Binary, Const, Integer, OneHot
+from qdsl.ir import quadratic
 from qdsl.ir.problem import Pairwise
 from qdsl.ir.quadratic import Quadratic
 from qdsl.ir.rows import Rows
@@ -83,3 +86,33 @@ def test_numbers_of_mixed_widths_are_squared_in_bits(count, scale):
     for vartype, states in (("BINARY", bits), ("SPIN", 2 * bits - 1)):
         energies = model.to_bqm(vartype).energies((states, model.variables))
         np.testing.assert_allclose(energies, expected, atol=1e-8 * scale)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_the_sum_that_the_weights_sorted_serves_every_export(scale):
+    rng, n = np.random.default_rng(), 40
+    x, D = Binary("x", shape=(n, n)), scale * rng.normal(size=(n, n))
+    H = (
+        (x * (D @ np.roll(x, 1, axis=1))).sum()
+        + scale * x[0, 1]
+        + Const(OneHot(x))
+        + Const(OneHot(x, axis=0))
+    )
+    model = (H + Const(Integer("y", 0, 3) + Integer("z", 0, 3) <= 4)).compile()
+    assert model._compiled.program.blocks[0].rows in quadratic._KEPT
+    tours = np.eye(n, dtype=int)[[rng.permutation(n) for _ in range(5)]]
+    expected = np.einsum("sit,ij,sjt->s", tours, D, np.roll(tours, 1, axis=2)) + scale * tours[:, 0, 1]
+    samples = [model.encode({"x": tour, "y": 1, "z": 2}) for tour in tours]
+    for each in (model, model, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(each.to_bqm().energies(samples), expected, atol=1e-7 * scale)
+        each.to_bqm("SPIN")  # which scales its own arrays in place
+
+
+def test_a_kept_sum_is_copied_for_its_readers():
+    rng, count = np.random.default_rng(), quadratic.LONG_SUM + 1
+    rows = Rows.of(rng.integers(30, size=(2, count)), rng.normal(size=count))
+    fresh = Quadratic.of_sum(rows, 35)
+    Quadratic.of_sum(rows, 30, keep=True).upper.data[:] = 0.0
+    again = Quadratic.of_sum(rows, 35)
+    assert np.array_equal(again.upper.toarray(), fresh.upper.toarray())
+    assert np.array_equal([again.linear, again.diagonal], [fresh.linear, fresh.diagonal])

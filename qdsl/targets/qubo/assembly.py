@@ -14,7 +14,7 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, any_by, row_of, run_starts, sum_by
 from qdsl.ir.problem import Pairwise
 from qdsl.ir.program import Block, Program
-from qdsl.ir.quadratic import Quadratic
+from qdsl.ir.quadratic import LONG_SUM, Quadratic
 from qdsl.ir.rows import ONE, Rows
 from qdsl.targets.qubo.binary_expansion import Expansion, substitute
 from qdsl.targets.qubo.coefficients import Coefficients, Provenance
@@ -22,7 +22,6 @@ from qdsl.targets.qubo.residue import drop_residue
 from qdsl.weights.derive import Weights
 
 _FAR = 100.0
-_LARGE = 100_000  # terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +56,10 @@ class Parts:
         plain = (each for each in self.blocks if not each.squared)
         sums = [each.rows if (each.gain == 1).all() else each.rows * each.gain for each in plain]
         # A large sum is converted by itself, since joining it to the others would copy it.
-        large = [rows for rows in sums if len(rows.coef) > _LARGE]
-        if small := [rows for rows in sums if len(rows.coef) <= _LARGE]:
+        large = [rows for rows in sums if len(rows.coef) > LONG_SUM]
+        if small := [rows for rows in sums if len(rows.coef) <= LONG_SUM]:
             large.append(Rows.total(small, max(rows.count for rows in small)))
-        forms = [Quadratic.of_sum(replace(rows, ids=rows.ids[:2]), size) for rows in large]
+        forms = [Quadratic.of_sum(rows, size) for rows in large]
         forms += [Quadratic.of_squares(each.rows, each.gain, size) for each in self.blocks if each.squared]
         forms += [Quadratic.of_blocks(self.pairwise, size)] if self.pairwise else []
         return Quadratic.total(forms, size)
