@@ -379,7 +379,7 @@ class Draft:
             self.update(blocks=(*self.program.blocks, Block(rows, squared, *columns)))
 
     def add_needs(self, needs: Needs) -> None:
-        self.update(needs=Needs.joined([self.program.needs, needs]))
+        self.update(needs=Needs.joined([self.program.needs, needs]) if len(self.program.needs) else needs)
 
     def add_rule(self, rule: Rule) -> None:
         if len(rule.ids):

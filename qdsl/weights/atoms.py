@@ -22,12 +22,15 @@ def weigh_atoms(table: WeightTable) -> None:
     program, source, needs = table.program, table.program.problem, table.program.needs
     if not source.nodes:
         return
-    soft = soft_slopes(source, table.box, table.condition_weights)
-    for node in source.nodes:
-        ids = node.uses.ids
-        table.add_errors(node.uses.origin, times(soft[ids].magnitude, program.rounding[ids]))
+    gain = -needs.lower
+    if np.count_nonzero(program.rounding) or np.count_nonzero(needs.shared):
+        soft = soft_slopes(source, table.box, table.condition_weights)
+        for node in source.nodes:
+            ids = node.uses.ids
+            table.add_errors(node.uses.origin, times(soft[ids].magnitude, program.rounding[ids]))
+        gain = np.where(needs.shared, _gain(needs, soft), gain)
     if len(needs):
-        slot, step, gain = needs.slot, needs.step, np.where(needs.shared, _gain(needs, soft), -needs.lower)
+        slot, step = needs.slot, needs.step
         table.settle(slot, gain / step, gain / step)
         weight = table.weight.upper[slot]
         under = _undershoot(gain, table.weight.lower[slot], step, needs.on_grid)

@@ -104,7 +104,7 @@ class ThreeBits(FewBits):
 def _bits_read(draft: Draft, bends: Bends) -> Array:
     """How many variables each m has; 0 if one has more than two values, or the user chose a form."""
     known, m, counts = draft.symbols, bends.m, np.zeros(len(bends), dtype=np.int64)
-    if (short := bends.is_free & (m.lengths <= _MAX_TERMS)).any():
+    if np.count_nonzero(short := m.lengths <= _MAX_TERMS) and (short := short & bends.is_free).any():
         is_bit = (known.steps == 1) & (known.role == Role.VARIABLE)
         if (short := short & ~m.touching(~is_bit & (known.role != Role.ONE))).any():
             counts = numbers_in(m.only(short[m.row]), 0)[1]

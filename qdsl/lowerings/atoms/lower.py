@@ -145,11 +145,10 @@ def _kinks(program: Program, node: Node, curve: Polyline, exposure: Exposure) ->
     bent = ~above & ~below & (left != right)
     straight = np.where(bent, 0.0, np.where(above, right, left))
     slope, intercept = straight.sum(axis=1), height - (straight * breaks).sum(axis=1)
-    line = Lowered(
-        program.lowered(base) + m * slope + intercept,
-        base.bounds(program.relaxed) + relaxed * slope + intercept,
-        np.full(len(slope), curve.error),
-    )
+    values, reach = program.lowered(base), base.bounds(program.relaxed)
+    if np.count_nonzero(slope) or np.count_nonzero(intercept):
+        values, reach = values + m * slope + intercept, reach + relaxed * slope + intercept
+    line = Lowered(values, reach, np.full(len(slope), curve.error))
     parent, order = np.nonzero(bent)
     sign, v = np.sign(right - left)[bent], breaks[bent]
     outline = np.zeros((len(v), 4))
@@ -162,7 +161,7 @@ def _kinks(program: Program, node: Node, curve: Polyline, exposure: Exposure) ->
         suffix=np.char.add("_", order.astype(str)) if breaks.shape[1] > 1 else np.full(len(v), ""),
         sign=sign,
         v=v,
-        m=(m.take(parent) - v).merged(),
+        m=(m.take(parent) - v if np.count_nonzero(v) else m.take(parent)).merged(),
         bounds=bounds[parent] + -v,
         relaxed=relaxed[parent] + -v,
     )

@@ -139,7 +139,7 @@ class Layout:
     def _auxiliary_stems(self) -> list[str]:
         program, labels = self.program, self.program.labels
         start = len(program.problem.symbols)
-        added = program.added.take(self.numbers[self.numbers >= start] - start)
+        added = program.added.take(program.symbols.is_number[start:])
         rows = zip(
             labels.of_origin[added.origin].tolist(),
             labels.element(added.origin, added.element).tolist(),
