@@ -21,7 +21,7 @@ from qdsl.ir.catalog import Catalog
 from qdsl.ir.declaration import Declaration
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role, Table
-from qdsl.results.result import Result
+from qdsl.results.decoded import Decoded
 from qdsl.targets.qubo.binary_expansion import Expansion
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.layout import Layout
@@ -107,7 +107,7 @@ def _read(source: archive.Reader) -> Compiled:
     if model.weights is not None:
         compiled = _weighted(compiled, model.weights)
     # Parts that do not fit each other fail here, and not at some later call.
-    if np.isnan(Result(compiled, np.zeros((1, compiled.layout.size), dtype=np.int8))[0].energy):
+    if np.isnan(Decoded(compiled, np.zeros((1, compiled.layout.size), dtype=np.int8)).energies[0]):
         raise ValueError("a coefficient is NaN")
     return compiled
 

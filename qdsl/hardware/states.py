@@ -13,7 +13,7 @@ import numpy as np
 from qdsl.analysis.noise import RESIDUE
 from qdsl.ir.arrays import Array, row_of
 from qdsl.ir.program import Purpose
-from qdsl.results.result import Result
+from qdsl.results.decoded import Decoded
 from qdsl.targets.qubo.bqm import as_bqm
 from qdsl.targets.qubo.coefficients import Coefficients, added_up, evaluate, incident, listed, with_data
 from qdsl.targets.qubo.compiled import Compiled
@@ -76,19 +76,19 @@ class States:
             self.bits, self.complete = _searched(compiled, qubos, found), False
 
     @cached_property
-    def result(self) -> Result:
-        return Result(self.compiled, self.bits)
+    def decoded(self) -> Decoded:
+        return Decoded(self.compiled, self.bits)
 
     def joined(self, other: States) -> States:
         """With the states of another search over the same bits."""
         both = copy.copy(self)
         both.bits = _distinct([self.bits, other.bits])
-        vars(both).pop("result", None)
+        vars(both).pop("decoded", None)
         return both
 
     def plausible(self, proven: bool) -> Array | bool:
         """Where ground states are ``proven`` feasible, any other best state is a failure of the search."""
-        return self.result._feasible if proven and not self.enumerated else True
+        return self.decoded.feasible if proven and not self.enumerated else True
 
     def lowest(self, qubo: Coefficients, among: Array | bool = True) -> Array:
         """The rows that tie for the least energy."""
@@ -102,8 +102,8 @@ def typical_objective(compiled: Compiled) -> float:
     if (penalty := _penalty(source)) is None or not source.layout.size:
         return np.nan
     bits = _descended(penalty, _annealed(penalty, _sweeps(penalty, 8)))
-    result = Result(source, bits)
-    return float(result._objectives[result._feasible].mean()) if result._feasible.any() else np.nan
+    found = Decoded(source, bits)
+    return float(found.objectives[found.feasible].mean()) if found.feasible.any() else np.nan
 
 
 def _distinct(parts: list[Array]) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
@@ -16,46 +16,50 @@ from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const
 from qdsl.reductions.centring import centre
 from qdsl.reductions.fixing import fix
-
-_CHUNK = 1 << 22  # values held at once
+from qdsl.results.decoded import chunks
+from qdsl.targets.qubo.compiled import Compiled
 
 
 class Judge:
-    """``values_of`` gives a row of a declaration's values for each sample. Placeholders never differ."""
+    """``values_of`` gives a declaration's values in one sample, for those that never differ."""
 
     def __init__(
-        self, condition: Condition, values_of: Callable[[Declaration], Array], fitted: Sequence[Declaration]
+        self, condition: Condition, written: Compiled, values_of: Callable[[Declaration], Array]
     ) -> None:
-        self.condition = condition
-        self.written = extract(Const(condition), fitted, lambda declaration: values_of(declaration)[0])
-        placeholders = np.flatnonzero(self.written.symbols.is_open[: self.written.catalog.starts[-1]])
-        given = self._values(lambda declaration: values_of(declaration)[:1])[placeholders, 0]
-        problem = fix(self.written, placeholders, given, lambda each: each).then(centre).problem
+        self.condition, model = condition, written.problem
+        stated = extract(Const(condition), model.catalog.fitted, values_of)
+        symbols, declarations = stated.symbols, stated.catalog.declarations
+        given = np.concatenate([[1.0], *map(values_of, declarations)])
+        placeholders = np.flatnonzero(symbols.is_open[: len(given)])
+        problem = fix(stated, placeholders, given[placeholders], lambda each: each).then(centre).problem
         self.problem = calibrated(problem.covering(problem.conditions.rows))
-        self.ids = np.flatnonzero(self.written.symbols.is_number & self.written.mentioned())
         element = self.problem.conditions.element
         self._of_element = sparse.csr_array(
             (np.ones(len(element), dtype=bool), (element, np.arange(len(element)))),
             shape=(math.prod(condition.shape), len(element)),
         )
+        # Its own grid indices are the model's, unless a variable is fixed there or has another grid.
+        self._ids = ids = np.flatnonzero(symbols.is_number & stated.mentioned())
+        source = np.concatenate([[-1], *map(model.catalog.locate, declarations)])[ids]
+        self._is_free = is_free = (source >= 0) & model.symbols.is_number[source]
+        self._rows = np.searchsorted(written.layout.variables, source[is_free])
+        self._scale = model.symbols.step[source] / symbols.step[ids] * is_free
+        start = np.where(is_free, model.symbols.lower[source], given[ids])
+        self._shift = (start - symbols.lower[ids]) / symbols.step[ids]
+        self._shift[~is_free] = np.rint(self._shift[~is_free])
 
-    def _values(self, values_of: Callable[[Declaration], Array]) -> Array:
-        """A row for each declared symbol."""
-        parts = [values_of(declaration).T for declaration in self.written.catalog.declarations]
-        return np.concatenate([np.ones((1, parts[0].shape[1] if parts else 1)), *parts])
+    def holds(self, index: Array) -> Array:
+        """By sample and element, from a column of the model's grid indices for each sample."""
+        problem, count = self.problem, index.shape[1]
+        found = np.empty((count, self._of_element.shape[0]), dtype=bool)
+        for part in chunks(count, len(problem.symbols) + len(problem.conditions)):
+            broken = problem.broken(problem.values_at(self._ids, self._own(index[self._rows, part])))
+            found[part] = ~(self._of_element @ broken).T
+        return found.reshape(count, *self.condition.shape)
 
-    def holds(self, values_of: Callable[[Declaration], Array], on_grid: bool) -> Array:
-        """By sample and element."""
-        problem, symbols, ids = self.problem, self.written.symbols, self.ids
-        values = self._values(values_of)[ids]
-        exact = values - symbols.lower[ids, None]
-        exact /= symbols.step[ids, None]
-        index = np.rint(exact, out=exact if on_grid else None)
-        if not on_grid:
-            index = np.where(symbols.value_at(ids, index) == values, index, exact)
-        found = np.ones((index.shape[1], math.prod(self.condition.shape)), dtype=bool)
-        chunk = max(1, _CHUNK // (len(problem.symbols) + len(problem.conditions)))
-        for start in range(0, len(found), chunk):
-            part = slice(start, start + chunk)
-            found[part] = (self._of_element @ problem.broken(problem.values_at(ids, index[:, part]))).T == 0
-        return found.reshape(len(found), *self.condition.shape)
+    def _own(self, index: Array) -> Array:
+        if (self._scale == 1).all() and not self._shift.any():
+            return index
+        own = self._shift[:, None].repeat(index.shape[1], axis=1)
+        own[self._is_free] += self._scale[self._is_free, None] * index
+        return own

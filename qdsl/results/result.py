@@ -1,4 +1,4 @@
-"""Samples, decoded into the user's variables and judged by the user's own objective and conditions."""
+"""What ``solve`` and ``decode`` return."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from qdsl.ir.symbols import Role
 from qdsl.language.conditions import Condition
 from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.results.bounds import lower_bound
+from qdsl.results.decoded import Decoded
 from qdsl.results.history import WHOLE, History
 from qdsl.results.labelled import Reader
 from qdsl.results.origins import energy_by_label
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 
     from qdsl.typing import Value
 
-_CHUNK = 1 << 22  # values held at once while judging samples
 _MAX_CELLS = 1 << 28  # of a table of reads
 
 
@@ -62,26 +62,13 @@ class Result(Sequence[Solution]):
         violations: dict[str, float] | None = None,
         trials: Trials | None = None,
     ) -> None:
-        compiled.require_bound()
+        self._decoded = Decoded(compiled, bits, refined)
         self._history, self._violations = history or History(), violations
-        self._compiled, self._bits, self._raw, self.info = compiled, bits, raw, info or {}
+        self._compiled, self._raw, self.info = compiled, raw, info or {}
         self._occurrences = np.ones(len(bits), dtype=np.int64) if occurrences is None else occurrences
         self._trials = trials or Trials()
         self._proven = -np.inf  # the solver's own bound
         self._vectors: dict[str, Array] = {}  # the sampler's own fields
-        self._index, self._valid = compiled.decode(bits)
-        self._is_refined = refined is not None  # then the indices have fractions, which the bits lack
-        self._index = self._index if refined is None else refined
-        self._written = written = compiled.written
-        self._objectives = np.empty(len(bits))
-        self._feasible: Array = np.asarray(self._valid.all(axis=0))
-        chunk = max(1, _CHUNK // len(compiled.problem.symbols))
-        for start in range(0, len(bits), chunk):
-            part = slice(start, start + chunk)
-            values = self._centred(part)
-            self._objectives[part] = written.centred.evaluate_objective(values)
-            self._feasible[part] &= ~written.centred.broken(values).any(axis=0)
-        self._order = np.lexsort((self._objectives, ~self._feasible))
 
     @staticmethod
     def of_samples(compiled: Compiled, samples: Samples, vartype: Vartype | None = None) -> Result:
@@ -95,31 +82,12 @@ class Result(Sequence[Solution]):
 
     def _settle(self, bound: float, reached: bool) -> Result:
         """With a solver's proof. One that has ``reached`` its bound may have added it up in another order."""
-        if not self._written.problem.caveats:
-            self._proven = self._least if reached else min(bound, self._least)
+        if not self._compiled.written.problem.caveats:
+            self._proven = self._decoded.least if reached else min(bound, self._decoded.least)
         return self
 
-    def _values(self, samples: slice | Array) -> Array:
-        return self._written.problem.values_at(self._written.layout.variables, self._index[:, samples])
-
-    def _grid_values(self, samples: Array) -> Array:
-        return self._written.problem.values_at(
-            self._written.layout.variables, np.rint(self._index[:, samples])
-        )
-
-    def _centred(self, samples: slice) -> Array:
-        return self._written.centred.values_at(self._written.layout.variables, self._index[:, samples])
-
-    @cached_property
-    def _energies(self) -> Array:
-        chunk = max(1, _CHUNK // len(self._compiled.program.symbols))
-        parts = (
-            self._compiled.energies(self._bits[start : start + chunk]) for start in range(0, len(self), chunk)
-        )
-        return np.concatenate([np.zeros(0), *parts])
-
     def __len__(self) -> int:
-        return len(self._bits)
+        return len(self._decoded.bits)
 
     @overload
     def __getitem__(self, position: Expr | Condition | str) -> Value: ...
@@ -142,7 +110,7 @@ class Result(Sequence[Solution]):
         ([[0, 1], [1, 1]], [True, False])
         """
         if isinstance(position, slice):
-            return [Solution(self, row) for row in self._order[position].tolist()]
+            return [Solution(self, row) for row in self._decoded.order[position].tolist()]
         if isinstance(position, Expr | Condition | str) or hasattr(position, "_unwrapped"):
             return self._across(as_key(self._compiled, position))
         if isinstance(position, list | tuple | np.ndarray) and np.iterable(position):
@@ -151,17 +119,15 @@ class Result(Sequence[Solution]):
             raise QdslTypeError("a result takes one rank or a slice: write [result[i] for i in ranks]")
         if not len(self):
             raise QdslIndexError(self._why_empty())
-        return Solution(self, int(self._order[position]))
+        return Solution(self, int(self._decoded.order[position]))
 
     def _across(self, key: Expr | Condition) -> Value:
-        # With no sample, any point still gives the type, and the errors.
-        index = self._index if len(self) else np.zeros((len(self._index), 1), dtype=np.int64)
-        values = Values(self._compiled, index, not self._is_refined).of(key)[self._order]
+        values = Values(self._decoded, self._decoded.order).of(key)
         axes = PLAIN, *labels_in(key.shape)
         return holding(values, labelled(values.shape, axes, is_declared(key.shape)))  # type: ignore[no-any-return]
 
     def __iter__(self) -> Iterator[Solution]:
-        return (Solution(self, row) for row in self._order.tolist())
+        return (Solution(self, row) for row in self._decoded.order.tolist())
 
     @property
     def raw(self) -> Result:
@@ -200,11 +166,11 @@ class Result(Sequence[Solution]):
         """
         raw = self.raw
         if raw._violations is None:
-            tally = Violations(raw._written)
-            tally.add(raw._index, raw._occurrences, raw._valid)
+            tally = Violations(raw._compiled.written)
+            tally.add(raw._decoded.index, raw._occurrences, raw._decoded.valid)
             raw._violations = tally.shares
             if (placement := raw._compiled.placement) and len(raw):
-                broken = np.average(~placement.are_whole(raw._bits), weights=raw._occurrences)
+                broken = np.average(~placement.are_whole(raw._decoded.bits), weights=raw._occurrences)
                 raw._violations[raw._compiled.program.labels.names[-1]] = float(broken)
         return dict(raw._violations)
 
@@ -251,15 +217,12 @@ class Result(Sequence[Solution]):
         >>> model.decode({x: [1, 1, 0]}).bound
         3.0
         """
-        return float(self._proven if self._proven >= self._least else max(self._proven, self._relaxed))
+        proven = self._proven
+        return float(proven if proven >= self._decoded.least else max(proven, self._relaxed))
 
     @cached_property
     def _relaxed(self) -> float:
-        return -np.inf if self._is_refined else lower_bound(self._compiled, self._least)
-
-    @property
-    def _least(self) -> float:
-        return float(self._objectives[self._feasible].min(initial=np.inf))
+        return -np.inf if self._decoded.is_refined else lower_bound(self._compiled, self._decoded.least)
 
     @property
     def optimal(self) -> bool:
@@ -270,7 +233,7 @@ class Result(Sequence[Solution]):
         >>> model.solve().optimal, model.decode({"n": 0}).optimal, model.decode({"n": 1}).optimal
         (True, True, False)
         """
-        return bool(self._feasible.any() and self._least <= self.bound)
+        return bool(self._decoded.feasible.any() and self._decoded.least <= self.bound)
 
     def success(self, target: float | None = None) -> Success:
         """How often a read is feasible and reaches ``target``, which is by default the best objective seen.
@@ -283,15 +246,15 @@ class Result(Sequence[Solution]):
         >>> result.success().probability, result.success(1).probability
         (0.25, 0.75)
         """
-        target = self._least if target is None else checked_target(target)
-        trials, reads = self._trials, int(self._occurrences.sum())
+        decoded, trials, reads = self._decoded, self._trials, int(self._occurrences.sum())
+        target = decoded.least if target is None else checked_target(target)
         if trials.obstacle:
             raise QdslError(f"success counts independent reads, and {trials.obstacle}")
         if not reads:
             raise QdslError(self._why_empty())
         if trials.suspicion:
             warn(trials.suspicion)
-        hits = self._feasible & reaching(self._written.centred, self._objectives, target)
+        hits = decoded.feasible & reaching(decoded.written.centred, decoded.objectives, target)
         return Success(int(self._occurrences[hits].sum()), reads, target, trials.seconds / reads)
 
     @property
@@ -305,9 +268,9 @@ class Result(Sequence[Solution]):
         >>> x.sum().compile().decode([[1, 1], [0, 1]]).sampleset.record.objective
         array([1., 2.])
         """
-        order = self._order
+        order = self._decoded.order
         return dimod.SampleSet.from_samples(
-            (self._bits[order], self._compiled.layout.labels),
+            (self._decoded.bits[order], self._compiled.layout.labels),
             "BINARY",
             info=self.info,
             sort_labels=False,
@@ -316,9 +279,9 @@ class Result(Sequence[Solution]):
 
     def _fields(self) -> dict[str, Array]:
         return {
-            "objective": self._objectives,
-            "energy": self._energies,
-            "feasible": self._feasible,
+            "objective": self._decoded.objectives,
+            "energy": self._decoded.energies,
+            "feasible": self._decoded.feasible,
             "num_occurrences": self._occurrences,
         }
 
@@ -336,11 +299,12 @@ class Result(Sequence[Solution]):
            objective  energy  feasible  num_occurrences  x[0]  x[1]
         0        1.0     1.0      True                1     0     1
         """
-        pandas, problem = require("pandas", "pandas"), self._written.problem
-        order, fields = self._reads() if reads else (self._order, self._fields())
+        pandas, written = require("pandas", "pandas"), self._compiled.written
+        problem, variables = written.problem, written.layout.variables
+        order, fields = self._reads() if reads else (self._decoded.order, self._fields())
         ids = np.flatnonzero(problem.symbols.role == Role.VARIABLE)
         labels = problem.catalog.labels()
-        values = pandas.DataFrame(self._values(slice(None))[ids][:, order].T)
+        values = pandas.DataFrame(problem.values_at(variables, self._decoded.index)[ids][:, order].T)
         owners = problem.catalog.owner(ids)
         whole = np.array([each.kind != "Real" for each in problem.catalog.declarations], dtype=bool)[owners]
         values = pandas.concat([values.loc[:, whole].astype(np.int64), values.loc[:, ~whole]], axis=1)
@@ -356,14 +320,14 @@ class Result(Sequence[Solution]):
     def _reads(self) -> tuple[Array, dict[str, Array]]:
         """The sample of each read, and what is known of each sample."""
         names, count = self._compiled.program.labels.names, int(self._occurrences.sum())
-        if count * (columns := len(names) + len(self._index)) > _MAX_CELLS:
+        if count * (columns := len(names) + len(self._decoded.index)) > _MAX_CELLS:
             raise SizeError(
                 f"{count:,} reads by {columns:,} columns are too many for one table: "
                 "result[expression] gives the values that you need"
             )
         fields = self._fields()
         del fields["num_occurrences"]
-        energies = energy_by_label(self._compiled, self._bits, int(self._order[0]) if len(self) else 0)
+        energies = energy_by_label(self._decoded)
         fields |= {f"energy[{name}]": each for name, each in zip(names, energies, strict=True)}
         fields |= {
             name: each for name, each in self._vectors.items() if name not in fields and each.ndim == 1
@@ -378,8 +342,8 @@ class Result(Sequence[Solution]):
         return html_paragraph(self._headline()) + html_table(*self._table())
 
     def _headline(self) -> str:
-        counts = f"{counted(len(self), 'solution')}, {np.count_nonzero(self._feasible):,} feasible"
-        reads, feasible = int(self._occurrences.sum()), int(self._occurrences[self._feasible].sum())
+        counts = f"{counted(len(self), 'solution')}, {np.count_nonzero(self._decoded.feasible):,} feasible"
+        reads, feasible = int(self._occurrences.sum()), int(self._occurrences[self._decoded.feasible].sum())
         if reads != len(self):
             counts += f", from {counted(reads, 'read')}, {feasible:,} feasible"
         elif reads and not self._trials.obstacle:
@@ -387,7 +351,7 @@ class Result(Sequence[Solution]):
         if np.isfinite(self._proven):  # printing solves no relaxation
             counts += (
                 ", proven optimal"
-                if self._least <= self._proven
+                if self._decoded.least <= self._proven
                 else f", with a lower bound of {self._proven:.8g}"
             )
         return "; ".join([f"Result: {counts}", *self.info.get("unmet", {}).values()])

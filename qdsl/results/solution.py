@@ -40,7 +40,8 @@ class Solution:
     """
 
     def __init__(self, result: Result, row: int) -> None:
-        self._result, self._row, self._compiled = result, row, result._compiled
+        self._result, self._row = result, row
+        self._decoded, self._compiled = result._decoded, result._compiled
 
     @property
     def objective(self) -> float:
@@ -51,7 +52,7 @@ class Solution:
         >>> (q.sum() + Const(OneHot(q), weight=5)).compile().decode([1, 1, 0, 1])[0].objective
         3.0
         """
-        return float(self._result._objectives[self._row])
+        return float(self._decoded.objectives[self._row])
 
     @property
     def energy(self) -> float:
@@ -62,7 +63,7 @@ class Solution:
         >>> (q.sum() + Const(OneHot(q), weight=5)).compile().decode([1, 1, 0, 1])[0].energy
         8.0
         """
-        return float(self._result._energies[self._row])
+        return float(self._decoded.energies[self._row])
 
     @property
     def feasible(self) -> bool:
@@ -73,7 +74,7 @@ class Solution:
         >>> Const(OneHot(q)).compile().decode([1, 0, 0, 1])[0].feasible
         True
         """
-        return bool(self._result._feasible[self._row])
+        return bool(self._decoded.feasible[self._row])
 
     @property
     def num_occurrences(self) -> int:
@@ -95,7 +96,7 @@ class Solution:
         >>> x.sum().compile().decode([-1, 1])[0].sample
         {'x[0]': 0, 'x[1]': 1}
         """
-        return dict(zip(self._compiled.layout.labels, self._result._bits[self._row].tolist(), strict=True))
+        return dict(zip(self._compiled.layout.labels, self._decoded.bits[self._row].tolist(), strict=True))
 
     @property
     def broken(self) -> dict[str, list[Any]]:
@@ -110,11 +111,11 @@ class Solution:
         """
         if self.feasible:
             return {}
-        written = self._result._written
+        written = self._decoded.written
         problem, labels = written.centred, written.program.labels
-        values = self._result._centred(slice(self._row, self._row + 1))
+        values = self._decoded.centred_values(slice(self._row, self._row + 1))
         broken = elements_by_label(labels, problem.conditions.take(problem.broken(values)[:, 0]))
-        invalid = written.layout.variables[~self._result._valid[:, self._row]]
+        invalid = written.layout.variables[~self._decoded.valid[:, self._row]]
         for symbol, owner in zip(invalid, problem.catalog.owner(invalid), strict=True):
             declared, start = problem.catalog.declarations[owner], problem.catalog.starts[owner]
             elements = broken.setdefault(encoding_label(declared.name), [])
@@ -139,8 +140,7 @@ class Solution:
         return holding(self._value(asked)[()], asked.shape)  # type: ignore[no-any-return]
 
     def _value(self, key: Expr | Condition) -> Array:
-        index = self._result._index[:, self._row, None]
-        return Values(self._compiled, index, not self._result._is_refined).of(key)[0, ...]
+        return Values(self._decoded, np.array([self._row])).of(key)[0, ...]
 
     def __repr__(self) -> str:
         return f"Solution(objective={self.objective:.10g}, energy={self.energy:.10g}, {self._status()})"
@@ -165,7 +165,7 @@ class Solution:
 
     def _titles(self) -> list[str]:
         """Those of the broken constraints."""
-        return list(map(self._result._written.program.labels.titles.shown, self.broken))
+        return list(map(self._decoded.written.program.labels.titles.shown, self.broken))
 
     def _status(self) -> str:
         if self.feasible:

@@ -45,8 +45,9 @@ class Point(NamedTuple):
 
     @staticmethod
     def _of(setting: Mapping[str, Any], result: Result, target: float) -> Point:
-        counts, objectives = result._occurrences[result._feasible], result._objectives[result._feasible]
-        best = result._least if len(counts) else math.nan
+        decoded = result._decoded
+        counts, objectives = (result._occurrences[decoded.feasible], decoded.objectives[decoded.feasible])
+        best = decoded.least if len(counts) else math.nan
         if result._trials.obstacle or not len(result):
             return Point(setting, result, best, target)
         found = result.success(target)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,12 +19,10 @@ from qdsl.language.conditions import Condition
 from qdsl.language.constraints import Const
 from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.language.variables import Variables
+from qdsl.results.decoded import Decoded, chunks
 from qdsl.results.judging import Judge
 from qdsl.results.samples import variable_named
 from qdsl.targets.qubo.compiled import Compiled
-
-_CHUNK = 1 << 22  # values held at once
-_CACHED = 1 << 16  # as many for each NumPy call stay in the processor's cache
 
 Declared = Callable[[Declaration], Array]
 
@@ -41,42 +38,35 @@ def as_key(compiled: Compiled, key: Any) -> Expr | Condition:
 
 
 class Values:
-    """``index`` has a row for each written variable and a column for each of one or more samples."""
+    """At some ``rows`` of the samples, in that order."""
 
-    def __init__(self, compiled: Compiled, index: Array, on_grid: bool) -> None:
-        self.compiled, self.index, self.on_grid = compiled, index, on_grid
+    def __init__(self, decoded: Decoded, rows: Array) -> None:
+        self.compiled, self.rows = decoded.compiled, rows
+        if len(rows) == 1:
+            self.index, self.rows = decoded.index[:, rows], np.zeros(1, dtype=np.intp)
+        else:  # with no sample, any point still gives the type, and the errors
+            self.index = decoded.index if len(rows) else np.zeros((len(decoded.index), 1), dtype=np.int64)
         self._judges: dict[int, Judge] = {}  # by id, since == makes a condition
 
     def of(self, key: Expr | Condition) -> Array:
         """With a first axis for the samples."""
         if isinstance(key, Choice):
             return key._choices.at(self.of(key._position))  # type: ignore[no-any-return]
-        if isinstance(key, Condition):
-            return self._gathered(
-                key, bool, math.prod(key.shape), 2, lambda declared: self._holds(key, declared)
-            )
+        index = self.index
+        found = self._holds(key, index) if isinstance(key, Condition) else self._computed(key, index)
+        return found.take(self.rows, axis=0)
+
+    def _computed(self, key: Expr, index: Array) -> Array:
         nodes = graph.postorder(key)
         held = sum(
             node.size for node in nodes if type(node) is not Constant and (node.shape or not node._is_leaf)
         )
+        held += len(self.compiled.written.problem.symbols)
         is_whole = isinstance(key, Variables) and key.declaration.kind in ("Binary", "Spin", "Integer")
-
-        def value(declared: Declared) -> Array:
-            return evaluate(nodes, declared, self._weight, lambda each: self._holds(each, declared))[key]
-
-        return self._gathered(key, np.int64 if is_whole else float, held, len(nodes), value)
-
-    def _gathered(
-        self, key: Expr | Condition, dtype: type, held: int, calls: int, value: Callable[[Declared], Array]
-    ) -> Array:
-        """``held`` is how many numbers one sample needs meanwhile, in about so many ``calls``."""
-        found: Array = np.empty((self.index.shape[1], *key.shape), dtype)
-        chunk = max(
-            1, min(_CHUNK, calls * _CACHED) // (1 + held + len(self.compiled.written.problem.symbols))
-        )
-        for start in range(0, len(found), chunk):
-            part = slice(start, start + chunk)
-            found[part] = value(self._declared(self.index[:, part]))
+        found = np.empty((index.shape[1], *key.shape), np.int64 if is_whole else float)
+        for part in chunks(len(found), held):
+            declared, holds = self._declared(index[:, part]), partial(self._holds, index=index[:, part])
+            found[part] = evaluate(nodes, declared, self._weight, holds)[key]
         return found
 
     def _declared(self, index: Array) -> Declared:
@@ -96,16 +86,17 @@ class Values:
 
         return declared
 
-    def _holds(self, condition: Condition, declared: Declared) -> Array:
+    def _holds(self, condition: Condition, index: Array) -> Array:
         if id(condition) not in self._judges:
-            self._judges[id(condition)] = Judge(condition, declared, self.compiled.problem.catalog.fitted)
-        return self._judges[id(condition)].holds(declared, self.on_grid)
+            first = self._declared(index[:, :1])
+            self._judges[id(condition)] = Judge(condition, self.compiled.written, lambda each: first(each)[0])
+        return self._judges[id(condition)].holds(index)
 
     def _weight(self, const: Const) -> Any:
         program, name = self.compiled.program, const._name({})
         slots, labels = program.slots, program.labels
         if const.weight is not None and name not in self.compiled.overrides:
-            return Values(self.compiled, self.index[:, :1], self.on_grid).of(const.weight)[0]
+            return self._computed(const.weight, self.index[:, :1])[0]
         is_own = labels.of_origin[slots.origin] == labels.position(name)
         weights = self.compiled.weights.value[is_own & (slots.purpose == Purpose.CONDITION)]
         return weights.reshape(const.residual.shape) if len(weights) == const.residual.size else weights.max()

@@ -11,9 +11,8 @@ from qdsl.ir.axes import key_at
 from qdsl.ir.origins import Labels
 from qdsl.ir.problem import Conditions
 from qdsl.lowerings.validity import encoding_label
+from qdsl.results.decoded import chunks
 from qdsl.targets.qubo.compiled import Compiled
-
-_CHUNK = 1 << 22  # values held at once
 
 
 def elements_by_label(labels: Labels, conditions: Conditions) -> dict[str, list[Any]]:
@@ -35,15 +34,10 @@ class Violations:
 
     def add(self, index: Array, occurrences: Array, valid: Array | None = None) -> None:
         """``index`` and ``valid`` have a row for each variable and a column for each sample."""
-        problem, labels, ids = (
-            self.written.centred,
-            self.written.program.labels,
-            self.written.layout.variables,
-        )
+        problem, labels = self.written.centred, self.written.program.labels
+        ids, catalog = self.written.layout.variables, problem.catalog
         self.samples += int(occurrences.sum())
-        chunk, catalog = max(1, _CHUNK // len(problem.symbols)), problem.catalog
-        for start in range(0, len(occurrences), chunk):
-            part = slice(start, start + chunk)
+        for part in chunks(len(occurrences), len(problem.symbols)):
             broken = np.zeros((len(self.counts), len(occurrences[part])), dtype=bool)
             condition, sample = np.nonzero(problem.broken(problem.values_at(ids, index[:, part])))
             broken[labels.of_origin[problem.conditions.origin[condition]], sample] = True

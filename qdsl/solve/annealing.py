@@ -12,6 +12,7 @@ from qdsl.ir.arrays import Array
 from qdsl.reductions.base import Reduced
 from qdsl.reductions.exclusion import excluding
 from qdsl.reductions.forcing import force
+from qdsl.results.decoded import Decoded
 from qdsl.results.result import Result
 from qdsl.results.success import Trials
 from qdsl.solve.options import Options
@@ -26,7 +27,7 @@ def annealed(
     compiled: Compiled, options: Options, starts: Array | None, avoided: Array | None = None
 ) -> Result:
     if starts is not None and options.time_limit is not None:
-        starts = starts[Result(compiled, starts)._order]  # the best first, since time may run out
+        starts = starts[Decoded(compiled, starts).order]  # the best first, since time may run out
     search, reduced = _search(compiled, options, avoided)
     outcomes = search.solve([] if starts is None else _points(compiled, reduced, starts))
     trials = Trials(time.time() - search.started, search.obstacle)
@@ -42,8 +43,9 @@ def annealed(
 
 
 def polished(compiled: Compiled, options: Options, raw: Result) -> Result:
-    order = np.arange(len(raw)) if options.time_limit is None else raw._order
-    (search, reduced), bits = _search(compiled, options), raw._bits.copy()
+    before = raw._decoded
+    order = np.arange(len(raw)) if options.time_limit is None else before.order
+    (search, reduced), bits = _search(compiled, options), before.bits.copy()
     found = search.polish(_points(compiled, reduced, bits[order]))
     if found:
         bits[order[list(found)]] = _completed(compiled, reduced, list(found.values()))
@@ -55,8 +57,8 @@ def polished(compiled: Compiled, options: Options, raw: Result) -> Result:
         seconds=raw._trials.seconds + time.time() - search.started, obstacle=obstacle
     )
     info = raw.info | search.ending.report(len(found), None, search.deadline, unmet)
-    if raw._is_refined:  # polishing keeps to the grid, so it may only add to the refined points
-        index, both = np.hstack([raw._index, compiled.decode(bits)[0]]), np.vstack([raw._bits, bits])
+    if before.is_refined:  # polishing keeps to the grid, so it may only add to the refined points
+        index, both = (np.hstack([before.index, compiled.decode(bits)[0]]), np.vstack([before.bits, bits]))
         _, first = np.unique(index, axis=1, return_index=True)
         return Result(
             compiled,

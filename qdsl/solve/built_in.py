@@ -46,9 +46,9 @@ def solve_built_in(compiled: Compiled, options: Options, starts: Array | None, w
 
 def _proven(compiled: Compiled, index: Array, wanted: Wanted, count: int | None = None) -> Result:
     """From the best points that there are, in order."""
-    result = Result(compiled, compiled.complete(index[wanted.allows(index)][:count].T))
-    if wanted.distinct and not result._feasible.all():
-        result = Result(compiled, result._bits[:0])
+    result = Result(compiled, bits := compiled.complete(index[wanted.allows(index)][:count].T))
+    if wanted.distinct and not result._decoded.feasible.all():
+        result = Result(compiled, bits[:0])
     result._trials = Trials(0.0, "this model was enumerated: give num_reads" * bool(count or wanted))
     result.info = {"num_reads": len(result), "interrupted": False, "enumerated": True}
     return wanted.reported(result._settle(math.inf, reached=True), complete=True)
@@ -61,7 +61,7 @@ def _annealed_again(compiled: Compiled, options: Options, starts: Array | None, 
     found = annealed(compiled, replace(options, time_limit=limit and _FIRST_SHARE * limit), starts)
     deadline = time.time() + (1 - _FIRST_SHARE) * (limit or math.inf)  # kernels may have been compiled
     for turn in itertools.count():
-        is_new = shortlist.add(found._index.T[found._feasible])
+        is_new = shortlist.add(found._decoded.index.T[found._decoded.feasible])
         if found.info["interrupted"] or "executor" in found.info.get("unmet", ()):
             break
         shortlist.explore(deadline)
@@ -69,7 +69,7 @@ def _annealed_again(compiled: Compiled, options: Options, starts: Array | None, 
         if limit:
             is_over = left < _LATER_SHARE * limit / 2
         elif wanted.count == 1:
-            is_over = turn > 0 or bool(wanted.allows(found._index.T[found._order[:1]]).all())
+            is_over = turn > 0 or bool(wanted.allows(found._decoded.index.T[found._decoded.order[:1]]).all())
         else:
             is_over = (turn > 0 and not is_new) or turn > wanted.count or not len(shortlist.avoided)
         if is_over or shortlist.interrupted:

@@ -13,6 +13,7 @@ from qdsl.errors import QdslError
 from qdsl.hardware.quantize import attempt
 from qdsl.ir.arrays import Array
 from qdsl.reductions.base import Keeps
+from qdsl.results.decoded import Decoded
 from qdsl.results.history import WHOLE, History
 from qdsl.results.result import Result
 from qdsl.results.success import Trials
@@ -76,7 +77,7 @@ def solve(
     shortlist, deadline = Shortlist(compiled.written, wanted), started + (options.time_limit or math.inf)
     options = replace(options, time_limit=options.time_limit and _SAMPLER_SHARE * options.time_limit)
     found = _sampled(compiled, takes, options, loop, list(asked), bits, polish, extra, shortlist)
-    shortlist.add(found._index.T[found._feasible])
+    shortlist.add(found._decoded.index.T[found._decoded.feasible])
     shortlist.explore(deadline)
     return shortlist.result(found, found.raw)
 
@@ -109,7 +110,7 @@ def _sampled(
     if not (asked and takes.is_bare_qpu) and (whole := _whole(compiled, loop, options)):
         raw = _recorded(compiled, sample(whole, sampler, options, starts, extra, share, bool(asked)), started)
     else:
-        start = None if starts is None else starts[Result(compiled, starts)._order[0]]
+        start = None if starts is None else starts[Decoded(compiled, starts).order[0]]
         timed = replace(options, time_limit=options.time_limit and share * options.time_limit)
         choice = (shortlist.wanted.count, shortlist.avoided) if shortlist else ()
         raw = Run(compiled, loop, *choice).solve(sampler, timed, start, extra)
@@ -133,11 +134,11 @@ def _whole(compiled: Compiled, loop: Loop, options: Options) -> Compiled | None:
 
 def _recorded(compiled: Compiled, sampled: Sampled, started: float) -> Result:
     result = Result.of_samples(compiled, sampled.samples)
-    result._trials, seconds = sampled.trials, sampled.trials.seconds
-    sent = result._bits[:, : sampled.bits]  # a polynomial lacks the products, which come last
+    result._trials, seconds, decoded = sampled.trials, sampled.trials.seconds, result._decoded
+    sent = decoded.bits[:, : sampled.bits]  # a polynomial lacks the products, which come last
     answer = Answer(sent, result._occurrences, sampled.couplings, seconds, own_fields(sampled.samples))
     ours = time.time() - started - seconds
-    result._history = History([call_of(1, WHOLE, answer, result._feasible, result._objectives, ours)])
+    result._history = History([call_of(1, WHOLE, answer, decoded.feasible, decoded.objectives, ours)])
     return result
 
 

@@ -76,18 +76,18 @@ class Shortlist:
 
     def result(self, found: Result, raw: Result | None) -> Result:
         """The list, for ``distinct``. Otherwise the allowed samples, and the best point if they lack it."""
-        compiled, wanted, index = found._compiled, self.wanted, found._index.T.astype(np.int64)
-        counts = Counter[bytes]()
-        for row, occurrences in zip(index[found._feasible], found._occurrences[found._feasible], strict=True):
-            counts[row.tobytes()] += occurrences
-        rows, added = found._order[wanted.allows(index[found._order])], self.index
+        compiled, decoded, wanted = found._compiled, found._decoded, self.wanted
+        index, counts = decoded.index.T.astype(np.int64), Counter[bytes]()
+        for row, reads in zip(index[decoded.feasible], found._occurrences[decoded.feasible], strict=True):
+            counts[row.tobytes()] += reads
+        rows, added = decoded.order[wanted.allows(index[decoded.order])], self.index
         if wanted.distinct:
             rows = rows[:0]
         elif len(added) and added[0].tobytes() in counts:
             added = added[:0]
         elif raw is None and len(added):
             rows = rows[: len(found) - 1]  # so that num_reads holds
-        bits = np.vstack([found._bits[rows], compiled.encode(added.T, nearest=True)])
+        bits = np.vstack([decoded.bits[rows], compiled.encode(added.T, nearest=True)])
         occurrences = np.append(found._occurrences[rows], [counts[row.tobytes()] or 1 for row in added])
         info = found.info | ({"interrupted": True} if self.interrupted else {})
         trials = Trials(

@@ -46,11 +46,12 @@ def carried(written: Compiled, given: Result | Solution, partial: bool) -> Array
 
 def values_in(given: Result | Solution, catalog: Catalog, ids: Array) -> Array:
     """Of a catalog's variables ``ids``, with NaN for those that the solutions lack."""
-    result, rows = (given, given._order) if isinstance(given, Result) else (given._result, [given._row])
-    theirs = result._compiled.problem.catalog
+    decoded, written = given._decoded, given._decoded.written
+    rows, theirs = decoded.order if isinstance(given, Result) else [given._row], written.problem.catalog
+    values = written.problem.values_at(written.layout.variables, np.rint(decoded.index[:, rows]))
     located = [
         np.full(each.size, -1) if each.kind == "Placeholder" else theirs.locate(each)
         for each in catalog.declarations
     ]
     source = np.concatenate([[-1], *located])[ids]
-    return np.where(source[:, None] < 0, np.nan, result._grid_values(np.asarray(rows))[source])
+    return np.where(source[:, None] < 0, np.nan, values[source])

@@ -49,8 +49,8 @@ class Wanted:
 
     def reported(self, result: Result, complete: bool) -> Result:
         """With the reason in its ``info`` if it has too few. A ``complete`` search has shown them all."""
-        found, other = int(result._feasible.sum()), " that are not excluded" * bool(len(self.excluded))
-        if self and found < self.count:
+        if self and (found := int(result._decoded.feasible.sum())) < self.count:
+            other = " that are not excluded" * bool(len(self.excluded))
             text = f"only {found:,} of {self.count:,} distinct" if found else "no"
             text += f" feasible solutions{other} " + ("exist" if complete else "were found")
             unmet = result.info.get("unmet", {}) | {"distinct" if self.distinct else "exclude": text}

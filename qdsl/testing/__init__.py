@@ -20,7 +20,7 @@ from qdsl.language.graph import postorder
 from qdsl.language.variables import Variables
 from qdsl.model import Model
 from qdsl.reductions.base import Keeps
-from qdsl.results.result import Result
+from qdsl.results.decoded import Decoded
 from qdsl.testing import exact
 
 __all__ = ["Check", "check"]
@@ -102,13 +102,13 @@ def check(H: Expr, model: Model | None = None, *, max_bits: int = 24) -> Check:
     rounding = _ENERGY_ROUNDING * (mass + abs(offset)) / scale
     tolerance = rounding + _OBJECTIVE_ROUNDING * np.abs(objective).max() + _LEAST_TOLERANCE
 
-    decoded = Result(compiled.written, compiled.written.complete(grid))
-    feasible = decoded._feasible
-    for at in np.flatnonzero(~(np.abs(decoded._objectives - objective) <= tolerance)):
+    decoded = Decoded(compiled.written, compiled.written.complete(grid))
+    feasible = decoded.feasible
+    for at in np.flatnonzero(~(np.abs(decoded.objectives - objective) <= tolerance)):
         # Fractions are slow, so they are asked only where cancellation may have spoilt our own floats.
         true = exact.evaluate(nodes, points[at])[H].item()
         objective[at], tolerance = float(true), max(tolerance, exact.ROUNDING * true.size)
-        agrees = abs(decoded._objectives[at] - objective[at]) <= tolerance
+        agrees = abs(decoded.objectives[at] - objective[at]) <= tolerance
         _expect(agrees, "decode gives another objective than H")
     _expect(np.where(feasible, may_hold, ~must_hold).all(), "decode judges feasibility differently from H")
 

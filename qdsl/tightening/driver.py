@@ -61,7 +61,7 @@ def _judged(source: Compiled, incumbent: Any) -> Incumbent:
 
 def _best(compiled: Compiled, result: Result) -> Incumbent:
     point = np.zeros(len(compiled.problem.symbols), dtype=np.int64)
-    point[compiled.layout.variables] = result._index[:, result._order[0]]
+    point[compiled.layout.variables] = result._decoded.index[:, result._decoded.order[0]]
     return Incumbent(point, result[0].objective)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from qdsl.ir.arrays import Array
 from qdsl.ir.program import Purpose
-from qdsl.results.result import Result
+from qdsl.results.decoded import Decoded
 from qdsl.solve.budget import Answer
 from qdsl.targets.qubo.compiled import Compiled
 
@@ -31,15 +31,15 @@ class Reads:
 
     @staticmethod
     def of(model: Compiled, answer: Answer) -> Reads:
-        result, counts = Result(model, answer.bits), answer.occurrences
-        kept = np.argsort(result._energies, kind="stable")[:_MAX_READS] if len(result) > _MAX_READS else ...
+        decoded, counts = Decoded(model, answer.bits), answer.occurrences
+        kept = np.argsort(decoded.energies, kind="stable")[:_MAX_READS] if len(counts) > _MAX_READS else ...
         bits, problem, ids = answer.bits[kept], model.centred, model.layout.variables
         index = np.zeros((len(problem.symbols), len(bits)), dtype=np.int64)
         index[0], index[ids] = 1, model.layout.decode(bits)[0]
         broken = _false(model, bits)
         broken[1 : len(problem.conditions) + 1] = problem.broken(problem.values_at(ids, index[ids]))
         shares = counts[kept] / counts[kept].sum()
-        return Reads(result._feasible, result._objectives, counts, shares, index, broken)
+        return Reads(decoded.feasible, decoded.objectives, counts, shares, index, broken)
 
     @property
     def typical(self) -> float:

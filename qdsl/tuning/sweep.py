@@ -64,7 +64,7 @@ def sweep(
     results = _solved(steps, sampler, extra)
     best: dict[tuple[int, ...], float] = {}
     for step, result in zip(steps, results, strict=False):
-        best[step.problem] = min(best.get(step.problem, math.inf), result._least)
+        best[step.problem] = min(best.get(step.problem, math.inf), result._decoded.least)
     points = (
         Point._of(step.setting, result, best[step.problem] if given is None else given)
         for step, result, given in zip(steps, results, targets, strict=False)
@@ -79,7 +79,7 @@ def _solved(steps: list[_Step], sampler: Any, extra: dict[str, Any]) -> list[Res
         for step in steps:
             with ledger.attempt():
                 results.append(solve(step.model, sampler, **named, extra=dict(extra), width=step.width))
-            ledger.count_answer(results[-1]._least)
+            ledger.count_answer(results[-1]._decoded.least)
             if results[-1].info.get("interrupted"):
                 raise KeyboardInterrupt
     if not all(each._trials.suspicion for each in results):  # reads that differ anywhere clear the sampler

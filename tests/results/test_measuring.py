@@ -31,7 +31,7 @@ from qdsl import (
     SizeError,
     Spin,
 )
-from qdsl.results import judging, origins, values
+from qdsl.results import decoded
 
 RANDOM = np.random.default_rng(0)
 A, POINTS = RANDOM.normal(size=(3, 3)), RANDOM.normal(size=(3, 2))
@@ -79,8 +79,7 @@ SPELLINGS = [
 @pytest.mark.parametrize("spelling", SPELLINGS)
 @pytest.mark.parametrize("chunk", [1 << 22, 200])
 def test_values_in_every_solution_are_numpys(monkeypatch, spelling, chunk):
-    monkeypatch.setattr(values, "_CHUNK", chunk)
-    monkeypatch.setattr(judging, "_CHUNK", chunk // 8)
+    monkeypatch.setattr(decoded, "_MAX_HELD", chunk)
     result, key = random_result(MODEL), spelling[0](x, q, n, r)
     rows = result.to_pandas()
     columns = (rows.filter(regex=rf"^{name}\[").to_numpy() for name in "xqnr")
@@ -152,7 +151,7 @@ def test_reads_come_in_the_order_made_with_each_origins_energy():
     ids=["compiled", "tightened", "quantised", "tuned"],
 )
 def test_the_origins_add_up_to_the_energy(monkeypatch, change):
-    monkeypatch.setattr(origins, "_CHUNK", 300)
+    monkeypatch.setattr(decoded, "_MAX_HELD", 300)
     H = Distance(POINTS, q) + Const(OneHot(q), "one") + Abs(n.sum() - 2, label="gap") + x.prod() + 5
     model = change((H + Max(x[0], n[1]) + Const(n @ [2, 3, 4] <= 9, "cap")).compile())
     bits = np.random.default_rng(2).integers(0, 2, (60, model.num_variables))
@@ -257,3 +256,10 @@ def test_a_list_of_expressions_is_a_key_and_a_list_of_ranks_is_not():
 def test_counts_that_would_overflow_together_are_refused():
     with pytest.raises(QdslError, match="add up to more"):
         Binary("a").compile().decode_counts({"0": 2**62, "1": 2**62}, first_bit="left")
+
+
+def test_a_condition_reads_variables_that_are_fixed_or_in_no_term():
+    k, w = Integer("k", -3, 4, shape=3), Real("w", -1, 1, steps=8)
+    result = random_result((k[:2].sum() + w).compile().fix({k[0]: 2}))
+    assert (result[k.sum() + 4 * w <= 0] == (2 + result[k[1]] - 3 + 4 * result[w] <= 0)).all()
+    assert not result[k[0] <= k[2]].any()

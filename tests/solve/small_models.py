@@ -28,4 +28,4 @@ def feasible(result):
 
 
 def points(result):
-    return [tuple(column) for column in result._index.T[result._order].tolist()]
+    return [tuple(column) for column in result._decoded.index.T[result._decoded.order].tolist()]

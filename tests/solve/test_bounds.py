@@ -20,7 +20,7 @@ def test_random_models():
         if not (truth := feasible(every)):
             assert not every.optimal
             continue
-        worst = Result(every._compiled, every._bits[every._order[len(truth) - 1]][None])
+        worst = Result(every._compiled, every._decoded.bits[every._decoded.order[len(truth) - 1]][None])
         assert -np.inf < worst.bound <= truth[0] + 1e-12 or "Function" in repr(model.labels)
         assert not worst.optimal or truth[-1] == pytest.approx(truth[0], abs=1e-12)
         proven += every.optimal

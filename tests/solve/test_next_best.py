@@ -27,7 +27,7 @@ KNAPSACK = (Const(x @ [5, 4, 4, 3, 2, 1] <= 9) - x @ [8, 7, 6, 5, 3, 2]).compile
 def test_the_condition_breaks_only_at_its_point():
     H = Binary("b") + Spin("s") + Integer("n", 10**9, 10**9 + 2) + Real("r", -1e-9, 2e-9, steps=3) * 1e9
     model = (H + Real("two", 0.1, 0.7, steps=1)).compile()
-    ids, index = model._compiled.layout.variables, everything(model)._index
+    ids, index = model._compiled.layout.variables, everything(model)._decoded.index
     problem = excluding(model._compiled.centred, ids, index.T)
     assert (problem.broken(problem.values_at(ids, index)) == np.eye(96)).all()
 

@@ -39,7 +39,7 @@ def best(options: Sequence[Option]) -> Option:
     if any(each.upper.nnz > MAX_SEARCHED or not is_searchable(each, len(qubos)) for each in qubos):
         return options[0]
     states, costs = States(options[0].model, qubos), []
-    feasible, objectives = states.result._feasible, states.result._objectives
+    feasible, objectives = states.decoded.feasible, states.decoded.objectives
     provable = states.complete and any(each.model.guarantee.proven for each in options)
     for at, (option, qubo) in enumerate(zip(options, qubos, strict=True)):
         rows = states.lowest(qubo, feasible if option.model.guarantee.proven and feasible.any() else True)

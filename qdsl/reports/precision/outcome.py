@@ -64,7 +64,7 @@ class Outcome:
         rows = self.on_machine(proven), states.lowest(self._qubos[0], among)
         reached, own = (worst(states, each) for each in rows)
         if own == np.inf:  # the model is at fault, and rounding is not
-            reached, own = (float(states.result._objectives[each].max(initial=-np.inf)) for each in rows)
+            reached, own = (float(states.decoded.objectives[each].max(initial=-np.inf)) for each in rows)
         return 0.0 if abs(reached - own) <= self.noise else reached - own
 
     @cached_property
@@ -76,7 +76,7 @@ class Outcome:
 def worst(states: States, rows: Array) -> float:
     if not len(rows):
         return np.nan
-    return float(states.result._objectives[rows].max()) if states.result._feasible[rows].all() else np.inf
+    return float(states.decoded.objectives[rows].max()) if states.decoded.feasible[rows].all() else np.inf
 
 
 def quantizing_cost(compiled: Compiled) -> float:

@@ -11,7 +11,7 @@ from qdsl.ir.arrays import Array, any_by, sum_by
 from qdsl.ir.program import Purpose
 from qdsl.reports.precision.outcome import Outcome
 from qdsl.reports.precision.programmed import Programmed
-from qdsl.results.result import Result
+from qdsl.results.violations import Violations
 from qdsl.targets.qubo.coefficients import Coefficients, in_bits, incident, with_data
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.weights.one_hot import stay_one_hot
@@ -75,16 +75,10 @@ class Verdicts:
 
     def broken(self) -> list[str]:
         """The labels that fail in the best states on the machine."""
-        compiled, states, rows = self.compiled, self.outcome.states, self.outcome.on_machine()
-        if not len(rows := rows[~states.result._feasible[rows]]):
-            return []
-        result, written = Result(compiled, states.bits[rows]), compiled.written
-        labels, problem = written.program.labels, written.centred
-        failing = problem.broken(result._centred(slice(None))).any(axis=1)
-        broken = {labels.names[label] for label in labels.of_origin[problem.conditions.origin[failing]]}
-        for row in np.unique(result._valid.argmin(axis=1)):
-            broken |= set(Result(compiled, states.bits[rows[row : row + 1]])[0].broken)
-        return sorted(broken)
+        states, rows = self.outcome.states, self.outcome.on_machine()
+        tally = Violations(self.compiled.written)
+        tally.add(states.decoded.index[:, rows], np.ones(len(rows)), states.decoded.valid[:, rows])
+        return sorted(name for name, share in tally.shares.items() if share)
 
     @property
     def feasible(self) -> bool:
