@@ -50,9 +50,10 @@ class Analysis:
         """A later package's own fact, which must not depend on the objective."""
         return _once(self._of_conditions, find, lambda: find(self))
 
-    def of_whole(self, find: Callable[[Analysis], _Fact]) -> _Fact:
-        """One that may."""
-        return _once(self._of_whole, find, lambda: find(self))
+    def of_whole(self, find: Callable[..., _Fact], *arrays: Array) -> _Fact:
+        """One that may, and that may be about some ``arrays``."""
+        key = (find, *[(each.shape, each.tobytes()) for each in arrays])
+        return _once(self._of_whole, key, lambda: find(self, *arrays))
 
     @property
     def groups(self) -> Groups:

@@ -53,7 +53,7 @@ class Prices:
         if (self._costs != least_costs)[2 * groups.ids].any():
             # Crowded groups are mended first, so every other step finds at most one member set in each.
             self._means = np.full(len(sides), np.inf)
-            singles, self._means[2 * groups.rows + 1] = filling_costs(analysis, groups)
+            singles, self._means[2 * groups.rows + 1] = analysis.of_whole(filling_costs)
             self._costs[2 * groups.ids] = np.minimum(self._costs[2 * groups.ids], singles)
             self._means[2 * groups.rows[groups.owner[frozen[groups.ids]]] + 1] = np.inf
         self._costs[frozen.repeat(2)] = np.inf

@@ -22,11 +22,13 @@ from qdsl.ir.intervals import Interval
 from qdsl.ir.rows import Rows
 from qdsl.weights.insertion import Insertion
 
+_MANY = 100_000  # couplings
 _SUMMED_NOISE = 1e-11  # of the largest linear term: what float64 can lose in a sum over all the groups
 
 
-def filling_costs(analysis: Analysis, groups: Groups) -> tuple[Array, Array]:
+def filling_costs(analysis: Analysis) -> tuple[Array, Array]:
     """What it costs to set each member of an empty group, and the mean over each group's members."""
+    groups = analysis.limits.disjoint
     gradient = analysis.gradient.in_bits(groups.ids, analysis.limits.flipped)
     insertion = Insertion(groups.ids, groups.owner, 0, gradient.box)
     singles = insertion.of_objective(Rows.of(groups.ids).matrix(groups.members.shape[1]), gradient)
@@ -35,18 +37,30 @@ def filling_costs(analysis: Analysis, groups: Groups) -> tuple[Array, Array]:
 
 def permutation_cost(analysis: Analysis, squares: Array, clearing: Array) -> Array:
     """Each insertion closes two open lines, and at most two removals were needed to open them."""
-    count, side, _ = squares.shape
-    cells, line = squares.ravel(), np.arange(squares.size) // side
-    gradient = analysis.gradient.in_bits(cells, analysis.limits.flipped)
-    singles = Rows.of(cells).matrix(len(clearing))
+    removal, insertion = clearing[squares].max(axis=(1, 2)), analysis.of_whole(_closing_cost, squares)
+    return np.asarray(np.maximum(removal, 0.0) + np.maximum(insertion, 0.0) / 2)
 
-    def insertion(ids: Array) -> Array:
-        costs = Insertion(ids.ravel(), line, line // side, gradient.box).of_objective(singles, gradient)
+
+def _closing_cost(analysis: Analysis, squares: Array) -> Array:
+    """Each square's dearest insertion, with its rows or its columns as the groups, whichever gives less."""
+    (count, side, _), size = squares.shape, len(analysis.problem.symbols)
+    gradient = analysis.gradient.in_bits(squares.ravel(), analysis.limits.flipped)
+    line = np.arange(squares.size) // side
+    ways = [
+        Insertion(ids.ravel(), line, line // side, gradient.box) for ids in (squares, squares.swapaxes(1, 2))
+    ]
+
+    def dearest(way: Insertion, cells: Array) -> Array:
+        costs = way.of_objective(Rows.of(cells.ravel()).matrix(size), gradient)
         return np.asarray(costs.reshape(count, -1).max(axis=1))
 
-    removal = clearing[cells].reshape(count, -1).max(axis=1)
-    cheaper = np.minimum(insertion(squares), insertion(squares.swapaxes(1, 2)))
-    return np.asarray(np.maximum(removal, 0.0) + np.maximum(cheaper, 0.0) / 2)
+    if gradient.blocks or gradient.couplings.nnz < _MANY:
+        return np.asarray(np.minimum(*(dearest(way, squares) for way in ways)))
+    # One cell often rules a way out, as in a tour.
+    corners = np.array([dearest(way, squares[:, 0, 0]) for way in ways])
+    other = int(corners.sum(axis=1).argmax())
+    cost = dearest(ways[1 - other], squares)
+    return cost if (cost <= corners[other]).all() else np.minimum(cost, dearest(ways[other], squares))
 
 
 @dataclass(frozen=True, eq=False)

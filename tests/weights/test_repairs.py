@@ -132,3 +132,17 @@ def test_a_job_has_a_vacancy_only_where_capacity_is_ample():
     H = (x * [[1], [5], [90]]).sum() + Const(OneHot(x, axis=0), "job")
     assert penalties(H + Const(x @ [2, 3, 3, 2] <= 8))["job"] == [6] * 4
     assert min(penalties(H + Const(x @ [2, 3, 3, 2] <= 4))["job"]) > 90
+
+
+@pytest.mark.parametrize("spelling", ["tour", "turned tour", "both ways"])
+def test_a_probe_leaves_a_large_permutation_its_weight(spelling, monkeypatch):
+    rng, x = np.random.default_rng(), Binary("x", shape=(12, 12))
+
+    def legs(cells):
+        return (cells * (1e6 * rng.random((12, 12)) @ np.roll(cells, 1, axis=1))).sum()
+
+    H = {"tour": legs(x), "turned tour": legs(x.T), "both ways": legs(x) + legs(x.T)}[spelling]
+    H += Const(OneHot(x), "rows") + Const(OneHot(x, axis=0))
+    expected = H.compile().weights["rows"]
+    monkeypatch.setattr("qdsl.weights.one_hot._MANY", 0)
+    assert H.compile().weights["rows"] == pytest.approx(expected, rel=1e-12)
