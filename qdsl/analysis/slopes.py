@@ -46,7 +46,9 @@ class Gradient:
         lower, upper = np.where(self.is_variable, [self.box.lower, self.box.upper], 0.0)
         positive = couplings.maximum(0) if couplings.data.min(initial=0) < 0 else couplings
         spread = positive @ (upper - lower)
-        coupled = Interval(couplings @ upper - spread, couplings @ lower + spread)
+        is_plain = positive is couplings and not np.count_nonzero(lower[1:])
+        at_lower, at_upper = (0.0, spread) if is_plain else (couplings @ lower, couplings @ upper)
+        coupled = Interval(at_upper - spread, at_lower + spread)
         return self.rest + coupled + self.of_blocks(self.blocks)
 
     def at_lowest(self) -> Interval:

@@ -144,6 +144,8 @@ def is_whole(values: Array) -> Array:
 
 
 def are_whole(values: Array) -> bool:
+    if values.size > _LONG and not are_whole(values.flat[:_LONG]):  # the first few usually settle it
+        return False
     return not np.count_nonzero(values != np.rint(values))
 
 

@@ -29,7 +29,7 @@ from qdsl.ir.records import cached_property, record
 ONE = 0  # the symbol whose value is 1; it pads short monomials
 ROUNDING = 2.0**-49  # how far a float may be from the number meant, as a share of it: a few ulps
 
-_CHUNK = 1 << 21
+_CHUNK, _LONG = 1 << 21, 50_000
 _LOW_DEGREE = 6
 
 
@@ -118,6 +118,8 @@ class Rows:
         """How many marked symbols each monomial has."""
         if self.degree == 1:
             return np.asarray(marked.take(self.ids[0]).view(np.int8))
+        if len(self.coef) > _LONG and not marked[: self.ids.max() + 1].any():  # variables come first
+            return np.zeros(len(self.coef), dtype=np.int8)
         narrow = np.min_scalar_type(-self.degree - 1)  # the least signed type that holds a count sums fastest
         return np.asarray(marked.take(self.ids).sum(axis=0, dtype=narrow))
 
