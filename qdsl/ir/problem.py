@@ -332,7 +332,7 @@ class Problem:
         """Every symbol's value, a column per sample, with the numbers ``ids`` at grid points ``index``."""
         values = np.empty((len(self.symbols), index.shape[1]))
         values[:] = np.where(self.symbols.is_open, 0.0, self.symbols.lower)[:, None]
-        values[ids] = self.symbols.value_at(ids, index)
+        values[ids] = index if self.symbols.is_binary[ids].all() else self.symbols.value_at(ids, index)
         self.catalog.evaluate_definitions(values)
         self.evaluate_atoms(values)
         return values
