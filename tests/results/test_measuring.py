@@ -31,7 +31,7 @@ from qdsl import (
     SizeError,
     Spin,
 )
-from qdsl.results import decoded
+from qdsl.results import decoded, judging
 
 RANDOM = np.random.default_rng(0)
 A, POINTS = RANDOM.normal(size=(3, 3)), RANDOM.normal(size=(3, 2))
