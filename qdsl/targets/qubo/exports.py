@@ -73,8 +73,10 @@ class _Template:
         pairs = row_of(mapped.pattern), mapped.pattern.indices
         self.ends = [[end if labels is None else labels[end] for end in side.tolist()] for side in pairs]
         self.steady = lookup(mapped.steady.upper, *pairs)
-        self.bqm = as_bqm(mapped.steady, spin, labels)
-        self.bqm.add_quadratic_from(zip(*self.ends, [0.0] * len(self.steady), strict=True))
+        built = as_bqm(mapped.steady, spin, labels)
+        built.add_quadratic_from(zip(*self.ends, [0.0] * len(self.steady), strict=True))
+        # Later copies then reuse the original's memory. Fresh pages would take longer than the copying.
+        self.bqm = built.copy()
 
     def filled(self, linear: Array, couplings: Array, offset: float) -> dimod.BQM:
         bqm, (u, v) = self.bqm.copy(), self.ends
