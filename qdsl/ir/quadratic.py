@@ -114,14 +114,16 @@ _KEPT: WeakKeyDictionary[Rows, Quadratic] = WeakKeyDictionary()  # beside the ro
 
 def _upper_triangles(matrix: Array, ids: Array, size: int, scales: Array | None = None) -> Sparse:
     """A copy of the matrix's strict upper triangle on each increasing row of ``ids``."""
-    position, index_type = np.arange(ids.shape[1]), _index_type(size, ids.size * ids.shape[1])
-    above, lengths = position[:, None] < position, np.tile(position[::-1], len(ids))
-    data = matrix[above] if scales is None else np.outer(scales, matrix[above]).ravel()
-    columns = ids.astype(index_type).take(np.broadcast_to(position, above.shape)[above], axis=1).ravel()
+    length, index_type = ids.shape[1], _index_type(size, ids.size * ids.shape[1])
+    ids, lengths = ids.astype(index_type, order="C"), np.tile(np.arange(length)[::-1], len(ids))
+    data = np.concatenate([matrix[i, i + 1 :] for i in range(length)], dtype=float)
+    columns = np.concatenate([ids[:, i + 1 :] for i in range(length)], axis=1).ravel()
+    if scales is not None:
+        data = np.multiply(scales[:, None], data, out=data[None] if len(ids) == 1 else None).ravel()
     if is_rising(ids.ravel()):
         upper = csr(data, columns, _starts(ids.ravel(), lengths, size, index_type), (size, size))
     else:
-        place = spread(position[-1], size)  # an empty row
+        place = spread(length - 1, size)  # an empty row
         place[ids.ravel()] = np.arange(ids.size)
         upper = rows_at(csr(data, columns, offsets(lengths).astype(index_type), (ids.size, size)), place)
     upper.has_canonical_format = True
@@ -138,7 +140,7 @@ def _upper_gram(matrix: Sparse, row: Array, weights: Array) -> Sparse:
         if (count + _BLAS_ADVANTAGE) * float(len(used)) ** 2 < _BLAS_ADVANTAGE * (2 * pairs + len(ids)):
             dense = matrix[:, used].toarray()
             return _upper_triangles((dense.T * weights) @ dense, used[None], size)
-        if pairs > len(ids) and uses.max() > _FEW_USES:  # one pair may be in many rows
+        if uses.max() > _FEW_USES:  # one pair may be in many rows
             index_type = _index_type(size, pairs)
             structure = ids.astype(index_type), matrix.indptr.astype(index_type)
             gram = csr(matrix.data, *structure, matrix.shape).T.tocsr() @ csr(
@@ -148,7 +150,7 @@ def _upper_gram(matrix: Sparse, row: Array, weights: Array) -> Sparse:
             gram.eliminate_zeros()
             return gram.T.tocsr()  # transposing the lower triangle also sorts it
     # Each entry meets the rest of its row. In order of the first that they meet, a grid's come out sorted.
-    order, index_type = np.lexsort((ids[1:], ids[:-1])), _index_type(size, pairs)
+    order, index_type = (ids[:-1] * np.int64(size) + ids[1:]).argsort(kind="stable"), _index_type(size, pairs)
     lengths = later[order]
     partners = ranges(order + 1, lengths)
     data = matrix.data.take(partners)

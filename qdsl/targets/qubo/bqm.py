@@ -12,7 +12,7 @@ from qdsl.targets.qubo.coefficients import Coefficients
 
 _SHORT, _MAX_DENSE = 64, 4096  # variables
 _SAMPLE = 4096  # couplings
-_TILE_BITS, _BAND = 8, 1 << 16
+_TILE_BITS, _TILE_ROWS = 8, 512
 _MIN_MEAN_DEGREE = 512  # shorter neighbourhoods fit the processor's cache in any order
 
 
@@ -21,7 +21,9 @@ def as_bqm(coefficients: Coefficients, spin: bool, labels: Sequence[Hashable] | 
     linear, upper, offset = coefficients
     bqm, dense = dimod.BQM(dimod.SPIN if spin else dimod.BINARY), _dense_bits(upper)
     if dense == len(linear) > 0:
-        bqm.add_quadratic_from_dense(upper.toarray())
+        matrix = upper.toarray()
+        del coefficients, upper  # so that dimod may have their memory
+        bqm.add_quadratic_from_dense(matrix)
     elif dense:
         bqm.add_quadratic_from_dense(upper[:dense, :dense].toarray())
         rest = upper[:, dense:]
@@ -57,8 +59,8 @@ def _add_listed(bqm: dimod.BQM, rows: Array, columns: Array, values: Array, size
         return
     # dimod searches both ends' neighbourhoods for each term. In tiles those stay in the cache, and
     # each still gets its neighbours in rising order, so that nothing is shifted.
-    tile_type = np.min_scalar_type(size >> _TILE_BITS)
-    for start in range(0, len(rows), _BAND):
-        band = slice(start, start + _BAND)
+    tile_type, height = np.min_scalar_type(size >> _TILE_BITS), _TILE_ROWS * len(rows) // size
+    for start in range(0, len(rows), height):
+        band = slice(start, start + height)
         order = (columns[band] >> _TILE_BITS).astype(tile_type).argsort(kind="stable")
         add(*(each[band].take(order) for each in (rows, columns, values)))
