@@ -7,6 +7,7 @@ Each figure is the best of several warm runs, in a process of its own under the 
 """
 
 import argparse
+import itertools
 import math
 
 from measuring import BUILDERS, isolated
@@ -65,22 +66,31 @@ def compare(names, tools, seconds, gib):
             print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def best_runs(sizes, tool, seconds, gib):
+    rounds = [[isolated(make, tool, seconds, gib) for _, make in sizes] for _ in range(ROUNDS)]
+    return [min(tries, key=lambda run: run["seconds"]) for tries in zip(*rounds, strict=True)]
+
+
+def growth(runs, key):
+    return [round(b[key] / a[key] * 10 * a["terms"] / b["terms"], 1) for a, b in itertools.pairwise(runs)]
+
+
 def scaling(picture, seconds, gib):
     import matplotlib.pyplot as plt
 
     figure, axes = plt.subplots(1, 2, figsize=(8, 3.2), layout="constrained")
     for name, sizes in SCALING.items():
-        rounds = [[isolated(make, "qdsl", seconds, gib) for _, make in sizes] for _ in range(ROUNDS)]
-        runs = [min(tries, key=lambda run: run["seconds"]) for tries in zip(*rounds, strict=True)]
+        runs = best_runs(sizes, "qdsl", seconds, gib)
         terms = [run["terms"] for run in runs]
         for axis, key, label in zip(
             axes, ("seconds", "added"), ("seconds", "MiB added at the peak"), strict=True
         ):
-            values = [run[key] for run in runs]
-            axis.loglog(terms, values, "o-", label=name)
+            axis.loglog(terms, [run[key] for run in runs], "o-", label=name)
             axis.set(xlabel="couplings", ylabel=label)
-            growth = [values[k + 1] / values[k] * 10 * terms[k] / terms[k + 1] for k in range(len(runs) - 1)]
-            print(f"{name}: ten times the terms multiplies {label} by {[round(each, 1) for each in growth]}")
+            print(f"{name}: ten times the terms multiplies {label} by {growth(runs, key)}")
+        if hasattr(sizes[0][1].func, "floor"):
+            floors = best_runs(sizes, "floor", seconds, gib)
+            print(f"{name}: and the floor's seconds by {growth(floors, 'seconds')}")
     axes[0].legend()
     figure.savefig(picture, dpi=90)
 
