@@ -35,10 +35,10 @@ class Quadratic:
         if len(parts) == 1:
             return parts[0]
         # Pairing the smallest first keeps the copying of the largest to once.
-        matrices = sorted((part.upper for part in parts if part.upper.nnz), key=lambda matrix: -matrix.nnz)
+        matrices = [part.upper for part in parts if len(part.upper.data)]
         while len(matrices) > 1:
+            matrices.sort(key=lambda matrix: -len(matrix.data))
             matrices.append(plus(matrices.pop(), matrices.pop()))
-            matrices.sort(key=lambda matrix: -matrix.nnz)
         return Quadratic(
             sum((part.linear for part in parts), np.zeros(size)),
             sum((part.diagonal for part in parts), np.zeros(size)),
@@ -80,13 +80,12 @@ class Quadratic:
     def of_squares(rows: Rows, weights: Array, size: int) -> Quadratic:
         """``Σ weights · rows²`` for affine rows, as one Gram matrix."""
         constants = rows.constants()
-        varying = rows.only(~rows.is_constant & (weights[rows.row] != 0))
-        matrix = varying.matrix(size)
-        row = row_of(matrix)
-        linear = 2 * sum_by(matrix.indices, matrix.data * (weights * constants)[row], size)
+        terms = rows.only(~rows.is_constant & (weights[rows.row] != 0)).merged()
+        row, ids, coef = terms.row, terms.ids[0], terms.coef
+        linear = 2 * sum_by(ids, coef * (weights * constants)[row], size)
         linear[ONE] = weights @ constants**2
-        diagonal = sum_by(matrix.indices, matrix.data**2 * weights[row], size)
-        return Quadratic(linear, diagonal, _upper_gram(matrix, row, 2 * weights))
+        diagonal = sum_by(ids, coef**2 * weights[row], size)
+        return Quadratic(linear, diagonal, _upper_gram(terms, 2 * weights, size))
 
     @staticmethod
     def of_blocks(blocks: Sequence[Pairwise], size: int) -> Quadratic:
@@ -130,34 +129,30 @@ def _upper_triangles(matrix: Array, ids: Array, size: int, scales: Array | None 
     return upper
 
 
-def _upper_gram(matrix: Sparse, row: Array, weights: Array) -> Sparse:
-    """The strict upper triangle of ``matrixᵀ · diag(weights) · matrix``. Each entry is in a ``row``."""
-    (count, size), ids, weighted = matrix.shape, matrix.indices, matrix.data * weights[row]
-    later = matrix.indptr[1:][row] - np.arange(1, len(ids) + 1)
-    if (pairs := float(later.sum())) > _FEW_PAIRS:
-        uses = np.bincount(ids)
+def _upper_gram(rows: Rows, weights: Array, size: int) -> Sparse:
+    """The strict upper triangle of ``Aᵀ · diag(weights) · A``, where A holds merged linear rows."""
+    ids, coef, starts = rows.ids[0], rows.coef, offsets(rows.lengths)
+    weighted, later = coef * weights[rows.row], starts[1:][rows.row] - np.arange(1, len(ids) + 1)
+    index_type = _index_type(size, len(ids) + (pairs := float(later.sum())))
+    columns = ids.astype(index_type)
+    if pairs > _FEW_PAIRS:
+        uses, matrix = np.bincount(ids), csr(coef, columns, starts.astype(index_type), (rows.count, size))
         used = np.flatnonzero(uses)
-        if (count + _BLAS_ADVANTAGE) * float(len(used)) ** 2 < _BLAS_ADVANTAGE * (2 * pairs + len(ids)):
+        if (rows.count + _BLAS_ADVANTAGE) * float(len(used)) ** 2 < _BLAS_ADVANTAGE * (2 * pairs + len(ids)):
             dense = matrix[:, used].toarray()
             return _upper_triangles((dense.T * weights) @ dense, used[None], size)
         if uses.max() > _FEW_USES:  # one pair may be in many rows
-            index_type = _index_type(size, pairs)
-            structure = ids.astype(index_type), matrix.indptr.astype(index_type)
-            gram = csr(matrix.data, *structure, matrix.shape).T.tocsr() @ csr(
-                weighted, *structure, matrix.shape
-            )
+            gram = matrix.T.tocsr() @ csr(weighted, columns, matrix.indptr, matrix.shape)
             gram.data[gram.indices >= row_of(gram)] = 0.0
             gram.eliminate_zeros()
             return gram.T.tocsr()  # transposing the lower triangle also sorts it
     # Each entry meets the rest of its row. In order of the first that they meet, a grid's come out sorted.
-    order, index_type = (ids[:-1] * np.int64(size) + ids[1:]).argsort(kind="stable"), _index_type(size, pairs)
+    order = (ids[:-1] * np.int64(size) + ids[1:]).argsort(kind="stable")
     lengths = later[order]
     partners = ranges(order + 1, lengths)
-    data = matrix.data.take(partners)
+    data = coef.take(partners)
     data *= weighted[order].repeat(lengths)
-    upper = csr(
-        data, ids.astype(index_type).take(partners), _starts(ids, later, size, index_type), (size, size)
-    )
+    upper = csr(data, columns.take(partners), _starts(ids, later, size, index_type), (size, size))
     upper.sum_duplicates()
     return upper
 

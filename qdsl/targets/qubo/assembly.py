@@ -54,7 +54,7 @@ class Parts:
 
     def quadratic(self, size: int) -> Quadratic:
         plain = (each for each in self.blocks if not each.squared)
-        sums = [each.rows if (each.gain == 1).all() else each.rows * each.gain for each in plain]
+        sums = [each.rows * each.gain if np.count_nonzero(each.gain != 1) else each.rows for each in plain]
         # A large sum is converted by itself, since joining it to the others would copy it.
         large = [rows for rows in sums if len(rows.coef) > LONG_SUM]
         if small := [rows for rows in sums if len(rows.coef) <= LONG_SUM]:

@@ -61,18 +61,20 @@ def substitute(
     matrix, constant, upper = expansion.matrix, expansion.constant, form.upper
     slope = form.linear + 2 * form.diagonal * constant
     offset = form.linear @ constant + form.diagonal @ constant**2
-    if constant[ONE + 1 :].any():
+    if np.count_nonzero(constant[ONE + 1 :]):
         along = upper @ constant
         slope, offset = slope + along + constant @ upper, offset + constant @ along
     offset = offset if at_constant is None else at_constant
     widths, size = row_lengths(matrix), matrix.shape[1]
     linear = sum_by(matrix.indices, matrix.data * slope.repeat(widths), size)
 
-    if expansion.is_view.any() and _needs_views(upper, expansion):
+    has_views = np.count_nonzero(expansion.is_view)
+    if has_views and _needs_views(upper, expansion):
         full = matrix.T.tocsr() @ ((upper + sparse.diags_array(form.diagonal)) @ matrix)
         pairs, squares = sparse.csr_array(sparse.triu(full + full.T, 1)), full.diagonal()
     else:
-        pairs = _gathered(form, matrix, np.where(expansion.is_view, 0, widths))
+        weight = matrix.data[~expansion.is_view.repeat(widths)] if has_views else matrix.data
+        pairs = _gathered(form, weight, widths * ~expansion.is_view)
         squares = sum_by(matrix.indices, matrix.data**2 * form.diagonal.repeat(widths), size)
     pairs.sum_duplicates()
     if not pairs.data.all():
@@ -89,10 +91,9 @@ def _needs_views(upper: Sparse, expansion: Expansion) -> bool:
     return bool(in_product or matrix.nnz - np.count_nonzero(is_view) < matrix.shape[1])
 
 
-def _gathered(form: Quadratic, matrix: Sparse, widths: Array) -> Sparse:
-    """The form's couplings where each bit has one owner, so that every entry is a plain copy."""
-    upper, size, first = form.upper, matrix.shape[1], offsets(widths)
-    weight = matrix.data[ranges(matrix.indptr[:-1], widths)]
+def _gathered(form: Quadratic, weight: Array, widths: Array) -> Sparse:
+    """The form's couplings where each bit has one owner and a ``weight`` in it, so each is a copy."""
+    upper, size = form.upper, len(weight)
     start = int(widths.argmax())
     is_plain = np.count_nonzero(widths[start : start + size] == 1) == size > 0 and not upper.indptr[start]
     if is_plain and upper.indices.max(initial=0) < start + size:
@@ -105,6 +106,7 @@ def _gathered(form: Quadratic, matrix: Sparse, widths: Array) -> Sparse:
             pairs.data *= weight[0] ** 2
     else:
         squared, owner = (widths > 1) & (form.diagonal != 0), np.arange(len(widths)).repeat(widths)
+        first = offsets(widths)
         data, indices, indptr = _with_diagonal(upper, squared, 2 * form.diagonal)
         counts, index_type = widths[indices], indices.dtype
         columns = ranges(first[indices], counts)
