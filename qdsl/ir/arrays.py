@@ -64,13 +64,6 @@ def row_lengths(matrix: Sparse) -> Array:
     return lengths
 
 
-def pairs_within(starts: Array) -> tuple[Array, Array]:
-    """The positions i < j of each pair that lies in one run, in order. ``starts`` is as from ``offsets``."""
-    position = np.arange(starts[-1])
-    later = starts[1:].repeat(starts[1:] - starts[:-1]) - position - 1
-    return position.repeat(later), ranges(position + 1, later)
-
-
 def run_starts(*keys: Array) -> Array:
     """The positions at which any of the keys changes."""
     changed = np.empty(len(keys[0]), dtype=bool)
