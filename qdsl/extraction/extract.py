@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice, permutations
+from itertools import chain, groupby, islice, permutations
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from qdsl.extraction.clauses import without_needless_indicators
 from qdsl.extraction.placeholders import check_bounds, without_formulas
 from qdsl.extraction.polynomials import Polynomials
 from qdsl.extraction.tabulate import tabulate
-from qdsl.ir.arrays import Array, any_by, is_among, offsets, ranges, sum_by, unique
+from qdsl.ir.arrays import Array, Shape, any_by, is_among, offsets, ranges, sum_by, unique
 from qdsl.ir.curves import Square
 from qdsl.ir.declaration import Declaration
 from qdsl.ir.discrete import Signum
@@ -101,49 +101,56 @@ class _Extraction:
         conditions = _with_squares_as_equalities(self._conditions(with_consts), nodes, self.polynomials.size)
         for rows in (conditions.rows, *(arg for node in nodes for arg in node.args)):
             self._refuse_consts(rows.ids, "is inside an atom, a power or a condition")
-        objective = replace(objective, count=len(self.origins))
+        objective = Rows(len(self.origins), objective.row, objective.ids, objective.coef)
         catalog, origins = self.polynomials.catalog, tuple(self.origins)
         written = Problem(catalog, self.symbols, origins, objective, pairwise, nodes, conditions, (), derived)
         written = settled(written)
 
-        absent = np.flatnonzero(self.symbols.is_number & ~written.mentioned())
+        absent = (self.symbols.is_number & ~written.mentioned()).nonzero()[0]
         symbols = self.symbols.fixed(absent, self.symbols.lower[absent]) if len(absent) else self.symbols
-        unsummed = replace(written, symbols=symbols)
+        unsummed = written if symbols is written.symbols else replace(written, symbols=symbols)
         problem = _finished(added_up(unsummed), written)
         return _finished(unsummed.pruned(), written) if _summed_too_soon(unsummed, problem) else problem
 
     def _nodes(self) -> tuple[Node, ...]:
         batches: dict[tuple[Any, ...], list[Atom]] = defaultdict(list)
         origin: dict[Expr, int] = {}
+        depth = self.polynomials.depth
+        for key, alike in groupby(
+            self.polynomials.atoms, lambda atom: (depth[atom], atom.curve, len(atom.parameters))
+        ):
+            batches[key] += alike
         for atom in self.polynomials.atoms:
-            batches[self.polynomials.depth[atom], atom.curve, len(atom.parameters)].append(atom)
-            origin[atom] = len(self.origins) if atom._named else 0
             if atom._named:
+                origin[atom] = len(self.origins)
                 self.origins.append(Origin("atom", partial(atom._name, self.digests), atom.shape))
         return tuple(self._node(batches[key], origin) for key in sorted(batches, key=lambda key: key[0]))
 
     def _node(self, atoms: list[Atom], origin: dict[Expr, int]) -> Node:
         shapes, first = [atom.shape for atom in atoms], self.polynomials.first
-        sizes = np.array(list(map(math.prod, shapes)), dtype=np.int64)
+        sizes = _sizes(shapes)
+        element = _elements(sizes)
+
+        def column(values: list[Any], dtype: type) -> Array:
+            return np.fromiter(values, dtype, len(values)).repeat(sizes)
+
         uses = Uses(
-            ids=ranges(np.array([first[atom] for atom in atoms]), sizes),
+            ids=column([first[atom] for atom in atoms], np.int64) + element,
             parameters=_parameters(atoms, sizes),
-            origin=np.repeat([origin[atom] for atom in atoms], sizes),
-            element=ranges(np.zeros_like(sizes), sizes),
-            bits=np.repeat([atom.bits for atom in atoms], sizes),
-            weight=np.repeat(
-                [1.0 if isinstance(atom.weight, Expr) else atom.weight for atom in atoms], sizes
-            ),
-            wolfe=np.repeat([atom.wolfe for atom in atoms], sizes),
-            encoding=np.repeat(np.array([atom.code for atom in atoms], dtype=np.int8), sizes),
-            t_bits=np.repeat([atom.t_bits for atom in atoms], sizes),
-            z_max=np.repeat([atom.z_max for atom in atoms], sizes),
-            weight_factor=np.repeat(
-                [first[a.weight] if isinstance(a.weight, Expr) else 0 for a in atoms], sizes
+            origin=column([origin.get(atom, 0) for atom in atoms], np.int64),
+            element=element,
+            bits=column([atom.bits for atom in atoms], np.int64),
+            weight=column([1.0 if isinstance(atom.weight, Expr) else atom.weight for atom in atoms], float),
+            wolfe=column([atom.wolfe for atom in atoms], bool),
+            encoding=column([atom.code for atom in atoms], np.int8),
+            t_bits=column([atom.t_bits for atom in atoms], np.int64),
+            z_max=column([atom.z_max for atom in atoms], float),
+            weight_factor=column(
+                [first[a.weight] if isinstance(a.weight, Expr) else 0 for a in atoms], np.int64
             ),
         )
         self.origin_of[uses.ids] = uses.origin
-        args = zip(*(atom.args for atom in atoms), strict=True)
+        args = zip(*[atom.args for atom in atoms], strict=True)
         return Node(atoms[0].curve, tuple(self.polynomials.rows(arg, shapes) for arg in args), uses)
 
     def _objective(self) -> tuple[Rows, Rows, tuple[Pairwise, ...]]:
@@ -204,19 +211,12 @@ class _Extraction:
             )
             label = const.label or partial(const._name, self.digests)
             self.origins.append(Origin("constraint", label, shape, {"relation": relation}))
-        sizes = np.array(list(map(math.prod, shapes)), dtype=np.int64)
-        owner = np.repeat(np.arange(len(consts)), sizes)
-        has_weight = np.array([const.weight is not None for const in consts], dtype=bool)
-        weighted = [const for const in consts if const.weight is not None]
-        weights = self.polynomials.rows(
-            [as_expr(const.weight) for const in weighted], [const.residual.shape for const in weighted]
-        ).into(np.flatnonzero(has_weight[owner]), len(owner))
-        if np.count_nonzero(weights.ids):
-            unknown = weights.touching(is_among(self.symbols.role, (Role.VARIABLE, Role.ATOM)))
-            self._refuse_consts(
-                self.const_ids[owner[unknown]], "has a weight that is not numbers or placeholders"
-            )
-        weight = weights * (factors.coef[owner] if factors.are_numbers else factors.take(owner))
+        sizes = _sizes(shapes)
+        owner = np.arange(len(consts)).repeat(sizes)
+        given = np.array([const.weight is not None for const in consts])[owner]
+        weight = self._weights(given, owner)
+        if len(weight.coef):
+            weight *= factors.coef[owner] if factors.are_numbers else factors.take(owner)
         rows, sense = (
             (Rows.zeros(len(owner)), np.zeros(len(owner), np.int8)) if stated else self._stated_rows(consts)
         )
@@ -224,18 +224,32 @@ class _Extraction:
             sense=sense,
             rows=rows,
             origin=first + owner,
-            element=ranges(np.zeros_like(sizes), sizes),
-            given=has_weight[owner],
+            element=_elements(sizes),
+            given=given,
             weight=weight,
             tolerance=np.zeros(len(owner)),
-            encoding=np.array([const.code for const in consts], dtype=np.int8)[owner],
+            encoding=np.fromiter([const.code for const in consts], np.int8)[owner],
             bits=np.array([const.bits for const in consts], dtype=np.int64)[owner],
         )
         return self._with_rows(elements, offsets(sizes).tolist()) if stated else elements
 
+    def _weights(self, given: Array, owner: Array) -> Rows:
+        weighted = [const for const in self.polynomials.consts if const.weight is not None]
+        if not weighted:
+            return Rows.zeros(len(owner))
+        weights = self.polynomials.rows(
+            [as_expr(const.weight) for const in weighted], [const.residual.shape for const in weighted]
+        ).into(given.nonzero()[0], len(owner))
+        if np.count_nonzero(weights.ids):
+            unknown = weights.touching(is_among(self.symbols.role, (Role.VARIABLE, Role.ATOM)))
+            self._refuse_consts(
+                self.const_ids[owner[unknown]], "has a weight that is not numbers or placeholders"
+            )
+        return weights
+
     def _stated_rows(self, parts: Sequence[Const | Stated]) -> tuple[Rows, Array]:
         shapes = [part.residual.shape for part in parts]
-        sense = np.array([part.sense for part in parts], np.int8).repeat(list(map(math.prod, shapes)))
+        sense = np.fromiter([part.sense for part in parts], np.int8).repeat(_sizes(shapes))
         return self.polynomials.rows([part.residual for part in parts], shapes), sense
 
     def _with_rows(self, elements: Conditions, starts: list[int]) -> Conditions:
@@ -257,11 +271,21 @@ class _Extraction:
         return replace(elements.take(places[order]), rows=rows.take(order), sense=sense[order])
 
 
+def _sizes(shapes: Sequence[Shape]) -> Array:
+    return np.fromiter(map(math.prod, shapes), np.int64, len(shapes))
+
+
+def _elements(sizes: Array) -> Array:
+    """0, 1, 2, … for each size in turn."""
+    return np.arange(sizes[0]) if len(sizes) == 1 else ranges(np.zeros_like(sizes), sizes)
+
+
 def _parameters(atoms: Sequence[Atom], sizes: Array) -> Array:
     if tables := [atom.tables for atom in atoms if isinstance(atom, Entry)]:
         return np.concatenate(tables)
-    if all(type(each) is float for atom in atoms for each in atom.parameters):
-        return np.repeat(np.array([atom.parameters for atom in atoms], dtype=float), sizes, axis=0)
+    flat = [each for atom in atoms for each in atom.parameters]
+    if {float}.issuperset(map(type, flat)):
+        return np.array(flat, dtype=float).reshape(len(atoms), len(atoms[0].parameters)).repeat(sizes, axis=0)
     spread = ([np.broadcast_to(each, atom.shape).ravel() for each in atom.parameters] for atom in atoms)
     return np.concatenate([np.stack(columns, axis=1) for columns in spread])
 
@@ -269,10 +293,9 @@ def _parameters(atoms: Sequence[Atom], sizes: Array) -> Array:
 def _as_pairwise(term: Term, symbols: Symbols) -> tuple[Pairwise, Rows] | None:
     """A dense quadratic form in variables, and its diagonal; None for a term of any other build."""
     arrays = [factor for factor in term.ids if factor.axes]
-    scalars = np.array([factor.array for factor in term.ids if not factor.axes], dtype=np.int64)
-    lengths = term.lengths
-    if len(arrays) != 2 or math.prod(lengths.values()) < _MIN_PAIRWISE:
+    if len(arrays) != 2 or math.prod((lengths := term.lengths).values()) < _MIN_PAIRWISE:
         return None
+    scalars = np.array([factor.array for factor in term.ids if not factor.axes], dtype=np.int64)
     left, right = arrays
     batch = [axis for axis in left.axes if axis in right.axes]
     down, across = ([axis for axis in factor.axes if axis not in batch] for factor in arrays)
@@ -348,5 +371,5 @@ def _check_finite(problem: Problem) -> None:
     parts = [problem.objective, problem.conditions.rows, problem.conditions.weight]
     parts += [arg for node in problem.nodes for arg in node.args]
     arrays = [*(rows.coef for rows in parts), *(block.scale for block in problem.pairwise)]
-    if not all(np.isfinite(array).all() for array in arrays):
+    if not all(np.count_nonzero(np.isfinite(array)) == len(array) for array in arrays):
         raise QdslError("a coefficient of H overflows float64: rescale the data")

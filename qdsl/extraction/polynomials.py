@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import math
 import operator
+from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, reduce
 from itertools import chain, filterfalse, groupby, repeat
 from typing import Any
@@ -34,6 +34,9 @@ from qdsl.language.expression import Constant, Expr, Leaf, Product, Restated, Su
 from qdsl.language.monomials import (
     Factors,
     Monomials,
+    Rest,
+    entries_of,
+    factors_among,
     factors_in,
     joined,
     packed,
@@ -77,6 +80,7 @@ class Polynomials:
         self._symbols: dict[Any, int] = {None: ONE}
         self._tensors: dict[Expr, Tensor] = {}
         self._leaves: dict[Any, None] = {}
+        self._numbered: tuple[Monomials | None, list[Rest], Array | slice] = None, [], slice(None)
         self._brackets: dict[Expr, Expr] = {}
 
         nodes = graph.postorder(root, self._expand, skip=self._operands)
@@ -100,14 +104,12 @@ class Polynomials:
     def _expand(self, node: Expr) -> Iterable[Expr]:
         operands: Collection[Expr]
         if type(node) in _LINEAR:
-            monomials = self._monomials[node] = self._own_monomials(node)
-            operands = factors = factors_in(monomials)
+            operands = factors = self._note(node, self._own_monomials(node))
             if not node.shape and all(map(_is_leaf, factors)):
                 self._leaves.update(factors)
                 return ()  # the common case in a loop: nothing to evaluate
             if not _LINEAR.isdisjoint(map(type, factors)):
-                monomials = self._monomials[node] = self._flattened(node)
-                operands = factors_in(monomials)
+                operands = self._note(node, self._flattened(node))
             if len(operands) > _FEW:
                 self._operands[node] = operands
                 return self._in_runs(operands)
@@ -131,6 +133,19 @@ class Polynomials:
             operands = self._bracketed(node.operands) if isinstance(node, Operation) else node._operands()
         self._operands[node] = operands
         return operands
+
+    def _note(self, node: Expr, monomials: Monomials) -> dict[Expr, None]:
+        """Keep a node's monomials, and give their factors."""
+        self._monomials[node] = monomials
+        if node is not self._root or len(monomials) <= 3 * _FEW:
+            return factors_in(monomials)
+        # Looking up a long sum's entries is most of the work, so the pass that finds them numbers them too.
+        numbers: dict[Rest, int] = defaultdict(iter(range(len(monomials))).__next__)
+        places = np.fromiter(
+            operator.itemgetter(*entries_of(monomials))(numbers), np.intp, 2 * len(monomials) // 3
+        )
+        self._numbered = monomials, list(numbers), places
+        return factors_among(numbers)
 
     def _in_runs(self, operands: Iterable[Expr]) -> Iterator[Expr]:
         """The walk reads this lazily, so each run is made in its turn, from the nodes not yet visited."""
@@ -167,6 +182,7 @@ class Polynomials:
         return tuple(map(self._brackets.get, factors, factors)) if self._brackets else factors
 
     def _own_monomials(self, node: Any) -> Monomials:
+        own: Monomials
         if type(node) is Restated:
             own = [1.0, node.meant if node.cancels or node in self._in_conditions else node.shown, None]
         else:
@@ -253,12 +269,8 @@ class Polynomials:
         if isinstance(node, Take):
             return self.tensor(operands[0]).take(node.places)
         if isinstance(node, Einsum):
-            last = len(node.space) - 1
-            placed = (
-                self.tensor(operand).placed([last - axis for axis in axes], node.space)
-                for operand, axes in zip(operands, node.inputs, strict=True)
-            )
-            return reduce(self._times, placed).summed_to(node.ndim)
+            tensors = list(map(self.tensor, operands))
+            return Tensor.einsum(tensors, node.inputs, node.space, node.ndim, self._collapsed)
         if isinstance(node, Join):
             rows = self.rows(operands, [operand.shape for operand in operands])
             if rows.degree == 1 and (rows.lengths == 1).all() and (rows.coef == 1).all():
@@ -288,7 +300,7 @@ class Polynomials:
                 scalar += coef, first, rest
             else:
                 parts.append(reduce(self._times, map(self.tensor, self._conjoined(term))).scaled(coef))
-        return Tensor.total([*parts, self._scalar(scalar)], shape)
+        return Tensor.total([*parts, self._scalar(scalar)] if scalar else parts, shape)
 
     def _conjoined(self, term: Factors) -> Factors:
         """With one atom for all its binaries and their complements, if the complements are many."""
@@ -322,37 +334,35 @@ class Polynomials:
         return self.catalog.symbols()
 
     def _scalar(self, monomials: Monomials) -> Tensor:
-        if len(monomials) > 3 * _FEW:
-            return Tensor(
-                (), loose=(self._rows(1, np.zeros(len(monomials) // 3, dtype=np.int64), monomials),)
-            )
-        terms = [
-            Term(
-                coef, (), tuple([Factor(np.asarray(self._symbols[each]), ()) for each in joined(first, rest)])
-            )
-            for coef, first, rest in triples(monomials)
-        ]
+        if (size := len(monomials) // 3) > _FEW:
+            return Tensor((), loose=(self._rows(1, np.zeros(size, dtype=np.int64), monomials),))
+        terms = []
+        for coef, first, rest in triples(monomials):
+            ids = [Factor(np.asarray(self._symbols[each]), ()) for each in joined(first, rest)]
+            terms.append(Term(coef, (), tuple(ids)))
         return Tensor((), tuple(terms))
 
-    def _rows(self, count: int, row: np.ndarray, monomials: Monomials) -> Rows:
-        def symbols(factors: Iterable[Any], size: int = -1) -> Array:
-            return np.fromiter(map(self._symbols.__getitem__, factors), np.int64, size)
-
-        size, firsts, rests = len(row), monomials[1::3], monomials[2::3]
-        if not any(map(operator.is_not, rests, repeat(None))):
-            check_size(size / 2, "a sum of long products")
-            return Rows(count, row, symbols(firsts, size)[None], np.fromiter(monomials[::3], float, size))
+    def _rows(self, count: int, row: Array, monomials: Monomials) -> Rows:
+        numbered, entries, places = self._numbered
+        if monomials is not numbered:
+            entries, places = entries_of(monomials), slice(None)
         try:
-            ids = np.stack([symbols(firsts, size), symbols(rests, size)])
-            check_size(size, "a sum of long products")
+            symbols = self._symbols_of(entries)[places]
         except KeyError:  # a tuple: some term has more than two factors
             terms = terms_of(monomials)
-            lengths = np.fromiter(map(len, terms), np.int64, size)
+            lengths = np.fromiter(map(len, terms), np.int64, len(row))
             degree = int(lengths.max())
-            check_size(degree * size / 2, "a sum of long products")
-            ids = np.full((degree, size), ONE, dtype=np.int64)
-            ids.T[np.arange(degree) < lengths[:, None]] = symbols(chain.from_iterable(terms))
-        return Rows(count, row, ids, np.fromiter(monomials[::3], float, size))
+            check_size(degree * len(row) / 2, "a sum of long products")
+            ids = np.full((degree, len(row)), ONE, dtype=np.int64)
+            ids.T[np.arange(degree) < lengths[:, None]] = self._symbols_of(chain.from_iterable(terms))
+        else:
+            degree = 2 if np.count_nonzero(symbols[1::2]) else 1
+            check_size(degree * len(row) / 2, "a sum of long products")
+            ids = symbols.reshape(-1, 2).T[:degree].copy()
+        return Rows(count, row, ids, np.fromiter(monomials[::3], float, len(row)))
+
+    def _symbols_of(self, factors: Iterable[Rest]) -> Array:
+        return np.fromiter(map(self._symbols.__getitem__, factors), np.int64)
 
     def _listed(self, node: Expr) -> Monomials:
         return self._monomials.get(node, [1.0, node, None])
@@ -369,7 +379,7 @@ class Polynomials:
         for node, shape in zip(nodes, shapes, strict=True):
             if shape or node in self._tensors:
                 rows = self.tensor(node).broadcast(shape).rows()
-                parts.append(replace(rows, row=rows.row + count) if count else rows)
+                parts.append(Rows(0, rows.row + count, rows.ids, rows.coef) if count else rows)
                 count += rows.count
             else:
                 listed += (own := self._monomials.get(node) or self._listed(node))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import math
+import operator
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -60,11 +62,13 @@ def _declared_twice(name: Hashable, a: Declaration, b: Declaration) -> QdslError
     return QdslError(f"{name!r} is declared in two ways, {ways}: rename one, or make them equal")
 
 
-def _natural_order(path: Path) -> tuple[int, Any, tuple[int, ...]]:
-    root, index = path
+def _natural_order(named: tuple[Path, Declaration]) -> tuple[int, Any, tuple[int, ...], bool]:
+    (root, index), declaration = named
     if isinstance(root, str):
-        return 1, root, index
-    return (0, root, index) if isinstance(root, int | np.integer) else (2, _spelling(root), index)
+        return 1, root, index, not declaration.note
+    if isinstance(root, int | np.integer):
+        return 0, root, index, not declaration.note
+    return 2, _spelling(root), index, not declaration.note
 
 
 def _spelling(label: Hashable) -> str:
@@ -81,16 +85,16 @@ class Catalog:
         self.declarations: list[Declaration] = []
         self.starts = [1]
         self._by_path: dict[Path, int] = {}
-        named = [(declaration.path, declaration) for declaration in declarations]
+        named = [(path_of(declaration.name), declaration) for declaration in declarations]
         if not keep_order:  # of equal ones the first is kept, so that is one with a note
-            named.sort(key=lambda pair: (*_natural_order(pair[0]), not pair[1].note))
+            named.sort(key=_natural_order)
         for path, declaration in named:
             if self._start_within(path, declaration) is None:
                 self._by_path[path] = len(self.declarations)
                 self.declarations.append(declaration)
-                self.starts.append(self.starts[-1] + declaration.size)
+                self.starts.append(self.starts[-1] + math.prod(declaration.shape))
         for declaration in self.declarations:
-            if declaration.is_labelled:
+            if declaration.shape and declaration.is_labelled:
                 self._check_apart(declaration)
 
     def _check_apart(self, table: Declaration) -> None:
@@ -213,14 +217,16 @@ class Catalog:
     def symbols(self, atoms: int = 0) -> Symbols:
         """ONE, every element as it was declared, and then so many atoms."""
         declared = self.declarations
-        sizes = np.array([1, *(each.size for each in declared), atoms])
+        sizes = np.array([1, *map(operator.sub, self.starts[1:], self.starts), atoms])
 
         def column(first: float, values: list[Any], dtype: type, last: int = 0) -> Array:
-            arrays = {at: value for at, value in enumerate(values) if isinstance(value, np.ndarray)}
-            for at in arrays:
-                values[at] = 0
+            arrays = []
+            if np.ndarray in map(type, values):
+                arrays = [(at, value) for at, value in enumerate(values) if type(value) is np.ndarray]
+                for at, _ in arrays:
+                    values[at] = 0
             filled: Array = np.fromiter([first, *values, last], dtype).repeat(sizes)
-            for at, value in arrays.items():
+            for at, value in arrays:
                 filled[self.starts[at] : self.starts[at + 1]] = value
             return filled
 

@@ -20,7 +20,7 @@ from qdsl.ir.axes import LabelledShape, listed, quoted
 from qdsl.ir.grids import MAX_STEPS
 from qdsl.ir.symbols import Code, is_far
 
-_SUBSCRIPTED = re.compile(r"(.*?)((?:\[(?:0|[1-9][0-9]*)\])+)", re.DOTALL)
+_SUBSCRIPTED = re.compile(r"([^[]*|.*?)((?:\[(?:0|[1-9][0-9]*)\])+)", re.DOTALL)  # the first try is quicker
 _ROUNDING = 2.0**-23
 
 Path = tuple[Hashable, tuple[int, ...]]
@@ -121,6 +121,8 @@ class Declaration:
             return [self.name]
         if isinstance(self.shape, LabelledShape):
             axes = self.shape.subscripts
+        elif len(self.shape) == 1:
+            return [f"{self.name}[{index}]" for index in range(self.shape[0])]
         else:
             axes = [[f"[{index}]" for index in range(length)] for length in self.shape]
         return list(map("".join, itertools.product([str(self.name)], *axes)))
@@ -148,7 +150,8 @@ class Declaration:
 def path_of(name: Hashable) -> Path:
     """A name apart from its subscripts: ``x[1]`` is ``("x", (1,))``."""
     if isinstance(name, str) and name.endswith("]") and (match := _SUBSCRIPTED.fullmatch(name)):
-        return match[1], tuple(map(int, match[2][1:-1].split("][")))
+        root, subscripts = match.groups()
+        return root, tuple(map(int, subscripts[1:-1].split("][")))
     return name, ()
 
 

@@ -8,22 +8,26 @@ What has no such structure (sparse products, joined arrays) is kept as loose row
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from qdsl.errors import check_size
 from qdsl.ir.arrays import Array, Shape
 from qdsl.ir.records import cached_property, record
-from qdsl.ir.rows import Rows
+from qdsl.ir.rows import ONE, Rows
 
 _MAX_TERM_PAIRS = 64  # more pairs than this multiply faster as loose rows
 _LONG = 4096
+_size = operator.attrgetter("size")
 
 
-class Factor(NamedTuple):
+@record
+class Factor:
     array: Array
     axes: tuple[int, ...]
 
@@ -36,10 +40,9 @@ class Factor(NamedTuple):
         return Factor(array.squeeze(), tuple(a for a, n in zip(axes, array.shape, strict=True) if n != 1))
 
     def renamed(self, rename: Callable[[int], int]) -> Factor:
-        axes = [rename(axis) for axis in self.axes]
-        distinct = list(dict.fromkeys(axes))
-        if len(distinct) == len(axes):
-            return Factor(self.array, tuple(axes))
+        axes = tuple(map(rename, self.axes))
+        if len(axes) < 2 or len(distinct := list(dict.fromkeys(axes))) == len(axes):
+            return Factor(self.array, axes)
         diagonal = np.einsum(self.array, [distinct.index(axis) for axis in axes], list(range(len(distinct))))
         return Factor(diagonal, tuple(distinct))
 
@@ -63,10 +66,10 @@ class Factor(NamedTuple):
 
 def product(factors: Iterable[Factor], axes: Sequence[int], scale: float = 1.0) -> Array:
     """The factors multiplied out over ``axes``, with length 1 where none varies."""
-    arrays = sorted((factor.along(axes) for factor in factors), key=np.size)
-    if scale != 1 or not arrays:
-        arrays.insert(0, np.full((1,) * len(axes), scale))
-    result = arrays[0]
+    arrays = sorted([factor.along(axes) for factor in factors], key=_size)
+    if not arrays:
+        return np.array(scale, dtype=float, ndmin=len(axes))
+    result = arrays[0] if scale == 1 else scale * arrays[0]
     for array in arrays[1:]:
         result = result * array
     return result
@@ -81,8 +84,10 @@ class Term:
 
     @cached_property
     def lengths(self) -> dict[int, int]:
-        factors = self.ids + self.data
-        return {a: n for factor in factors for a, n in zip(factor.axes, factor.array.shape, strict=True)}
+        lengths: dict[int, int] = {}
+        for factor in self.ids + self.data:
+            lengths.update(zip(factor.axes, factor.array.shape, strict=True))
+        return lengths
 
     @property
     def depth(self) -> int:
@@ -122,19 +127,24 @@ class Term:
         return replace(self, data=(*others, Factor(np.asarray(summed), tuple(kept))))
 
     def rows(self, shape: Shape) -> Rows:
+        if not shape and not self.data and not self.lengths:
+            ids = np.array([[int(factor.array)] for factor in self.ids] or [[ONE]], dtype=np.int64)
+            return Rows(1, np.zeros(1, dtype=np.int64), ids, np.array([self.scale], dtype=float))
         inner = {axis: length for axis, length in self.lengths.items() if axis < 0}
-        axes, full = [*range(len(shape))[::-1], *inner], (*shape, *inner.values())
+        axes, full = (*range(len(shape))[::-1], *inner), (*shape, *inner.values())
         size, count = math.prod(full), math.prod(shape)
         check_size(size * max(1, len(self.ids) / 2), "expanding an expression")
-        ids = np.zeros((max(1, len(self.ids)), *full), dtype=np.int64)
+        ids = np.zeros((len(self.ids) or 1, *full), dtype=np.int64)
         for level, factor in enumerate(self.ids):
             ids[level] = factor.along(axes)
         if (coef := product(self.data, axes, self.scale)).shape != full:
             coef = np.full(full, coef)
-        if count == 1 and size > _LONG:  # a view, so that a large objective holds no array of zeros
+        if count != 1:
+            row = np.arange(count).repeat(math.prod(inner.values()))
+        elif size > _LONG:  # a view, so that a large objective holds no array of zeros
             row = np.broadcast_to(np.int64(0), size)
         else:
-            row = np.arange(count).repeat(math.prod(inner.values()))
+            row = np.zeros(size, dtype=np.int64)
         return Rows(count, row, ids.reshape(len(ids), size), coef.ravel())
 
 
@@ -154,9 +164,40 @@ class Tensor:
 
     @staticmethod
     def total(parts: Sequence[Tensor], shape: Shape) -> Tensor:
-        parts = [part.broadcast(shape) for part in parts]
-        terms = tuple(term for part in parts for term in part.terms)
-        return Tensor(shape, terms, tuple(rows for part in parts for rows in part.loose))
+        terms: list[Term] = []
+        loose: list[Rows] = []
+        for part in parts:
+            terms += part.terms
+            loose += part.broadcast(shape).loose
+        return Tensor(shape, tuple(terms), tuple(loose))
+
+    @staticmethod
+    def einsum(
+        operands: Sequence[Tensor],
+        inputs: Sequence[Sequence[int]],
+        space: Shape,
+        ndim: int,
+        simplify: Callable[[Rows], Rows],
+    ) -> Tensor:
+        """``inputs`` lays each operand along axes of ``space``, and all but its last ``ndim`` are summed."""
+        last = len(space) - 1
+        if any(each.loose or len(each.terms) != 1 or each.terms[0].depth for each in operands):
+            placed = (
+                each.placed([last - axis for axis in axes], space)
+                for each, axes in zip(operands, inputs, strict=True)
+            )
+            return reduce(lambda left, right: left.times(right, simplify), placed).summed_to(ndim)
+        # Plain arrays are one term, whose axes can take their final names at once.
+        names = [*range(ndim - len(space), 0), *range(ndim)[::-1]]
+        scale, origin, data, ids = 1.0, 0, list[Factor](), list[Factor]()
+        for operand, axes in zip(operands, inputs, strict=True):
+            (term,), rename = operand.terms, [names[axis] for axis in reversed(axes)].__getitem__
+            scale, origin = scale * term.scale, origin or term.origin
+            data += [factor.renamed(rename) for factor in term.data]
+            ids += [factor.renamed(rename) for factor in term.ids]
+        term, summed = Term(scale, tuple(data), tuple(ids), origin), len(space) - ndim
+        repeats = math.prod([space[at] for at in range(summed) if names[at] not in term.lengths])
+        return Tensor(space[summed:], (term.scaled(repeats).contracted(),))
 
     @property
     def size(self) -> int:
@@ -173,7 +214,7 @@ class Tensor:
         return max(counts, default=0)
 
     def rows(self) -> Rows:
-        return Rows.total([*(term.rows(self.shape) for term in self.terms), *self.loose], self.size)
+        return Rows.total([*[term.rows(self.shape) for term in self.terms], *self.loose], self.size)
 
     def _loose_at(self, shape: Shape, index: Callable[[Array], Array]) -> tuple[Rows, ...]:
         if not self.loose:
@@ -190,8 +231,8 @@ class Tensor:
     def scaled(self, scale: float) -> Tensor:
         if scale == 1:
             return self
-        terms = tuple(term.scaled(scale) for term in self.terms)
-        return Tensor(self.shape, terms, tuple(rows * scale for rows in self.loose))
+        terms = tuple([term.scaled(scale) for term in self.terms])
+        return Tensor(self.shape, terms, tuple([rows * scale for rows in self.loose]))
 
     def __mul__(self, other: Tensor) -> Tensor:
         return self.times(other, Rows.merged)

@@ -27,8 +27,15 @@ _AS_REAL = (
 )
 
 
+def is_plain(data: Any) -> bool:
+    """Whether it is a bare array whose numbers mean just what they are as float64."""
+    return type(data) is np.ndarray and (data.dtype.kind in "biu" or data.dtype.char == "d")
+
+
 def numbers_of(data: Any, what: str) -> Array:
     """A private, finite, real copy of the user's numbers."""
+    if is_plain(data) and (data.dtype.kind != "f" or np.count_nonzero(np.isfinite(data)) == data.size):
+        return np.array(data, dtype=float)
     if is_sparse(data):
         check_size(math.prod(data.shape), f"{what}, as a dense array,")
         return np.asarray(sparse_of(data, what).toarray())

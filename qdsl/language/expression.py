@@ -12,9 +12,10 @@ from __future__ import annotations
 
 import math
 import numbers
+import operator
 from collections.abc import Callable, Sequence
 from math import isfinite
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, SupportsFloat
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, SupportsFloat, TypeGuard
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from qdsl.language import dispatch, graph, latex, monomials, text
 from qdsl.language.alignment import met
 from qdsl.language.array_methods import ArrayMethods
 from qdsl.language.conditions import Condition, Incomparable, symbolic_items
-from qdsl.language.data import INTEGERS, as_decimals, broadcast, numbers_of, refuse_masked
+from qdsl.language.data import INTEGERS, as_decimals, broadcast, is_plain, numbers_of, refuse_masked
 from qdsl.language.frames import is_pandas, shape_of
 from qdsl.language.monomials import Factors, Monomials, Rest
 from qdsl.language.refusals import refuse_operand
@@ -37,7 +38,9 @@ if TYPE_CHECKING:
 
 _SHORT = 16  # a sum this short is copied and distributed over; a longer one is referred to
 _LARGE_OFFSET = 1000  # a constant this large hints that the terms beside it cancel it
-_NUMBERS = INTEGERS | {float, np.float64}  # those that need no reading as decimals
+_is_far = operator.attrgetter("_is_far")
+_HUGE = 1e300  # the reciprocal of anything nearer 1 is finite
+_NUMBERS = INTEGERS | {float, np.float64}
 
 
 class Expr(ArrayMethods):
@@ -147,7 +150,7 @@ class Expr(ArrayMethods):
         return self @ other if self.shape and is_matrix(other) else self.__rmul__(other)
 
     def __rmul__(self, other: Operand) -> Expr:
-        if (type(other) in _NUMBERS or isinstance(other, (float, int))) and isfinite(other):
+        if _is_number(other):
             return self._scaled(float(other))
         return self.__rmatmul__(other) if self.shape and is_matrix(other) else self._by(other)
 
@@ -170,6 +173,8 @@ class Expr(ArrayMethods):
     def __truediv__(self, other: Expr | Data) -> Expr:
         if isinstance(other, Expr):
             return other.__rtruediv__(self)
+        if isinstance(other, (float, int)) and 1 / _HUGE < abs(other) < _HUGE:
+            return self._scaled(1 / float(other))
         divisor = numbers_of(other, "a divisor")
         if not divisor.all():
             raise QdslError(f"{self} is divided by zero")
@@ -249,18 +254,21 @@ class Leaf(Expr):
             return _sum([1.0, self, None, 1.0, other, None], (), False)
         return Expr.__add__(self, other)
 
+    def __rsub__(self, other: Operand) -> Expr:
+        if _is_number(other) and other:
+            return _sum([float(other), None, None, -1.0, self, None], self.shape, False)
+        return Expr.__rsub__(self, other)
+
     def __mul__(self, other: Operand) -> Expr:
         if isinstance(other, Leaf) and not self.shape and not other.shape:
             return _monomial(1.0, self, other, ())
         return self.__rmul__(other) if type(other) in _NUMBERS else Expr.__mul__(self, other)
 
     def __rmul__(self, other: Operand) -> Expr:
-        if type(other) is not float:
-            if type(other) not in _NUMBERS:
+        if type(other) is not float or not isfinite(other):
+            if not _is_number(other):
                 return Expr.__rmul__(self, other)
             other = float(other)
-        if not isfinite(other):
-            return Expr.__rmul__(self, other)
         new = Product()
         new.coef = other
         new._first = self
@@ -324,15 +332,17 @@ class Product(Expr):
 
     def __mul__(self, other: Operand) -> Expr:
         if isinstance(other, Leaf) and not other.shape:
-            if self._rest is not None or self._first is None:
-                return Product.of(self.coef, (*self.factors, other), self.shape)
-            new = Product()
-            new.coef = self.coef
-            new._first = self._first
-            new._rest = other
-            new.shape = self.shape
-            return new
-        if type(other) in _NUMBERS and isfinite(other):
+            if self._rest is None and self._first is not None:
+                new = Product()
+                new.coef = self.coef
+                new._first = self._first
+                new._rest = other
+                new.shape = self.shape
+                return new
+            if isinstance(self._rest, Expr):
+                return _monomial(self.coef, self._first, (self._rest, other), self.shape)
+            return Product.of(self.coef, (*self.factors, other), self.shape)
+        if _is_number(other):
             return _monomial(self.coef * float(other), self._first, self._rest, self.shape)
         return Expr.__mul__(self, other)
 
@@ -397,7 +407,7 @@ class Sum(Expr):
             added, only_consts = (1.0, other, None), False
         elif isinstance(other, Expr) and other._is_const:
             added, only_consts = (1.0, other, None), self._only_consts
-        elif type(other) in _NUMBERS and other and isfinite(other):
+        elif _is_number(other) and other:
             added, only_consts = (float(other), None, None), False
         else:
             return Expr.__add__(self, other)
@@ -419,9 +429,7 @@ class Sum(Expr):
     def __sub__(self, other: Operand) -> Expr:
         if type(other) is Product and not self.shape and not other.shape and len(self._shared) == self._end:
             return self._extended(other, -1.0)
-        return (
-            self + -float(other) if type(other) in _NUMBERS and isfinite(other) else Expr.__sub__(self, other)
-        )
+        return self + -float(other) if _is_number(other) else Expr.__sub__(self, other)
 
     def _plus(self, other: Expr, sign: float) -> Expr:
         return self._extended(other, sign) if len(self._shared) == self._end else super()._plus(other, sign)
@@ -448,8 +456,10 @@ class Sum(Expr):
                 other._scaled(sign)  # raises, and names the constraint
             if other._choices:
                 other._require_number()
-            is_short = type(other) is Sum and other._end <= 3 * _SHORT
-            added = monomials.scaled(other.monomials, sign) if is_short else (sign, other, None)
+            if type(other) is Sum and other._end <= 3 * _SHORT:
+                added = monomials.scaled(other.monomials, sign)
+            else:
+                added = sign, other, None
         shared, end = self._shared, self._end + len(added)
         shared += added
         if len(shared) != end:
@@ -465,7 +475,7 @@ class Sum(Expr):
         if self._end <= 3 * _SHORT and not self.shape:
             own = self.monomials
             scaled = _sum(monomials.scaled(own, coef), (), False)
-            if abs(coef) != 1 and any(factor._is_far for factor in monomials.factors_in(own)):
+            if abs(coef) != 1 and any(map(_is_far, monomials.factors_in(own))):
                 return Restated(scaled, _monomial(coef, self, None, ()), cancels=True)
             return scaled
         return super()._scaled(coef)
@@ -623,7 +633,7 @@ def _multiply(left: Expr, right: Expr) -> Expr:
     if left is right and not (
         all(each._is_leaf for each in left.factors) if type(left) is Product else left._is_leaf
     ):
-        return dispatch.call(np.square, left)
+        return dispatch.NUMPY[np.square](left)  # type: ignore[no-any-return]
     shape = left.shape if left.shape is right.shape else broadcast(left.shape, right.shape)
     if left._is_leaf and right._is_leaf:
         return _monomial(1.0, left, right, shape)
@@ -662,7 +672,7 @@ def _has_offset(terms: Monomials) -> bool:
 
 
 def _compare(left: Expr, relation: str, other: Operand) -> Condition:
-    if type(other) in _NUMBERS and isfinite(other) and not left._choices:
+    if _is_number(other) and not left._choices:
         return Condition(left, relation, _monomial(float(other), None, None, ()))
     if isinstance(other, Condition) and relation in ("==", "!="):
         return dispatch.NUMPY[Condition.__eq__](left, relation, other)  # type: ignore[no-any-return]
@@ -673,16 +683,23 @@ def _compare(left: Expr, relation: str, other: Operand) -> Condition:
     return NotImplemented if right is None else Condition(left, relation, right)
 
 
+def _is_number(value: Any) -> TypeGuard[float]:
+    """Whether it is finite, and means just what it is as a float, as a float32 may not."""
+    return (type(value) in _NUMBERS or isinstance(value, (float, int))) and isfinite(value)
+
+
 def number_in(expr: Expr) -> float | None:
     return expr.coef if type(expr) is Product and expr._first is None and not expr.shape else None
 
 
 def _operand(value: Any, may_be_any: bool = False) -> Expr | None:
     """An expression, or None for a type that arithmetic does not know."""
-    if (type(value) in _NUMBERS or isinstance(value, (float, int))) and isfinite(value):
+    if _is_number(value):
         return _monomial(float(value), None, None, ())
     if isinstance(value, Expr):
         return value
+    if is_plain(value) and value.ndim:
+        return Constant(numbers_of(value, "an array in the expression"))
     if isinstance(value, Condition):
         value._refuse()
     if isinstance(value, str | bytes) or not (

@@ -22,7 +22,8 @@ Monomials: TypeAlias = list[Any]
 def split(factors: Factors) -> tuple[Expr | None, Rest]:
     if len(factors) > 2:
         return factors[0], factors[1:]
-    return (*factors, None, None)[:2]
+    first, second, *_ = *factors, None, None
+    return first, second
 
 
 def joined(first: Expr | None, rest: Rest) -> Factors:
@@ -37,28 +38,38 @@ def packed(coefs: Iterable[float], terms: Iterable[Factors]) -> Monomials:
 
 def triples(monomials: Sequence[Any]) -> Iterator[tuple[float, Expr | None, Rest]]:
     entries = iter(monomials)
-    return zip(entries, entries, entries, strict=False)
+    return zip(entries, entries, entries)  # noqa: B905  (the keyword triples its time)
 
 
 def terms_of(monomials: Monomials) -> list[Factors]:
     return list(map(joined, monomials[1::3], monomials[2::3]))
 
 
-def factors_in(monomials: Monomials) -> dict[Expr, None]:
-    """Each once, in the order written."""
+def entries_of(monomials: Monomials) -> list[Rest]:
+    """Without the coefficients."""
     entries = monomials.copy()
     del entries[::3]
-    distinct = dict.fromkeys(entries)
+    return entries
+
+
+def factors_among(entries: Iterable[Rest]) -> dict[Expr, None]:
+    """Each once, in the order written."""
+    distinct: dict[Any, None] = dict.fromkeys(entries)
     if tuple in map(type, distinct):
         distinct = dict.fromkeys(chain.from_iterable(e if type(e) is tuple else (e,) for e in distinct))
     distinct.pop(None, None)
     return distinct
 
 
+def factors_in(monomials: Monomials) -> dict[Expr, None]:
+    return factors_among(entries_of(monomials))
+
+
 def scaled(monomials: Monomials, scale: float) -> Monomials:
     """It changes the list that it is given."""
     if scale != 1:
-        monomials[::3] = [scale * coef for coef in monomials[::3]]
+        for at in range(0, len(monomials), 3):
+            monomials[at] *= scale
     return monomials
 
 

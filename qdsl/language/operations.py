@@ -100,9 +100,9 @@ class Einsum(Operation):
                     raise contraction_error(operands)
         order = [name for name in lengths if name not in output] + list(output)
         self.operands, self.written = tuple(operands), written
-        self.inputs = tuple(tuple(order.index(name) for name in names) for names in inputs)
-        self.space = tuple(lengths[name] for name in order)
-        self.shape = tuple(lengths[name] for name in output)
+        self.inputs = tuple([tuple(map(order.index, names)) for names in inputs])
+        self.space = tuple(map(lengths.__getitem__, order))
+        self.shape = self.space[len(order) - len(output) :]
         if output and LabelledShape in map(type, shapes := [operand.shape for operand in operands]):
             self.shape = merged(shapes, self.shape, inputs, output)
 

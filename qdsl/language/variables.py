@@ -31,6 +31,7 @@ _SLACK_ENCODINGS = [name for name in _ENCODINGS if name != "bounded"]
 DEFAULT_STEPS = 255
 MAX_BITS = 52  # float64 tells no finer steps apart
 NO_SLACK_OPTIONS = Code.AUTO, 0
+_BIT = Code.BIT  # an enumeration is slow to look in, and each product of sums asks
 _ON_GRID = 1e-13  # how far rounding may move 0 from a grid point, as a share of the range
 _SHORT = 8  # a sum of this few elements is written out
 
@@ -108,14 +109,14 @@ class Variables(Leaf):
     @property
     def _is_far(self) -> bool:
         declared = self.declaration
-        return declared.code != Code.BIT and bool(
+        return declared.code != _BIT and bool(
             is_far(self._own(declared.lower), self._own(declared.upper)).any()
         )
 
     @property
     def _is_long(self) -> bool:
         declared = self.declaration
-        return declared.code != Code.BIT and bool(np.any(self._own(declared.steps) > MAX_STEPS))
+        return declared.code != _BIT and bool(np.any(self._own(declared.steps) > MAX_STEPS))
 
     def _moved(self, move: Callable[[Array], Any], written: str, shape: Shape | None = None) -> Expr:
         try:

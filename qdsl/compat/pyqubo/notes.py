@@ -66,8 +66,8 @@ def _distinct(notes: Notes) -> list[Note]:
     """From left to right, visiting a shared tuple once."""
     found, seen, stack = [], set(), [notes]
     while stack:
-        if (node := stack.pop()) is not None and id(node) not in seen:
-            seen.add(id(node))
+        if (node := stack.pop()) is not None and (key := id(node)) not in seen:
+            seen.add(key)
             if isinstance(node, tuple):
                 stack += node[::-1]
             else:

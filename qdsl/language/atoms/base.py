@@ -46,6 +46,9 @@ class Atom(Expr):
     )  # fmt: skip
     _named: ClassVar[bool] = True  # whether reports list it apart from the objective
 
+    parameters: tuple[Any, ...]
+    _cast: tuple[Any, ...]
+
     def __init__(
         self,
         curve: Curve,
@@ -61,8 +64,9 @@ class Atom(Expr):
         z_max: float | None = None,
     ) -> None:
         self.curve, self.args, self.label = curve, tuple(map(as_expr, args)), checked_label(label)
-        if _PLAIN.issuperset(map(type, parameters)) and all(map(math.isfinite, parameters)):
-            self._cast = self.parameters = tuple(map(float, parameters))
+        given: Sequence[Any] = parameters
+        if _PLAIN.issuperset(map(type, given)) and all(map(math.isfinite, given)):
+            self._cast = self.parameters = tuple(map(float, given))
             shapes = [arg.shape for arg in self.args]
         else:
             self._cast = tuple(map(self._parameter, parameters))  # as the default label shows them

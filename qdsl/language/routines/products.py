@@ -67,16 +67,17 @@ def _matmul(left: Any, right: Any) -> Expr:
     if is_sparse(left) or is_sparse(right):
         return _sparse_matmul(left, right)
     a, b = as_expr(left), as_expr(right)
-    if not a.ndim or not b.ndim:
+    m, n = a.ndim, b.ndim
+    if not m or not n:
         raise contraction_error([a, b])
-    if a is b and a.ndim == 1:
+    if a is b and m == 1:
         return (a * a).sum()
-    rows, columns = ["i"] * (a.ndim > 1), ["k"] * (b.ndim > 1)
-    inputs = [[*range(2 - a.ndim, 0), *rows, "j"], [*range(2 - b.ndim, 0), "j", *columns]]
+    rows, columns = ["i"] * (m > 1), ["k"] * (n > 1)
+    inputs = [[*range(2 - m, 0), *rows, "j"], [*range(2 - n, 0), "j", *columns]]
     a, b = met(a, b, names=inputs)
-    if a.shape[-1] != b.shape[-min(2, b.ndim)]:
+    if a.shape[-1] != b.shape[-min(2, n)]:
         raise contraction_error([a, b])
-    return Einsum([a, b], inputs, [*range(2 - max(a.ndim, b.ndim), 0), *rows, *columns], "{} @ {}")
+    return Einsum([a, b], inputs, [*range(2 - max(m, n), 0), *rows, *columns], "{} @ {}")
 
 
 def _sparse_matmul(left: Any, right: Any) -> Expr:
