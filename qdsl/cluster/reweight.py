@@ -7,6 +7,8 @@ the cross terms leaves a QUBO that is exact for any one move, and rewards neighb
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from qdsl.cluster.geometry import ROUNDING, Points, improves, largest, means, squared
@@ -15,7 +17,7 @@ from qdsl.cluster.solver import Solver
 from qdsl.ir.arrays import Array
 
 CHOICES = 3  # clusters offered to a point in a one-hot QUBO, its own included
-MAX_BITS = 600
+_FEW_BITS, MAX_BITS = 150, 600
 _MIN_POINTS = 48
 _PATIENCE = 4  # a trial ends when this many more steps like its last would not reach the cutoff
 
@@ -69,7 +71,9 @@ def reweight(
     Each QUBO is descended from the current labels. With ``anneal``, one with no single gain is annealed.
     """
     offers, gain = _Offers(points, labels), 0.0
-    limit = most = MAX_BITS // (CHOICES if one_hot else 1)
+    # Where calls are free, a QUBO should cost about what its offers do.
+    bits = min(max(2 * math.isqrt(offers.costs.size), _FEW_BITS), MAX_BITS) if solver.is_ours else MAX_BITS
+    limit = most = bits // (CHOICES if one_hot else 1)
     while (cost := offers.inertia) > 0:
         gains = -offers.margin[offers.margin < -ROUNDING * cost]
         movable = int(np.isfinite(offers.margin).sum())

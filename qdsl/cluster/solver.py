@@ -23,6 +23,7 @@ class Solver:
         self.sampler, self.arguments, self.rng = sampler, arguments, rng
         self.model: Model | None = None
         self.count = 0
+        self.is_ours = sampler is None and not arguments  # then a QUBO costs only its size, and no call
 
     def _moves(self, model: Model) -> bool:
         """Whether the sampler gets QUBOs of moves, which start anywhere. Its own starts may be costly."""
@@ -36,7 +37,7 @@ class Solver:
 
     def options(self, qubo: Qubo, sweeps: int = 0, num_reads: int = 1, fresh: bool = False) -> Array:
         """Each point's option. Unless the search is ``fresh``, it starts from where all stay."""
-        if self.sampler is None and not self.arguments and (fresh or not sweeps):
+        if self.is_ours and (fresh or not sweeps):
             self.count += 1
             return qubo.annealed(self.rng, sweeps, num_reads) if fresh else qubo.descended()
         H, bits = qubo.expression()

@@ -13,7 +13,7 @@ from qdsl.cluster.reweight import reweight
 from qdsl.cluster.solver import Solver
 from qdsl.ir.arrays import Array
 
-MAX_SPINS = 200  # of an inertia split; a larger cluster is sampled
+_FEW_SPINS, MAX_SPINS = 80, 200  # of an inertia split, ours or a sampler's; a larger cluster is sampled
 _SHARES = (0.5, 0.2, 0.05)
 _SWEEPS = 20
 _DRIFT = 0.15  # the share of a cluster's points that may change before it is cut anew
@@ -108,11 +108,12 @@ class InertiaSplitter:
 
     def _sampled(self, weights: Array, spread: Array) -> tuple[Array, Array]:
         """Some rows, and weights with which they stand for all. Heavy and far points are the likeliest."""
-        if len(weights) <= MAX_SPINS:
+        most = _FEW_SPINS if self.solver.is_ours else MAX_SPINS
+        if len(weights) <= most:
             return np.arange(len(weights)), weights
         odds = weights / weights.sum() + spread / (spread.sum() or 1.0)
         keys = odds / (1 - self.solver.rng.random(len(odds)))  # priority sampling
-        first_out, *rest = np.argsort(keys)[-MAX_SPINS - 1 :]
+        first_out, *rest = np.argsort(keys)[-most - 1 :]
         rows = np.sort(rest)
         return rows, weights[rows] * np.maximum(1.0, keys[first_out] / odds[rows])
 
