@@ -23,7 +23,7 @@ from qdsl.reductions.infeasibility import OffGridError
 from qdsl.results import samples
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.exports import Bqm, Dicts, Pauli
-from qdsl.targets.qubo.reweighting import checked_factor, keys_by_label
+from qdsl.targets.qubo.reweighting import checked_factor
 from qdsl.typing import Assignment, Data, Feed, Ising, Qubo, Sampler, Samples, Vartype
 from qdsl.weights.guarantee import Guarantee
 
@@ -235,10 +235,7 @@ class Model:
         """
         if weights is None and factor is None:
             raise QdslError("reweight needs a dict from labels to weights, a factor, or both")
-        program, overrides = self._compiled.program, {}
-        given = samples.checked_mapping({} if weights is None else weights, "labels")
-        for label, (key, shape) in keys_by_label(program, given).items():
-            overrides[label] = samples.spread(given[key], shape, f"the weight of {label!r}")
+        overrides = samples.weight_values(self._compiled.program, {} if weights is None else weights)
         return Model(self._compiled.reweighted(overrides, 1.0 if factor is None else checked_factor(factor)))
 
     def fix(self, values: Assignment) -> Model:
@@ -482,7 +479,7 @@ class Model:
         {'n[0]': 'n(0)', 'n[1]': 'n(1)'}
         -11.0
         """
-        from qdsl.formats.lp_writing import ModelFile
+        from qdsl.formats.lp.writing import ModelFile
 
         return ModelFile(path, "lp", quadratic).write(self._bound(feed_dict).written)
 
@@ -499,7 +496,7 @@ class Model:
         {'spare parts': 'spare_parts'}
         2.0
         """
-        from qdsl.formats.lp_writing import ModelFile
+        from qdsl.formats.lp.writing import ModelFile
 
         return ModelFile(path, "mps", quadratic).write(self._bound(feed_dict).written)
 
@@ -683,10 +680,7 @@ class Model:
         """
         from qdsl.tuning.sweep import sweep
 
-        def reweight(compiled: Compiled, weights: dict[str, Any]) -> Compiled:
-            return Model(compiled).reweight(weights)._compiled
-
-        return sweep(self._compiled, sampler, grid, target, solve_args, reweight)
+        return sweep(self._compiled, sampler, grid, target, solve_args)
 
     def conflict(self, time_limit: float | None = None) -> dict[str, list[Any]] | None:
         """Conditions that cannot hold together, none of them spare, or None if an assignment is feasible.

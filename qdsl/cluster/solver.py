@@ -11,7 +11,6 @@ from numpy.random import Generator
 from qdsl import Expr, Model
 from qdsl.cluster.qubo import Qubo
 from qdsl.ir.arrays import Array
-from qdsl.solve.options import LOOP, Loop
 from qdsl.solve.parameters import Parameters
 from qdsl.typing import Sampler
 
@@ -24,16 +23,6 @@ class Solver:
         self.model: Model | None = None
         self.count = 0
         self.is_ours = sampler is None and not arguments  # then a QUBO costs only its size, and no call
-
-    def _moves(self, model: Model) -> bool:
-        """Whether the sampler gets QUBOs of moves, which start anywhere. Its own starts may be costly."""
-        takes = Parameters(self.sampler)
-        asked = {
-            name: value
-            for name, value in self.arguments.items()
-            if name in LOOP and name not in takes and value is not None
-        }
-        return not Loop.checked(**asked).sends_whole(model.num_variables)
 
     def options(self, qubo: Qubo, sweeps: int = 0, num_reads: int = 1, fresh: bool = False) -> Array:
         """Each point's option. Unless the search is ``fresh``, it starts from where all stay."""
@@ -55,7 +44,8 @@ class Solver:
             arguments |= effort if start is None else {**effort, "initial": {variable: start}}
         else:
             arguments["polish"] = True
-            if start is not None and self._moves(model):
+            takes = Parameters(self.sampler)  # its own starts may be costly, and the loop's are free
+            if start is not None and not takes.gets_whole(self.arguments, model.num_variables):
                 arguments["initial"] = {variable: start}
         result = model.solve(self.sampler, **{**arguments, **self.arguments})
         if result.info.get("interrupted"):  # solve() absorbs Ctrl-C, and the fit would go on to its next QUBO

@@ -15,12 +15,14 @@ from qdsl.ir.arrays import Array, Shape, first_true
 from qdsl.ir.axes import LabelledShape, quoted
 from qdsl.ir.catalog import Catalog
 from qdsl.ir.problem import Problem
+from qdsl.ir.program import Program
 from qdsl.ir.symbols import Role
 from qdsl.language.alignment import fitted
 from qdsl.language.choice import Choice
 from qdsl.language.data import decimals_of, numbers_of
 from qdsl.language.variables import Variables
 from qdsl.targets.qubo.layout import Layout
+from qdsl.targets.qubo.reweighting import keys_by_label
 from qdsl.typing import Assignment, Vartype
 
 _SUBSCRIPTED = re.compile(r"(.+)\[([0-9]+)\]", re.DOTALL)
@@ -205,6 +207,13 @@ def full_assignment(problem: Problem, layout: Layout, values: Assignment, held: 
     if (at := first_true(chosen[layout.variables] < 0)) is not None:
         raise QdslError(f"{problem.catalog.label(layout.variables[at])!r} is given no value")
     return chosen[layout.variables, None]
+
+
+def weight_values(program: Program, weights: object) -> dict[str, Array]:
+    """Flat, by label, from the keys that ``reweight`` takes."""
+    given = checked_mapping(weights, "labels")
+    keys = keys_by_label(program, given).items()
+    return {label: spread(given[key], shape, f"the weight of {label!r}") for label, (key, shape) in keys}
 
 
 def placeholder_values(problem: Problem, values: Assignment) -> tuple[Array, Array]:

@@ -72,11 +72,11 @@ def solve(
     if takes is None:
         return solve_built_in(compiled, options, bits, wanted)
     if not wanted:
-        return _sampled(compiled, takes, options, loop, list(asked), bits, polish, extra)
+        return _sampled(compiled, takes, options, loop, asked, bits, polish, extra)
     _check_choice(compiled, loop, ", ".join(choice))
     shortlist, deadline = Shortlist(compiled.written, wanted), started + (options.time_limit or math.inf)
     options = replace(options, time_limit=options.time_limit and _SAMPLER_SHARE * options.time_limit)
-    found = _sampled(compiled, takes, options, loop, list(asked), bits, polish, extra, shortlist)
+    found = _sampled(compiled, takes, options, loop, asked, bits, polish, extra, shortlist)
     shortlist.add(found._decoded.index.T[found._decoded.feasible])
     shortlist.explore(deadline)
     return shortlist.result(found, found.raw)
@@ -97,7 +97,7 @@ def _sampled(
     takes: Parameters,
     options: Options,
     loop: Loop,
-    asked: list[str],
+    asked: dict[str, Any],
     starts: Array | None,
     polish: bool | None,
     extra: dict[str, Any],
@@ -107,7 +107,7 @@ def _sampled(
     started, sampler, share = time.time(), takes.layers[0], 0.5 if polish else 1.0
     if not (compiled.written if loop.refine else compiled).layout.size:
         return Result(compiled, np.zeros((options.num_reads or 1, 0), dtype=np.int8), trials=Trials(0.0))
-    if not (asked and takes.is_bare_qpu) and (whole := _whole(compiled, loop, options)):
+    if takes.gets_whole(asked, compiled.layout.size) and (whole := _rounded(compiled, loop, options)):
         raw = _recorded(compiled, sample(whole, sampler, options, starts, extra, share, bool(asked)), started)
     else:
         start = None if starts is None else starts[Decoded(compiled, starts).order[0]]
@@ -122,10 +122,8 @@ def _sampled(
     return polished(compiled, options, raw)
 
 
-def _whole(compiled: Compiled, loop: Loop, options: Options) -> Compiled | None:
-    """The model's own QUBO, if there is one call and it fits the machine."""
-    if not loop.sends_whole(compiled.layout.size):
-        return None
+def _rounded(compiled: Compiled, loop: Loop, options: Options) -> Compiled | None:
+    """The model at ``precision``, if that holds it."""
     if loop.precision is None:
         return compiled
     rounded, loss = attempt(compiled.to_quantize, loop.precision, options.seed)

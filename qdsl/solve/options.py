@@ -73,7 +73,3 @@ class Loop:
             None if precision is None else checked_bits(precision, "precision"),
             bool(refine),
         )
-
-    def sends_whole(self, size: int) -> bool:
-        """Whether the model's own QUBO, of so many bits, is the one to send."""
-        return self.calls == 1 and not self.refine and size <= (self.max_bits or size)

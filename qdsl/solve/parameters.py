@@ -11,6 +11,7 @@ from typing import Any
 import dimod
 
 from qdsl.errors import QdslError, warn
+from qdsl.solve.options import LOOP, Loop
 
 MANY_STARTS = "initial_states"
 STARTS = (MANY_STARTS, "initial_state", "initial_sample", "init_sample")  # the last two are dwave-hybrid's
@@ -58,6 +59,14 @@ class Parameters:
     @property
     def is_bare_qpu(self) -> bool:
         return "h_range" in getattr(self.layers[0], "properties", {})
+
+    def gets_whole(self, arguments: Mapping[str, Any], size: int) -> bool:
+        """Whether ``solve`` would send it the model's own QUBO, of so many bits, and not the loop's."""
+        ours = [name for name in LOOP if name not in self]
+        asked = {name: arguments[name] for name in ours if arguments.get(name) is not None}
+        loop = Loop.checked(**asked)
+        is_single = loop.calls == 1 and not loop.refine and size <= (loop.max_bits or size)
+        return is_single and not (asked and self.is_bare_qpu)
 
     @property
     def clock(self) -> Clock:

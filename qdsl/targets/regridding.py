@@ -11,9 +11,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
+from qdsl.analysis.incidence import Components
 from qdsl.extraction.extract import extract
 from qdsl.ir.arrays import Array, max_by
 from qdsl.ir.declaration import Declaration
@@ -43,10 +42,8 @@ def on_fitted_grids(expr: Expr, build: Callable[[Problem], Compiled]) -> Compile
     ids = reals[np.array([each.default_steps for each in catalog.declarations])[catalog.owner(reals)]]
     if not len(ids) or (periods := _periods(written, problem, ids)) is None:
         return None
-    tried, is_linear = (
-        set(),
-        equalities.degree == 1 and not equalities.touching(problem.symbols.role == Role.ATOM).any(),
-    )
+    is_linear = equalities.degree == 1 and not equalities.touching(problem.symbols.role == Role.ATOM).any()
+    tried = set()
     for factor in range(1, 2 if is_linear else _FACTORS + 1):
         counts = tuple(_most_steps(math.lcm(period, factor)) for period in periods.values())
         if counts not in tried:
@@ -119,6 +116,5 @@ def _matching(problem: Problem, equalities: Rows, ids: Array) -> tuple[Array, Ar
 def _groups(problem: Problem, equalities: Rows, ids: Array) -> Array:
     """By declaration."""
     terms, count = equalities.only(np.isin(equalities.ids[0], ids)), len(problem.catalog.declarations)
-    places = terms.row, problem.catalog.owner(terms.ids[0])
-    incidence = sparse.csr_array((np.ones(len(terms.row)), places), shape=(terms.count, count))
-    return np.asarray(connected_components(incidence.T @ incidence, directed=False)[1])
+    owners = problem.catalog.owner(terms.ids[0])
+    return Components.joined(owners, count + terms.row, count, terms.count).of_variable

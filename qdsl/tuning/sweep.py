@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,19 +16,17 @@ from qdsl.ir.arrays import Array
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Purpose
 from qdsl.results.result import Result
-from qdsl.results.samples import checked_mapping, placeholder_values
+from qdsl.results.samples import checked_mapping, placeholder_values, weight_values
 from qdsl.results.success import checked_target
 from qdsl.results.sweep import Point, Sweep
 from qdsl.solve.budget import Ledger
 from qdsl.solve.driver import solve
-from qdsl.solve.options import LOOP, Loop
+from qdsl.solve.options import LOOP
 from qdsl.solve.parameters import Parameters
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.targets.qubo.reweighting import keys_by_label
 from qdsl.weights.guarantee import slots_by_label
 from qdsl.weights.keys import inner_keys, own_key
-
-Reweight = Callable[[Compiled, dict[str, Any]], Compiled]
 
 _READS = 100
 _MAX_POINTS = 10_000
@@ -43,22 +41,20 @@ class _Step(NamedTuple):
     width: int | None = None
 
 
-def sweep(
-    model: Compiled, sampler: Any, grid: Any, target: Any, arguments: dict[str, Any], reweight: Reweight
-) -> Sweep:
+def sweep(model: Compiled, sampler: Any, grid: Any, target: Any, arguments: dict[str, Any]) -> Sweep:
     if model.quantization:
         raise QdslError("a quantised model's weights are final: sweep the one before it, with precision=")
     takes = None if sampler is None or isinstance(sampler, str) else Parameters(sampler, polynomials=True)
     extra = {name: value for name, value in arguments.items() if value is not None or name not in _OURS}
     if sampler is None or "num_reads" in (takes or ()):
         extra.setdefault("num_reads", _READS)
-    sends_own = takes is not None and _sends_own(takes, extra, model.layout.size)
+    sends_own = takes is not None and takes.gets_whole(extra | {"precision": None}, model.layout.size)
     precision = extra.pop("precision", None) if sends_own and "precision" not in (takes or ()) else None
     if np.iterable(extra.get("precision")) and "precision" not in (takes or ()):
         raise QdslError("a list for precision= needs a dimod sampler that gets the model's own QUBO")
     laid = _Grid(model, grid, precision)
     # Every model is made first, so that a bad value costs no call.
-    targets, steps = _targets(target, laid.size), laid.steps(reweight)
+    targets, steps = _targets(target, laid.size), laid.steps()
     if not sends_own and (idle := [key for key in laid.axes if key not in laid.in_problem]):
         warn(f"{idle[0]!r} sets only a weight, which plays no part unless a sampler gets the model's QUBO")
     results = _solved(steps, sampler, extra)
@@ -113,15 +109,16 @@ class _Grid:
         self.labels = [key for key in self.axes if key not in owned]
         self.derived: dict[str, float] = {}
 
-    def steps(self, reweight: Reweight) -> list[_Step]:
+    def steps(self) -> list[_Step]:
         steps, bound = [], dict[tuple[int, ...], Compiled]()
         for places in itertools.product(*(range(len(values)) for values in self.axes.values())):
             at = dict(zip(self.axes, places, strict=True))
             setting = {key: self.axes[key][place] for key, place in at.items()}
             if (values := tuple(map(at.__getitem__, self.placeholders))) not in bound:
                 bound[values] = self._bound({key: setting[key] for key in self.placeholders})
-            weights = {key: setting[key] for key in self.labels}
-            model = reweight(bound[values], weights) if weights else bound[values]
+            model = bound[values]
+            if weights := {key: setting[key] for key in self.labels}:
+                model = model.reweighted(weight_values(model.program, weights))
             problem = tuple(map(at.__getitem__, self.in_problem))
             for width in self.widths:
                 shown = setting | {"precision": width} if self.sweeps_width else setting
@@ -182,10 +179,3 @@ def _targets(target: Any, count: int) -> list[float | None]:
     if len(given := _listed("target", target)) != count:
         raise QdslError(f"target is one number, or one for each of the {count:,} points, not {len(given):,}")
     return list(map(checked_target, given))
-
-
-def _sends_own(takes: Parameters, extra: dict[str, Any], size: int) -> bool:
-    """Whether the sampler gets the model's own QUBO, and not the loop's."""
-    asked = {name: extra[name] for name in LOOP if name in extra and name not in takes}
-    asked.pop("precision", None)
-    return Loop.checked(**asked).sends_whole(size) and not (asked and takes.is_bare_qpu)

@@ -99,7 +99,7 @@ def test_a_column_that_the_rows_hold_at_one_value_gets_no_bits(read):
 
 def test_a_reading_that_ran_out_of_time_says_that_its_bits_may_differ(read, monkeypatch):
     assert "other bits" not in str(read(SPLIT).compile().guarantee)
-    monkeypatch.setattr("qdsl.formats.lp.SECONDS", -1.0)
+    monkeypatch.setattr("qdsl.formats.lp.reading.SECONDS", -1.0)
     assert "other bits" in str(read(SPLIT).compile().guarantee)
 
 

@@ -14,13 +14,13 @@ import numpy as np
 from scipy import sparse
 
 from qdsl.errors import QdslError, warn
-from qdsl.formats import lp_bounds
 from qdsl.formats.atomic import PathLike
-from qdsl.formats.lp_files import Form, read_model
-from qdsl.formats.lp_grids import Plan, Planner
-from qdsl.formats.lp_incumbent import SECONDS, Incumbent, search
-from qdsl.formats.lp_model import LinearModel
-from qdsl.formats.lp_substitution import unchanged
+from qdsl.formats.lp.bounds import by_relaxation, closed, narrowed, no_worse_than
+from qdsl.formats.lp.grids import Plan, Planner
+from qdsl.formats.lp.incumbent import SECONDS, Incumbent, search
+from qdsl.formats.lp.model import LinearModel
+from qdsl.formats.lp.parsing import Form, read_model
+from qdsl.formats.lp.substitution import unchanged
 from qdsl.ir.arrays import Array, first_true
 from qdsl.ir.declaration import Declaration, Definition
 from qdsl.language.coefficients import quadratic_form, vector
@@ -120,10 +120,10 @@ def _count(steps: Any, what: str) -> int:
 
 def _planned(model: LinearModel, steps: Array, named: Array, source: str) -> tuple[Plan, list[str]]:
     """With a note for each column. A file of whole, bounded columns calls for no search."""
-    box = lp_bounds.closed(model)
+    box = closed(model)
     if (at := first_true(box.lower > box.upper)) is not None:
         raise QdslError(f"its bounds and rows leave {model.columns[at]!r} no value")
-    box = lp_bounds.by_relaxation(box, np.isinf(box.lower), np.isinf(box.upper))
+    box = by_relaxation(box, np.isinf(box.lower), np.isinf(box.upper))
     if not model.is_continuous.any() and np.isfinite(box.upper - box.lower).all():
         return Plan(unchanged(model), box.lower, box.upper, 0 * steps), [""] * len(steps)
 
@@ -131,7 +131,7 @@ def _planned(model: LinearModel, steps: Array, named: Array, source: str) -> tup
     incumbent, is_chosen = search(box), model.is_continuous & (steps == 0)
     if incumbent.bound == np.inf and np.isinf(box.upper - box.lower).any():
         raise QdslError("no point meets all its rows")
-    wide = lp_bounds.narrowed(box, is_chosen & (incumbent.bound < np.inf))
+    wide = narrowed(box, is_chosen & (incumbent.bound < np.inf))
     box = _cut_off(wide, is_chosen, incumbent)
     planner = Planner(model, box, steps, named, incumbent)
     plan = planner.best()
@@ -162,9 +162,9 @@ def _cut_off(box: LinearModel, is_chosen: Array, incumbent: Incumbent) -> Linear
         return box
     far = np.where(is_chosen, _LOOSE * (np.abs(x[~box.whole]).max(initial=0.0) or np.inf), np.inf)
     below, above = box.lower <= -far, box.upper >= far
-    if not (below | above).any() or (relaxation := lp_bounds.no_worse_than(box, x)) is None:
+    if not (below | above).any() or (relaxation := no_worse_than(box, x)) is None:
         return box
-    return lp_bounds.by_relaxation(box, below, above, relaxation)
+    return by_relaxation(box, below, above, relaxation)
 
 
 def _expression(plan: Plan, notes: list[str]) -> Expr:

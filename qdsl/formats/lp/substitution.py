@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from qdsl.errors import SizeError
-from qdsl.formats.lp_model import LinearModel
+from qdsl.formats.lp.model import LinearModel
 from qdsl.ir.arrays import Array, Sparse, row_of
 from qdsl.ir.reading import decimal, with_fractions_restored
 from qdsl.ir.rows import ROUNDING, Rows

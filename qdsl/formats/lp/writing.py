@@ -16,8 +16,8 @@ from scipy import sparse
 
 from qdsl.errors import QdslError, check_size
 from qdsl.formats.atomic import PathLike, replacing
-from qdsl.formats.lp_files import Form
-from qdsl.formats.lp_model import LinearModel
+from qdsl.formats.lp.model import LinearModel
+from qdsl.formats.lp.parsing import Form
 from qdsl.ir.arrays import Array, first_true, max_by, min_by, row_of
 from qdsl.ir.declaration import printable
 from qdsl.ir.problem import Problem

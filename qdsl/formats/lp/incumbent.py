@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qdsl.formats.lp_model import LinearModel
+from qdsl.formats.lp.model import LinearModel
 from qdsl.ir.arrays import Array
 from qdsl.targets.milp import Milp, Status, optimise
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 from scipy import sparse
 
-from qdsl.formats.lp_model import LinearModel
+from qdsl.formats.lp.model import LinearModel
 from qdsl.ir.arrays import Array, min_by, sum_by
 from qdsl.ir.intervals import Interval
 from qdsl.ir.rows import ROUNDING

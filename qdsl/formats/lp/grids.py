@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from qdsl.formats.lp_incumbent import Incumbent, holding_whole, minimise
-from qdsl.formats.lp_model import LinearModel
-from qdsl.formats.lp_substitution import Substitution, exact_rows, meant, substitute, unchanged
+from qdsl.formats.lp.incumbent import Incumbent, holding_whole, minimise
+from qdsl.formats.lp.model import LinearModel
+from qdsl.formats.lp.substitution import Substitution, exact_rows, meant, substitute, unchanged
 from qdsl.ir.arrays import Array
 from qdsl.ir.grids import NEARLY
 from qdsl.ir.rows import ROUNDING
