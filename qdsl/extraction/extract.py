@@ -62,7 +62,8 @@ def extract(root: Expr, fitted: Sequence[Declaration] = (), bound: Bound | None 
     """
     if root.shape:
         raise QdslError(f"H must be a scalar, and {root} has shape {root.shape}: sum it")
-    polynomials, plain = Polynomials(root, fitted=fitted), set[Expr]()
+    polynomials = Polynomials(root, fitted=fitted)
+    plain: set[Expr] = set()
     try:
         problem = _Extraction(polynomials, root, bound).problem()
     except _UsedAsNumber:

@@ -189,7 +189,9 @@ class Tensor:
             return reduce(lambda left, right: left.times(right, simplify), placed).summed_to(ndim)
         # Plain arrays are one term, whose axes can take their final names at once.
         names = [*range(ndim - len(space), 0), *range(ndim)[::-1]]
-        scale, origin, data, ids = 1.0, 0, list[Factor](), list[Factor]()
+        scale, origin = 1.0, 0
+        data: list[Factor] = []
+        ids: list[Factor] = []
         for operand, axes in zip(operands, inputs, strict=True):
             (term,), rename = operand.terms, [names[axis] for axis in reversed(axes)].__getitem__
             scale, origin = scale * term.scale, origin or term.origin
