@@ -724,9 +724,10 @@ class Model:
         >>> best.objective, best.num_occurrences
         (-1.0, 70)
         """
+        from qdsl.results.reader import counted_bits
         from qdsl.results.result import Result
 
-        return Result(self._compiled, *samples.counted_bits(counts, first_bit, self._compiled.layout))
+        return Result(self._compiled, *counted_bits(counts, first_bit, self._compiled.layout))
 
     def encode(self, values: Assignment) -> dict[Hashable, int]:
         """Every bit for these values of the variables, with the auxiliary bits at their best.

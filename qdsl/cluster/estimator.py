@@ -141,12 +141,10 @@ class QuboClustering(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterM
         if tree is not None:
             restate(tree, np.flatnonzero(is_held), weights.max() ** (1 if distances is None else 2))
 
-        self.labels_, self.tree_, self._metric, self._shares = (
-            np.zeros(len(X), np.int64),
-            tree,
-            metric,
-            shares,
-        )
+        self.labels_ = np.zeros(len(X), np.int64)
+        self.tree_ = tree
+        self._metric = metric
+        self._shares = shares
         self.labels_[is_held], self._n_features_out = labels, count
         if distances is not None and self.metric == "precomputed":
             members = self._members()

@@ -49,10 +49,8 @@ def save(compiled: Compiled, path: PathLike) -> None:
 
 def _fields(compiled: Compiled) -> dict[str, Any]:
     """Those that a tightened model has twice: for itself, and for its source."""
-    layout, has_weights = (
-        compiled.layout.unchained,
-        not (compiled.quantization or len(compiled.problem.unbound)),
-    )
+    layout = compiled.layout.unchained
+    has_weights = not (compiled.quantization or len(compiled.problem.unbound))
     program = layout.program
     return {
         "origins": program.origins,

@@ -136,10 +136,8 @@ def _cancelled(program: Program) -> Iterator[_Finding]:
     if not far.any():
         return
     magnitude = np.nan_to_num(program.ranges.magnitude, posinf=1.0)
-    steps, inexact = (
-        np.where(symbols.is_number, symbols.step, 1.0),
-        ~(is_whole(symbols.step) & is_whole(symbols.lower)),
-    )
+    steps = np.where(symbols.is_number, symbols.step, 1.0)
+    inexact = ~(is_whole(symbols.step) & is_whole(symbols.lower))
     for written, origin in (problem.objective, np.arange(problem.objective.count)), *_squared(problem):
         rows = program.lowered(written)
         varying, mass = rows.only(~rows.is_constant), rows.mass(magnitude)

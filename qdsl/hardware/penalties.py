@@ -26,6 +26,25 @@ MAX_USED = 40  # bits; float64 must add the coefficients up exactly
 _OFF_WHOLE = 1e-13  # of a penalty's largest coefficient: how far expanding a square may leave one from whole
 
 
+def with_derived_weights(compiled: Compiled) -> Compiled:
+    """The user's weights stay only where no weight can be proven."""
+    program, weights = compiled.program, compiled.weights
+    kept = program.slots.purpose == Purpose.FACTOR
+    kept[1 : len(program.enforcement) + 1] = program.enforcement.violation > 0
+    if compiled.is_fitted or not (weights.given & ~kept).any():
+        return compiled
+    return replace(compiled.with_given(weights.given & kept, Rows.constant(weights.value)), overrides={})
+
+
+def least_costs(model: Compiled) -> Array:
+    """By slot: what the least violation, or the least falsehood, costs at weight 1."""
+    program = model.program
+    least = np.ones(len(program.slots))
+    least[1 : len(program.enforcement) + 1] = program.enforcement.least
+    least[program.needs.slot] = program.needs.step**2
+    return least
+
+
 class Penalties:
     """Term k is ``coef[k] · s[u[k]] · s[v[k]]`` in the penalty ``slot[k]``; a field has ``u == v``.
 
@@ -52,11 +71,9 @@ class Penalties:
         self.slopes = shares.linear - incident(shares.upper)  # by bit of each, with every bit at 0
         self.live &= any_by(self.slot, self.count)
 
-        self.least, self.regular = np.ones(self.count), self.live.copy()
+        self.least, self.regular = least_costs(compiled), self.live.copy()
         conditions = slice(1, len(program.enforcement) + 1)
-        self.least[conditions] = program.enforcement.least
         self.regular[conditions] &= (program.enforcement.violation == 0) & self._never_negative()
-        self.least[program.needs.slot] = program.needs.step**2
         self.regular[program.needs.slot] &= program.needs.on_grid & (program.needs.overrun == 0)
         self.regular &= self.least > 0
 

@@ -60,6 +60,6 @@ class Judge:
     def _own(self, index: Array) -> Array:
         if (self._scale == 1).all() and not self._shift.any():
             return index
-        own = self._shift[:, None].repeat(index.shape[1], axis=1)
+        own: Array = self._shift[:, None].repeat(index.shape[1], axis=1)
         own[self._is_free] += self._scale[self._is_free, None] * index
         return own

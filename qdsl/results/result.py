@@ -18,8 +18,8 @@ from qdsl.language.expression import Constant, Expr, as_expr
 from qdsl.results.bounds import lower_bound
 from qdsl.results.decoded import Decoded
 from qdsl.results.history import WHOLE, History
-from qdsl.results.labelled import Reader
 from qdsl.results.origins import energy_by_label
+from qdsl.results.reader import Reader
 from qdsl.results.solution import SHOWN, Solution
 from qdsl.results.success import Success, Trials, checked_target, reaching
 from qdsl.results.values import Values, as_key

@@ -1,8 +1,7 @@
-"""Reading what users pass in: samples of bits, values of variables, and weights."""
+"""Reading what users pass in: arrays of bits, values of variables and placeholders, and weights."""
 
 from __future__ import annotations
 
-import numbers
 import re
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any, cast
@@ -57,27 +56,6 @@ def bits_of(samples: Any, vartype: Vartype | None, layout: Layout) -> Array:
             f"{layout.labels[column]!r} is {values[sample, column]:g}, not {'-1' if spin else '0'} or 1"
         )
     return np.asarray(ones.view(np.int8))
-
-
-def counted_bits(counts: object, first_bit: object, layout: Layout) -> tuple[Array, Array]:
-    """A row for each bit string that was seen, and how often. Spaces, as between registers, are skipped."""
-    if not isinstance(first_bit, str) or first_bit not in ("left", "right"):
-        raise QdslError(f'first_bit is "right", as in Qiskit, or "left", not {first_bit!r:.80}')
-    seen, occurrences = [], []
-    for key, count in checked_mapping(counts, "bit strings").items():
-        if not isinstance(key, str) or key.strip("01 "):
-            raise QdslError(f"{key!r:.80} is not a string of 0s and 1s")
-        if len(bits := key.replace(" ", "")) != layout.size:
-            raise QdslError(f"{key!r:.80} has {len(bits):,} bits, and the model has {layout.size:,}")
-        if not isinstance(count, numbers.Real) or not 0 <= cast(float, count) < 2**63 or count % 1:
-            raise QdslError(f"the count of {key!r:.80} must be a whole number of shots, not {count!r:.80}")
-        if count:
-            seen.append(bits if first_bit == "left" else bits[::-1])
-            occurrences.append(int(cast(float, count)))
-    if sum(occurrences) >= 2**63:
-        raise QdslError("the counts add up to more than 64 bits can hold")
-    ones = np.frombuffer("".join(seen).encode(), np.uint8).reshape(len(seen), layout.size) == ord("1")
-    return ones.astype(np.int8), np.array(occurrences, dtype=np.int64)
 
 
 def variable_named(catalog: Catalog, name: str) -> Variables | None:

@@ -90,10 +90,8 @@ class _Conflict:
         places = np.stack([problem.conditions.origin, problem.conditions.element])
         elements, self.element = np.unique(places, axis=1, return_inverse=True)
         self.element = self.element.ravel()
-        self.kept, self.needed = (
-            np.ones(elements.shape[1], dtype=bool),
-            np.zeros(elements.shape[1], dtype=bool),
-        )
+        self.kept = np.ones(elements.shape[1], dtype=bool)
+        self.needed = np.zeros(elements.shape[1], dtype=bool)
 
     def conditions(self, chosen: Array) -> Conditions:
         return self.problem.conditions.take(chosen[self.element])
@@ -157,10 +155,8 @@ class _Conflict:
             milp = with_tolerances(Milp.of(self.problem.pruned()), self.problem)
         except QdslError:  # it was enumerated
             return suspects
-        matrix, limit = (
-            sparse.vstack([milp.matrix, -milp.matrix], "csr"),
-            np.append(milp.row_upper, -milp.row_lower),
-        )
+        matrix = sparse.vstack([milp.matrix, -milp.matrix], "csr")
+        limit = np.append(milp.row_upper, -milp.row_lower)
         rows = np.flatnonzero(np.isfinite(limit))
         matrix, condition = matrix[rows], np.tile(milp.condition, 2)[rows]
         miss = max_by(row_of(matrix), np.abs(matrix.data), len(rows)) * (condition != HELPER)

@@ -103,10 +103,8 @@ class Shortlist:
 
     def _visit(self, index: Array, objective: float, known: Array, least: float) -> int:
         """Try each move, and up to four whose gains together would land on the list. Returns the work."""
-        point, room = (
-            np.zeros(len(self.problem.symbols), dtype=np.int64),
-            int(_WORK_PER_POINT // self._width) + 1,
-        )
+        point = np.zeros(len(self.problem.symbols), dtype=np.int64)
+        room = int(_WORK_PER_POINT // self._width) + 1
         point[self.ids] = index
         moves = self.sites.moves(point)[:, self.ids]
         if moves.shape[0] > 10 * room:

@@ -9,7 +9,7 @@ import numpy as np
 from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array, first_true
 from qdsl.ir.catalog import Catalog
-from qdsl.results.labelled import IndexReader, Reader
+from qdsl.results.reader import IndexReader, Reader
 from qdsl.results.result import Result
 from qdsl.results.samples import grid_index
 from qdsl.results.solution import Solution

@@ -11,7 +11,7 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.ir.symbols import Role
 from qdsl.language.variables import positive_integer
-from qdsl.results.labelled import IndexReader
+from qdsl.results.reader import IndexReader
 from qdsl.results.result import Result
 from qdsl.results.solution import Solution
 from qdsl.solve.options import MAX_STORED

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from qdsl.hardware.penalties import least_costs
 from qdsl.ir.arrays import Array, any_by, sum_by
 from qdsl.ir.program import Multipliers, Program
 from qdsl.targets.qubo.compiled import Compiled
-from qdsl.tuning.reads import Reads, least_costs
+from qdsl.tuning.reads import Reads
 
 _FIRST, _FIRST_SLOPED = 0.5, 0.2  # what a typical violation costs at first, over what a variable is worth
 _FEW, _PLENTY = 0.12, 0.5  # the shares of feasible reads between which the weights rest

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qdsl.hardware.penalties import least_costs
 from qdsl.ir.arrays import Array
 from qdsl.ir.program import Purpose
 from qdsl.results.decoded import Decoded
@@ -46,15 +47,6 @@ class Reads:
         """The mean objective of the better half of the feasible reads."""
         found = np.sort(self.objectives[self.feasible])
         return float(found[: (len(found) + 1) // 2].mean()) if len(found) else np.inf
-
-
-def least_costs(model: Compiled) -> Array:
-    """By slot: what the least violation, or the least falsehood, costs at weight 1."""
-    program = model.program
-    least = np.ones(len(program.slots))
-    least[1 : len(program.enforcement) + 1] = program.enforcement.least
-    least[program.needs.slot] = program.needs.step**2
-    return least
 
 
 def _false(model: Compiled, bits: Array) -> Array:

@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import qdsl
 from qdsl import Binary, Const, Distance, OneHot, Placeholder, QdslError, QdslWarning, ReLU, Spin
-from qdsl.hardware.quantize.rounding import Balancer
+from qdsl.hardware.quantize.rounding import DependentRounding
 from qdsl.targets.qubo.coefficients import incident, with_data
 from qdsl.testing import check
 
@@ -81,8 +81,8 @@ def test_the_rounding_is_seeded_and_unbiased():
 def test_balanced_rounding_keeps_each_mean_and_each_sum():
     rng = np.random.default_rng(0)
     upper = sparse.csr_array(np.triu(rng.uniform(-2, 2, (60, 60)), 1))
-    balancer = Balancer(upper)
-    errors = np.array([balancer.round(upper.data, rng) - upper.data for _ in range(100)])
+    rounding = DependentRounding(upper)
+    errors = np.array([rounding.round(upper.data, rng) - upper.data for _ in range(100)])
     assert abs(errors).max() < 1
     assert abs(errors.mean(axis=0)).max() < 0.25
     # Rounded independently, the sums would have a deviation of 3.1.

@@ -248,6 +248,13 @@ def test_what_ran_is_shown(gallery, name, lines):
     assert not [each for each in lines if each not in shown], shown
 
 
+def test_a_derived_weight_whose_terms_were_rounded_is_not_called_enough():
+    x = Binary("x", shape=4)
+    with pytest.warns(qdsl.QdslWarning, match="cannot hold"):
+        small = (x.sum() + Const(x @ [17, 29, 3, 40] == 46)).compile().quantize(4, seed=0)
+    assert "NOT PROVEN, as its terms were rounded" in str(small.derivation())
+
+
 @pytest.mark.parametrize(
     "atom",
     [

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from qdsl import Abs, Binary, Const, Integer, Machine, QdslWarning, Real, Spin
-from qdsl.hardware import states
+from qdsl.hardware import search, states
 
 
 def energies(h, J):
@@ -166,7 +166,7 @@ def test_an_infeasible_ground_state_costs_everything():
 
 
 def test_a_model_too_large_to_search_says_so(monkeypatch):
-    monkeypatch.setattr(states, "_WORK", 1000)
+    monkeypatch.setattr(search, "_WORK", 1000)
     report = glass(30, np.random.default_rng(0)).compile().precision(bits=32)
     assert np.isnan(report.excess) and "too large to search" in str(report)
 

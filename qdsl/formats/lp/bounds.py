@@ -24,10 +24,8 @@ def closed(model: LinearModel) -> LinearModel:
     """With infinite bounds replaced by those that single rows imply. Finite ones stay as written."""
     while True:
         lower, upper = _implied(model, margin=0.0)
-        new_lower, new_upper = (
-            np.isinf(model.lower) & np.isfinite(lower),
-            np.isinf(model.upper) & np.isfinite(upper),
-        )
+        new_lower = np.isinf(model.lower) & np.isfinite(lower)
+        new_upper = np.isinf(model.upper) & np.isfinite(upper)
         if not (new_lower | new_upper).any():
             return replace(
                 model, lower=_as_meant(model.lower, model.whole), upper=_as_meant(model.upper, model.whole)

@@ -40,7 +40,7 @@ class Plan(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Planner:
+class GridSearch:
     """``model`` has the file's bounds, and ``box`` those that were inferred.
 
     ``steps`` has the user's counts, or 0. The columns that they ``named`` are never substituted.

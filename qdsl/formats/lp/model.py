@@ -65,12 +65,10 @@ class LinearModel:
         model, highs = highspy.HighsModel(), highspy.Highs()
         lp, (height, width) = model.lp_, self.matrix.shape
         lp.num_row_, lp.num_col_, lp.row_names_, lp.col_names_ = height, width, self.rows, self.columns
-        lp.col_cost_, lp.offset_, lp.col_lower_, lp.col_upper_ = (
-            self.cost,
-            self.offset,
-            self.lower,
-            self.upper,
-        )
+        lp.col_cost_ = self.cost
+        lp.offset_ = self.offset
+        lp.col_lower_ = self.lower
+        lp.col_upper_ = self.upper
         lp.row_lower_, lp.row_upper_ = self.row_lower, self.row_upper
         if self.whole.any():
             lp.integrality_ = [highspy.HighsVarType(each) for each in self.whole.astype(int).tolist()]

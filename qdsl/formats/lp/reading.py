@@ -16,7 +16,7 @@ from scipy import sparse
 from qdsl.errors import QdslError, warn
 from qdsl.formats.atomic import PathLike
 from qdsl.formats.lp.bounds import by_relaxation, closed, narrowed, no_worse_than
-from qdsl.formats.lp.grids import Plan, Planner
+from qdsl.formats.lp.grids import GridSearch, Plan
 from qdsl.formats.lp.incumbent import SECONDS, Incumbent, search
 from qdsl.formats.lp.model import LinearModel
 from qdsl.formats.lp.parsing import Form, read_model
@@ -133,8 +133,8 @@ def _planned(model: LinearModel, steps: Array, named: Array, source: str) -> tup
         raise QdslError("no point meets all its rows")
     wide = narrowed(box, is_chosen & (incumbent.bound < np.inf))
     box = _cut_off(wide, is_chosen, incumbent)
-    planner = Planner(model, box, steps, named, incumbent)
-    plan = planner.best()
+    grids = GridSearch(model, box, steps, named, incumbent)
+    plan = grids.best()
     is_kept, notes = ~plan.substitution.defined, []
     if (at := first_true(is_kept & np.isinf(box.upper - box.lower))) is not None:
         name, side = model.columns[at], "above" if box.upper[at] == np.inf else "below"
@@ -143,8 +143,8 @@ def _planned(model: LinearModel, steps: Array, named: Array, source: str) -> tup
             f"pass bounds={{{name!r}: (lower, upper)}}"
         )
     if model.is_continuous.any():
-        notes.append(f"{source}: {planner.describe(plan)}")
-        if is_chosen.any() and planner.is_costly(plan):
+        notes.append(f"{source}: {grids.describe(plan)}")
+        if is_chosen.any() and grids.is_costly(plan):
             warn(f"{notes[0]}. Pass steps= for other grids")
     if time.monotonic() > deadline:
         notes.append(f"{source}: its searches took so long that another reading may give other bits")

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qdsl.hardware.states import States, is_searchable, noise_of, typical_objective
+from qdsl.hardware.search import is_searchable, noise_of, typical_objective
+from qdsl.hardware.states import States
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.weights.guarantee import Guarantee
 

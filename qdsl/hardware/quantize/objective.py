@@ -14,7 +14,7 @@ from scipy import sparse
 
 from qdsl.analysis.groups import Groups, numbered_pairs
 from qdsl.analysis.noise import RESIDUE
-from qdsl.hardware.quantize.rounding import Balancer, alignment, stochastic
+from qdsl.hardware.quantize.rounding import DependentRounding, alignment, stochastic
 from qdsl.hardware.room import Room
 from qdsl.ir.arrays import Array, Sparse, max_by, min_by, row_of, sum_by
 from qdsl.ir.grids import spacing
@@ -36,7 +36,7 @@ class Rounded:
     shifts: list[Array]  # of the objective's values
 
 
-class Matches:
+class PottsTerms:
     """Costs for two groups of one size taking the same label, as in clustering and colouring.
 
     Each is rounded once for all labels, so that the labels stay interchangeable.
@@ -44,7 +44,7 @@ class Matches:
 
     def __init__(self, groups: Array, bits: Array, costs: Sparse, spin: bool) -> None:
         self.groups, self.bits, self.costs, self.spin = groups, bits, costs, spin
-        self.u, self.v, self.balancer = row_of(costs), costs.indices, Balancer(costs)
+        self.u, self.v, self.dependent = row_of(costs), costs.indices, DependentRounding(costs)
 
     def field(self) -> Array:
         """About the field that each group gets, with its penalty, at scale 1."""
@@ -58,7 +58,7 @@ class Matches:
         labels = self.bits.shape[1]
         # With three labels a reward for differing adds no field, so half of each cost is paid that way.
         rewards = (
-            self.balancer.round(np.maximum(costs, 0.0) / 2, rng) if labels == 3 and self.spin else 0 * costs
+            self.dependent.round(np.maximum(costs, 0.0) / 2, rng) if labels == 3 and self.spin else 0 * costs
         )
         same = costs - rewards
         u, v, values = [], [], []
@@ -86,27 +86,27 @@ class Objective:
         self.offset = offset - float(h @ self.lift) + float(self.lift @ along)
         self.linear = h - along - self.lift @ upper
         self._added = np.abs(h) + incident(abs(upper))
-        self.matches: list[Matches] = []
+        self.potts: list[PottsTerms] = []
         if len(groups):
             upper.data[groups.joins(upper)] = 0.0  # never both set
             upper.eliminate_zeros()
-            # Matches move couplings to other pairs, for which a graph may have no coupler.
+            # Potts terms move couplings to other pairs, for which a graph may have no coupler.
             for size in np.unique(groups.sizes).tolist() if room.is_complete else ():
                 alike = np.flatnonzero(groups.sizes == size)
-                self._take_matches(upper, alike, groups.take(alike).ids.reshape(-1, size))
+                self._take_potts_terms(upper, alike, groups.take(alike).ids.reshape(-1, size))
             ids, group = groups.ids, groups.owner
             least = min_by(group, self.linear[ids], len(groups))
             self.linear[ids] -= least[group]
             self._added[ids] = max_by(group, self._added[ids], len(groups))[group]
             self.offset += 2 * float(least.sum())
         self.linear[one_hot & (np.abs(self.linear) <= RESIDUE * self._added)] = 0.0
-        self.upper, self.balancer = upper, Balancer(upper)
-        self.values = [self.linear / self._step, upper.data, *(each.costs.data for each in self.matches)]
+        self.upper, self.dependent = upper, DependentRounding(upper)
+        self.values = [self.linear / self._step, upper.data, *(each.costs.data for each in self.potts)]
         self.matched = np.zeros(len(groups), dtype=bool)
-        for each in self.matches:
+        for each in self.potts:
             self.matched[each.groups[np.append(each.u, each.v)]] = True
 
-    def _take_matches(self, upper: Sparse, groups: Array, bits: Array) -> None:
+    def _take_potts_terms(self, upper: Sparse, groups: Array, bits: Array) -> None:
         """Remove the blocks between groups that depend only on whether the labels are equal."""
         count, labels = bits.shape
         if count < 2 or not upper.nnz:
@@ -129,13 +129,13 @@ class Objective:
         self.offset += 4 * float(unequal.sum())
         costs = triangle(first[fits], second[fits], equal - unequal, count)
         if costs.nnz:
-            self.matches.append(Matches(groups, bits, costs, self.room.spin))
+            self.potts.append(PottsTerms(groups, bits, costs, self.room.spin))
         upper.data[at[fits[keys]]] = 0.0
         upper.eliminate_zeros()
 
     def size_hint(self) -> float:
         """Roughly the peak that rounding at scale 1 would give."""
-        room, sums = self.room, [each.field() for each in self.matches]
+        room, sums = self.room, [each.field() for each in self.potts]
         linear = room.linear(self._in_spins(self.linear, self.upper, 0.0).linear, self.upper)
         return max(
             largest(linear, self.values[0], *sums) * room.limit / room.field, largest(*self.values[1:])
@@ -166,7 +166,7 @@ class Objective:
         if exact or seed is None:
             whole = [np.rint(values) for values in scaled]
         else:
-            rounders = [stochastic, self.balancer.round, *(each.balancer.round for each in self.matches)]
+            rounders = [stochastic, self.dependent.round, *(each.dependent.round for each in self.potts)]
             whole = [rounder(values, rng) for values, rounder in zip(scaled, rounders, strict=True)]
         shifts = [] if exact else [new - old for new, old in zip(whole, scaled, strict=True)]
         whole[0] *= self._step
@@ -174,7 +174,7 @@ class Objective:
         upper.eliminate_zeros()
         rest, offset = in_bits(self._in_spins(whole[0], upper, 0.0)), self.offset * scale
         repair = RepairCost.of_qubo(self.groups, rest.linear, rest.upper, self.matched)
-        for each, costs in zip(self.matches, whole[2:], strict=True):
+        for each, costs in zip(self.potts, whole[2:], strict=True):
             couplings, constant, more = each.spread(costs, rng, self.size, count)
             upper, offset, repair = upper + couplings, offset + constant, repair + more
         return Rounded(
@@ -208,6 +208,6 @@ class Objective:
         reach = 1 + self.lift
         couplings = couplings * reach[row_of(self.upper)] * reach[self.upper.indices]
         total = self._step * np.abs(linear) @ reach + alignment(with_data(self.upper, couplings))
-        for matches, shift in zip(self.matches, costs, strict=True):
-            total += 2 * alignment(with_data(matches.costs, shift))
+        for each, shift in zip(self.potts, costs, strict=True):
+            total += 2 * alignment(with_data(each.costs, shift))
         return float(total / rounded.scale)

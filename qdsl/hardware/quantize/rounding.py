@@ -32,7 +32,7 @@ def alignment(upper: Sparse) -> float:
     return norm * len(vector) / 2
 
 
-class Balancer:
+class DependentRounding:
     """Rounds the edges of a graph so that each node's sum barely moves.
 
     The fractions are cleared one binary digit at a time, from the lowest. At each node the edges that

@@ -60,10 +60,8 @@ def _in_whole_numbers(couplings: Sparse, fields: Interval) -> tuple[Sparse, Inte
     scale = 2.0 ** (_BITS - math.frexp((abs(couplings).sum(axis=1) + fields.magnitude).max())[1])
     rounded = (couplings * scale).rint()
     lost = couplings * scale - rounded
-    lower, upper = (
-        fields.lower * scale + lost.minimum(0).sum(axis=1),
-        fields.upper * scale + lost.maximum(0).sum(axis=1),
-    )
+    lower = fields.lower * scale + lost.minimum(0).sum(axis=1)
+    upper = fields.upper * scale + lost.maximum(0).sum(axis=1)
     return rounded, Interval(np.floor(lower), np.ceil(upper))
 
 

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ from qdsl.language import latex
 from qdsl.reports.derivation.document import Document
 from qdsl.reports.derivation.formulas import Family
 from qdsl.reports.derivation.lines import Line
-from qdsl.reports.derivation.page import FONTS, Block, Font, Paragraph, in_latex, in_text
+from qdsl.reports.derivation.page import FONTS, Block, Paragraph, aligned, font_for, in_text, over_pages
 from qdsl.reports.derivation.parts import Part
 from qdsl.reports.derivation.printing import Printer
 from qdsl.reports.derivation.steps import Formula, Stage, Stages
@@ -34,8 +34,6 @@ _ORDER = defaultdict(int, {name: position for position, name in enumerate(_FIRST
 
 _MAX_VALUES = 10_000_000
 _SCREEN = 48  # lines
-_PAGE = 545.0  # points, of the 550 that LaTeX's article class gives
-_HEADING = r"& \mathbf"
 _NOTEBOOK = 11_500  # characters of markup
 
 _FULL, _WHOLE = Detail(100, 200, 400), Detail(20, 200, 64)
@@ -117,7 +115,7 @@ class Step:
         return "\n".join(line.removeprefix("  ") for line in in_text(self._blocks()))
 
     def _repr_latex_(self) -> str:
-        return f"$${_aligned(self._blocks())}$$"
+        return f"$${aligned(self._blocks())}$$"
 
 
 class Derivation:
@@ -234,32 +232,13 @@ class Derivation:
         """
         document = self._document
         if full:
-            return latex.portable(_over_pages(document.blocks(_FULL)))
+            return latex.portable(over_pages(document.blocks(_FULL)))
         is_modest = len(document.parts) <= _WHOLE.parts
-        if not (is_modest and _font_for(blocks := document.blocks(_WHOLE))):
-            blocks = self._fitted(lambda blocks: bool(_font_for(blocks)))
-        font = _font_for(blocks) or FONTS[-1]
-        aligned = _aligned(blocks, font.gap, font)
-        return latex.portable(f"\\mbox{{{font.command}${aligned}$}}" if font.command else aligned)
+        if not (is_modest and font_for(blocks := document.blocks(_WHOLE))):
+            blocks = self._fitted(lambda blocks: bool(font_for(blocks)))
+        font = font_for(blocks) or FONTS[-1]
+        body = aligned(blocks, font.gap, font)
+        return latex.portable(f"\\mbox{{{font.command}${body}$}}" if font.command else body)
 
     def _repr_latex_(self) -> str:
-        return f"$${_aligned(self._fitted(lambda blocks: len(_aligned(blocks)) <= _NOTEBOOK))}$$"
-
-
-def _font_for(blocks: Sequence[Block]) -> Font | None:
-    """The largest in which they fit a page."""
-    return next(
-        (font for font in FONTS if sum(height for _, height in in_latex(blocks, font)) <= _PAGE), None
-    )
-
-
-def _aligned(blocks: Sequence[Block], gap: str = "", font: Font = FONTS[0]) -> str:
-    rows = f" \\\\{gap}\n".join(row for row, _ in in_latex(blocks, font))
-    return f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}"
-
-
-def _over_pages(blocks: Sequence[Block]) -> str:
-    """No page ends with a heading."""
-    *rows, last = (row for row, _ in in_latex(blocks))
-    body = "".join(f"{row} \\\\{'*' * row.startswith(_HEADING)}\n" for row in rows)
-    return f"{{\\allowdisplaybreaks\n\\begin{{align*}}\n{body}{last}\n\\end{{align*}}}}"
+        return f"$${aligned(self._fitted(lambda blocks: len(aligned(blocks)) <= _NOTEBOOK))}$$"

@@ -55,10 +55,8 @@ def atom_lines(notation: Notation, f: Family) -> Iterator[Line]:
     bounds = argument.bounds(program.ranges)
     reach = span(np.append(bounds.lower, bounds.upper))
     for at, (rows, own) in enumerate(notation.indexer.runs(notation.settled(argument), domain)):
-        left, right = (
-            notation.indexer.each(m, f.coords[rows], own),
-            notation.formula(argument.take(rows), own),
-        )
+        left = notation.indexer.each(m, f.coords[rows], own)
+        right = notation.formula(argument.take(rows), own)
         yield Line(
             [left, EQUALS, right, for_each(own), [", from ", reach] * (own is domain)], (m,) * (at == 0)
         )
@@ -76,10 +74,8 @@ def atom_lines(notation: Notation, f: Family) -> Iterator[Line]:
     if len(left_out) and (applied or len(program.values.take(f.ids).coef)):
         values, coords = notation.settled(program.values.take(f.ids[left_out])), f.coords[left_out]
         for rows, own in notation.indexer.runs(values, notation.indexer.domain(f.axes, coords)):
-            left, right = (
-                notation.indexer.each(f, coords[rows], own),
-                notation.indexer.polynomial(values.take(rows), own),
-            )
+            left = notation.indexer.each(f, coords[rows], own)
+            right = notation.indexer.polynomial(values.take(rows), own)
             yield Line([left, " becomes ", right, for_each(own)], step="value")
     elif waiting(notation.problem)[f.ids].any():
         yield Line(["its terms wait for a placeholder, and are not in the energy below"])
@@ -119,10 +115,8 @@ class _Applied:
         indexer, members = notation.indexer, notation.member[application.atom]
         self.axes, self.coords = f.axes, f.coords[members]
         if (rank := ranks(application.atom)).any():
-            self.axes, self.coords = (
-                (*f.axes, Axis(int(rank.max()) + 1)),
-                np.column_stack([self.coords, rank]),
-            )
+            self.axes = (*f.axes, Axis(int(rank.max()) + 1))
+            self.coords = np.column_stack([self.coords, rank])
         self.domain = domain = indexer.domain(self.axes, self.coords)
         self.is_whole = not self.forms or not isinstance(atoms.curve, Polyline) or _is_one_kink(atoms)
         self.is_plain = bool(self.forms) and self.is_whole
@@ -189,10 +183,8 @@ class _Applied:
         squares = (mul(node(gain), square(node(base))) for gain, base in form.squares)
         total = add(node(form.value), *squares, node(form.complement))
         unknowns = [self.symbols[name] for name in form.over if not isinstance(self.symbols[name], float)]
-        under, bound = (
-            joined(Printer(4, 4).pieces(separated(unknowns, COMMA))),
-            "max" if form.maximised else "min",
-        )
+        under = joined(Printer(4, 4).pieces(separated(unknowns, COMMA)))
+        bound = "max" if form.maximised else "min"
         start = under._replace(text=f"{bound}_{{{under.text}}}(", latex=rf"\{bound}_{{{under.latex}}}\bigl(")
         items = [self.value, EQUALS, [start, total, Piece(")", r"\bigr)")] if unknowns else total]
         if form.residual is not None:

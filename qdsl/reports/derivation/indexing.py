@@ -310,11 +310,9 @@ def _sparsely_reduced(columns: dict[Index, Array], values: Array) -> tuple[list[
             if not any(
                 np.ptp(each[order], axis=1).any() for each in (values, *map(columns.__getitem__, others))
             ):
-                indices, values, columns = (
-                    others,
-                    values[order[:, 0]],
-                    {k: columns[k][order[:, 0]] for k in others},
-                )
+                indices = others
+                values = values[order[:, 0]]
+                columns = {k: columns[k][order[:, 0]] for k in others}
     order = np.lexsort([columns[each] for each in reversed(indices)])
     return indices, _stacked([columns[each][order] for each in indices], len(values)), values[order]
 

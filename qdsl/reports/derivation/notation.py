@@ -240,10 +240,8 @@ class Notation:
         family.axes, family.coords = self.positioned(node.uses.origin, node.uses.element)
         if is_inline(node) and len(ids) > 1 and not self.program.labels.shapes[label]:
             columns = self.indexer.domain_of(self.settled(node.args[0])).columns
-            family.axes, family.coords = (
-                tuple(each.axis for each in columns),
-                np.column_stack([*columns.values()]),
-            )
+            family.axes = tuple(each.axis for each in columns)
+            family.coords = np.column_stack([*columns.values()])
 
         def meaning() -> list[Any]:
             ref, domain = self.whole(family)
@@ -280,16 +278,12 @@ class Notation:
     def _bits(self, numbers: Family, ids: Array) -> Family:
         columns = ids - len(self.program.symbols)
         owner = self.layout.owner[columns]
-        axes, coords, position = (
-            numbers.axes,
-            numbers.coords[self.member[owner]],
-            columns - self.layout.first[owner],
-        )
+        axes = numbers.axes
+        coords = numbers.coords[self.member[owner]]
+        position = columns - self.layout.first[owner]
         if position.any():
-            axes, coords = (
-                (*axes, Axis(int(position.max()) + 1, of_bits=True)),
-                np.column_stack([coords, position]),
-            )
+            axes = (*axes, Axis(int(position.max()) + 1, of_bits=True))
+            coords = np.column_stack([coords, position])
         family = Family(partial(_marked, self.bit, numbers), axes, list, ids, coords, bits_of=numbers)
         family.meaning = lambda: [self.whole(family)[0], " is a bit of ", symbol(numbers)]
         return family

@@ -12,6 +12,8 @@ from qdsl.reports.derivation.printing import NEVER, Piece, joined
 
 _COLUMNS = 110
 _POINTS = 335.0  # LaTeX's article class gives 345
+_PAGE = 545.0  # points, of the 550 that LaTeX's article class gives
+_HEADING = r"& \mathbf"
 _QUAD = 10.0
 _CELL_COLUMNS, _CELL_POINTS = 24, 78.0  # for each cell of a table but the last
 _TABLE_ROWS = 12  # a page cannot break inside an array
@@ -99,7 +101,7 @@ def in_text(blocks: Sequence[Block]) -> list[str]:
     return lines
 
 
-def in_latex(blocks: Sequence[Block], font: Font = FONTS[0]) -> list[tuple[str, float]]:
+def _in_latex(blocks: Sequence[Block], font: Font = FONTS[0]) -> list[tuple[str, float]]:
     """The rows of an alignment, each with its height."""
 
     def size(piece: Piece) -> float:
@@ -130,3 +132,22 @@ def _tidied(markup: str) -> str:
     markup = re.sub(r"(?:\\text\{[^{}]*\}){2,}", lambda run: run[0].replace(r"}\text{", ""), markup)
     markup = re.sub(r"^\\text\{ ", r"\\text{", markup).removeprefix(r"\text{}")
     return "{}" * markup.startswith((" ", "[")) + markup
+
+
+def font_for(blocks: Sequence[Block]) -> Font | None:
+    """The largest in which they fit a page."""
+    return next(
+        (font for font in FONTS if sum(height for _, height in _in_latex(blocks, font)) <= _PAGE), None
+    )
+
+
+def aligned(blocks: Sequence[Block], gap: str = "", font: Font = FONTS[0]) -> str:
+    rows = f" \\\\{gap}\n".join(row for row, _ in _in_latex(blocks, font))
+    return f"\\begin{{aligned}}\n{rows}\n\\end{{aligned}}"
+
+
+def over_pages(blocks: Sequence[Block]) -> str:
+    """No page ends with a heading."""
+    *rows, last = (row for row, _ in _in_latex(blocks))
+    body = "".join(f"{row} \\\\{'*' * row.startswith(_HEADING)}\n" for row in rows)
+    return f"{{\\allowdisplaybreaks\n\\begin{{align*}}\n{body}{last}\n\\end{{align*}}}}"

@@ -15,7 +15,7 @@ from qdsl.ir.program import Application
 from qdsl.ir.rows import Rows
 from qdsl.ir.symbols import Role
 from qdsl.lowerings.wolfe.form import Form, symbols
-from qdsl.reports.derivation import arrays
+from qdsl.reports.derivation import clustering
 from qdsl.reports.derivation.atoms import lowering_of, note_on
 from qdsl.reports.derivation.document import Document
 from qdsl.reports.derivation.formulas import Family, Node, add
@@ -59,7 +59,7 @@ class Stages:
             return list(found.values())
         if part.kind == "distance":
             origin = self._program.origins[int(np.argmax(self._program.labels.of_origin == part.label))]
-            total = partial(arrays.distances, (origin.detail or {})["shape"])
+            total = partial(clustering.distances, (origin.detail or {})["shape"])
             return _both("objective", "each pair's distance, once", lambda spin: Formula(total(spin)))
         program, rows = self._program, part.conditions
         if not len(rows := rows[program.enforcement.least[rows] > 0]):
@@ -69,7 +69,7 @@ class Stages:
             not np.ptp(sizes) and not np.ptp(least) and not np.isin(rows, program.multipliers.index).any()
         )
         if len(rows) > 1 and sizes[0] and is_alike:
-            total = partial(arrays.misses, len(rows), int(sizes[0]), float(least[0]))
+            total = partial(clustering.misses, len(rows), int(sizes[0]), float(least[0]))
             return _both("penalty", part.note, lambda spin: Formula(total(spin)))
         terms = partial(self._document.terms.of_slot, int(rows[0]) + 1)
         return _both("penalty", part.note, lambda spin: _Element(self._document, part).formula(terms(), spin))
@@ -86,10 +86,8 @@ class Stages:
 
     @cached_property
     def _group_sizes(self) -> Array:
-        groups, sizes = (
-            Analysis(self._program.problem).groups,
-            np.zeros(len(self._program.enforcement), dtype=np.int64),
-        )
+        groups = Analysis(self._program.problem).groups
+        sizes = np.zeros(len(self._program.enforcement), dtype=np.int64)
         sizes[groups.rows] = groups.sizes
         return sizes
 
@@ -150,10 +148,8 @@ class _Element:
         program = self._notation.program
         if (at := id_ - len(program.problem.symbols)) < 0:
             return ""
-        name, is_own = (
-            str(program.added.name[at]),
-            program.labels.of_origin[program.added.origin[at]] == self._part.label,
-        )
+        name = str(program.added.name[at])
+        is_own = program.labels.of_origin[program.added.origin[at]] == self._part.label
         return name if is_own and program.problem.catalog.named(name) is None else ""
 
 
@@ -161,11 +157,9 @@ class _Kink:
     """One kink of one element of an atom. Formulas with passes are in the atom's argument m."""
 
     def __init__(self, document: Document, part: Part, application: Application, at: int) -> None:
-        self._document, self._compiled, self._element = (
-            document,
-            document.notation.compiled,
-            _Element(document, part),
-        )
+        self._document = document
+        self._compiled = document.notation.compiled
+        self._element = _Element(document, part)
         self._application, self._at, self._lowering = application, at, lowering_of(application)
         notation = document.notation
         self._curve = notation.atoms[int(notation.key[application.atom[at]])][1].curve
@@ -181,11 +175,9 @@ class _Kink:
             yield Stage("spin_substitution", "x = (s + 1)/2", partial(self._in_bits, True))
 
     def _as_emitted(self) -> Formula:
-        program, application, atom = (
-            self._compiled.program,
-            self._application,
-            self._application.atom[[self._at]],
-        )
+        program = self._compiled.program
+        application = self._application
+        atom = self._application.atom[[self._at]]
         total = self._document.notation.formula(program.values.take(atom))
         if "M" in application.slots:
             total = add(total, self._document.terms.of_slot(int(application.slots["M"][self._at])))

@@ -35,14 +35,12 @@ def row(notation: Notation, weight: Named) -> list[Any]:
     grounds = [ARGUMENTS[Argument(each)] for each in np.unique(weights.argument[slots[is_hard]])]
     why = " and ".join(grounds) or _NEEDS.get(Purpose(notation.program.slots.purpose[slots[0]]), "")
     sign = Piece("> ", "{>}\\,") if is_hard.any() else Piece(">= ", "{\\ge}\\,")
-    if notation.quantization and (values != compiled.weights.value[slots]).any():
-        is_rounded = np.isin(slots, notation.quantization.too_wide).any()
-        why = (
-            "NOT PROVEN, as its terms were rounded"
-            if is_rounded
-            else f"derived again for the rounded coefficients, from {why}"
-        )
-        return [symbol(weight), span(values), "", why]
+    if (rounded := notation.quantization) and np.isin(slots, rounded.too_wide).any():
+        is_listed = rounded.guarantee.proven and is_hard.any()
+        why = "every ground state is feasible, though" if is_listed else "NOT PROVEN, as"
+        return [symbol(weight), span(values), "", f"{why} its terms were rounded"]
+    if rounded and (values != compiled.weights.value[slots]).any():
+        return [symbol(weight), span(values), "", f"derived again for the rounded coefficients, from {why}"]
     if weights.pending[slots].any():
         given = notation.formula(
             notation.program.slots.weight.take(slots), notation.indexer.domain(axes, coords)

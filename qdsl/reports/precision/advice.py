@@ -18,14 +18,15 @@ from qdsl.analysis.noise import SAME_RATIO
 from qdsl.errors import QdslError
 from qdsl.hardware.device import Device
 from qdsl.hardware.machines import MACHINES, changed
-from qdsl.hardware.penalties import Penalties
-from qdsl.hardware.quantize import attempt, least_bits, with_derived_weights
+from qdsl.hardware.penalties import Penalties, with_derived_weights
+from qdsl.hardware.quantize import attempt, least_bits
 from qdsl.hardware.room import Room
-from qdsl.hardware.states import States, typical_objective
+from qdsl.hardware.search import typical_objective
+from qdsl.hardware.states import States
 from qdsl.ir.arrays import Array, any_by, max_by, row_of, sum_by
 from qdsl.ir.problem import Node, Problem
 from qdsl.ir.symbols import Code, Role
-from qdsl.reports.precision.outcome import quantizing_cost, worst
+from qdsl.reports.precision.ground_states import quantizing_cost, worst
 from qdsl.reports.precision.programmed import Programmed
 from qdsl.reports.precision.verdicts import MAX_TRIED, Verdicts
 from qdsl.tables import counted
@@ -81,10 +82,10 @@ class Adviser:
     def _is_worse(self, after: Verdicts, before: Programmed) -> bool:
         """Whether the best state on the machine is, where both are known."""
         old = self._verdicts[before]
-        if old.feasible and after.outcome.enumerated and not after.feasible:
+        if old.feasible and after.ground.enumerated and not after.feasible:
             return True
         new, was = after.against(old)
-        return new > was + old.outcome.noise
+        return new > was + old.ground.noise
 
     def _gain(self, before: Programmed, after: Programmed) -> str | None:
         """Fewer losses. Needing fewer bits is a gain by itself only to someone who is choosing a width."""
@@ -109,10 +110,8 @@ class Adviser:
 
     def _weights(self) -> Iterator[str]:
         compiled, program, weights = self.compiled, self.compiled.program, self.compiled.weights
-        adjustable, derived = (
-            np.isin(program.slots.purpose, ADJUSTABLE),
-            with_derived_weights(compiled.untuned),
-        )
+        adjustable = np.isin(program.slots.purpose, ADJUSTABLE)
+        derived = with_derived_weights(compiled.untuned)
         by_label = zip(program.labels.names, slots_by_label(program), strict=True)
         labelled = [(name, slots[adjustable[slots]]) for name, slots in by_label if adjustable[slots].any()]
         labelled.sort(key=lambda pair: -weights.strength.upper[pair[1]].max())
@@ -250,7 +249,7 @@ class Adviser:
     def _pairs_are_worse(self, after: Programmed, bits: Array) -> bool:
         """To judge the spins as this model's bits, each gets a second that merely opposes it."""
         old, size, qubos = self._verdicts[self.unchained], len(bits), []
-        if not old.outcome.is_known:
+        if not old.ground.is_known:
             return False
         first, (h, upper, _) = bits[::2], after.form
         opposed = triangle(first, bits[1::2], np.full(len(first), after.form.peak or 1.0), size)
@@ -259,7 +258,7 @@ class Adviser:
             qubos.append(in_bits(Coefficients(sum_by(first, h + shift.linear, size), pairs + opposed, 0.0)))
         states = States(self.compiled, qubos)
         reached = max(worst(states, states.lowest(each, states.plausible(True))) for each in qubos)
-        return reached > old.against(old)[0] + old.outcome.noise
+        return reached > old.against(old)[0] + old.ground.noise
 
     def _chains(self) -> Iterator[str]:
         chains = self.actual.chains
@@ -267,12 +266,13 @@ class Adviser:
             strength = _rounded_up(chains.safe_strength * 1.001)
             after = Programmed.of(self.compiled, replace(self.chained, chain_strength=strength))
             # With more lost, whole chains would hold little.
-            helps = (
-                after.chains
+            helps = after.losses <= max(self.actual.losses, after.count // 2)
+            if (
+                helps
+                and after.chains
                 and after.chains.hold
-                and after.losses <= max(self.actual.losses, after.count // 2)
-            )
-            if helps and not self._is_worse(Verdicts(self.compiled, after), self.actual):
+                and not self._is_worse(Verdicts(self.compiled, after), self.actual)
+            ):
                 yield (
                     f"chain_strength={strength:g} keeps the chains whole in every ground state; "
                     f"{after.losses:,} terms are then lost, against {self.actual.losses:,}"
@@ -323,7 +323,7 @@ class Adviser:
         after = error + actual.error / small.scale
         before = self.compiled.guarantee.error + self.actual.error / scale
         reached, was = new.against(old)
-        better = reached < was - old.outcome.noise
+        better = reached < was - old.ground.noise
         # Rounding as the machine would is worth a line only where that is seen to do no harm, or to say
         # how to use both widths.
         level = after <= before * (1 + SAME_RATIO) and (better or old.excess == 0 or self.machine.field_bits)

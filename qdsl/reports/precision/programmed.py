@@ -232,6 +232,13 @@ class Programmed:
                 linear, data = (rng.normal(0.0, sigma) for sigma in self.shift)
             yield Coefficients(linear, with_data(self.form.upper, data), 0.0)
 
+    def as_qubo(self, shift: Coefficients | None = None) -> Coefficients:
+        """The model's coefficients, or the machine's under one of its ``shifts``."""
+        linear, upper, _ = form = self.form
+        if shift:
+            form = Coefficients(linear + shift.linear, with_data(upper, upper.data + shift.upper.data), 0.0)
+        return in_bits(form) if self.device.spin else form
+
     def limiting(self) -> tuple[str, int, int]:
         """The kind of limit that sets the scale, and the two bits of the coefficient that meets it."""
         kind = max(self.divisors, key=self.divisors.__getitem__)

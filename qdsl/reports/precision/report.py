@@ -14,8 +14,8 @@ from qdsl.hardware.embedding import Chains
 from qdsl.hardware.machines import Machine, top
 from qdsl.ir.arrays import Array
 from qdsl.reports.precision.advice import Adviser
+from qdsl.reports.precision.ground_states import quantizing_cost
 from qdsl.reports.precision.origins import OriginLoss, scale_setter, swampings, tally
-from qdsl.reports.precision.outcome import quantizing_cost
 from qdsl.reports.precision.plots import magnitudes
 from qdsl.reports.precision.programmed import DRAWS, SIGMAS, Programmed
 from qdsl.reports.precision.verdicts import TOLERANCE, Verdicts
@@ -104,7 +104,7 @@ class PrecisionReport:
     @cached_property
     def chains(self) -> Chains | None:
         """``.embedding``, ``.qubits``, ``.longest``, ``.strength``, ``.safe_strength`` and ``.hold``."""
-        found, placement = self._actual.chains, self._verdicts.outcome.placement
+        found, placement = self._actual.chains, self._verdicts.ground.placement
         if placement and not (found and found.longest > 1):
             return Chains.of(placement, self._compiled.layout.unchained.labels)
         return found
@@ -157,35 +157,35 @@ class PrecisionReport:
     def _witness(self) -> Iterator[str]:
         verdicts = self._verdicts
         cause = "noise" if self.machine.analog else "rounding" if self.error else "a broken chain"
-        moves = f"{cause} moves the {'ground state' if verdicts.outcome.enumerated else 'best state found'}"
+        moves = f"{cause} moves the {'ground state' if verdicts.ground.enumerated else 'best state found'}"
         if 0 < self.excess < np.inf:
             yield f"{moves} to one whose objective is worse by {self.excess:,.6g}"
-        elif self.excess == np.inf and not verdicts.outcome.enumerated:
+        elif self.excess == np.inf and not verdicts.ground.enumerated:
             yield f"{moves} to one that breaks {_listed(verdicts.broken())}"
 
     def _grounds(self) -> str:
         """Whether what is said of the ground states is a proof or evidence."""
-        outcome, size = self._verdicts.outcome, self._compiled.layout.size
+        ground, size = self._verdicts.ground, self._compiled.layout.size
         chains = self._actual.chains
         assumes = not chains.hold if chains else self._without_chains
         proof = "Proof, if no chain breaks" if assumes else "Proof"
-        if outcome.unchanged:
+        if ground.unchanged:
             whose = "the quantised model's" if self._compiled.quantization else "the model's own"
             return f"{proof}: the machine has {whose} ground states."
         if np.isnan(self.excess):
             why = (
                 "the search found no feasible state"
-                if outcome.is_known
+                if ground.is_known
                 else "the model is too large to search"
             )
             return f"No evidence on the excess: {why}."
-        how = f"all {2**size:,} states were compared" if outcome.enumerated else "a seeded search was made"
+        how = f"all {2**size:,} states were compared" if ground.enumerated else "a seeded search was made"
         grade = "Evidence, not proof"
         if self.machine.analog:
             how += f" under {DRAWS} draws of the noise"
         elif self._verdicts.exhaustive:
             grade = proof
-        elif outcome.enumerated:
+        elif ground.enumerated:
             how = "a sample of the many tied ground states was judged"
         return f"{grade}: {how}, and the excess is {self.excess:,.6g}."
 

@@ -9,10 +9,10 @@ import numpy as np
 from qdsl.hardware.penalties import Penalties
 from qdsl.ir.arrays import Array, any_by, sum_by
 from qdsl.ir.program import Purpose
-from qdsl.reports.precision.outcome import Outcome
+from qdsl.reports.precision.ground_states import GroundStates
 from qdsl.reports.precision.programmed import Programmed
 from qdsl.results.violations import Violations
-from qdsl.targets.qubo.coefficients import Coefficients, in_bits, incident, with_data
+from qdsl.targets.qubo.coefficients import incident, with_data
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.weights.one_hot import stay_one_hot
 from qdsl.weights.reasons import too_weak
@@ -27,24 +27,24 @@ class Verdicts:
 
     def __init__(self, compiled: Compiled, actual: Programmed) -> None:
         self.compiled, self.actual = compiled, actual
-        self.outcome = Outcome(compiled, actual)
+        self.ground = GroundStates(compiled, actual)
         program = compiled.program
         self._label = program.labels.of_origin[program.slots.origin]
         self._names = program.labels.names
 
     @cached_property
     def excess(self) -> float:
-        return self.outcome.excess(self.feasible)
+        return self.ground.excess(self.feasible)
 
     def against(self, other: Verdicts) -> tuple[float, float]:
         """The objective that each reaches on its machine."""
-        ours, theirs = self.outcome, other.outcome
+        ours, theirs = self.ground, other.ground
         return ours.reached(self.feasible, theirs), theirs.reached(other.feasible, ours)
 
     @property
     def exhaustive(self) -> bool:
         """Whether every ground state on the machine was looked at."""
-        return self.outcome.enumerated and self.outcome.states.complete
+        return self.ground.enumerated and self.ground.states.complete
 
     @cached_property
     def objective_range(self) -> float:
@@ -62,9 +62,9 @@ class Verdicts:
         names = [self._names[label] for label in np.unique(self._label[own])]
         if not names:
             return {}
-        if self.outcome.unchanged and compiled.guarantee.proven:
+        if self.ground.unchanged and compiled.guarantee.proven:
             return dict.fromkeys(names, True)
-        if self.outcome.enumerated and ((broken := self.broken()) or self.exhaustive):
+        if self.ground.enumerated and ((broken := self.broken()) or self.exhaustive):
             holds = self.exhaustive or None
             return {name: name not in broken and holds for name in dict.fromkeys([*names, *broken])}
         # The arguments below start from the penalties as compiled, which quantising replaces.
@@ -75,7 +75,7 @@ class Verdicts:
 
     def broken(self) -> list[str]:
         """The labels that fail in the best states on the machine."""
-        states, rows = self.outcome.states, self.outcome.on_machine()
+        states, rows = self.ground.states, self.ground.on_machine()
         tally = Violations(self.compiled.written)
         tally.add(states.decoded.index[:, rows], np.ones(len(rows)), states.decoded.valid[:, rows])
         return sorted(name for name, share in tally.shares.items() if share)
@@ -103,11 +103,8 @@ class Verdicts:
             enough = spare > (swing + 2 * compiled.guarantee.error) * (1 + _MARGIN)
             if sound and compiled.guarantee.proven and enough[others | isolated].all():
                 continue
-            if len(groups):
-                upper = with_data(shift.upper, shift.upper.data + actual.form.upper.data)
-                held = Coefficients(actual.form.linear + shift.linear, upper, 0.0)
-                if not stay_one_hot(groups, *(in_bits(held) if actual.device.spin else held)[:2]):
-                    return np.asarray(weights.hard)
+            if len(groups) and not stay_one_hot(groups, *actual.as_qubo(shift)[:2]):
+                return np.asarray(weights.hard)
             mended = mended and bool(sound and enough[others].all())
         return np.asarray(others & (not mended))
 

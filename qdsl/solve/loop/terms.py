@@ -64,10 +64,8 @@ class Terms:
         size, is_atom = len(problem.symbols), problem.symbols.role == Role.ATOM
         lone = is_atom[rest.ids[0]] & ~rest.ids[1:].any(axis=0)
         factor, other = sum_by(rest.ids[0, lone], rest.coef[lone], size), rest.only(~lone)
-        parts, plain = (
-            [conditions.rows],
-            [replace(other, count=len(other.coef), row=np.arange(len(other.coef)))],
-        )
+        parts = [conditions.rows]
+        plain = [replace(other, count=len(other.coef), row=np.arange(len(other.coef)))]
         self.conditions, self.rest = conditions, rest
         self.atoms: list[Atoms] = []
         for node in problem.nodes:

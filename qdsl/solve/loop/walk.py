@@ -91,11 +91,9 @@ class Walk:
     def _kicked(self) -> Moves:
         """A few blind moves from the best point. The next call may not undo them."""
         space, rng = self.space, self.rng
-        self.centre, self.reach, self.stalled = (
-            space.centred_on(self.best),
-            0.5 * rng.uniform(0.1, 1) ** 2,
-            0.0,
-        )
+        self.centre = space.centred_on(self.best)
+        self.reach = 0.5 * rng.uniform(0.1, 1) ** 2
+        self.stalled = 0.0
         moves = self._offer()
         kick = moves.take(moves.without_rivals(rng.permutation(len(moves))[: rng.integers(1, _MAX_KICK + 1)]))
         self.centre = space.centred_on(self.best + kick.steps.sum(axis=0))

@@ -51,7 +51,7 @@ class Spread(NamedTuple):
     load: Array  # below each link
 
 
-class Wiring:
+class ChainTrees:
     """``sizes`` has a positive entry for each pair of bits that may be coupled."""
 
     def __init__(self, embedding: Embedding, sizes: Sparse) -> None:
@@ -101,19 +101,19 @@ class Wiring:
 class ChainedRoom(Room):
     """A link may bear up to ``strain`` times the load that it is proven to hold."""
 
-    wiring: Wiring
+    trees: ChainTrees
     strain: float = 1.0
 
     @property
     def copies(self) -> int:
-        return int(self.wiring.embedding.lengths.max())
+        return int(self.trees.embedding.lengths.max())
 
     @property
     def is_complete(self) -> bool:
         return False
 
     def peak(self, h: Array, upper: Sparse) -> float:
-        spread = self.wiring.spread(self.linear(h, upper), upper, self)
+        spread = self.trees.spread(self.linear(h, upper), upper, self)
         needed = max(spread.needed, self._cost * largest(np.ceil((spread.load + 1) / self.strain)))
         if self.spin:
             return needed
@@ -130,8 +130,8 @@ class ChainedRoom(Room):
 
     def _links(self, strength: Array) -> tuple[Array, Array, Array]:
         """As listed terms: −c·s·t, or c·(x − y)²."""
-        u = self.wiring.children
-        v = self.wiring.forest.parent[u]
+        u = self.trees.children
+        v = self.trees.forest.parent[u]
         if self.spin:
             return u, v, -strength
         return np.r_[u, u, v], np.r_[v, u, v], np.r_[-2 * strength, strength, strength]
@@ -141,7 +141,7 @@ class ChainedRoom(Room):
 
         Every share lies whole on its coefficient's first node or coupler. The largest passes on the rest.
         """
-        embedding = self.wiring.embedding
+        embedding = self.trees.embedding
         row, column, parts = listed(self.linear(shares.linear, shares.upper), shares.upper)
         pairs = np.sort(shares.bit[[row, column]], axis=0)
         # In the order of listed terms: fields first.
@@ -151,7 +151,7 @@ class ChainedRoom(Room):
         term, parts, labels = np.cumsum(totals != 0)[term[kept]] - 1, parts[kept], shares.label[row[kept]]
         _, u, v = keys[:, totals != 0]
         totals = totals[totals != 0]
-        spread = self.wiring.spread(*added_up(u, v, totals, embedding.size), self)
+        spread = self.trees.spread(*added_up(u, v, totals, embedding.size), self)
         main, order = np.zeros(len(totals), dtype=np.int64), np.argsort(np.abs(parts), kind="stable")
         main[term[order]] = labels[order]  # the last to be written stays
         passed = spread.values.copy()
@@ -167,7 +167,7 @@ class ChainedRoom(Room):
         )
         form = Coefficients(native.linear, native.upper, 0.0)
         linear, upper, _ = form if self.spin else in_spins(form)
-        owner, unit = embedding.bit[self.wiring.children], self._cost * scale
+        owner, unit = embedding.bit[self.trees.children], self._cost * scale
         strongest, safe = (max_by(owner, each, embedding.size) / unit for each in (strength, spread.load))
         placement = Placement(embedding.nodes, embedding.bit, strongest, safe)
         return native._replace(linear=linear, upper=upper), float(strength.sum()) / self._cost, placement

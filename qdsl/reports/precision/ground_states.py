@@ -6,14 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from qdsl.hardware.states import States, is_enumerable, is_searchable, noise_of
+from qdsl.hardware.search import is_searchable, noise_of
+from qdsl.hardware.states import States, is_enumerable
 from qdsl.ir.arrays import Array
 from qdsl.reports.precision.programmed import DRAWS, Programmed
-from qdsl.targets.qubo.coefficients import Coefficients, in_bits, with_data
+from qdsl.targets.qubo.coefficients import Coefficients
 from qdsl.targets.qubo.compiled import Compiled
 
 
-class Outcome:
+class GroundStates:
     """Where states tie, the worst of them counts, since a machine may return any. So does the worst draw."""
 
     def __init__(self, compiled: Compiled, actual: Programmed) -> None:
@@ -27,12 +28,7 @@ class Outcome:
     @cached_property
     def _qubos(self) -> list[Coefficients]:
         """The model's own, and then the machine's."""
-        own = self.actual.form
-        forms = [own] + [
-            Coefficients(own.linear + linear, with_data(upper, own.upper.data + upper.data), 0.0)
-            for linear, upper, _ in self.actual.shifts()
-        ]
-        return [in_bits(each) if self.actual.device.spin else each for each in forms]
+        return [self.actual.as_qubo(), *map(self.actual.as_qubo, self.actual.shifts())]
 
     @cached_property
     def states(self) -> States:
@@ -44,7 +40,7 @@ class Outcome:
         among = states.plausible(proven)
         return np.unique(np.concatenate([states.lowest(each, among) for each in self._qubos[1:]]))
 
-    def reached(self, proven: bool, rival: Outcome) -> float:
+    def reached(self, proven: bool, rival: GroundStates) -> float:
         """The objective on the machine: inf if that state is infeasible, and NaN if none was found.
 
         Where the model that it is compared with has the same bits, it also sees what that one's search found.

@@ -1,11 +1,12 @@
-"""Samples as dimod, pandas and Python hold them, read by their labels."""
+"""Samples as dimod, pandas, NumPy and gate machines give them, read into rows of bits."""
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import dimod
 import numpy as np
@@ -15,9 +16,18 @@ from qdsl.errors import QdslError
 from qdsl.ir.arrays import Array
 from qdsl.language.data import numbers_of
 from qdsl.language.variables import Variables
-from qdsl.results.samples import bits_of, full_assignment, grid_index, is_spin, variable_named, variables_of
+from qdsl.results.samples import (
+    bits_of,
+    checked_mapping,
+    full_assignment,
+    grid_index,
+    is_spin,
+    variable_named,
+    variables_of,
+)
 from qdsl.targets.labels import step_labels
 from qdsl.targets.qubo.compiled import Compiled
+from qdsl.targets.qubo.layout import Layout
 from qdsl.targets.qubo.products import is_product, with_true_products
 from qdsl.typing import Assignment, Vartype
 
@@ -239,3 +249,24 @@ class _Columns(dict[Hashable, int]):
         if twice := set(self.repeated).intersection(labels):
             raise QdslError(f"the sample has {next(iter(twice))!r} twice")
         return list(map(self.__getitem__, labels))
+
+
+def counted_bits(counts: object, first_bit: object, layout: Layout) -> tuple[Array, Array]:
+    """A row for each bit string that was seen, and how often. Spaces, as between registers, are skipped."""
+    if not isinstance(first_bit, str) or first_bit not in ("left", "right"):
+        raise QdslError(f'first_bit is "right", as in Qiskit, or "left", not {first_bit!r:.80}')
+    seen, occurrences = [], []
+    for key, count in checked_mapping(counts, "bit strings").items():
+        if not isinstance(key, str) or key.strip("01 "):
+            raise QdslError(f"{key!r:.80} is not a string of 0s and 1s")
+        if len(bits := key.replace(" ", "")) != layout.size:
+            raise QdslError(f"{key!r:.80} has {len(bits):,} bits, and the model has {layout.size:,}")
+        if not isinstance(count, numbers.Real) or not 0 <= cast(float, count) < 2**63 or count % 1:
+            raise QdslError(f"the count of {key!r:.80} must be a whole number of shots, not {count!r:.80}")
+        if count:
+            seen.append(bits if first_bit == "left" else bits[::-1])
+            occurrences.append(int(cast(float, count)))
+    if sum(occurrences) >= 2**63:
+        raise QdslError("the counts add up to more than 64 bits can hold")
+    ones = np.frombuffer("".join(seen).encode(), np.uint8).reshape(len(seen), layout.size) == ord("1")
+    return ones.astype(np.int8), np.array(occurrences, dtype=np.int64)
