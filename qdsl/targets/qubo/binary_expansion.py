@@ -31,24 +31,23 @@ class Expansion:
 def expand_in_bits(program: Program) -> Expansion:
     symbols, added = program.symbols, program.added
     is_view = symbols.role == Role.VIEW
-    numbers = np.flatnonzero(symbols.is_number)
+    numbers = symbols.is_number.nonzero()[0]
     groups = [(encoding, numbers[group]) for encoding, group in by_encoding(symbols, numbers)]
     widths = np.zeros(len(symbols), dtype=np.int64)
     for encoding, ids in groups:
         widths[ids] = encoding.width
-    first, entries = offsets(widths), offsets(widths + is_view)
-    data, columns = np.ones(entries[-1]), np.zeros(entries[-1], dtype=np.int64)
+    entries = offsets(widths + is_view)
+    data, columns = np.ones(entries[-1]), np.arange(entries[-1])
     constant = np.where(symbols.is_number | (symbols.role <= Role.VARIABLE), symbols.lower, 0.0)
     for encoding, ids in groups:
-        position = np.arange(encoding.width)
-        data[entries[ids, None] + position] = symbols.step[ids, None] * encoding.weights
-        columns[entries[ids, None] + position] = first[ids, None] + position
+        data[entries[ids, None] + np.arange(encoding.width)] = symbols.step[ids, None] * encoding.weights
         if encoding.start:
             constant[ids] = symbols.value_at(ids, np.full((len(ids), 1), encoding.start))[:, 0]
-    views = np.flatnonzero(is_view)
-    record = views - len(program.problem.symbols)
-    columns[entries[views]] = first[added.owner[record]] + added.position[record]
-    return Expansion(csr(data, columns, entries, (len(symbols), int(first[-1]))), constant, is_view)
+    if len(views := is_view.nonzero()[0]):
+        first, record = offsets(widths), views - len(program.problem.symbols)
+        columns -= is_view.cumsum().repeat(widths + is_view)
+        columns[entries[views]] = first[added.owner[record]] + added.position[record]
+    return Expansion(csr(data, columns, entries, (len(symbols), len(data) - len(views))), constant, is_view)
 
 
 def substitute(
@@ -67,15 +66,18 @@ def substitute(
     offset = offset if at_constant is None else at_constant
     widths, size = row_lengths(matrix), matrix.shape[1]
     linear = sum_by(matrix.indices, matrix.data * slope.repeat(widths), size)
+    squares = sum_by(matrix.indices, matrix.data**2 * form.diagonal.repeat(widths), size)
 
     has_views = np.count_nonzero(expansion.is_view)
     if has_views and _needs_views(upper, expansion):
-        full = matrix.T.tocsr() @ ((upper + sparse.diags_array(form.diagonal)) @ matrix)
-        pairs, squares = sparse.csr_array(sparse.triu(full + full.T, 1)), full.diagonal()
+        # The squares are added last, so that a saved model whose huge terms cancel keeps its coefficients.
+        full, own = (
+            matrix.T.tocsr() @ (each @ matrix) for each in (upper, sparse.diags_array(form.diagonal))
+        )
+        pairs, squares = sparse.csr_array(sparse.triu(full + full.T + 2 * own, 1)), squares + full.diagonal()
     else:
         weight = matrix.data[~expansion.is_view.repeat(widths)] if has_views else matrix.data
         pairs = _gathered(form, weight, widths * ~expansion.is_view)
-        squares = sum_by(matrix.indices, matrix.data**2 * form.diagonal.repeat(widths), size)
     pairs.sum_duplicates()
     if not pairs.data.all():
         pairs.eliminate_zeros()
