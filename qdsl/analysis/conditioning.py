@@ -36,17 +36,18 @@ def is_badly_scaled(rows: Rows, symbols: Symbols, ratio: float = MAX_STEPS) -> b
     """Whether any row is."""
     if not len(rows.coef):
         return False
-    least, most = extremes(_steps(rows, symbols))
+    least, most = extremes(term_steps(rows, symbols))
     return not most / ratio <= least and bool(badly_scaled(rows, symbols, ratio).any())
 
 
-def _steps(rows: Rows, symbols: Symbols) -> Array:
+def term_steps(rows: Rows, symbols: Symbols) -> Array:
+    """What one step of its numbers is worth to each term."""
     return np.abs(rows.coef) if symbols.has_unit_steps else rows.sizes(symbols.stride)
 
 
 def badly_scaled(rows: Rows, symbols: Symbols, ratio: float) -> Array:
     """The rows whose terms' steps span more than ``ratio``, and do not add up exactly."""
-    size = _steps(rows, symbols)
+    size = term_steps(rows, symbols)
     row, size = rows.row[size > 0], size[size > 0]
     if not len(size) or size.max() / ratio <= size.min():
         return np.zeros(rows.count, dtype=bool)

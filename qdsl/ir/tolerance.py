@@ -47,7 +47,9 @@ def balanced_mass(rows: Rows, box: Interval) -> Array:
 def is_exact(problem: Problem, rows: Rows) -> bool:
     """A quick test for the commonest rows: whole multiples of bits, whose sums float64 holds exactly."""
     is_bit = (problem.symbols.code[rows.ids] == Code.BIT) | (rows.ids == ONE)
-    return bool(is_bit.all() and are_whole(rows.coef) and np.abs(rows.coef).sum() < 2.0**52)
+    return bool(
+        np.count_nonzero(is_bit) == is_bit.size and are_whole(rows.coef) and np.abs(rows.coef).sum() < 2.0**52
+    )
 
 
 @dataclass(frozen=True, eq=False)

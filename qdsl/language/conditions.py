@@ -258,10 +258,13 @@ class Incomparable:
         return f"{self._left} {self._relation} {self._right!r:.60}"
 
     def __bool__(self) -> bool:
-        return self._relation == "!=" if self._cause else not self._left == self._right  # noqa: SIM201
+        if self._cause or self._relation == "==":
+            return self._relation == "!="
+        return not self._left == self._right  # noqa: SIM201
 
     def _unwrapped(self) -> NoReturn:
-        advice = "compare with numbers, as in Const(e != 0) + Const(e != 1), or write ~np.isin(e, values)"
+        membership = "~" * (self._relation == "!=") + "np.isin(e, values)"
+        advice = f"compare with numbers, as in Const(e {self._relation} 0), or write {membership}"
         raise QdslError(f"{self} is no condition: {self._cause or advice}")
 
 

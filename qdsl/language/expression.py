@@ -13,7 +13,7 @@ from __future__ import annotations
 import math
 import numbers
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import isfinite
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, SupportsFloat, TypeGuard
 
@@ -219,7 +219,10 @@ class Expr(ArrayMethods):
     # Conditions
 
     def __eq__(self, other: Operand) -> Condition:  # type: ignore[override]
-        return _compare(self, "==", other)
+        condition = _compare(self, "==", other)
+        if condition is NotImplemented and isinstance(other, Iterable):
+            return Incomparable(self, other, "==")  # type: ignore[return-value]  # logic would take False
+        return condition
 
     def __ne__(self, other: Operand) -> Condition:  # type: ignore[override]
         condition = _compare(self, "!=", other)

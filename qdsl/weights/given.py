@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, extremes
 from qdsl.ir.program import Program
 from qdsl.weights.keys import overridden
 
@@ -23,10 +23,10 @@ class Given(NamedTuple):
 def given_weights(program: Program, overrides: Mapping[str, Array], known: Array) -> Given | None:
     """None if any weight must be derived, or might be refused. ``known`` has the placeholders' values."""
     slots = program.slots
-    if not overrides and not slots.given.all():
+    if not overrides and np.count_nonzero(slots.given) < len(slots):
         return None
     value = np.where(slots.given, slots.weight.at(known), 0.0)
     for label, values in overrides.items():
         chosen, weights = overridden(program, label, values)
         value[chosen] = weights
-    return Given(value, value * slots.factor.at(known)) if value.min() > 0 else None
+    return Given(value, value * slots.factor.at(known)) if extremes(value)[0] > 0 else None

@@ -9,7 +9,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from qdsl.ir.arrays import Array, is_among, max_by, times
+from qdsl.analysis.conditioning import term_steps
+from qdsl.ir.arrays import Array, extremes, is_among, max_by, times
 from qdsl.ir.intervals import Interval
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import UNIT, Program, Purpose
@@ -52,10 +53,10 @@ def is_clear(program: Program, given: Given, known: Array) -> bool:
     """Whether given weights swamp nothing, as far as can be told without their proofs."""
     if (scales := _SCALES.get(program)) is None:
         scales = _SCALES[program] = _Scales.of(program)
-    rounding = _EPSILON * float(np.abs(scales.largest * given.strength).max())
-    if not math.isfinite(rounding) or not rounding <= _CLEAR * (scales.least * given.value).min():
+    rounding = _EPSILON * extremes(np.abs(scales.largest * given.strength))[1]
+    if not math.isfinite(rounding) or not rounding <= _CLEAR * extremes(scales.least * given.value)[0]:
         return False
-    return bool(not rounding or rounding <= _SHARE * np.abs(scales.steps.at(known)).max())
+    return bool(not rounding or rounding <= _SHARE * extremes(np.abs(scales.steps.at(known)))[1])
 
 
 class _Scales(NamedTuple):
@@ -113,7 +114,7 @@ def _largest_step(problem: Problem, part: slice) -> float:
     """The most that one step of its variables is worth to any of these terms of the objective."""
     objective, symbols = problem.objective, problem.symbols
     terms = Rows(objective.count, objective.row[part], objective.ids[:, part], objective.coef[part])
-    sizes = terms.sizes(symbols.stride)[~terms.is_constant]
+    sizes = term_steps(terms, symbols)[~terms.is_constant]
     return max(float(sizes.max(initial=0.0)), _largest_coupling(problem, part))
 
 

@@ -13,7 +13,7 @@ import scipy.linalg
 import scipy.special
 from scipy import sparse
 
-from qdsl import Binary, Condition, Const, Expr, Integer, OneHot, QdslError, Real, SizeError, Spin
+from qdsl import Binary, Condition, Const, Expr, Indicator, Integer, OneHot, QdslError, Real, SizeError, Spin
 from qdsl.language.values import evaluate
 
 SYMBOLS = {
@@ -287,6 +287,21 @@ def test_unequal_to_what_is_no_number_is_no_condition(other):
     with pytest.raises(QdslError, match="is no condition"):
         Const(n != other)
     assert operator.ne(n, other) and n not in [other]
+
+
+@pytest.mark.parametrize("compare", [operator.eq, operator.ne])
+@pytest.mark.parametrize("other", [{0, 1}, "red", {0: 1}, {0: 1}.values(), iter([0, 1])])
+def test_logic_refuses_a_comparison_with_a_collection(compare, other):
+    n, a = Integer("n", 0, 3), Binary("a")
+    for use in (
+        lambda c: Const(c | a),
+        lambda c: Const((n == 2) | c),
+        Indicator,
+        lambda c: np.where(c, a, 2),
+    ):
+        with pytest.raises(QdslError, match=r"is no condition.*np\.isin"):
+            use(compare(n, other))
+    assert bool(compare(n, other)) == (compare is operator.ne)
 
 
 def test_conditions_can_still_be_collected():

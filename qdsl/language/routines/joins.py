@@ -12,7 +12,7 @@ from qdsl.ir.arrays import Array, Shape, positions
 from qdsl.ir.axes import LOST, PLAIN, LabelledShape, is_declared, labelled, labels_in
 from qdsl.language import text
 from qdsl.language.alignment import Names, merged, met, squared_up
-from qdsl.language.conditions import STACKING, SYMBOLIC, Condition
+from qdsl.language.conditions import STACKING, SYMBOLIC, Condition, Incomparable
 from qdsl.language.data import broadcast, refuse_masked
 from qdsl.language.dispatch import NUMPY, implements
 from qdsl.language.expression import Constant, Expr, as_expr
@@ -129,7 +129,7 @@ def _where(mask: Any, if_true: Any = None, if_false: Any = None) -> Expr:
         raise QdslError("np.where needs the values of both sides: for positions, take np.where(solution[e])")
     if (choice := _as_choice([if_true, if_false], lambda positions: _where(mask, *positions))) is not None:
         return choice
-    if isinstance(mask, SYMBOLIC):
+    if isinstance(mask, (*SYMBOLIC, Incomparable)):
         return NUMPY[Condition](mask, if_true, if_false)  # type: ignore[no-any-return]
     refuse_masked(mask, "the mask of np.where")
     known, *sides = met(

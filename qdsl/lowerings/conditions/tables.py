@@ -31,7 +31,7 @@ def lower_tables(program: Program) -> Program:
     if not len(conditions):
         return program
     tried = (conditions.sense == Sense.UNEQUAL) | ~symbols.are_linear(conditions.rows) | _is_clue(problem)
-    if not tried.any():
+    if not np.count_nonzero(tried):
         return program
     draft = Draft(program)
     draft.update(enforcement=program.enforcement.copy())
@@ -57,7 +57,7 @@ def lower_tables(program: Program) -> Program:
 def without_lowered(problem: Problem, enforcement: Enforcement) -> Problem:
     """The problem less the conditions that have their penalties, and less the atoms that only they read."""
     done = enforcement.least > 0
-    if not done.any():
+    if not np.count_nonzero(done):
         return problem
     rows = problem.conditions.rows
     return replace(problem, conditions=replace(problem.conditions, rows=rows.only(~done[rows.row]))).pruned()
@@ -79,7 +79,7 @@ def _is_clue(problem: Problem) -> Array:
 
     Beside an objective it may not: the weight's proof needs each step towards the constant to save something.
     """
-    if problem.pairwise or not problem.objective.is_constant.all():
+    if problem.pairwise or np.count_nonzero(problem.objective.ids):
         return np.zeros(len(problem.conditions), dtype=bool)
     conditions, is_hot = problem.conditions, is_coded(problem.symbols, Code.ONE_HOT)
     terms = conditions.rows.varying

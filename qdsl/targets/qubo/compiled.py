@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -74,7 +75,9 @@ class Compiled:
             program = lower(problem, multipliers, rounded)
             kept = problem if Analysis(problem).ill_conditioned else program.problem
             compiled = Compiled(Layout.of(program), kept, max_terms, overrides, held, factor=factor)
-            terms = estimate_terms(program, row_lengths(compiled.layout.expansion.matrix))
+            terms = float(math.comb(compiled.layout.size, 2))
+            if terms > max_terms:
+                terms = estimate_terms(program, row_lengths(compiled.layout.expansion.matrix))
             if max_terms < terms <= _MAX_COUNTED and not len(compiled.problem.unbound):
                 terms = compiled.coefficients(spin=False).upper.nnz
             if terms > max_terms:
