@@ -210,6 +210,12 @@ class Problem:
             reached[each.rows.ids[:, reached[each.ids][each.rows.row]]] = True
         return reached
 
+    @property
+    def has_constant_objective(self) -> bool:
+        return not self.pairwise and bool(
+            np.count_nonzero(self.objective.is_constant) == len(self.objective.coef)
+        )
+
     @cached_property
     def unbound(self) -> Array:
         """The placeholders that still need a value."""

@@ -20,7 +20,7 @@ def optimum_bounds(problem: Problem) -> tuple[float, float]:
 
 def _optimum_bounds(analysis: Analysis) -> tuple[float, float]:
     problem = analysis.problem
-    if not problem.pairwise and problem.objective.is_constant.all():
+    if problem.has_constant_objective:
         constant = float(problem.objective.coef.sum())
         return constant, constant
     lowest, highest = problem.objective_bounds(problem.ranges)

@@ -80,8 +80,8 @@ def _some_steps(problem: Problem) -> Rows:
     """No more than ``_largest_step`` would find with the placeholders bound. A constant objective has any."""
     objective, symbols = problem.objective, problem.symbols
     if not len(problem.unbound):
-        is_constant = not problem.pairwise and objective.is_constant.all()
-        return Rows.constant(np.array([np.inf if is_constant else _largest_step(problem, slice(_SAMPLE))]))
+        step = np.inf if problem.has_constant_objective else _largest_step(problem, slice(_SAMPLE))
+        return Rows.constant(np.array([step]))
     dense = Rows.constant(np.array([_largest_coupling(problem, slice(_SAMPLE))]))
     if len(objective.coef) > _MAX_GROUPED:
         return dense

@@ -79,7 +79,7 @@ def _is_clue(problem: Problem) -> Array:
 
     Beside an objective it may not: the weight's proof needs each step towards the constant to save something.
     """
-    if problem.pairwise or np.count_nonzero(problem.objective.ids):
+    if not problem.has_constant_objective:
         return np.zeros(len(problem.conditions), dtype=bool)
     conditions, is_hot = problem.conditions, is_coded(problem.symbols, Code.ONE_HOT)
     terms = conditions.rows.varying
