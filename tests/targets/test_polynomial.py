@@ -160,12 +160,13 @@ def test_solve_sends_the_polynomial():
 
 def test_arguments_reach_a_composite_s_child():
     model = MODELS["curved row"](1).compile()
-    sampler = dimod.PolyScaleComposite(dimod.HigherOrderComposite(neal.SimulatedAnnealingSampler()))
+    child = dimod.TrackingComposite(neal.SimulatedAnnealingSampler())
+    sampler = dimod.PolyScaleComposite(dimod.HigherOrderComposite(child))
     arguments = {"seed": 0, "num_reads": 40, "num_sweeps": 100, "penalty_strength": 2}
     first, again = (model.solve(sampler, time_limit=60, **arguments) for _ in range(2))
     assert len(first) == 40 and "unmet" not in first.info
     assert np.array_equal(first.sampleset.record.sample, again.sampleset.record.sample)
-    assert first.best.objective == model.solve().best.objective
+    assert (child.input["num_reads"], child.input["num_sweeps"]) == (40, 100)
     with ThreadPoolExecutor(2) as pool:
         assert len(model.solve(sampler, executor=pool, **arguments)) == 40
     with pytest.warns(qdsl.QdslWarning, match="no starts"):
