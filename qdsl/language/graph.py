@@ -76,7 +76,9 @@ class _Reference(NamedTuple):
 
 Record = tuple[type, dict[str, Any]]
 
-_RENAMED = {"index": "places", "values": "numbers"}  # since 0.1.0 pickled them
+# Slots, since 0.1.0 pickled them.
+_RENAMED = {"index": "places", "values": "numbers", "distances": "_distances"}
+_ADDED = {"code": Code.AUTO, "bits": 0, "t_bits": 0, "z_max": 0.0, "_pending": ()}
 
 
 @cache
@@ -117,14 +119,18 @@ def records(root: Any) -> list[Record]:
     return listed[::-1]
 
 
-def _flat_monomials(state: dict[str, Any]) -> dict[str, Any]:
-    """Earlier releases pickled a tuple of factors for each term."""
-    if "_terms" in state:
+def _upgraded(kind: type, state: dict[str, Any]) -> dict[str, Any]:
+    """A node's slots as they are today, from those that any release pickled."""
+    slots = _slots(kind)
+    state = {_RENAMED[name] if _RENAMED.get(name) in slots else name: value for name, value in state.items()}
+    if "_shared" in slots and "_terms" in state:  # a sum with a tuple of factors for each term
         state["_shared"] = monomials.packed(state.pop("_coefs"), state.pop("_terms"))
         state["_end"] = 3 * state.pop("length")
-    elif "factors" in state:
+    if "_first" in slots and "factors" in state:
         state["_first"], state["_rest"] = monomials.split(state.pop("factors"))
-    return state
+    if "_cast" in slots:
+        state.setdefault("_cast", state["parameters"])
+    return {name: value for name, value in _ADDED.items() if name in slots} | state
 
 
 def rebuild(listed: list[Record]) -> Any:
@@ -136,14 +142,8 @@ def rebuild(listed: list[Record]) -> Any:
         return type(value)(map(linked, value)) if type(value) in (list, tuple) else value
 
     for node, (kind, state) in zip(nodes, listed, strict=True):
-        for name, value in _flat_monomials({name: linked(value) for name, value in state.items()}).items():
-            setattr(node, _RENAMED[name] if _RENAMED.get(name) in _slots(kind) else name, value)
-        if "parameters" in state and "_cast" not in state:  # an atom that 0.1.0 pickled
-            node._cast = node.parameters
-        if "code" in _slots(kind) and "code" not in state:  # an atom or a Const from before `encoding=`
-            node.code, node.bits = Code.AUTO, state.get("bits", 0)
-        if "wolfe" in state and "t_bits" not in state:  # an atom from before `t_bits=` and `z_max=`
-            node.t_bits, node.z_max = 0, 0.0
+        for name, value in _upgraded(kind, {name: linked(value) for name, value in state.items()}).items():
+            setattr(node, name, value)
         if hasattr(kind, "_cache"):
             node._cache = None
     return nodes[-1]
