@@ -293,15 +293,23 @@ class Problem:
 
     def simplified(self) -> Problem:
         """In canonical form, and without the atoms that nothing uses."""
-        symbols, objective = self.symbols, self.objective
-        if len(objective.coef) <= _SORT_LIMIT:
-            return self.mapped(symbols.simplify).pruned()
-        special = ~symbols.is_number
+        if not self.has_long_objective:
+            return self.mapped(self.symbols.simplify).pruned()
+        quadratic, others = self.quadratic_apart()
+        rest = replace(self, objective=others).mapped(self.symbols.simplify)
+        return replace(rest, objective=quadratic + rest.objective).pruned()
+
+    @property
+    def has_long_objective(self) -> bool:
+        return len(self.objective.coef) > _SORT_LIMIT
+
+    def quadratic_apart(self) -> tuple[Rows, Rows]:
+        """The objective's terms in at most two numbers, which may stay unsorted, and its others."""
+        objective, special = self.objective, ~self.symbols.is_number
         special[0] = False
         plain = (objective.holding(special) == 0) & ~objective.ids[2:].any(axis=0)
         quadratic = objective.only(plain)
-        rest = replace(self, objective=objective.only(~plain)).mapped(symbols.simplify)
-        return replace(rest, objective=replace(quadratic, ids=quadratic.ids[:2]) + rest.objective).pruned()
+        return replace(quadratic, ids=quadratic.ids[:2]), objective.only(~plain)
 
     def pruned(self) -> Problem:
         """Without the atoms that nothing uses."""

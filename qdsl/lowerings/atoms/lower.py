@@ -39,8 +39,16 @@ def lower_atoms(program: Program) -> Program:
         _pass_over(draft, problem)
     for lowering in LOWERINGS if problem.nodes else ():
         lowering.finish(draft)
-    draft.add_block(draft.program.lowered(problem.objective), np.arange(problem.objective.count))
+    draft.add_block(_objective(draft.program, problem), np.arange(problem.objective.count))
     return draft.program
+
+
+def _objective(program: Program, problem: Problem) -> Rows:
+    """Lowering sorts what it is given, so a long objective's plain quadratic is kept apart."""
+    if not (problem.nodes and problem.has_long_objective):
+        return program.lowered(problem.objective)
+    quadratic, others = problem.quadratic_apart()
+    return problem.objective if (lowered := program.lowered(others)) is others else quadratic + lowered
 
 
 def _with_forms(draft: Draft, problem: Problem) -> tuple[Node, ...]:
