@@ -33,7 +33,7 @@ def is_bracket(node: Node) -> bool:
 
 
 def is_badly_scaled(rows: Rows, symbols: Symbols, ratio: float = MAX_STEPS) -> bool:
-    """Whether any row is."""
+    """Whether any row is ``badly_scaled``, which the extremes of all their terms usually rule out."""
     if not len(rows.coef):
         return False
     least, most = extremes(term_steps(rows, symbols))

@@ -51,7 +51,7 @@ class Analysis:
         return _once(self._of_conditions, find, lambda: find(self))
 
     def of_whole(self, find: Callable[..., _Fact], *arrays: Array) -> _Fact:
-        """One that may, and that may be about some ``arrays``."""
+        """A later package's own fact about the whole problem, found once for each value of ``arrays``."""
         key = (find, *[(each.shape, each.tobytes()) for each in arrays])
         return _once(self._of_whole, key, lambda: find(self, *arrays))
 

@@ -218,9 +218,10 @@ class _Extraction:
         weight = self._weights(given, owner)
         if len(weight.coef):
             weight *= factors.coef[owner] if factors.are_numbers else factors.take(owner)
-        rows, sense = (
-            (Rows.zeros(len(owner)), np.zeros(len(owner), np.int8)) if stated else self._stated_rows(consts)
-        )
+        if stated:  # logic may need several rows for an element, so `_with_rows` puts them in
+            rows, sense = Rows.zeros(len(owner)), np.zeros(len(owner), np.int8)
+        else:
+            rows, sense = self._stated_rows(consts)
         elements = Conditions(
             sense=sense,
             rows=rows,

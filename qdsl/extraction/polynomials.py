@@ -80,6 +80,7 @@ class Polynomials:
         self._symbols: dict[Any, int] = {None: ONE}
         self._tensors: dict[Expr, Tensor] = {}
         self._leaves: dict[Any, None] = {}
+        # A long root's monomials, their distinct entries, and where each entry is among those.
         self._numbered: tuple[Monomials | None, list[Rest], Array | slice] = None, [], slice(None)
         self._brackets: dict[Expr, Expr] = {}
 

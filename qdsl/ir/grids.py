@@ -42,9 +42,8 @@ def common_step(row: Array, values: Array, count: int) -> Array:
         return step
     order = row.argsort(kind="stable") if count > 1 else slice(None)
     row, values = row[order], np.abs(values[order])
-    if values[values.argmax()] < 2.0**53 and not np.count_nonzero(
-        values != (whole := values.astype(np.int64))
-    ):
+    is_small = values[values.argmax()] < 2.0**53
+    if is_small and not np.count_nonzero(values != (whole := values.astype(np.int64))):
         starts = run_starts(row) if count > 1 else np.zeros(1, dtype=np.intp)
         step[row[starts]] = np.gcd.reduceat(whole, starts)
         return step

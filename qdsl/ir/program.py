@@ -181,6 +181,7 @@ class Multipliers(Table):
 
 NO_MULTIPLIERS = Multipliers.filled(0, index=0, n=Rows.zeros(0), step=0.0, equal=False, room=0, value=0.0)
 _ONE = Rows.constant(np.ones(1))
+_FIRST_PURPOSES = np.array([Purpose.FACTOR, Purpose.CONDITION])
 _NONE_ADDED = Added.filled(0, origin=0, element=0, name="", owner=0, position=0)
 _NO_RELIANCE = Reliance.filled(0, slot=0, row=0, coef=Rows.zeros(0))
 _NO_NEEDS = Needs.filled(
@@ -221,7 +222,7 @@ class Program:
         symbols, conditions, size = problem.symbols, problem.conditions, len(problem.symbols)
         count = len(conditions)
         slots = Slots(
-            purpose=np.minimum(np.arange(count + 1), Purpose.CONDITION),
+            purpose=_FIRST_PURPOSES.repeat([1, count]),
             origin=np.concatenate([[0], conditions.origin]),
             element=np.concatenate([[0], conditions.element]),
             factor=Rows.constant(np.ones(count + 1)),
@@ -238,7 +239,14 @@ class Program:
             values=Rows.zeros(size),
             rounding=np.zeros(size),
             drift=np.zeros(size),
-            enforcement=Enforcement(np.zeros(count), violation, np.zeros(count), *np.zeros((3, count), bool)),
+            enforcement=Enforcement(
+                least=np.zeros(count),
+                violation=violation,
+                feasible_cost=np.zeros(count),
+                restated=np.zeros(count, bool),
+                merged=np.zeros(count, bool),
+                grouped=np.zeros(count, bool),
+            ),
         )
 
     @cached_property
@@ -273,9 +281,9 @@ class Program:
         touched = rows.only(with_atoms)
         if rows.degree == 1:
             replaced = (self.values.take(touched.ids[0]) * touched.coef).into(touched.row, rows.count)
-            return self.symbols.simplify(rows.only(~with_atoms) + replaced)
-        atoms = np.unique(touched.ids[is_atom[touched.ids]])
-        replaced = touched.substitute(atoms, self.values.take(atoms), self.symbols.simplify)
+        else:
+            atoms = np.unique(touched.ids[is_atom[touched.ids]])
+            replaced = touched.substitute(atoms, self.values.take(atoms), self.symbols.simplify)
         return self.symbols.simplify(rows.only(~with_atoms) + replaced)
 
 

@@ -29,7 +29,8 @@ from qdsl.ir.records import cached_property, record
 ONE = 0  # the symbol whose value is 1; it pads short monomials
 ROUNDING = 2.0**-49  # how far a float may be from the number meant, as a share of it: a few ulps
 
-_CHUNK, _LONG = 1 << 21, 50_000
+_CHUNK = 1 << 21
+_LONG = 50_000  # terms, beside which a glance at the greatest symbol costs little
 _LOW_DEGREE = 6
 
 

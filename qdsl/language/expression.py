@@ -439,11 +439,9 @@ class Sum(Expr):
 
     def _extended(self, other: Expr, sign: float) -> Sum | Restated:
         """This sum, which was just now the last user of its list, with more terms."""
-        shape = (
-            broadcast(self.shape, other.shape)
-            if other.shape and self.shape is not other.shape
-            else self.shape
-        )
+        shape = self.shape
+        if other.shape and other.shape is not shape:
+            shape = broadcast(shape, other.shape)
         added: Sequence[Any]
         if type(other) is Product:
             if other._first is not None or other.coef:
@@ -633,9 +631,7 @@ def _multiply(left: Expr, right: Expr) -> Expr:
     if type(left) is Restated or type(right) is Restated:
         shown, meant = _multiply(as_shown(left), as_shown(right)), _multiply(as_meant(left), as_meant(right))
         return Restated(shown, meant, left, right)
-    if left is right and not (
-        all(each._is_leaf for each in left.factors) if type(left) is Product else left._is_leaf
-    ):
+    if left is right and not _is_of_leaves(left):
         return dispatch.NUMPY[np.square](left)  # type: ignore[no-any-return]
     shape = left.shape if left.shape is right.shape else broadcast(left.shape, right.shape)
     if left._is_leaf and right._is_leaf:
@@ -651,6 +647,10 @@ def _multiply(left: Expr, right: Expr) -> Expr:
     if _may_cancel(mine + theirs) or _is_chain(left, right) or _is_chain(right, left):
         return Restated(expanded, _monomial(1.0, left, right, shape), cancels=True)
     return expanded
+
+
+def _is_of_leaves(expr: Expr) -> bool:
+    return all(each._is_leaf for each in expr.factors) if type(expr) is Product else expr._is_leaf
 
 
 def _is_chain(product: Expr, factor: Expr) -> bool:

@@ -81,7 +81,7 @@ def _feasible_corners(analysis: Analysis) -> Array:
             index[squares.ids] = np.eye(squares.ids.shape[1])[..., None]
         index[limits.flipped] = 1 - index[limits.flipped]
     ids = np.flatnonzero(symbols.is_number)
-    index = index[ids, :: 1 if np.count_nonzero(zero) else 2]
+    index = index[ids] if np.count_nonzero(zero) else index[ids, ::2]  # else the first two are one point
     return np.asarray(index[:, ~problem.broken(problem.values_at(ids, index)).any(axis=0)])
 
 

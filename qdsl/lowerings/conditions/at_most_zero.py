@@ -81,8 +81,8 @@ class HalfSlack(Lowering[Whole]):
     """r(r + 1) for r = n + slack. It has two zeros, so the slack needs only the even values."""
 
     def applies(self, draft: Draft, batch: Whole) -> Array:
-        is_capped = np.count_nonzero(draft.program.problem.conditions.bits)
-        return is_free(draft, batch.index, self.bits(draft, batch) if is_capped else 0)
+        has_caps = np.count_nonzero(draft.program.problem.conditions.bits)  # else no need to count bits
+        return is_free(draft, batch.index, self.bits(draft, batch) if has_caps else 0)
 
     def bits(self, draft: Draft, batch: Whole) -> Array:
         return width(-batch.lower // 2)

@@ -75,7 +75,7 @@ class Compiled:
             program = lower(problem, multipliers, rounded)
             kept = problem if Analysis(problem).ill_conditioned else program.problem
             compiled = Compiled(Layout.of(program), kept, max_terms, overrides, held, factor=factor)
-            terms = float(math.comb(compiled.layout.size, 2))
+            terms = float(math.comb(compiled.layout.size, 2))  # all pairs of bits, which usually fit
             if terms > max_terms:
                 terms = estimate_terms(program, row_lengths(compiled.layout.expansion.matrix))
             if max_terms < terms <= _MAX_COUNTED and not len(compiled.problem.unbound):
