@@ -91,6 +91,7 @@ def test_case_91(read, text):
         (MPS, "OBJSENSE", "OBJNAME obj\nOBJSENSE", (-18, 3, 0, 1)),
         (MPS, "ENDATA", "QUADOBJ\n p q 2\n p p -6\nENDATA", (-17, 1, 2, 1)),
         (MPS, "ENDATA", "QMATRIX\n p q 2\n q p 2\n p p -6\nENDATA", (-17, 1, 2, 1)),
+        (MPS, "ENDATA", "QSECTION obj\n p q 2\n p p -6\nENDATA", (-17, 1, 2, 1)),
         (MPS, "r cap 9", "cap 9 link 0", (-18, 3, 0, 1)),
         (MPS.replace("link", "9"), "r cap 9", "r cap 9 9 0", (-18, 3, 0, 1)),
         (MPS, "cap 9", "cap 9 obj -2", (-20, 3, 0, 1)),
@@ -99,11 +100,31 @@ def test_case_91(read, text):
         (MPS, "OBJSENSE\n    MAX", "OBJSENSE MAXIMIZE", (-18, 3, 0, 1)),
         (MPS, "    MAX", "* a comment\nmax", (-18, 3, 0, 1)),
         (MPS, "NAME plan\nOBJSENSE\n    MAX", "*SENSE:Maximize\nNAME plan", (-18, 3, 0, 1)),
+        (MPS, "NAME plan\nOBJSENSE\n    MAX", "* a plan\n*SENSE:Maximize\nNAME plan", (-18, 3, 0, 1)),
+        (MPS, "UP b p 3\n PL b q", "UP p 3\n PL q", (-18, 3, 0, 1)),
     ],
     ids=lambda value: "" if value in (LP, MPS) else repr(value)[:30],
 )
 def test_what_the_formats_can_say(read, text, old, new, expected):
     assert solved(read(text, old, new)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "cause"),
+    [
+        (LP.replace(" p q\n", " q\n p\n"), " q", " gen", "line 9: the column 'gen' is named as a section"),
+        (LP.replace(" p q\n", " q p\n"), " q", " Bin", "the column 'Bin' is named as a section"),
+        (MPS, " q", " name", "'name' would be read as a section"),
+        (MPS, "PL b q", "PL b Q", "'Q' is not in COLUMNS"),
+        (MPS, "ENDATA", "QUADOBJ\n p Q 2\nENDATA", "'Q' is not in COLUMNS"),
+        (MPS, "PL b q", "PL other q", "BOUNDS has a second vector, 'other'"),
+        (MPS, "r cap 9", "r cap 9\n    r2 link 1", "RHS has a second vector, 'r2'"),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_names_that_highs_would_mistake_are_refused(read, text, old, new, cause):
+    with pytest.raises(QdslError, match=cause):
+        read(text, old, new)
 
 
 FIXED = """NAME          a plan

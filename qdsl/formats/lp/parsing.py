@@ -27,6 +27,8 @@ _HARMLESS = re.compile(
 _SECTIONS = "NAME OBJSENSE OBJNAME ROWS COLUMNS RHS RANGES BOUNDS QUADOBJ QMATRIX ENDATA"
 _HEAD = "NAME", "OBJSENSE", "OBJNAME"  # the sections before ROWS
 _LINES = re.MULTILINE | re.IGNORECASE
+_KEYWORD = re.compile(r"gen(erals?)?|integers?|bin(ary|aries)?|semis?|sos|bounds?|end", re.IGNORECASE)
+_TITLED = "NAME", "OBJSENSE", "QSECTION", "QCMATRIX", "CSECTION"  # HiGHS sees a header whatever follows these
 _BINARIES = re.compile(
     r"^[ \t]*bin(?:ary|aries)?\s(?![ \t]*:)(.*?)"
     r"(?<!\S)(?:gen(?:erals?)?|integers?|semi(?:s|-continuous)?|bounds?|end)(?!\S)",
@@ -91,6 +93,7 @@ def read_model(path: PathLike, form: Form) -> Any:
     if garbled := [each for each in (*model.lp_.col_names_, *model.lp_.row_names_) if "\ufffd" in each]:
         raise QdslError(f"{name}: the name {garbled[0]!r} is not in UTF-8")
     if form == "lp":
+        _check_keywords(model.lp_, text, name)
         _check_binaries(model.lp_, text, name)
         _restore_ranges(model.lp_, floors, name)
     model.lp_.col_names_ = [each.translate(_SHOWN) for each in model.lp_.col_names_]
@@ -144,6 +147,13 @@ def _text(path: PathLike) -> str:
             raise QdslError(f"{os.fspath(path)} is a damaged gzip file: {error}") from None
 
 
+def _check_keywords(lp: Any, text: str, name: str) -> None:
+    """Where a column that is named as a section starts a line, HiGHS takes it for that section."""
+    for column in filter(_KEYWORD.fullmatch, lp.col_names_):
+        if line := re.search(rf"^[ \t]*{column}(?!\S)(?![ \t]*:)", text, re.MULTILINE):
+            raise _fault(text, name, line.start(), f"the column {column!r} is named as a section: rename it")
+
+
 def _check_binaries(lp: Any, text: str, name: str) -> None:
     """HiGHS lets ``Bounds`` widen a binary, and keeps no record that it was one."""
     sections = _BINARIES.findall(re.sub(r"\\.*", "", text))
@@ -163,6 +173,7 @@ def _fault(text: str, name: str, at: int, message: str) -> QdslError:
 def _misread(text: str) -> Iterator[tuple[int, str]]:
     """The lines of MPS that HiGHS would skip or mistake without a word, each with its fault."""
     section, objective, rows, products = "NAME", "", set[str](), set[frozenset[str]]()
+    columns, vectors = set[str](), dict[str, str]()
     for line in re.finditer(r"^[ \t]*[^*\s].*", text, _LINES):
         fields, at = line[0].split(), line.start()
         word, is_head = fields[0].upper(), section in _HEAD
@@ -172,6 +183,20 @@ def _misread(text: str) -> Iterator[tuple[int, str]]:
                 continue
         elif section == "NAME" or (len(fields) == 1 and not is_head and not line[0][0].isspace()):
             yield at, f"the section {fields[0]:.40} is not one of {_SECTIONS}"
+        elif word in _TITLED and not is_head:
+            if fields[2:] or line[0][0].isspace():
+                yield at, f"{fields[0]!r} would be read as a section: if it is a name, rename it"
+            section = word
+        named, known = fields[section == "BOUNDS" :], columns if section == "BOUNDS" else rows
+        has_name = section in ("RHS", "RANGES", "BOUNDS") and named[1:] and named[0] not in known
+        if has_name and vectors.setdefault(section, vector := named.pop(0)) != vector:
+            yield at, f"{section} has a second vector, {vector!r:.40}: keep only one"
+        if section == "COLUMNS":
+            columns.add(fields[0])
+        elif section in ("BOUNDS", "QUADOBJ", "QMATRIX"):
+            for column in named[:1] if section == "BOUNDS" else named[:1] + named[1::2]:
+                if column not in columns:
+                    yield at, f"{column.translate(_SHOWN)!r:.40} is not in COLUMNS"
         if section == "OBJNAME":
             objective = fields[0]
         elif section == "ROWS":
@@ -203,6 +228,6 @@ def _checked_mps(text: str, name: str) -> str:
         if not re.fullmatch("(MAX|MIN)(IMI[SZ]E|IMUM)?", sense[1].upper()):
             raise fault(sense.start(1), f"expected MAX or MIN after OBJSENSE, not {sense[1]!r:.40}")
         return f"{text[: sense.start()]}OBJSENSE\n {sense[1][:3].upper()}{text[sense.end() :]}"
-    if re.match(r"\*SENSE:Maximize", text):  # as PuLP writes it
+    if re.search(r"^\*SENSE:Maximize", text, re.MULTILINE):  # as PuLP writes it
         return re.sub(r"^ROWS\b", "OBJSENSE\n MAX\nROWS", text, count=1, flags=_LINES)
     return text
