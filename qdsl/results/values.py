@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -31,6 +32,10 @@ def as_key(compiled: Compiled, key: Any) -> Expr | Condition:
     if isinstance(key, Condition):
         return key
     if not isinstance(key, str):
+        if isinstance(key, int | np.integer | tuple | frozenset) and not isinstance(key, bool):
+            with suppress(TypeError):  # dimod has such labels, but a tuple of arrays is none
+                if declaration := compiled.problem.catalog.named(key):
+                    return as_declared(Variables(declaration))
         return as_expr(key)
     if (named := variable_named(compiled.problem.catalog, key)) is None:
         raise QdslError(f"the model has no variable named {key!r}")

@@ -12,9 +12,10 @@ import numpy as np
 
 from qdsl.errors import QdslError, SizeError, warn
 from qdsl.hardware.machines import checked_bits
-from qdsl.ir.arrays import Array
+from qdsl.ir.arrays import Array, any_by
 from qdsl.ir.problem import Problem
 from qdsl.ir.program import Purpose
+from qdsl.language.expression import Expr
 from qdsl.results.result import Result
 from qdsl.results.samples import checked_mapping, placeholder_values, weight_values
 from qdsl.results.success import checked_target
@@ -57,6 +58,8 @@ def sweep(model: Compiled, sampler: Any, grid: Any, target: Any, arguments: dict
     targets, steps = _targets(target, laid.size), laid.steps()
     if not sends_own and (idle := [key for key in laid.axes if key not in laid.in_problem]):
         warn(f"{idle[0]!r} sets only a weight, which plays no part unless a sampler gets the model's QUBO")
+    elif idle := [key for key in laid.labels if key not in laid.derived]:
+        warn(f"{idle[0]!r} has no weight in this model, so its values all give the same QUBO")
     results = _solved(steps, sampler, extra)
     best: dict[tuple[int, ...], float] = {}
     for step, result in zip(steps, results, strict=False):
@@ -89,6 +92,8 @@ class _Grid:
 
     def __init__(self, model: Compiled, grid: Any, precision: Any) -> None:
         given = checked_mapping(grid, "labels and placeholders' names")
+        if unnamed := [key for key in given if isinstance(key, Expr)]:
+            raise QdslError(f"the grid's keys are names, so write {str(unnamed[0])!r:.80} in quotes")
         self.model, self.axes = model, {key: _listed(key, values) for key, values in given.items()}
         self.sweeps_width = np.iterable(precision) and not isinstance(precision, str)
         self.widths = [
@@ -146,7 +151,8 @@ def _derived(model: Compiled) -> dict[str, float]:
     values = replace(unweighted, overrides={}).weights.value
     keys = [own_key(program, position, own) for position, own in enumerate(slots_by_label(program))]
     keys += inner_keys(program).values()
-    return {key.name(program): float(values[key.slots].max()) for key in keys if len(key.slots)}
+    has_terms = any_by(np.concatenate([[0], *(block.slot for block in program.blocks)]), len(slots))
+    return {key.name(program): float(values[key.slots].max()) for key in keys if has_terms[key.slots].any()}
 
 
 def _open_placeholders(problem: Problem) -> dict[Hashable, Array]:

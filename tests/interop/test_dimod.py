@@ -197,3 +197,11 @@ def test_polynomial(vartype):
 @pytest.mark.parametrize("empty", [dimod.DQM(), dimod.BinaryPolynomial({}, "SPIN")])
 def test_no_variables(empty):
     assert (from_dimod(empty) + 2).compile().solve().best.objective == 2
+
+
+def test_a_solution_is_indexed_by_labels_that_are_no_strings():
+    best = from_dimod(dimod.BQM({0: -1, 1: 1, 2: -1, ("v", 1): -1}, {}, 0, "BINARY")).compile().solve().best
+    assert [best[label] for label in (0, 1, 2, ("v", 1))] == [1, 0, 1, 1]
+    cases = dimod.DiscreteQuadraticModel()
+    cases.set_linear(cases.add_variable(3), [1, 1, 0])
+    assert from_dimod(cases).compile().solve().best[0] == 2

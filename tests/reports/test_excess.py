@@ -45,7 +45,7 @@ def test_case_110():
     assert (report.ok, report.lost, report.swamped) == (False, 0, 0)
     assert report.excess == excesses(energies(*form), to_nearest(*form, 10)).max() > 0
     assert f"worse by {report.excess:,.6g}" in report.problems[0]
-    assert "Proof: all 262,144 states" in str(report)
+    assert "Proof: all 262,144 states" in str(report) and "lose nothing" not in str(report)
 
 
 @pytest.mark.parametrize("family", [glass, least_squares])

@@ -155,3 +155,11 @@ def test_what_cannot_be_swept():
         Const(x.sum() == Placeholder("k", upper=6), "two").compile().sweep(NEAL, {"two": [1]})
     with pytest.raises(SizeError):
         MODEL.sweep(NEAL, {"two": range(1, 10**12)})
+
+
+def test_keys_that_would_do_nothing_say_so():
+    model = (ReLU(x[0] - x[1], label="kink") + Placeholder("p") * x[0]).compile()
+    with pytest.warns(QdslWarning, match="'kink' has no weight"):
+        model.sweep(NEAL, {"kink": [1, 3], "p": [1]}, **EFFORT)
+    with pytest.raises(QdslError, match="write 'p' in quotes"):
+        model.sweep(NEAL, {Placeholder("p"): [1, 3]}, **EFFORT)

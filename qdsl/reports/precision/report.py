@@ -301,7 +301,9 @@ class PrecisionReport:
         else:
             moves = "Every coefficient is held exactly."
         lines = [] if actual.misfit else [self._grounds()]
-        lines += [f"Dynamic range {self.dynamic_range:.4g}; {self.bits_needed} bits lose nothing. {moves}"]
+        errs_anyway = not (actual.misfit or actual.losses) and self.excess > 0
+        keeps = "keep every term, though not exactly" if errs_anyway else "lose nothing"
+        lines += [f"Dynamic range {self.dynamic_range:.4g}; {self.bits_needed} bits {keeps}. {moves}"]
         lines += self._scale_setter[1]
         if self.chains:
             scaled = f"; auto_scale divides by {1 / actual.scale:.4g}" * machine.analog
