@@ -321,7 +321,8 @@ class Model:
         - A ``Machine`` or its name, in place of ``bits``, gives its own form and widths. If it has a graph,
           the new model's bits are its nodes, in chains: those of ``embedding``, or else minorminer's.
         - ``rounding`` is left out for whichever gives this model the better ground states. If exact
-          penalties would crowd out the objective, it may round those too, and warns if that loses the proof.
+          penalties would crowd out the objective, it may round those too, where enumeration proves the
+          result. It gives up a proof only to keep the objective from rounding to 0, and then warns.
         - ``seed`` makes the rounding repeatable.
 
         On feasible points its energy is ``scale`` times this model's, up to the rounding, which its

@@ -148,11 +148,16 @@ class Sweep(Sequence[Point]):
     def _repr_html_(self) -> str:
         return html_paragraph(self._headline()) + html_table(*self._table())
 
+    @property
+    def _targets(self) -> set[float]:
+        return {each.target for each in self if math.isfinite(each.target)}
+
     def _headline(self) -> str:
         derived = (
             f"{clipped(key)!r} has a derived weight of {value:.6g}" for key, value in self.derived.items()
         )
-        return "; ".join([f"Sweep: {counted(len(self), 'point')}", *derived, *self._notes()])
+        goal = [f"the target is {each:.8g}" for each in self._targets if len(self._targets) == 1]
+        return "; ".join([f"Sweep: {counted(len(self), 'point')}", *goal, *derived, *self._notes()])
 
     def _notes(self) -> list[str]:
         """Why success is unknown, and what fell short of the request."""
@@ -166,6 +171,8 @@ class Sweep(Sequence[Point]):
     def _table(self) -> tuple[list[str], list[list[str]], list[int]]:
         layouts = {"reads": ",.0f", "feasible": ".1%", "success": ".1%", "time_to_solution": ".3g"}
         layouts |= {"best": ".8g", "mean": ".8g"}
+        if len(self._targets) > 1:
+            layouts["target"] = ".8g"
         rows = [
             [_shown(each.setting[key]) for key in self._keys]
             + [

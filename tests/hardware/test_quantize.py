@@ -121,7 +121,8 @@ def test_it_says_how_many_bits_would_hold_the_constraints():
     with pytest.warns(QdslWarning, match="cannot hold"):
         assert not model.quantize(enough - 1, seed=0).guarantee.proven
     with pytest.warns(QdslWarning, match="the whole objective rounds to 0"):
-        assert model.quantize(enough, seed=0).guarantee.proven
+        assert model.quantize(enough, seed=0, rounding="nearest").guarantee.proven
+    assert model.quantize(enough, seed=0).guarantee.proven  # by enumeration, with some of the objective
     assert model.quantize(enough + 5, seed=0).guarantee.error < 0.5
 
 

@@ -111,6 +111,13 @@ def test_a_proof_that_leaves_no_room_is_replaced_by_enumeration_or_a_warning(mon
         assert model.quantize(6, rounding="nearest").guarantee.proven
 
 
+@pytest.mark.parametrize(("family", "bits"), [(budget, 8), (light_weight, 8), (light_weight, 10)])
+def test_a_proof_that_needs_no_warning_is_never_given_up(family, bits, monkeypatch):
+    monkeypatch.setattr(states, "MAX_ENUMERATED", 0)
+    for seed in range(3):
+        assert family(np.random.default_rng(seed)).compile().quantize(bits, seed=0).guarantee.proven
+
+
 def test_case_112():
     rng, x = np.random.default_rng(0), Binary("x", shape=100)
     A = rng.normal(size=(50, 100))

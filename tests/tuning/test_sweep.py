@@ -163,3 +163,9 @@ def test_keys_that_would_do_nothing_say_so():
         model.sweep(NEAL, {"kink": [1, 3], "p": [1]}, **EFFORT)
     with pytest.raises(QdslError, match="write 'p' in quotes"):
         model.sweep(NEAL, {Placeholder("p"): [1, 3]}, **EFFORT)
+
+
+def test_a_printed_sweep_says_what_success_means():
+    assert "the target is -20;" in repr(MODEL.sweep(NEAL, {"two": [20, 30]}, target=-20, **EFFORT))
+    priced = (-Placeholder("price") * x[0]).compile().sweep(NEAL, {"price": [2, 3]}, **EFFORT)
+    assert [line.split()[-1] for line in repr(priced).splitlines()[1:]] == ["target", "-2", "-3"]

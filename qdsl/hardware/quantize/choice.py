@@ -9,14 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from qdsl.hardware.search import is_searchable, noise_of, typical_objective
-from qdsl.hardware.states import States
+from qdsl.hardware.states import States, is_enumerable
 from qdsl.targets.qubo.compiled import Compiled
 from qdsl.weights.guarantee import Guarantee
 
 MAX_SEARCHED = 300_000  # couplings; a search of more is too short to rank two roundings
 # A search's luck, as a share of the way from the best objective to a typical one: for each bit, and at most.
 _LUCK, _MOST_LUCK = 2e-4, 0.03
-_PROOF = 0.1  # what a proof of the constraints is worth, as the same share
 
 
 class Option(NamedTuple):
@@ -29,10 +28,11 @@ class Option(NamedTuple):
 def best(options: Sequence[Option]) -> Option:
     """One that needs no warning; then by the objective of its ground states; and then the least in doubt.
 
-    One that gives up a proof must have it back from enumeration, or else gain much.
+    One that gives up a proof needs a warning, unless enumeration gives the proof back.
     """
-    if has_quiet := any(not each.warning for each in options):
-        options = [each for each in options if each.gives_up or not each.warning]
+    if any(not each.warning for each in options):
+        is_small = is_enumerable(options[0].model.layout.size, len(options))
+        options = [each for each in options if not each.warning or (each.gives_up and is_small)]
     options = sorted(options, key=lambda each: (each.gives_up, each.doubt))
     if len(options) == 1:
         return options[0]
@@ -47,13 +47,14 @@ def best(options: Sequence[Option]) -> Option:
         costs.append((float(np.mean(~feasible[rows])), float(objectives[rows].mean())))
         if option.gives_up and provable and feasible[rows].all():
             options[at] = _proven(option)
-    luck = 0.0 if states.enumerated else min(_LUCK * states.bits.shape[1], _MOST_LUCK)
-    prices = [_PROOF * bool(has_quiet and each.warning) for each in options]
-    span = np.fmax(typical_objective(options[0].model) - min(costs)[1], 0.0) if luck or any(prices) else 0.0
-    costs = [(broken, cost + price * span) for (broken, cost), price in zip(costs, prices, strict=True)]
-    broken, least = min(costs)
-    bar = broken, least + max(noise_of(qubos[0]) / options[0].model.scale, luck * span)
-    return next(option for option, cost in zip(options, costs, strict=True) if cost <= bar)
+    ranked = list(zip(options, costs, strict=True))
+    ranked = [each for each in ranked if not each[0].warning] or ranked
+    broken, least = min(cost for _, cost in ranked)
+    margin = noise_of(qubos[0]) / options[0].model.scale
+    if not states.enumerated:
+        luck = min(_LUCK * states.bits.shape[1], _MOST_LUCK)
+        margin = np.fmax(margin, luck * (typical_objective(options[0].model) - least))
+    return next(option for option, cost in ranked if cost <= (broken, least + margin))
 
 
 def _proven(option: Option) -> Option:

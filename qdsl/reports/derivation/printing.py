@@ -85,7 +85,9 @@ def _coefficient(value: float) -> Piece:
 
 def span(values: Array) -> list[Any]:
     least, most = float(values.min()), float(values.max())
-    return [number(least)] if number(least) == number(most) else [number(least, 4), " to ", number(most, 4)]
+    if number(least) == number(most):
+        return [number(least)]
+    return [number(float(f"{least:.4g}"), 4), " to ", number(float(f"{most:.4g}"), 4)]
 
 
 def separated(items: Iterable[Any], separator: Any = (COMMA, _SPACE)) -> list[Any]:
