@@ -52,7 +52,9 @@ def numbers_of(data: Any, what: str) -> Array:
         ):
             raise TypeError
         values = np.array(given, dtype=float)
-    except (TypeError, ValueError, OverflowError):
+    except OverflowError:
+        raise QdslError(f"{what} is too large for float64, which ends at 1.8e308") from None
+    except (TypeError, ValueError):
         if is_complex:
             raise complex_error(what) from None
         raise QdslError(f"{what} must be real numbers, not {data!r:.80}") from None

@@ -688,7 +688,10 @@ def _compare(left: Expr, relation: str, other: Operand) -> Condition:
 
 def _is_number(value: Any) -> TypeGuard[float]:
     """Whether it is finite, and means just what it is as a float, as a float32 may not."""
-    return (type(value) in _NUMBERS or isinstance(value, (float, int))) and isfinite(value)
+    try:
+        return (type(value) in _NUMBERS or isinstance(value, (float, int))) and isfinite(value)
+    except OverflowError:  # an int beyond float64, which numbers_of refuses
+        return False
 
 
 def number_in(expr: Expr) -> float | None:
