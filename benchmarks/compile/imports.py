@@ -9,11 +9,12 @@ import sys
 
 RUNS = 15
 WITH_BYTECODE = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # as an installed package has
-MODEL = "x = qdsl.Binary('x', shape=3); (x @ [1, 2, 3] + qdsl.Const(x.sum() == 2)).compile().to_bqm()"
+MODEL = "import qdsl; x = qdsl.Binary('x', shape=3); (x @ [1, 2, 3] + qdsl.{}).compile().to_bqm()"
 SCRIPTS = {
     "import dimod": "import dimod",
     "import qdsl": "import qdsl",
-    "import qdsl, and make a first BQM": f"import qdsl; {MODEL}",
+    "import qdsl, and make a first BQM": MODEL.format("Const(x.sum() == 2)"),
+    "the same with a ReLU": MODEL.format("ReLU(x @ [3, 5, 7] - 8)"),
 }
 
 
